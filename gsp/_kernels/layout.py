@@ -13,25 +13,18 @@ def empty_like(packed: Array, n_rows: int | None = None) -> Array:
     return _aligned((len(packed) if n_rows is None else n_rows, *packed.shape[1:]), packed.dtype)
 
 
-def pack(x: Array, factor: Array | None = None) -> Array:
-    """Pack an (n,) or (n, channels) array, or its product with a factor.
-
-    Without a factor the result may be a view, so only read it.
-    """
+def pack(x: Array) -> Array:
+    """Pack an (n,) or (n, channels) array. The result may be a view, so only read it."""
     n, channels = len(x), math.prod(x.shape[1:])
     blocks = max(-(-channels // LANES), 1)
     shape = (n,) if channels == 1 else (n, LANES) if blocks == 1 else (n, blocks, LANES)
-    fits = math.prod(shape) == x.size and x.flags.carray and factor is None
+    fits = math.prod(shape) == x.size and x.flags.carray
     if fits and (channels == 1 or x.ctypes.data % CACHE_LINE == 0):
         return x.reshape(shape)
-    packed = _aligned(shape, x.dtype if factor is None else factor.dtype)
+    packed = _aligned(shape, x.dtype)
     rows = _rows(packed)
     rows[:, channels:] = 0
-    used = rows[:, 0] if x.ndim == 1 else rows[:, :channels]
-    if factor is None:
-        used[...] = x
-    else:
-        np.multiply(x, factor, out=used)
+    rows[:, :channels] = x.reshape(n, channels)
     return packed
 
 

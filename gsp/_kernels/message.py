@@ -16,31 +16,49 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 
 from gsp._kernels.jit import inlined, kernel
 from gsp._kernels.lanes import load, n_blocks, prefetch, store, total, zero
 from gsp._kernels.layout import empty_like, pack, unpack
 from gsp._kernels.powers import smoothed_powers
-from gsp._kernels.products import lookahead
+from gsp._kernels.products import Csr, entries, lookahead
 from gsp._kernels.stencil import run_capacity, run_end
 from gsp._kernels.threads import over_rows
 from gsp._typing import Array
 
+_WINDOW = 4096  # nodes
 
-class Network(NamedTuple):
-    """A graph's weights in compressed rows, zero on self-loops, and its positive degrees."""
 
-    indptr: Array
-    indices: Array
-    weights: Array
-    degrees: Array
+class Network:
+    """A graph's weights in compressed rows, zero on self-loops, and its positive degrees.
+
+    The nodes are renumbered by a permutation Π, which sorts them by the length of their rows: the
+    CPU then predicts where each row ends. It sorts within windows, to keep close nodes close.
+    """
+
+    def __init__(self, indptr: Array, indices: Array, weights: Array, degrees: Array) -> None:
+        n, index = len(degrees), f"i{indptr.itemsize}"
+        counting = np.arange(n + 1, dtype=index)
+        old = np.lexsort((np.diff(indptr), counting[:n] // _WINDOW)).astype(index)
+        new = np.empty_like(old)
+        new[old] = counting[:n]
+        rows = sp.csr_array((weights, indices.view(index), indptr.view(index)), shape=(n, n))[old]
+        self.matrix = Csr.of(rows.indptr, new[rows.indices], rows.data)
+        self.weights, self.degrees = self.matrix.data, degrees[old]
+
+        root = np.sqrt(degrees).astype(weights.dtype)
+        self.to_h = Csr.of(counting, old, 1 / root[old])  # Π D^(-1/2)
+        self.to_f = Csr.of(counting, new, root)  # its inverse
+        self.to_grad_h = Csr.of(counting, old, root[old])  # their transposes
+        self.to_grad_f = Csr.of(counting, new, 1 / root)
 
 
 class Step(NamedTuple):
     """What the backward pass needs of a step. Signals are packed."""
 
     h: Array
-    squares: Array  # w ‖h_j - h_i‖² on each entry
+    squares: Array  # w ‖h_j - h_i‖² on each entry, unless p = 2
     gamma: Array
     out: Array
 
@@ -56,43 +74,52 @@ def forward(
     trail: list[Step] | None = None,
 ) -> Array:
     """From the state f, take a step for each buffer of one number per entry. `trail` gets them."""
-    root = _roots(network, x)
-    h, y = pack(f, 1 / root), pack(x, 1 / root)
+    matrix, y = network.matrix, _enter(network.to_h, x)
+    h = y if f is x else _enter(network.to_h, f)
     for squares in buffers:
         step = Step(h, squares, np.empty(len(h), h.dtype), empty_like(h))
-        over_rows(_step, network.indptr, h, network, y, p, kappa, eps, *step)
+        over_rows(_step, matrix.indptr, h, *matrix, network.degrees, y, p, kappa, eps, *step)
         h = step.out
         if trail is not None:
             trail.append(step)
-    return (root * unpack(h, x)).astype(x.dtype, copy=False)
+    return _leave(network.to_f, h, x)
 
 
 def backward(
     network: Network, trail: list[Step], grad: Array, p: float, kappa: float, eps: float
-) -> list[Array]:
-    """The gradients for f and x, given that for the result of `forward`."""
-    root, indptr = _roots(network, grad), network.indptr
-    grad_h = pack(grad, root)
-    t, q, grad_y = empty_like(grad_h), np.empty(len(grad), root.dtype), empty_like(grad_h)
+) -> Array:
+    """The gradient for x, given that for the result of `forward` from the state f = x."""
+    matrix, grad_h = network.matrix, _enter(network.to_grad_h, grad)
+    t, q, grad_y = empty_like(grad_h), np.empty(len(grad), grad_h.dtype), empty_like(grad_h)
     grad_y.fill(0)
     for h, squares, gamma, out in reversed(trail):
         nodes = network.degrees, out, gamma, grad_h, kappa
-        over_rows(_backward_nodes, indptr, h, *nodes, t, q, grad_y)
-        over_rows(_backward_edges, indptr, h, network, h, squares, t, q, p, eps, grad_h)
-    return [(unpack(g, grad) / root).astype(grad.dtype, copy=False) for g in (grad_h, grad_y)]
+        over_rows(_backward_nodes, matrix.indptr, h, *nodes, t, q, grad_y)
+        if p == 2:  # M = w
+            grad_h = matrix.packed_product(t)
+        else:
+            over_rows(_backward_edges, matrix.indptr, h, *matrix, h, squares, t, q, p, eps, grad_h)
+    grad_y += grad_h
+    return _leave(network.to_grad_f, grad_y, grad)
 
 
-def _roots(network: Network, like: Array) -> Array:
-    """√d, to multiply a signal by."""
-    roots = np.sqrt(network.degrees).astype(network.weights.dtype, copy=False)
-    return roots if like.ndim == 1 else roots[:, None]
+def _enter(change: Csr, x: Array) -> Array:
+    """A signal in the kernels' variables, precision and layout."""
+    return change.packed_product(pack(x.astype(change.data.dtype, copy=False)))
+
+
+def _leave(change: Csr, packed: Array, like: Array) -> Array:
+    return unpack(change.packed_product(packed), like).astype(like.dtype, copy=False)
 
 
 @kernel
 def _step(
     start: int,
     stop: int,
-    network: Network,
+    indptr: Array,
+    indices: Array,
+    weights: Array,
+    degrees: Array,
     y: Array,
     p: float,
     kappa: float,
@@ -102,26 +129,27 @@ def _step(
     gamma: Array,
     out: Array,
 ) -> None:
-    indptr, indices, weights, degrees = network
     m = np.empty(run_capacity(indptr, start, stop), h.dtype)
     while start < stop:
         first, end = indptr[start], run_end(indptr, start, stop)
         count = np.intp(indptr[end] - first)
-        _distances(indptr, indices, h, start, end, squares)
-        for k in range(count):
-            squares[first + k] *= weights[first + k]
+        if p != 2:  # else every power is 1
+            _distances(indptr, indices, h, start, end, squares)
+            for k in range(count):
+                squares[first + k] *= weights[first + k]
         smoothed_powers(squares[first:], count, eps, p, m)
         for k in range(count):
             m[k] *= weights[first + k]
         for i in range(start, end):
             for block in range(n_blocks(h)):
-                heard, acc = h.dtype.type(0), zero(h)
-                for k in range(indptr[i], indptr[i + 1]):
-                    heard += m[k - first]
-                    acc = acc + m[k - first] * load(h, indices[k], block)
+                heard = heard_2 = h.dtype.type(0)  # sums take turns, as in the sparse product
+                acc = acc_2 = zero(h)
+                for k in entries(indptr, i):
+                    heard, heard_2 = heard_2, heard + m[k - first]
+                    acc, acc_2 = acc_2, acc + m[k - first] * load(h, indices[k], block)
                 own = kappa * degrees[i]
-                gamma[i] = share = 1 / (heard + own)
-                store(out, i, block, share * acc + share * own * load(y, i, block))
+                gamma[i] = share = 1 / (heard + heard_2 + own)
+                store(out, i, block, share * (acc + acc_2) + share * own * load(y, i, block))
         start = end
 
 
@@ -131,7 +159,7 @@ def _distances(indptr: Array, indices: Array, h: Array, start: int, end: int, ou
     ahead = lookahead(h, indices, indptr[end])
     for i in range(start, end):
         h_i = load(h, i, 0)
-        for k in range(indptr[i], indptr[i + 1]):
+        for k in entries(indptr, i):
             for block in range(n_blocks(h) if ahead else 0):
                 prefetch(h, indices[np.uintp(k) + ahead], block)
             g = load(h, indices[k], 0) - h_i
@@ -169,7 +197,9 @@ def _backward_nodes(
 def _backward_edges(
     start: int,
     stop: int,
-    network: Network,
+    indptr: Array,
+    indices: Array,
+    weights: Array,
     h: Array,
     squares: Array,
     t: Array,
@@ -178,43 +208,33 @@ def _backward_edges(
     eps: float,
     grad_h: Array,
 ) -> None:
-    indptr, indices, weights, _ = network
     real, capacity = h.dtype.type, run_capacity(indptr, start, stop)
-    m, pull = np.empty(capacity, h.dtype), np.empty(capacity, h.dtype)
+    m, slope = np.empty(capacity, h.dtype), np.empty(capacity, h.dtype)
     while start < stop:
         first, end = indptr[start], run_end(indptr, start, stop)
-        count = np.intp(indptr[end] - first)
-        _grad_m(indptr, indices, h, t, q, start, end, pull)
+        count, ahead = np.intp(indptr[end] - first), lookahead(h, indices, indptr[end])
         smoothed_powers(squares[first:], count, eps, p, m)
         for k in range(count):
             w, r = weights[first + k], squares[first + k] + real(eps * eps)
             m[k] *= w
-            pull[k] = real(2 - p) * m[k] * pull[k] * w / r
+            slope[k] = real(2 - p) * w / r
         for i in range(start, end):
-            for block in range(n_blocks(h)):
-                through_h, through_m, h_i = zero(h), zero(h), load(h, i, block)
-                for k in range(indptr[i], indptr[i + 1]):
-                    through_h = through_h + m[k - first] * load(t, indices[k], block)
-                    through_m = through_m + pull[k - first] * (load(h, indices[k], block) - h_i)
-                store(grad_h, i, block, through_h + through_m)
-        start = end
-
-
-@inlined
-def _grad_m(
-    indptr: Array, indices: Array, h: Array, t: Array, q: Array, start: int, end: int, out: Array
-) -> None:
-    """∂loss/∂M on each entry of a run, from out[0] on."""
-    first, ahead = indptr[start], lookahead(h, indices, indptr[end])
-    for i in range(start, end):
-        h_i, t_i, q_i = load(h, i, 0), load(t, i, 0), q[i]
-        for k in range(indptr[i], indptr[i + 1]):
-            for block in range(n_blocks(h) if ahead else 0):
-                prefetch(h, indices[np.uintp(k) + ahead], block)
-                prefetch(t, indices[np.uintp(k) + ahead], block)
-            j = indices[k]
-            dot = t_i * load(h, j, 0) + h_i * load(t, j, 0)
+            h_i, t_i, q_i, acc = load(h, i, 0), load(t, i, 0), q[i], zero(h)
             for block in range(1, n_blocks(h)):
-                dot = dot + load(t, i, block) * load(h, j, block)
-                dot = dot + load(h, i, block) * load(t, j, block)
-            out[k - first] = total(dot) - (q_i + q[j])
+                store(grad_h, i, block, acc)
+            for k in entries(indptr, i):
+                for block in range(n_blocks(h) if ahead else 0):
+                    prefetch(h, indices[np.uintp(k) + ahead], block)
+                    prefetch(t, indices[np.uintp(k) + ahead], block)
+                j = indices[k]
+                dot = t_i * load(h, j, 0) + h_i * load(t, j, 0)
+                for block in range(1, n_blocks(h)):
+                    dot = dot + load(t, i, block) * load(h, j, block)
+                    dot = dot + load(h, i, block) * load(t, j, block)
+                m_k, pull = m[k - first], slope[k - first] * (total(dot) - (q_i + q[j]))
+                acc = acc + m_k * (load(t, j, 0) + pull * (load(h, j, 0) - h_i))
+                for block in range(1, n_blocks(h)):
+                    term = load(t, j, block) + pull * (load(h, j, block) - load(h, i, block))
+                    store(grad_h, i, block, load(grad_h, i, block) + m_k * term)
+            store(grad_h, i, 0, acc)
+        start = end

@@ -27,10 +27,13 @@ class Csr(NamedTuple):
         return cls(unsigned(indptr), unsigned(indices), read_only(data))
 
     def __matmul__(self, x: Array) -> Array:
-        packed = pack(x)
+        return unpack(self.packed_product(pack(x)), x)
+
+    def packed_product(self, packed: Array) -> Array:
+        """The product with a packed signal, packed likewise."""
         out = empty_like(packed, len(self.indptr) - 1)
         over_rows(_product, self.indptr, packed, *self, packed, out)
-        return unpack(out, x)
+        return out
 
     def transposed_product(self, x: Array, n_columns: int) -> Array:
         """The transpose times x, without forming the transpose."""
@@ -60,6 +63,12 @@ def unsigned(indices: Array) -> Array:
 
 
 @inlined
+def entries(indptr: Array, i: int) -> range:
+    """The entries of row i. Unsigned, its index needs no test, which short rows would notice."""
+    return range(indptr[np.uintp(i)], indptr[np.uintp(i + 1)])
+
+
+@inlined
 def lookahead(x: Array, indices: Array, end: int) -> Any:
     """How many entries ahead to prefetch rows of x, for entries before `end`. Zero is for never."""
     if x.ndim == 1 or x.size < _CACHED:
@@ -72,14 +81,14 @@ def _product(
     start: int, stop: int, indptr: Array, indices: Array, data: Array, x: Array, out: Array
 ) -> None:
     for i in range(start, stop):
-        ahead = lookahead(x, indices, indptr[i + 1])
+        ahead = lookahead(x, indices, indptr[np.uintp(i + 1)])
         for block in range(n_blocks(x)):
-            acc = zero(x)
-            for k in range(indptr[i], indptr[i + 1]):
+            acc = other = zero(x)  # two sums take turns, so that no entry waits for the last
+            for k in entries(indptr, i):
                 if ahead:
                     prefetch(x, indices[np.uintp(k) + ahead], block)
-                acc = acc + data[k] * load(x, indices[k], block)
-            store(out, i, block, acc)
+                acc, other = other, acc + data[k] * load(x, indices[k], block)
+            store(out, i, block, acc + other)
 
 
 @kernel
@@ -89,7 +98,7 @@ def _add_transposed_product(
     for i in range(len(x)):
         for block in range(n_blocks(x)):
             row = load(x, i, block)
-            for k in range(indptr[i], indptr[i + 1]):
+            for k in entries(indptr, i):
                 store(out, indices[k], block, load(out, indices[k], block) + data[k] * row)
 
 
@@ -98,7 +107,7 @@ def _sampled_product(
     start: int, stop: int, indptr: Array, indices: Array, left: Array, right: Array, out: Array
 ) -> None:
     for i in range(start, stop):
-        for k in range(indptr[i], indptr[i + 1]):
+        for k in entries(indptr, i):
             acc = zero(left)
             for block in range(n_blocks(left)):
                 acc = acc + load(left, i, block) * load(right, indices[k], block)

@@ -53,7 +53,7 @@ def message_passing(
     squares = np.empty((steps if keep else 1, len(network.weights)), network.weights.dtype)
     buffers = islice(cycle(squares), steps)
     result = message.forward(network, f, x, *settings, buffers, trail if keep else None)
-    return result, lambda grad: message.backward(network, trail, grad, *settings)
+    return result, lambda grad: [message.backward(network, trail, grad, *settings)]
 
 
 def _measure(graph: Graph, normalization: Normalization, like: Array) -> Array:

@@ -223,16 +223,17 @@ def check_propagation(
 def take_steps(
     graph: TensorGraph, f: Tensor, x: Tensor, p: float, mu: float, steps: int, eps: float
 ) -> Tensor:
-    """Message passing from the state f, on checked input."""
+    """Message passing from the state f, on checked input. For a gradient, f must be x itself."""
     if not steps:
         return f.clone()
     settings = p, fidelity(p, mu), max(eps, _LEAST_EPS[x.dtype]), steps
-    keep = torch.is_grad_enabled() and (f.requires_grad or x.requires_grad)
+    keep = torch.is_grad_enabled() and x.requires_grad
     return run(
-        lambda f, x: _plain.message_passing(graph, f, x, *settings),
-        lambda f, x: _fused.message_passing(graph.graph, f, x, *settings, keep),
-        f,
-        x,
+        lambda *signals: _plain.message_passing(graph, signals[0], signals[-1], *settings),
+        lambda *signals: _fused.message_passing(
+            graph.graph, signals[0], signals[-1], *settings, keep
+        ),
+        *([x] if f is x else [f, x]),
         constant=graph.edge_weight,
     )
 
