@@ -1,6 +1,6 @@
 """AdaLanczosNet, of Liao, Zhao, Urtasun and Zemel (2019)."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,10 +8,15 @@ import torch
 from torch import Tensor, nn
 
 from gsp._checks import check_count
-from gsp.graphs._graph import Graph, component_labels, per_graph
-from gsp.torch._affinity import affinities, weights_by_type
-from gsp.torch._features import as_features, product
-from gsp.torch._graph import GraphLike, TensorGraph, as_tensor_graph
+from gsp._kernels.distances import add_distance_gradient, squared_distances
+from gsp._kernels.layout import empty_like, pack, unpack
+from gsp._kernels.products import read_only, unsigned
+from gsp._typing import Array
+from gsp.graphs._graph import Graph, component_labels, entry_rows, per_graph
+from gsp.torch._affinity import affinities, fixed_affinities
+from gsp.torch._bridge import Fused, run
+from gsp.torch._features import _csr, as_features, product
+from gsp.torch._graph import GraphLike, TensorGraph, as_tensor_graph, lasting
 from gsp.torch._lanczos import tridiagonalize
 from gsp.torch._modules import check_dropout
 from gsp.torch._multiscale import MultiScale, layer_sizes, perceptron, reset_all, through_layers
@@ -25,6 +30,8 @@ class _Components(NamedTuple):
     labels: Tensor
     count: int  # type: ignore[assignment]
     basis: Pattern  # of Q: k columns for each component
+    owners: Tensor  # the component of each entry
+    n_entries: Tensor  # of each component
 
 
 class AdaLanczosNet(nn.Module):
@@ -118,9 +125,9 @@ class AdaLanczosNet(nn.Module):
         prepared = as_tensor_graph(graph, len(x), x.device, edge_weight)
         components = _components(prepared.graph, self.n_ritz, x.device)
         weights = prepared.edge_weight * _kernel(self.kernel(x), prepared, components)
-        typed = weights_by_type(graph, prepared, edge_type, self.n_edge_types)
+        _, *typed = fixed_affinities(graph, prepared, edge_type, self.n_edge_types, x.dtype)
         [s] = affinities(prepared, weights[:, None], torch.float64)
-        matrices = [s._replace(values=s.values.to(x.dtype)), *affinities(prepared, typed, x.dtype)]
+        matrices = [s._replace(values=s.values.to(x.dtype)), *typed]
 
         basis = powers = None
         if self.long_scales:
@@ -129,7 +136,7 @@ class AdaLanczosNet(nn.Module):
                 lambda v: (s @ v[:, None])[:, 0], start, self.n_ritz, *components[:2]
             )
             basis = Sparse(components.basis, q.flatten().to(x.dtype))
-            powers = torch.stack([t.matrix_power(n) for n in self.long_scales], 1).to(x.dtype)
+            powers = _powers(t, self.long_scales).to(x.dtype)
         return through_layers(self.layers, x, self.dropout, matrices, basis, powers)
 
     def reset_parameters(self) -> None:
@@ -196,6 +203,8 @@ class _FeatureMap(nn.Module):
         self.output = nn.Linear(width, width, bias=False)  # a bias would cancel in the distances
 
     def forward(self, x: Tensor) -> Tensor:
+        if x.layout == torch.sparse_csr:  # x.double() would copy the indices too
+            x = _csr(x.crow_indices(), x.col_indices(), x.values().double(), x.shape)
         hidden = product(x.double(), self.hidden.weight.double().T) + self.hidden.bias
         return hidden.relu() @ self.output.weight.double().T
 
@@ -207,22 +216,55 @@ class _Embeddings(nn.Embedding):
         return self.weight.double()
 
 
+def _powers(t: Tensor, exponents: Sequence[int]) -> Tensor:
+    """The (components, exponents, k, k) powers of T, each from earlier ones where it can be."""
+    known = {0: t.matrix_power(0), 1: t}
+
+    def power(n: int) -> Tensor:
+        if n not in known:
+            m = next((m for m in known if n - m in known), n // 2)
+            known[n] = power(m) @ power(n - m)
+        return known[n]
+
+    return torch.stack([power(n) for n in exponents], 1)
+
+
 def _kernel(points: Tensor, graph: TensorGraph, components: _Components) -> Tensor:
     """exp(-d² / ε) on each entry, where ε is the mean of d² over the entry's component."""
-    tail, head = graph.edge_index
-    squares = (points.index_select(0, tail) - points.index_select(0, head)).square().sum(1)
-    owner = components.labels[tail]
-    sums, counts = (
-        scatter_sum(terms, owner, components.count).index_select(0, owner)
-        for terms in (squares, torch.ones_like(squares))
-    )
+    squares, owner = _squared_distances(points, graph), components.owners
+    sums = scatter_sum(squares, owner, components.count)
     # The floor keeps rounding from being magnified where all of a component's nodes are equal.
-    return torch.exp(-squares * counts / (sums + 1e-20))
+    return torch.exp(squares * (-components.n_entries / (sums + 1e-20)).index_select(0, owner))
+
+
+def _squared_distances(points: Tensor, graph: TensorGraph) -> Tensor:
+    def plain(points: Tensor) -> Tensor:
+        tail, head = graph.edge_index
+        return (points.index_select(0, tail) - points.index_select(0, head)).square().sum(1)
+
+    def fused(points: Array) -> Fused:
+        matrix, packed = graph.graph.adjacency, pack(points)
+        entries = unsigned(matrix.indptr), unsigned(matrix.indices)
+        squares = np.empty(matrix.nnz, points.dtype)
+        squared_distances(*entries, packed, squares)
+
+        def pullback(grad: Array) -> list[Array]:
+            out = empty_like(packed)
+            out.fill(0)
+            add_distance_gradient(*entries, read_only(grad), packed, out)
+            return [unpack(out, points)]
+
+        return squares, pullback
+
+    return run(plain, fused, points)
 
 
 @per_graph
+@lasting
 def _components(graph: Graph, k: int, device: torch.device) -> _Components:
     labels = component_labels(graph)
     count, columns = int(labels.max(initial=-1)) + 1, labels[:, None] * k + np.arange(k)
     basis = Pattern(np.full(len(labels), k), columns.ravel(), count * k, device)
-    return _Components(torch.tensor(labels, device=device), count, basis)
+    owners = torch.tensor(labels[entry_rows(graph)], device=device)
+    n_entries = owners.bincount(minlength=count)
+    return _Components(torch.tensor(labels, device=device), count, basis, owners, n_entries)

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from gsp.graphs._graph import Graph, entry_rows, per_graph
-from gsp.torch._graph import GraphLike, TensorGraph, check_entry_order
+from gsp.torch._graph import GraphLike, TensorGraph, check_entry_order, is_differentiated, lasting
 from gsp.torch._plain import scatter_sum
 from gsp.torch._sparse import Pattern, Sparse
 
@@ -19,9 +19,31 @@ def affinities(graph: TensorGraph, weights: Tensor, dtype: torch.dtype) -> list[
     return [Sparse(pattern, column) for column in values.T.to(dtype).contiguous()]
 
 
-def weights_by_type(
-    given: GraphLike, graph: TensorGraph, edge_type: Tensor | None, n_types: int
-) -> Tensor:
+@lasting
+def fixed_affinities(
+    given: GraphLike, graph: TensorGraph, edge_type: Tensor | None, n_types: int, dtype: torch.dtype
+) -> list[Sparse]:
+    """S and then each S_b, for the graph's own weights. Layers and epochs share them."""
+    key = affinities, n_types, dtype, graph.device
+    if edge_type is not None and n_types:
+        check_entry_order(given, graph, "edge_type")
+    reusable = not is_differentiated(graph.edge_weight)
+    if reusable and key in graph._tensors:
+        last, matrices = graph._tensors[key]
+        if _same(last, edge_type):
+            return matrices
+    typed = _weights_by_type(graph, edge_type, n_types)
+    matrices = affinities(graph, torch.column_stack([graph.edge_weight, typed]), dtype)
+    if reusable:
+        graph._tensors[key] = None if edge_type is None else edge_type.clone(), matrices
+    return matrices
+
+
+def _same(a: Tensor | None, b: Tensor | None) -> bool:
+    return a is b if a is None or b is None else a.device == b.device and torch.equal(a, b)
+
+
+def _weights_by_type(graph: TensorGraph, edge_type: Tensor | None, n_types: int) -> Tensor:
     """(entries, types) weights: column b is zero but on the edges of type b."""
     weights = graph.edge_weight[:, None]
     if edge_type is None and not n_types:
@@ -31,7 +53,6 @@ def weights_by_type(
             f"The model has n_edge_types={n_types}, so edge_type must "
             f"{'be given' if n_types else 'not be given'}."
         )
-    check_entry_order(given, graph, "edge_type")
     if edge_type.shape != (len(weights),):
         raise ValueError(
             f"edge_type must have shape ({len(weights)},), one per entry of the edge_index, "
@@ -46,6 +67,7 @@ def weights_by_type(
 
 
 @per_graph
+@lasting
 def _with_loops(graph: Graph, device: torch.device) -> tuple[Pattern, Tensor]:
     """The pattern with a loop added to each row, and each entry's source: nnz stands for a loop."""
     matrix, nodes = graph.adjacency, np.arange(graph.n_nodes)

@@ -15,6 +15,9 @@ from torch.utils.weak import WeakIdKeyDictionary
 from gsp._typing import Array
 from gsp.graphs._graph import Graph, check_graph, entry_rows, per_graph
 
+# For functions whose tensors are kept: any made in inference mode could not serve training later.
+lasting = torch.inference_mode(False)
+
 
 class TensorGraph:
     """A graph prepared for the layers, on one device.
@@ -43,6 +46,7 @@ class TensorGraph:
             [1, 0, 2, 1]])
     """
 
+    @lasting
     def __init__(self, graph: Graph) -> None:
         matrix = check_graph(graph).adjacency
         self.graph, self.n_nodes = graph, graph.n_nodes

@@ -95,10 +95,17 @@ def tridiagonalize(
     """The (n, k) basis and (graphs, k, k) tridiagonals of a disjoint union, on checked input."""
 
     def total(values: Tensor) -> Tensor:
+        if n_graphs == 1:
+            return values.sum(0, keepdim=True)
         return scatter_sum(values, batch, n_graphs)
 
     def spread(values: Tensor) -> Tensor:
-        return values.index_select(0, batch)
+        return values if n_graphs == 1 else values.index_select(0, batch)
+
+    def projection(basis: Tensor, z: Tensor) -> Tensor:
+        if n_graphs == 1:
+            return basis @ (z @ basis)
+        return (basis * spread(total(basis * z[:, None]))).sum(1)
 
     with torch.no_grad():  # A x tells nothing of ‖A‖ when x is a null vector
         probe = torch.arange(len(start)).to(start).square().cos()
@@ -106,7 +113,7 @@ def tridiagonalize(
 
     basis, gammas, betas = start.new_zeros(len(start), 0), [], []
     z, floor = start, torch.zeros_like(scale)
-    for _ in range(k):
+    for step in range(k):
         # Masked before the root and the division: afterwards, the gradient would be 0 · ∞.
         square = total(z.square())
         ended = square <= floor
@@ -117,8 +124,8 @@ def tridiagonalize(
         floor = rtol**2 * scale
         gammas.append(total(q * z))
         betas.append(beta * ~ended)
-        for _ in range(2):
-            z = z - (basis * spread(total(basis * z[:, None]))).sum(1)
+        for _ in range(2 if step + 1 < k else 0):
+            z = z - projection(basis, z)
     above = torch.stack(betas, 1)[:, 1:].diag_embed(1)
     return basis, torch.stack(gammas, 1).diag_embed() + above + above.mT
 

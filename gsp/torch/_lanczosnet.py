@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from gsp._checks import check_choice, check_count, finite_array
 from gsp._typing import Array
-from gsp.torch._affinity import affinities, weights_by_type
+from gsp.torch._affinity import fixed_affinities
 from gsp.torch._features import as_features
 from gsp.torch._graph import GraphLike, as_tensor_graph, is_differentiated
 from gsp.torch._modules import check_dropout
@@ -99,8 +99,7 @@ class LanczosConv(MultiScale):
         """
         x = as_features(x, self.weight, self.in_channels)
         prepared = as_tensor_graph(graph, len(x), x.device, edge_weight)
-        typed = weights_by_type(graph, prepared, edge_type, self.n_edge_types)
-        matrices = affinities(prepared, torch.column_stack([prepared.edge_weight, typed]), x.dtype)
+        matrices = fixed_affinities(graph, prepared, edge_type, self.n_edge_types, x.dtype)
         if not self.long_scales:
             return self._convolve(x, matrices, None, torch.stack)
         if is_differentiated(prepared.edge_weight):

@@ -9,8 +9,10 @@ import torch
 from torch import Tensor, nn
 
 from gsp._checks import check_count
-from gsp.torch._features import dropout, product
-from gsp.torch._sparse import Sparse
+from gsp.torch._features import dropout
+from gsp.torch._sparse import Sparse, SparseFeatures
+
+_NARROW = 4  # an output this many times narrower than the input is cheaper to work on
 
 
 class MultiScale(nn.Module):
@@ -67,21 +69,41 @@ class MultiScale(nn.Module):
     ) -> Tensor:
         """`matrices` is S and then each S_b. `filtered` takes each Bᵀ X W_l to Σ_l f_l Bᵀ X W_l."""
         # Weights first: their products are narrow and dense, where X may be wide and sparse.
-        weights, (s, *typed) = iter(self.weight.unbind()), matrices
-        short = {scale: product(x, next(weights)) for scale in self.short_scales}
-        long = [next(weights) for _ in self.long_scales]
-        terms = [matrix @ product(x, next(weights)) for matrix in typed]
-        if short:
-            horner = short[max(short)]
-            for scale in reversed(range(max(short))):
-                horner = s @ horner + short[scale] if scale in short else s @ horner
-            terms.append(horner)
-        if basis is not None and x.layout == torch.strided:
-            coefficients = basis.T @ x
-            terms.append(basis @ filtered([coefficients @ weight for weight in long]))
-        elif basis is not None:
-            terms.append(basis @ filtered([basis.T @ product(x, weight) for weight in long]))
-        return sum(terms, self.bias)
+        terms, (s, *typed) = _Terms(x, self.weight), matrices
+        long = range(len(self.short_scales), len(self.weight) - len(typed))
+        outputs = [matrix @ terms[i] for i, matrix in enumerate(typed, long.stop)]
+        if self.short_scales:
+            outputs.append(s.polynomial({t: terms[i] for i, t in enumerate(self.short_scales)}))
+        if basis is not None:
+            b = basis.dense_if_full()
+            outputs.append(b @ filtered(terms.projected(b, long)))
+        return sum(outputs, self.bias)
+
+
+class _Terms:
+    """The products X W_i, in the order of operations that suits the shapes."""
+
+    def __init__(self, x: Tensor, weight: Tensor) -> None:
+        self.x = x if x.layout == torch.strided else SparseFeatures(x)
+        self.weights, self.width = weight.unbind(), weight.shape[2]
+        self.narrow: Sequence[Tensor] = ()
+        if self.x is x and _NARROW * self.width <= x.shape[1]:  # one product, which reads X once
+            self.narrow = (x @ weight.transpose(0, 1).flatten(1)).split(self.width, 1)
+
+    def __getitem__(self, i: int) -> Tensor:
+        return self.narrow[i] if self.narrow else self.x @ self.weights[i]
+
+    def projected(self, basis: Tensor | Sparse, chosen: range) -> list[Tensor]:
+        """Bᵀ X W_i for each chosen i."""
+        if self.narrow:
+            return list((basis.T @ torch.cat([self[i] for i in chosen], 1)).split(self.width, 1))
+        if isinstance(self.x, Tensor):
+            coefficients = basis.T @ self.x
+        elif isinstance(basis, Tensor):
+            coefficients = self.x.coefficients(basis)
+        else:  # with many components, Bᵀ X would be far larger than a sparse X
+            return [basis.T @ self[i] for i in chosen]
+        return [coefficients @ self.weights[i] for i in chosen]
 
 
 def layer_sizes(

@@ -12,7 +12,7 @@ from gsp.calculus import affinity, laplacian
 from gsp.graphs._graph import Graph, component_labels
 from gsp.spectral import lanczos
 from gsp.spectral._eigenpairs import component_pairs
-from gsp.torch._graph import TensorGraph
+from gsp.torch._graph import TensorGraph, lasting
 from gsp.torch._sparse import Pattern, Sparse
 
 RitzMethod: TypeAlias = Literal["converged", "lanczos"]
@@ -28,6 +28,7 @@ class RitzPairs(NamedTuple):
     vectors: Sparse
 
 
+@lasting
 def ritz_pairs(graph: TensorGraph, k: int, method: RitzMethod, dtype: torch.dtype) -> RitzPairs:
     """At most k pairs of each component, found once per graph."""
     if (key := (ritz_pairs, k, method, dtype, graph.device)) not in graph._tensors:

@@ -10,7 +10,7 @@ from numpy.linalg import matrix_power
 from torch.func import functional_call
 
 import gsp
-from gsp.torch import AdaLanczosNet, LanczosConv, LanczosNet, TensorGraph, _ritz
+from gsp.torch import AdaLanczosNet, LanczosConv, LanczosNet, TensorGraph, _affinity, _ritz
 from tests.support import GRAPHS, assert_close, path, random_graph
 
 SCALES = {"short_scales": (0, 1, 3), "long_scales": (2, 5), "n_ritz": 4}
@@ -133,6 +133,61 @@ def test_gradients_for_inputs_and_parameters(name):
     plain = torch.func.grad(lambda inputs: output(*inputs).square().sum())(inputs)
     torch.testing.assert_close(list(fused), plain, rtol=1e-9, atol=1e-12)
     assert all(gradient.any() for gradient in fused)
+
+
+@pytest.mark.parametrize("kind", [LanczosNet, AdaLanczosNet])
+@pytest.mark.parametrize("key", ["loops", "disconnected"])
+@pytest.mark.parametrize("hidden", [64, 128])
+def test_wide_and_narrow_layers_on_sparse_features_equal_plain_torch(kind, key, hidden, rng):
+    torch.manual_seed(0)
+    graph, model = GRAPHS[key], kind(6, hidden, 2, **SCALES).double().eval()
+    x = sp.csr_array(rng.normal(size=(graph.n_nodes, 6)))
+    x.data[::3] = 0  # stored zeros, as dropout leaves them
+    dense, weights = torch.tensor(x.toarray()), dict(model.named_parameters())
+
+    # The plain form goes first, so that the kernels meet what it has kept with the graph.
+    plain = torch.func.grad(lambda w: functional_call(model, w, (dense, graph)).square().sum())
+    expected = list(plain(weights).values())
+    output = model(x, graph)
+    fused = torch.autograd.grad(output.square().sum(), list(weights.values()))
+    torch.testing.assert_close(list(fused), expected, rtol=1e-9, atol=1e-11)
+    name = "converged" if kind is LanczosNet else "adaptive"
+    with torch.no_grad():
+        assert_close(
+            output.detach(), transcription(name, model.requires_grad_(False), dense, graph), 1e-9
+        )
+
+
+@pytest.mark.parametrize("width", [3, 64])
+def test_each_direction_of_an_edge_gets_its_own_gradient(width):
+    graph = TensorGraph(GRAPHS["loops"])
+    weights = graph.edge_weight.clone().requires_grad_()
+    [s] = _affinity.affinities(graph, weights[:, None], torch.float64)
+    x, y = torch.randn(2, graph.n_nodes, width, generator=torch.manual_seed(0)).double()
+    horner, stepwise = s.polynomial({2: x, 1: y}), s @ (s @ x + y)
+    gradients = (torch.autograd.grad((z * y).sum(), s.values)[0] for z in (horner, stepwise))
+    assert_close(*gradients)
+
+
+@models
+def test_changed_edge_types_are_noticed(name):
+    graph, model = TensorGraph(GRAPHS["weighted"]), build(name, n_edge_types=2)
+    x, types = features(graph), graph.edge_index.sum(0) % 2
+    before = model(x, graph, edge_type=types)
+    after = model(x, graph, edge_type=types.zero_())
+    assert torch.equal(after, model(x, TensorGraph(graph.graph), edge_type=types))
+    assert not torch.allclose(before, after)
+
+
+@models
+def test_training_can_follow_inference_mode(name):
+    graph, model = path(7), build(name).requires_grad_()
+    with torch.inference_mode():
+        expected = model(features(graph), graph)
+    output = model(features(graph), graph)
+    output.sum().backward()
+    assert_close(output.detach(), expected)
+    assert all(weight.grad.isfinite().all() for weight in model.parameters())
 
 
 def test_only_the_adaptive_model_differentiates_edge_weights():
