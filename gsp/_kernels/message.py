@@ -209,7 +209,7 @@ def _backward_edges(
     grad_h: Array,
 ) -> None:
     real, capacity = h.dtype.type, run_capacity(indptr, start, stop)
-    m, slope = np.empty(capacity, h.dtype), np.empty(capacity, h.dtype)
+    m, inverse = np.empty(capacity, h.dtype), np.empty(capacity, h.dtype)
     while start < stop:
         first, end = indptr[start], run_end(indptr, start, stop)
         count, ahead = np.intp(indptr[end] - first), lookahead(h, indices, indptr[end])
@@ -217,11 +217,12 @@ def _backward_edges(
         for k in range(count):
             w, r = weights[first + k], squares[first + k] + real(eps * eps)
             m[k] *= w
-            slope[k] = real(2 - p) * w / r
+            inverse[k] = w / r
         for i in range(start, end):
-            h_i, t_i, q_i, acc = load(h, i, 0), load(t, i, 0), q[i], zero(h)
+            h_i, t_i, q_i = load(h, i, 0), load(t, i, 0), q[i]
+            through_h = through_m = zero(h)  # of the first block; the others add up in grad_h
             for block in range(1, n_blocks(h)):
-                store(grad_h, i, block, acc)
+                store(grad_h, i, block, zero(h))
             for k in entries(indptr, i):
                 for block in range(n_blocks(h) if ahead else 0):
                     prefetch(h, indices[np.uintp(k) + ahead], block)
@@ -231,10 +232,12 @@ def _backward_edges(
                 for block in range(1, n_blocks(h)):
                     dot = dot + load(t, i, block) * load(h, j, block)
                     dot = dot + load(h, i, block) * load(t, j, block)
-                m_k, pull = m[k - first], slope[k - first] * (total(dot) - (q_i + q[j]))
-                acc = acc + m_k * (load(t, j, 0) + pull * (load(h, j, 0) - h_i))
+                m_k, grad_m = m[k - first], total(dot) - (q_i + q[j])
+                pull = real(2 - p) * m_k * grad_m * inverse[k - first]  # M / r alone may overflow
+                through_h = through_h + m_k * load(t, j, 0)
+                through_m = through_m + pull * (load(h, j, 0) - h_i)
                 for block in range(1, n_blocks(h)):
-                    term = load(t, j, block) + pull * (load(h, j, block) - load(h, i, block))
-                    store(grad_h, i, block, load(grad_h, i, block) + m_k * term)
-            store(grad_h, i, 0, acc)
+                    term = m_k * load(t, j, block) + pull * (load(h, j, block) - load(h, i, block))
+                    store(grad_h, i, block, load(grad_h, i, block) + term)
+            store(grad_h, i, 0, through_h + through_m)
         start = end

@@ -66,6 +66,15 @@ def test_the_backward_kernels_for_every_number_of_channels(name, options, dtype,
         assert_close(value_and_gradient(function, x)[1], expected, rtol)
 
 
+@pytest.mark.parametrize("p", [1.5, 2])
+def test_message_passing_on_a_graph_that_is_renumbered_in_several_windows(p):
+    graph = gsp.Graph.from_edges(np.random.default_rng(0).integers(10_000, size=(20_000, 2)))
+    function, x = partial(functional.message_passing, graph, p=p, **STEPS), argument("x", graph)
+    results = value_and_gradient(function, x), value_and_gradient(plain(function, graph), x)
+    for fused, reference in zip(*results, strict=True):
+        assert_close(fused, reference, 1e-11)
+
+
 @pytest.mark.parametrize("decades", [14, 100])
 def test_the_backward_kernel_in_float32_for_weights_of_any_size(decades):
     graph = random_graph(60, density=0.03, decades=decades)
