@@ -7,18 +7,23 @@ import numpy as np
 import scipy.sparse as sp
 import torch
 from torch import Tensor
+from torch.utils.weak import WeakIdKeyDictionary
 
 from gsp._checks import checked_coo, real_array
 from gsp._kernels.products import Csr
 from gsp._typing import Array
 from gsp.torch._bridge import Fused, run
 
+_HELD = WeakIdKeyDictionary()  # a _Held for each tensor given to `hold`, for as long as it lives
+
 
 def as_features(x: Any, weight: Tensor, in_channels: int | None = None) -> Tensor:
     """Return a dense or CSR tensor. Arrays take the device and precision of a model's weight."""
     if sp.issparse(x):
         matrix = checked_coo("x", x).tocsr()
-        indptr, indices, data = map(torch.tensor, (matrix.indptr, matrix.indices, matrix.data))
+        index = torch.int32 if max(matrix.nnz, *matrix.shape) < 2**31 else torch.int64
+        indptr, indices = (torch.tensor(a, dtype=index) for a in (matrix.indptr, matrix.indices))
+        data = torch.tensor(matrix.data)
         x = _csr(indptr, indices, data, matrix.shape).to(weight.device, weight.dtype)
     elif not isinstance(x, Tensor):
         x = torch.tensor(real_array("x", x), dtype=weight.dtype, device=weight.device)
@@ -28,6 +33,13 @@ def as_features(x: Any, weight: Tensor, in_channels: int | None = None) -> Tenso
         return x
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # CSR is "in beta"
         return x.to_sparse_csr()
+
+
+def hold(x: Tensor) -> Tensor:
+    """Prepare features that a training loop owns, so that `product` repeats no work on them."""
+    if x.layout == torch.sparse_csr and x.is_cpu and x.dtype in (torch.float32, torch.float64):
+        _HELD[x] = _Held(x)
+    return x
 
 
 def product(x: Tensor, weight: Tensor) -> Tensor:
@@ -40,8 +52,11 @@ def product(x: Tensor, weight: Tensor) -> Tensor:
         )
 
     def fused(dense: Array) -> Fused:
-        matrix = _checked_matrix(x)
-        return matrix @ dense, lambda grad: [matrix.transposed_product(grad, len(dense))]
+        if (held := _HELD.get(x)) and held.version == x._version:
+            matrix, value = held.matrix, held.times(dense)
+        else:
+            value = (matrix := _checked_matrix(x)) @ dense
+        return value, lambda grad: [matrix.transposed_product(grad, len(dense))]
 
     return run(lambda dense: torch.sparse.mm(x, dense), fused, weight, constant=x.values())
 
@@ -54,6 +69,25 @@ def dropout(x: Tensor, rate: float, training: bool) -> Tensor:
     # Several times faster on the CPU than torch's own, which draws with bernoulli_.
     kept = values * torch.rand_like(values).ge_(rate).div_(1 - rate)
     return kept if values is x else _csr(x.crow_indices(), x.col_indices(), kept, x.shape)
+
+
+class _Held:
+    """A checked copy of sparse features, and their last product.
+
+    An epoch's training pass multiplies by the very weights that were just validated.
+    """
+
+    def __init__(self, x: Tensor) -> None:
+        self.matrix, self.version = Csr.of(*map(np.copy, _checked_matrix(x))), x._version
+        self._last: tuple[Array, Array] | None = None
+
+    def times(self, dense: Array) -> Array:
+        last, self._last = self._last, None
+        if last is not None and np.array_equal(last[0], dense):
+            return last[1]
+        value = self.matrix @ dense
+        self._last = dense.copy(order="K"), value.copy()
+        return value
 
 
 def _csr(indptr: Tensor, indices: Tensor, values: Tensor, shape: Any) -> Tensor:

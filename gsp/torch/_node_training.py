@@ -13,7 +13,7 @@ from torch.nn.functional import cross_entropy
 from gsp.datasets import NodeDataset, Split
 from gsp.datasets._values import UNLABELLED, check_split
 from gsp.graphs._graph import node_index
-from gsp.torch._features import as_features
+from gsp.torch._features import as_features, hold
 from gsp.torch._graph import as_tensor_graph
 from gsp.torch._loop import Checkpoint, Figures, Plan, descend, train
 from gsp.torch._modules import evaluating, place
@@ -105,7 +105,7 @@ def fit(
     plan = Plan(epochs, lr, weight_decay, patience, seed)
     _check_task(dataset, split)
     weight = place(model, device)
-    x = as_features(dataset.features, weight)
+    x = hold(as_features(dataset.features, weight))
     graph = as_tensor_graph(dataset.graph, len(x), weight.device)
     labels = torch.tensor(dataset.labels, device=weight.device)
     train_rows, validation_rows, test_rows = (
@@ -119,7 +119,7 @@ def fit(
                 f"The data has {dataset.n_classes} classes, so the model needs as many "
                 f"out_channels, but it returns shape {tuple(logits.shape)}."
             )
-        return logits[rows], labels[rows]
+        return logits.index_select(0, rows), labels[rows]
 
     def validate() -> Figures:
         scored = score(validation_rows)
