@@ -6,12 +6,16 @@ The matrix A has its spectrum in [low, high], which M = (2A - high - low)/(high 
 
 from collections.abc import Iterable, Iterator
 
+import numpy as np
+
 from gsp._kernels.jit import inlined, kernel
-from gsp._kernels.lanes import load, store, zero
+from gsp._kernels.lanes import load, prefetch, store, zero
 from gsp._kernels.layout import empty_like
 from gsp._kernels.products import Csr
 from gsp._kernels.threads import over_rows
 from gsp._typing import Array
+
+_STREAM_AHEAD = 256  # entries: left to itself, the processor fetches the matrix too late
 
 
 def combine(
@@ -19,7 +23,9 @@ def combine(
 ) -> Array:
     """Σ_k T_k(M) Σ_f c_kf x_f, by Clenshaw's rule. `terms` yields (k, c_k) for k = order … 0."""
     current, previous = (empty_like(stack, len(matrix.indptr) - 1) for _ in range(2))
-    current.fill(0)
+    terms = iter(terms)
+    _, weights = next(terms)  # the highest term needs no product
+    np.einsum("f,fi->i", weights, stack.reshape(len(weights), -1), out=current.reshape(-1))
     previous.fill(0)
     for k, weights in terms:
         mapping = _mapping(low, high, 2 if k else 1)
@@ -54,8 +60,11 @@ def _mapping(low: float, high: float, factor: int) -> tuple[float, float]:
 
 @inlined
 def _row_product(indptr: Array, indices: Array, data: Array, x: Array, i: int) -> Array:
-    acc = zero(x)
-    for k in range(indptr[i], indptr[i + 1]):
+    """Row i times x. An unsigned i spares Numba's test for a negative one."""
+    acc, first = zero(x), np.uintp(indptr[i])
+    prefetch(data, first + _STREAM_AHEAD, 0)  # past the end this is harmless: nothing is read
+    prefetch(indices, first + _STREAM_AHEAD, 0)
+    for k in range(first, np.uintp(indptr[i + np.uintp(1)])):
         acc = acc + data[k] * load(x, indices[k], 0)
     return acc
 
@@ -74,10 +83,11 @@ def _combine_step(
     weights: Array,
     stack: Array,
 ) -> None:
-    for i in range(start, stop):
+    weight = weights[0]
+    for i in range(np.uintp(start), np.uintp(stop)):
         term = scale * _row_product(indptr, indices, data, current, i)
         term = term - (shift * load(current, i, 0) + load(previous, i, 0))
-        store(previous, i, 0, term + weights[0] * load(stack, i, 0))
+        store(previous, i, 0, term + weight * load(stack, i, 0))
     for f in range(1, len(weights)):  # apart, so that a single filter has the tightest loop
         if weights[f]:
             for i in range(start, stop):
@@ -99,11 +109,11 @@ def _spread_step(
     weights: Array,
     stack: Array,
 ) -> None:
-    for i in range(start, stop):
+    for i in range(np.uintp(start), np.uintp(stop)):
         term = scale * _row_product(indptr, indices, data, current, i)
         term = term - (shift * load(current, i, 0) + load(previous, i, 0))
         store(previous, i, 0, term)
         for f in range(len(weights)):
             if weights[f]:
-                row = f * len(current) + i
+                row = f * len(current) + np.intp(i)
                 store(stack, row, 0, load(stack, row, 0) + weights[f] * term)

@@ -50,5 +50,6 @@ def _decomposition(graph: Graph, form: Normalization) -> list[Batch]:
     return list(component_pairs(graph, laplacian(graph, normalization=form), form, graph.n_nodes))
 
 
+@per_graph
 def _sizes(graph: Graph) -> Array:
     return np.bincount(component_labels(graph)).astype(float)

@@ -12,7 +12,8 @@ from gsp.calculus._normalization import check_normalization
 from gsp.graphs._graph import Graph, per_graph
 
 DENSE_NODES = 300  # up to here, dense algebra is quicker than any iteration
-_WINDOW = 512  # rows that are close enough to be shuffled without leaving the cache
+_WINDOW = 512  # rows that may be shuffled without hiding how narrow a matrix is
+_WIDE_WINDOW = 4096  # rows that may be shuffled without leaving the cache
 
 
 class Reordered(NamedTuple):
@@ -31,20 +32,20 @@ def symmetric_form(normalization: Normalization) -> Normalization:
 def reordered_laplacian(graph: Graph, form: Normalization) -> Reordered:
     """The Laplacian of a `symmetric_form`, prepared for many products."""
     matrix = laplacian(graph, normalization=form)
-    order = local_order(matrix)
+    order = local_order(matrix, _WIDE_WINDOW)
     return Reordered(on_kernels(permuted(matrix, order)), order)
 
 
-def local_order(matrix: sp.csr_array) -> Array:
+def local_order(matrix: sp.csr_array, window: int = _WINDOW) -> Array:
     """An order of the nodes in which products are quick.
 
-    Reverse Cuthill-McKee puts neighbours close in memory. Nearby rows are then sorted by length,
-    so that the processor can predict where each one ends.
+    Reverse Cuthill-McKee puts neighbours close in memory. Each window of rows is then sorted by
+    length, so that the processor can predict where they end.
     """
     from scipy.sparse.csgraph import reverse_cuthill_mckee
 
     order = reverse_cuthill_mckee(matrix, symmetric_mode=True)
-    return order[np.lexsort((np.diff(matrix.indptr)[order], np.arange(len(order)) // _WINDOW))]
+    return order[np.lexsort((np.diff(matrix.indptr)[order], np.arange(len(order)) // window))]
 
 
 def permuted(matrix: sp.csr_array, order: Array) -> sp.csr_array:
