@@ -30,7 +30,8 @@ def effective_resistance(graph: Graph, pairs: Any, *, rtol: float = 1e-8) -> Arr
     graph : Graph
     pairs : iterable of pairs of node ids, or (m, 2) array
     rtol : float
-        The power that a unit current dissipates must match the voltage to this, relatively.
+        The power that a unit current dissipates must match the voltage to this, relatively, and
+        no node may lose more of the current.
 
     Returns
     -------
@@ -66,7 +67,10 @@ def effective_resistance(graph: Graph, pairs: Any, *, rtol: float = 1e-8) -> Arr
         voltage, drops = np.einsum("ij,ij->j", currents, potentials), gradient @ potentials
         power = np.einsum("ij,ij->j", drops, drops)
         result[chunk] = voltage * (voltage / power)  # Dirichlet's bound, of second-order error
-        mismatch[chunk] = abs(1 - voltage / power)
+        # Rounding can ground a node. The current that leaks there is at no voltage, so it costs
+        # no power, and only Kirchhoff's law shows it.
+        leak = abs(gradient.T @ drops - currents).max(axis=0)
+        mismatch[chunk] = np.maximum(abs(1 - voltage / power), leak)
     _judge("effective_resistance", mismatch.max(), rtol)
     return result
 

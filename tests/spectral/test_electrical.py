@@ -1,3 +1,4 @@
+import warnings
 from itertools import product
 
 import networkx as nx
@@ -53,6 +54,19 @@ def test_lost_accuracy_is_reported():
     chain = gsp.Graph.from_edges([(0, 1), (1, 2), (2, 3)], [1e-7, 1e7, 1e-7])
     with pytest.warns(gsp.ConvergenceWarning, match="kron_reduction reached"):
         gsp.kron_reduction(chain, [0, 3])
+
+
+def test_a_node_grounded_by_rounding_does_not_go_unnoticed():
+    believed = 0
+    for seed in range(100):
+        weights = 10 ** np.random.default_rng(seed).uniform(-20, 20, 59)
+        chain = gsp.Graph.from_edges([(i, i + 1) for i in range(59)], weights)
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            resistance = gsp.effective_resistance(chain, [(20, 23)])
+        if not caught:
+            believed += 1
+            assert_close(resistance, [np.sum(1 / weights[20:23])], 1e-8)
+    assert believed
 
 
 @given(graphs, seeds)
