@@ -5,17 +5,16 @@ from typing import TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.sparse.linalg import spilu, splu
+from scipy.sparse.linalg import spilu
 
-from gsp._kernels.fill import factor_size
-from gsp._kernels.products import unsigned
+from gsp._kernels.cholesky import Factor, Tree
 from gsp._limits import memory_budget
 from gsp._typing import Array
-from gsp.spectral._operator import permuted
+from gsp.spectral._operator import on_kernels, permuted
 
 Operator: TypeAlias = Callable[[Array], Array]
 
-_BYTES_PER_ENTRY = 48  # SuperLU keeps both triangles, and grows its arrays by copying
+_BYTES_PER_ENTRY = 24  # a value and an index, and as much again for the solver's vectors
 _MOST_FILL = 50  # entries of the factor per entry of the matrix: memory stays linear in the graph
 _SMALL_FILL = 10**7  # entries that any matrix may have
 _NARROW = 2000  # operations per entry at which a factor and a polynomial cost about the same
@@ -39,22 +38,19 @@ def factorize(matrix: sp.csr_array) -> Operator | None:
     # Minimum degree is itself slow where the factor is dense. COLAMD is quick, but fills in more.
     if not is_narrow(matrix) and _order_within(matrix, "COLAMD", 4 * limit) is None:
         return None
-    if (order := _order_within(matrix, "MMD_AT_PLUS_A", limit)) is None:
+    if (found := _order_within(matrix, "MMD_AT_PLUS_A", limit)) is None:
         return None
-    try:
-        factor = splu(permuted(matrix, order).T, permc_spec="NATURAL", **_NO_PIVOTING)
-    except RuntimeError:  # singular in floating point
-        return None
-    position = np.argsort(order)
+    order, tree = found
+    factor, position = Factor.of(tree), np.argsort(order)
     return lambda b: factor.solve(b[order])[position]
 
 
-def _order_within(matrix: sp.csr_array, method: str, limit: int) -> Array | None:
-    """An order of elimination, if it gives a factor of at most so many entries."""
+def _order_within(matrix: sp.csr_array, method: str, limit: int) -> tuple[Array, Tree] | None:
+    """An order of elimination with its tree, if it gives a factor of at most so many entries."""
     # SciPy reveals an order only with a factor. One that drops every entry costs next to nothing.
     n, pattern = matrix.shape[0], (np.ones(matrix.nnz), matrix.indices, matrix.indptr)
     dominant = sp.csc_array(pattern, shape=(n, n), copy=True) + sp.eye_array(n, format="csc") * n**2
-    order = np.argsort(spilu(dominant, 1, 1, permc_spec=method, **_NO_PIVOTING).perm_c)
-    matrix = permuted(matrix, order)
-    fits = factor_size(unsigned(matrix.indptr), unsigned(matrix.indices), limit) <= limit
-    return order if fits else None
+    empty = spilu(dominant, 1, 1, permc_spec=method, relax=1, panel_size=1, **_NO_PIVOTING)
+    order = np.argsort(empty.perm_c)
+    tree = Tree.within(on_kernels(permuted(matrix, order)), limit)
+    return None if tree is None else (order, tree)

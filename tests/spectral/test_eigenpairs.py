@@ -4,12 +4,9 @@ import pytest
 import scipy.sparse as sp
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.sparse.linalg import splu
 
 import gsp
-from gsp._kernels.fill import factor_size
-from gsp._kernels.products import unsigned
-from gsp.spectral import _extremal, _factor
+from gsp.spectral import _extremal
 from tests import dense
 from tests.support import assert_close, graphs, normalizations, public_dataset, seeds
 
@@ -157,20 +154,6 @@ def test_the_full_spectrum_of_a_huge_graph_is_refused(monkeypatch):
     monkeypatch.setattr("gsp._limits.memory_budget", lambda: 2**30)
     with pytest.raises(MemoryError, match="Ask for fewer pairs"):
         gsp.eigenpairs(gsp.graphs.path(200_000))
-
-
-def test_the_size_of_a_factor_is_known_beforehand():
-    matrix = (gsp.laplacian(HARD["power law"]) + sp.eye_array(600)).tocsr()
-    factor = splu(matrix.tocsc(), permc_spec="NATURAL", **_factor._NO_PIVOTING)
-    pattern = unsigned(matrix.indptr), unsigned(matrix.indices)
-    assert factor_size(*pattern, 10**9) == factor.L.nnz - 600
-    assert 1000 < factor_size(*pattern, 1000) < 1600
-
-
-def test_a_factor_that_would_not_fit_is_not_attempted(monkeypatch):
-    monkeypatch.setattr(_factor, "memory_budget", lambda: 2**18)
-    monkeypatch.setattr(_factor, "splu", None)
-    assert _factor.factorize((gsp.laplacian(HARD["power law"]) + sp.eye_array(600)).tocsr()) is None
 
 
 @given(graphs, normalizations, seeds)
