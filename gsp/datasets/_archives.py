@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from gsp._typing import Array
 from gsp.datasets._download import fetch
 from gsp.datasets._edges import simple_graph
 from gsp.datasets._values import NodeDataset, Split
@@ -30,12 +31,16 @@ def geom_gcn(name: str) -> NodeDataset:
     else:
         features = sp.csr_array(np.loadtxt(words, np.float32, delimiter=","))
 
-    edges = np.loadtxt(io.BytesIO(fetch(name, "out1_graph_edges.txt")), np.intp, skiprows=1)
     prefix = _SPLIT_PREFIXES.get(name, name)
     masks = (_archive(name, f"{prefix}_split_0.6_0.2_{index}.npz") for index in range(10))
     splits = tuple(Split(m["train_mask"], m["val_mask"], m["test_mask"]) for m in masks)
-    graph = simple_graph(edges, len(rows))
+    graph = simple_graph(geom_gcn_arcs(name), len(rows))
     return NodeDataset(graph, features, np.array(labels, np.int64), name=name, splits=splits)
+
+
+def geom_gcn_arcs(name: str) -> Array:
+    """The directed edges as published, with their self-loops and repeats."""
+    return np.loadtxt(io.BytesIO(fetch(name, "out1_graph_edges.txt")), np.intp, skiprows=1)
 
 
 def filtered(name: str) -> NodeDataset:

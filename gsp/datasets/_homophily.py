@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 
 from gsp._checks import check_choice
-from gsp._typing import Signal
+from gsp._typing import Array, Signal
 from gsp.datasets._values import UNLABELLED, NodeDataset
 from gsp.graphs._graph import Graph, entry_rows
 
@@ -34,7 +34,12 @@ def homophily(graph: Graph, labels: Signal, *, kind: Literal["node", "edge"] = "
     classes = NodeDataset(graph, None, labels).labels
     if classes is None:
         raise ValueError("labels is None: homophily needs the class of each node.")
-    rows, columns, known = entry_rows(graph), graph.adjacency.indices, classes != UNLABELLED
+    return share_alike(entry_rows(graph), graph.adjacency.indices, classes, kind)
+
+
+def share_alike(rows: Array, columns: Array, classes: Array, kind: str) -> float:
+    """The homophily of distinct arcs, each from a row to a column."""
+    known = classes != UNLABELLED
     counted = (rows != columns) & known[rows] & known[columns]
     if not counted.any():
         raise ValueError("Homophily needs at least one edge between two labelled nodes.")

@@ -2,6 +2,7 @@
 
 from gsp.nonlinear._bounds import p_eigenvalue_bound
 from gsp.nonlinear._cuts import Cut, cheeger_cut
+from gsp.nonlinear._entropy import aggregation_entropy
 from gsp.nonlinear._labels import propagate_labels
 from gsp.nonlinear._message_passing import (
     MessageWeights,
@@ -22,6 +23,7 @@ __all__ = [
     "Regimes",
     "Solution",
     "Verification",
+    "aggregation_entropy",
     "cheeger_cut",
     "denoise",
     "filter_regimes",

@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from scipy.special import entr
 
 from gsp._checks import real_array
-from gsp.graphs._graph import Graph, check_graph, neighbour_counts
-from gsp.nonlinear import MessageWeights
+from gsp.graphs._graph import Graph, neighbour_counts
+from gsp.nonlinear import MessageWeights, aggregation_entropy
 from gsp.plot._style import BLUE, GREEN, GREY, chart, legend, palette, second_axis
 
 
@@ -64,9 +63,8 @@ def history(history: Any, *, ax: Axes | None = None) -> Axes:
 def entropy(graph: Graph, weights: MessageWeights, *, ax: Axes | None = None) -> Axes:
     """Plot a histogram of how evenly the nodes listen to their neighbours.
 
-    Node i's aggregation weights α_i M_ij / √(d_i d_j) are scaled to sum to 1. Their entropy is 0
-    if it hears one neighbour alone, and at most log N_i, for equal weights, which is drawn in
-    grey. Nodes with fewer than two neighbours have no choice, and are left out.
+    It shows `gsp.aggregation_entropy`, and in grey its limit log N_i, for equal weights. Nodes with
+    fewer than two neighbours have no choice, and are left out.
 
     Parameters
     ----------
@@ -85,15 +83,8 @@ def entropy(graph: Graph, weights: MessageWeights, *, ax: Axes | None = None) ->
     >>> weights = gsp.message_weights(karate, np.sin(np.arange(34)), p=1, mu=0.1)
     >>> ax = gsp.plot.entropy(karate, weights)
     """
-    if not isinstance(weights, MessageWeights):
-        raise TypeError("weights must be the result of gsp.message_weights.")
-    if len(weights.alpha) != check_graph(graph).n_nodes:
-        raise ValueError(f"weights has {len(weights.alpha):,} nodes, but graph {graph.n_nodes:,}.")
-    counts, entries = neighbour_counts(graph), weights.M.tocoo()
-    heard = entries.data / np.sqrt(graph.degrees[entries.col])  # the factors of row i cancel
-    shares = heard / np.bincount(entries.row, heard)[entries.row]
-    actual = np.bincount(entries.row, entr(shares), graph.n_nodes)[counts > 1]
-    uniform = np.log(counts[counts > 1])
+    actual, counts = aggregation_entropy(graph, weights), neighbour_counts(graph)
+    actual, uniform = actual[counts > 1], np.log(counts[counts > 1])
 
     ax = chart(ax, "entropy of a node's aggregation weights (nats)", "nodes")
     bins, bars = np.linspace(0, 1.02 * uniform.max(initial=1), 31), []
