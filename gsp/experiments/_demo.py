@@ -102,7 +102,7 @@ def _learning(bars_ax: Any, filters_ax: Any) -> Iterator[str]:
     for place, (title, (data, share)) in enumerate(tasks.items()):
         split, scores = datasets.split(data, "random", train=share, validation=0.1), {}
         for slot, name in enumerate(_NAMES):
-            settings = settings_for(name, None, {"epochs": 150, "hidden": 16})
+            settings = settings_for(name, {"epochs": 150, "hidden": 16})
             model, result = run_on_nodes(name, settings, data, split, seed=0)
             scores[_NAMES[name]] = score = 100 * result.test_accuracy
             label = None if place else _NAMES[name]

@@ -2,7 +2,9 @@
 
 import hashlib
 import json
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +12,8 @@ from sklearn.preprocessing import normalize
 
 from gsp._typing import Array
 from gsp.datasets import GraphDataset, NodeDataset, Split
-from gsp.experiments._settings import Settings
+from gsp.experiments._model import Model
+from gsp.experiments._settings import Row, Settings, model_of
 from gsp.torch import (
     PGNN,
     AdaLanczosNet,
@@ -23,28 +26,44 @@ from gsp.torch import (
 )
 from gsp.torch._modules import evaluating, seeded
 
-_TRAINING = ("epochs", "patience", "lr", "weight_decay", "batch_size")
+_TRAINING = ("epochs", "patience", "lr", "weight_decay", "batch_size", "loss")
 _SHAPING = ("hidden", "embedding", "normalize")
+_OURS: dict[str, Callable[..., Any]] = {
+    "pgnn": PGNN,
+    "mlp": partial(PGNN, p=2, mu=1, steps=0),  # pGNN without its propagation
+    "lanczosnet": LanczosNet,
+    "adalanczosnet": AdaLanczosNet,
+}
 
 
 def run_on_nodes(
-    name: str, settings: Settings, dataset: NodeDataset, split: Split, seed: int, **options: Any
+    kind: Row, settings: Settings, dataset: NodeDataset, split: Split, seed: int, **options: Any
 ) -> tuple[Any, FitResult]:
     """Train a classifier on `prepared` data. The options go to `fit`."""
-    with seeded(seed):
-        model = _build(name, settings, max(dataset.n_features, 1), max(dataset.n_classes, 1))
+    model = classifier(kind, settings, dataset, seed)
     return model, fit(model, dataset, split, seed=seed, **_training(settings), **options)
 
 
 def run_on_graphs(
-    name: str, settings: Settings, dataset: GraphDataset, split: Split, seed: int, **options: Any
+    kind: Row, settings: Settings, dataset: GraphDataset, split: Split, seed: int, **options: Any
 ) -> tuple[GraphRegressor, GraphFitResult]:
     """Train a regressor. The options go to `fit_graphs`."""
+    model = regressor(kind, settings, dataset, seed)
+    return model, fit_graphs(model, dataset, split, seed=seed, **_training(settings), **options)
+
+
+def classifier(kind: Row, settings: Settings, dataset: NodeDataset, seed: int) -> Any:
+    """An untrained model of nodes."""
+    with seeded(seed):
+        return _build(kind, settings, max(dataset.n_features, 1), max(dataset.n_classes, 1))
+
+
+def regressor(kind: Row, settings: Settings, dataset: GraphDataset, seed: int) -> GraphRegressor:
+    """An untrained model of graphs."""
     sizes = settings["embedding"], settings["hidden"]
     with seeded(seed):
-        backbone = _build(name, settings | {"n_edge_types": dataset.n_edge_types}, *sizes)
-        model = GraphRegressor(backbone, dataset.n_targets, n_node_types=dataset.n_node_types)
-    return model, fit_graphs(model, dataset, split, seed=seed, **_training(settings), **options)
+        backbone = _build(kind, settings | {"n_edge_types": dataset.n_edge_types}, *sizes)
+        return GraphRegressor(backbone, dataset.n_targets, n_node_types=dataset.n_node_types)
 
 
 def prepared(dataset: NodeDataset, settings: Settings) -> NodeDataset:
@@ -66,12 +85,17 @@ def checkpoint_in(folder: Path | None, title: str, seed: int, *choices: Any) -> 
     return folder and folder / f"{title}-{tag}-seed{seed}.pt"
 
 
-def _build(name: str, settings: Settings, in_channels: int, out_channels: int) -> Any:
+def _build(kind: Row, settings: Settings, in_channels: int, out_channels: int) -> Any:
+    if isinstance(kind, Model):
+        build = kind.build
+    elif (name := model_of(kind)) in _OURS:
+        build = _OURS[name]
+    else:
+        from gsp.experiments._baselines import BASELINES  # needs PyTorch Geometric
+
+        build = BASELINES[name]
     options = {key: value for key, value in settings.items() if key not in _TRAINING + _SHAPING}
-    if name == "mlp":  # pGNN without its propagation
-        options |= {"p": 2, "mu": 1, "steps": 0}
-    kind = {"lanczosnet": LanczosNet, "adalanczosnet": AdaLanczosNet}.get(name, PGNN)
-    return kind(in_channels, settings["hidden"], out_channels, **options)
+    return build(in_channels, settings["hidden"], out_channels, **options)
 
 
 def _training(settings: Settings) -> Settings:

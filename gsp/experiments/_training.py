@@ -16,6 +16,7 @@ from gsp._typing import Array
 from gsp.datasets import GraphDataset, NodeDataset, Split
 from gsp.experiments import _runs
 from gsp.experiments._settings import settings_for
+from gsp.experiments._task import dropped_classes, largest_class_share, split_for
 from gsp.graphs import Graph
 from gsp.torch import predict_graphs
 
@@ -55,16 +56,14 @@ class Outcome:
 
 def classify(dataset: NodeDataset, request: Request, classes: Any = None) -> Outcome:
     """Train on nodes. `classes` names the labels."""
-    settings = settings_for(request.model, dataset.name, request.changes)
     protocol = request.protocol or {0: "random", 1: "public"}.get(len(dataset.splits), "fixed")
+    settings = settings_for(request.model, request.changes, dataset.name, protocol)
     if dataset.features is None:  # each node is then its own feature
         own = sp.eye_array(dataset.graph.n_nodes)
         dataset = NodeDataset(dataset.graph, own, dataset.labels, name=dataset.name)
     dataset, runs = _runs.prepared(dataset, settings), []
     for seed in progress(request.seeds, "Runs"):
-        split = datasets.split(
-            dataset, protocol, rng=seed, index=seed % max(len(dataset.splits), 1)
-        )
+        split = split_for(dataset, protocol, seed)
         options = request.options(seed, protocol, settings)
         runs.append(
             (*_runs.run_on_nodes(request.model, settings, dataset, split, seed, **options), split)
@@ -83,16 +82,14 @@ def classify(dataset: NodeDataset, request: Request, classes: Any = None) -> Out
         dataset.graph.label(labels).index,
     )
     report = _report(request, protocol, settings, runs, ["validation_accuracy", "test_accuracy"])
-    report["largest_class_share"] = [_largest_share(labels[split.test]) for *_, split in runs]
-    report["dropped_classes"] = names[
-        np.setdiff1d(labels[labels >= 0], labels[split.train])
-    ].tolist()
+    report["largest_class_share"] = [largest_class_share(labels, split) for *_, split in runs]
+    report["dropped_classes"] = names[dropped_classes(labels, split)].tolist()
     return Outcome(report, predictions)
 
 
 def regress(dataset: GraphDataset, request: Request) -> Outcome:
     """Train on molecules. All runs share one split."""
-    settings = settings_for(request.model, None, request.changes, molecules=True)
+    settings = settings_for(request.model, request.changes, molecules=True)
     if not dataset.n_targets:
         raise ValueError("The table has no column of targets to learn.")
     split, runs = datasets.split(dataset, request.protocol or "random"), []
@@ -139,10 +136,6 @@ def _report(
 
 def _or_none(figure: float) -> float | None:
     return None if np.isnan(figure) else figure  # JSON has no NaN
-
-
-def _largest_share(labels: Array) -> float | None:
-    return float(np.bincount(labels).max() / len(labels)) if len(labels) else None
 
 
 def _set_names(split: Split) -> Array:

@@ -1,0 +1,280 @@
+"""The papers' baselines, from PyTorch Geometric's layers, called as our own models are."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import scipy.sparse as sp
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import elu, linear
+from torch.overrides import TorchFunctionMode
+
+from gsp._checks import check_count, check_number
+from gsp._extras import require
+from gsp.calculus import affinity
+from gsp.graphs._graph import Graph, per_graph
+from gsp.torch._features import as_features, dropout, product
+from gsp.torch._graph import GraphLike, TensorGraph, as_tensor_graph
+from gsp.torch._modules import check_dropout
+from gsp.torch._multiscale import layer_sizes
+
+pyg = require("torch_geometric.nn", "experiments")
+
+_Form: TypeAlias = Literal["edge_index", "adjacency", "walk", "affinity"]
+_HEAD_CHANNELS = 8
+
+
+class _Baseline(nn.Module):
+    """What all baselines share: the checks, the dropout and the sparse kernel."""
+
+    def __init__(
+        self, in_channels: int, out_channels: int, *, dropout: float, input_dropout: float
+    ) -> None:
+        super().__init__()
+        self.in_channels, self.out_channels = in_channels, out_channels
+        self.dropout, self.input_dropout = check_dropout(dropout), check_dropout(input_dropout)
+
+    def forward(self, x: Any, graph: GraphLike, **types: Tensor) -> Tensor:
+        x = as_features(x, next(self.parameters()), self.in_channels)
+        graph = as_tensor_graph(graph, len(x), x.device)
+        with _SparseKernel():
+            return self._output(dropout(x, self.input_dropout, self.training), graph, **types)
+
+    def _drop(self, x: Tensor) -> Tensor:
+        return dropout(x, self.dropout, self.training)
+
+    def extra_repr(self) -> str:
+        return f"dropout={self.dropout:g}, input_dropout={self.input_dropout:g}"
+
+
+class _Layer(NamedTuple):
+    build: Callable[..., nn.Module]  # from the channels in and out
+    form: _Form
+    # A layer that mixes neighbours before channels would make thousands of sparse features dense.
+    needs_encoder: bool = True
+    activation: Callable[[Tensor], Tensor] = torch.relu
+
+
+class Stack(_Baseline):
+    """Layers of one kind. As in LanczosNet, each type of edge adds a term of one hop."""
+
+    def __init__(
+        self,
+        layer: _Layer,
+        in_channels: int,
+        hidden: int,
+        out_channels: int,
+        *,
+        n_layers: int,
+        dropout: float,
+        input_dropout: float,
+        n_edge_types: int = 0,
+        **options: Any,
+    ) -> None:
+        super().__init__(in_channels, out_channels, dropout=dropout, input_dropout=input_dropout)
+        self.form, self.activation = layer.form, layer.activation
+        self.encoder = nn.Linear(in_channels, hidden) if layer.needs_encoder else nn.Identity()
+        first = hidden if layer.needs_encoder else in_channels
+        sizes = list(layer_sizes(first, hidden, out_channels, n_layers))
+        self.layers = nn.ModuleList(layer.build(*size, **options) for size in sizes)
+        self.by_type = nn.ModuleList(
+            _by_type(*size, n_edge_types) for size in sizes if n_edge_types
+        )
+
+    def _output(self, x: Tensor, graph: TensorGraph, edge_type: Tensor | None = None) -> Tensor:
+        x, edges = self.encoder(x), _edges(graph, self.form, x)
+        for k, layer in enumerate(self.layers):
+            heard = self._drop(self.activation(x)) if k else x
+            x = layer(heard, edges)
+            if self.by_type:
+                x = x + self.by_type[k](heard, graph.edge_index, edge_type)
+        return x
+
+
+class JKNet(_Baseline):
+    """GCN layers, whose outputs all reach the classifier (Xu et al. 2018)."""
+
+    def __init__(
+        self, in_channels: int, hidden: int, out_channels: int, *, n_layers: int, **rates: float
+    ) -> None:
+        super().__init__(in_channels, out_channels, **rates)
+        sizes = layer_sizes(in_channels, hidden, hidden, n_layers)
+        self.layers = nn.ModuleList(_gcn(*size) for size in sizes)
+        self.jump = pyg.JumpingKnowledge("cat")
+        self.decoder = nn.Linear(n_layers * hidden, out_channels)
+
+    def _output(self, x: Tensor, graph: TensorGraph) -> Tensor:
+        states = [x]
+        for layer in self.layers:
+            states.append(self._drop(layer(states[-1], _edges(graph, "affinity", x)).relu()))
+        return self.decoder(self.jump(states[1:]))
+
+
+class SGC(_Baseline):
+    """Sᴷ X W + b (Wu et al. 2019). ``SGConv`` would form the dense Sᴷ X, so W goes first here."""
+
+    def __init__(
+        self, in_channels: int, _: int, out_channels: int, *, steps: int, **rates: float
+    ) -> None:
+        super().__init__(in_channels, out_channels, **rates)
+        self.linear = nn.Linear(in_channels, out_channels)
+        self.propagation = _pagerank(steps, alpha=0)
+
+    def _output(self, x: Tensor, graph: TensorGraph) -> Tensor:
+        scores = linear(x, self.linear.weight)
+        return self.propagation(scores, _edges(graph, "affinity", x)) + self.linear.bias
+
+
+class Decoupled(_Baseline):
+    """A perceptron, whose predictions are then propagated."""
+
+    def __init__(
+        self,
+        propagation: Callable[[int, float], nn.Module],
+        in_channels: int,
+        hidden: int,
+        out_channels: int,
+        *,
+        steps: int,
+        alpha: float,
+        **rates: float,
+    ) -> None:
+        super().__init__(in_channels, out_channels, **rates)
+        self.encoder, self.decoder = nn.Linear(in_channels, hidden), nn.Linear(hidden, out_channels)
+        self.propagation = propagation(steps, check_number("alpha", alpha, least=0, most=1))
+
+    def _output(self, x: Tensor, graph: TensorGraph) -> Tensor:
+        scores = self.decoder(self._drop(self.encoder(x).relu()))
+        return self.propagation(scores, _edges(graph, "affinity", x))
+
+
+class _LearnedPageRank(nn.Module):
+    """Σ γ_k Sᵏ X, where γ starts as personalised PageRank's (Chien et al. 2021)."""
+
+    def __init__(self, steps: int, alpha: float) -> None:
+        super().__init__()
+        reach = (1 - alpha) ** torch.arange(check_count("steps", steps) + 1.0)
+        self.gamma = nn.Parameter(torch.cat([alpha * reach[:-1], reach[-1:]]))
+        self.hop = pyg.LGConv(normalize=False)
+
+    def forward(self, x: Tensor, matrix: Tensor) -> Tensor:
+        total = self.gamma[0] * x
+        for weight in self.gamma[1:]:
+            x = self.hop(x, matrix)
+            total = total + weight * x
+        return total
+
+
+class GGNN(_Baseline):
+    """Summed messages that update a GRU (Li et al. 2016), between two linear maps."""
+
+    def __init__(
+        self, in_channels: int, hidden: int, out_channels: int, *, n_layers: int, **options: Any
+    ) -> None:
+        n_edge_types = options.pop("n_edge_types", 0)
+        super().__init__(in_channels, out_channels, **options)
+        self.encoder, self.decoder = nn.Linear(in_channels, hidden), nn.Linear(hidden, out_channels)
+        self.gated = pyg.GatedGraphConv(hidden, check_count("n_layers", n_layers, least=1))
+        self.by_type = _by_type(hidden, hidden, n_edge_types) if n_edge_types else None
+
+    def _output(self, x: Tensor, graph: TensorGraph, edge_type: Tensor | None = None) -> Tensor:
+        state = self.encoder(x)
+        if self.by_type:  # the layer knows no types, so the first state tells of them
+            state = state + self.by_type(state, graph.edge_index, edge_type)
+        return self.decoder(self._drop(self.gated(state, _edges(graph, "adjacency", x))))
+
+
+class MPNN(_Baseline):
+    """An edge network's messages update a GRU, with one set of weights (Gilmer et al. 2017).
+
+    On discrete types that network is a matrix for each type, which ``NNConv`` would store per edge.
+    """
+
+    def __init__(
+        self, in_channels: int, hidden: int, out_channels: int, *, n_layers: int, **options: Any
+    ) -> None:
+        n_edge_types = options.pop("n_edge_types", 0)
+        super().__init__(in_channels, out_channels, **options)
+        self.encoder, self.decoder = nn.Linear(in_channels, hidden), nn.Linear(hidden, out_channels)
+        self.message = _by_type(hidden, hidden, max(n_edge_types, 1))
+        self.update = nn.GRUCell(hidden, hidden)
+        self.n_layers = check_count("n_layers", n_layers, least=1)
+
+    def _output(self, x: Tensor, graph: TensorGraph, edge_type: Tensor | None = None) -> Tensor:
+        types = torch.zeros_like(graph.edge_index[0]) if edge_type is None else edge_type
+        state = self.encoder(x)
+        for _ in range(self.n_layers):
+            state = self.update(self.message(state, graph.edge_index, types), state)
+        return self.decoder(self._drop(state))
+
+    def extra_repr(self) -> str:
+        return f"n_layers={self.n_layers}, {super().extra_repr()}"
+
+
+def _gcn(before: int, after: int) -> nn.Module:
+    return pyg.GCNConv(before, after, normalize=False)
+
+
+def _gat(before: int, after: int, *, attention_dropout: float) -> nn.Module:
+    heads = after // _HEAD_CHANNELS if after % _HEAD_CHANNELS == 0 else 1
+    return pyg.GATConv(before, after // heads, heads, dropout=check_dropout(attention_dropout))
+
+
+def _chebyshev(before: int, after: int, *, steps: int) -> nn.Module:
+    return pyg.ChebConv(before, after, check_count("steps", steps) + 1)
+
+
+def _diffusion(before: int, after: int, *, steps: int) -> nn.Module:
+    return pyg.TAGConv(before, after, check_count("steps", steps), normalize=False)
+
+
+def _pagerank(steps: int, alpha: float) -> nn.Module:
+    return pyg.APPNP(check_count("steps", steps), alpha, normalize=False)
+
+
+def _by_type(before: int, after: int, n_types: int) -> nn.Module:
+    return pyg.RGCNConv(before, after, n_types, root_weight=False, bias=False)
+
+
+BASELINES: dict[str, Callable[..., nn.Module]] = {
+    "gcn": partial(Stack, _Layer(_gcn, "affinity", needs_encoder=False)),
+    "gat": partial(Stack, _Layer(_gat, "edge_index", needs_encoder=False, activation=elu)),
+    "chebynet": partial(Stack, _Layer(_chebyshev, "edge_index")),
+    "graphsage": partial(Stack, _Layer(partial(pyg.SAGEConv, aggr="sum"), "walk")),
+    "gcn-fp": partial(Stack, _Layer(pyg.MFConv, "edge_index")),
+    "dcnn": partial(Stack, _Layer(_diffusion, "walk")),
+    "appnp": partial(Decoupled, _pagerank),
+    "gprgnn": partial(Decoupled, _LearnedPageRank),
+    "jknet": JKNet,
+    "sgc": SGC,
+    "ggnn": GGNN,
+    "mpnn": MPNN,
+}
+
+
+def _edges(graph: TensorGraph, form: _Form, like: Tensor) -> Tensor:
+    if form == "edge_index":
+        return graph.edge_index
+    return _matrix(graph.graph, form, like.device, like.dtype)
+
+
+@per_graph
+def _matrix(graph: Graph, form: _Form, device: torch.device, dtype: torch.dtype) -> Tensor:
+    """W, D⁻¹W, or S with self-loops: normalised once, where the layers would do so on each call."""
+    matrix = affinity(graph.with_self_loops()) if form == "affinity" else graph.adjacency
+    if form == "walk":
+        matrix = sp.diags_array(1 / (graph.degrees + (graph.degrees == 0))) @ matrix
+    return as_features(matrix, torch.empty(0, device=device, dtype=dtype))
+
+
+class _SparseKernel(TorchFunctionMode):
+    """Lends the layers our sparse product. Torch's own sorts the matrix in each backward pass."""
+
+    def __torch_function__(self, func: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func is torch.sparse.mm and len(args) == 2 and args[0].is_sparse_csr:
+            return product(*args)
+        if func is linear and args[0].is_sparse_csr:
+            x, weight, bias = (*args, None)[:3]
+            return product(x, weight.T) if bias is None else product(x, weight.T) + bias
+        return func(*args, **kwargs or {})

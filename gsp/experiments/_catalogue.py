@@ -1,0 +1,213 @@
+"""The tables and figures of the two papers, as tasks and rows."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Literal, Self
+
+from gsp._checks import check_choice
+from gsp.experiments._model import Model
+from gsp.experiments._settings import MODELS, PGNNS, Row, Settings, name_of
+from gsp.experiments._task import Task
+
+HOMOPHILIC = ("cora", "citeseer", "pubmed", "computers", "photo", "cs", "physics")
+HETEROPHILIC = ("chameleon", "squirrel", "actor", "wisconsin", "texas", "cornell_old")
+
+_SOUND = ("cornell", "chameleon_filtered", "squirrel_filtered")
+_LABEL_RATES = {
+    "cora": (0.03, 0.01, 0.005),
+    "citeseer": (0.01, 0.005, 0.003),
+    "pubmed": (0.001, 0.0005, 0.0003),
+}
+_PGNN_ROWS = ("mlp", "gcn", "sgc", "gat", "jknet", "appnp", "gprgnn", *PGNNS)
+_LANCZOS_ROWS = (
+    *("gcn-fp", "ggnn", "dcnn", "chebynet", "gcn", "mpnn", "graphsage", "gat"),
+    *("lanczosnet", "adalanczosnet"),
+)
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """A table, with a column for each task."""
+
+    name: str
+    title: str
+    tasks: tuple[Task, ...]
+    rows: tuple[Row, ...]
+    quick: str  # the data set of the quick mode
+    figure: Literal["scores", "curves", "entropy", "none"] = "scores"
+    depth: int | None = None  # how many settings of each grid the search tries
+    varied: bool = False  # whether each variant of a task has a search of its own
+    runs: int = 10
+    quoted: tuple[str, ...] = ()  # models whose published figures are shown, and never rerun
+    changes: Settings = field(default_factory=dict)  # to every model's settings
+
+    @property
+    def searched(self) -> list[Task]:
+        """The tasks whose settings this experiment chooses. Its others inherit theirs."""
+        return [
+            task for task in self.tasks if self.depth != 0 and bool(task.variant) == self.varied
+        ]
+
+    def narrowed(
+        self, models: Iterable[str] | None, datasets: Iterable[str] | None, add: Iterable[Model]
+    ) -> Self:
+        """The part that a user asks for, with their own models."""
+        own, known = [add] if isinstance(add, Model) else list(add), list(map(name_of, self.rows))
+        taken = {*MODELS, *PGNNS, "gpnn"}
+        for model in own:
+            if not isinstance(model, Model):
+                raise TypeError(f"add must hold gsp.experiments.Model values, got {model!r}.")
+            if model.name in taken:
+                raise ValueError(f"There is already a model called {model.name!r}. Rename yours.")
+            if self.figure in ("entropy", "none"):
+                raise ValueError(f"{self.name} compares no models, so none can be added.")
+            taken.add(model.name)
+        choices = [*known, "pgnn"] if PGNNS.keys() <= set(known) else known
+        wanted = _among(f"In {self.name}, a model", models, choices)
+        if "pgnn" in wanted:
+            wanted += PGNNS
+        sets = _among(f"In {self.name}, a data set", datasets, [t.dataset for t in self.tasks])
+        rows = (*(row for row in self.rows if row in wanted), *own)
+        if not sets or (self.rows and not rows):
+            raise ValueError("Nothing is left to run: name at least one model and one data set.")
+        tasks = tuple(task for task in self.tasks if task.dataset in sets)
+        return replace(self, rows=rows, tasks=tasks, quoted=self.quoted if models is None else ())
+
+    def shortened(self) -> Self:
+        """A few seconds' worth, on one data set."""
+        graphs = [task.dataset for task in self.tasks]
+        name = self.quick if self.quick in graphs else graphs[0]
+        size = 200 if name in ("csbm", "qm8") else None
+        tasks = [replace(task, size=size) for task in self.tasks if task.dataset == name]
+        ends = tuple(dict.fromkeys([tasks[0], tasks[-1]]))
+        title = f"{self.title} (quick mode: the figures mean nothing)"
+        changes = {"epochs": 3, "hidden": 8} | ({"n_layers": 2} if name == "qm8" else {})
+        quick = f"{self.name}-quick"
+        return replace(self, name=quick, title=title, tasks=ends, runs=2, changes=changes)
+
+
+def names() -> tuple[str, ...]:
+    """Return the experiments that `reproduce` knows.
+
+    Examples
+    --------
+    >>> from gsp.experiments import names
+    >>> names()[:3]
+    ('statistics', 'homophilic', 'heterophilic')
+    """
+    return tuple(EXPERIMENTS)
+
+
+def find(
+    name: str,
+    models: Iterable[str] | None,
+    datasets: Iterable[str] | None,
+    add: Iterable[Model],
+    quick: bool,
+) -> Experiment:
+    """The experiment that a user's options describe."""
+    [name] = _among("The experiment", str(name), list(EXPERIMENTS))
+    experiment = EXPERIMENTS[name].narrowed(models, datasets, add)
+    return experiment.shortened() if quick else experiment
+
+
+def _among(what: str, given: Iterable[str] | None, known: list[str]) -> list[str]:
+    """The names given, in any letter case and with - or _. By default all."""
+    spelled = {name.replace("_", "-"): name for name in known}
+    asked = known if given is None else [given] if isinstance(given, str) else given
+    return [
+        check_choice(what, spelled.get(str(name).lower().replace("_", "-"), name), spelled.values())
+        for name in asked
+    ]
+
+
+EXPERIMENTS = {
+    experiment.name: experiment
+    for experiment in [
+        Experiment(
+            "statistics",
+            "The graphs of the pGNN paper",
+            tuple(Task(name, "pgnn") for name in HOMOPHILIC + HETEROPHILIC),
+            (),
+            quick="texas",
+            figure="none",
+            depth=0,
+        ),
+        Experiment(
+            "homophilic",
+            "pGNN on homophilic graphs",
+            tuple(Task(name, "pgnn") for name in HOMOPHILIC),
+            (*_PGNN_ROWS, "pgnn"),
+            quick="cora",
+        ),
+        Experiment(
+            "heterophilic",
+            "pGNN on heterophilic graphs",
+            tuple(Task(name, "pgnn") for name in HETEROPHILIC),
+            (*_PGNN_ROWS, "pgnn"),
+            quick="texas",
+        ),
+        Experiment(
+            "heterophilic-fixed",
+            "pGNN on heterophilic graphs, with the fixed splits",
+            tuple(Task(name, "fixed") for name in (*HETEROPHILIC[:-1], *_SOUND)),
+            (*_PGNN_ROWS, "pgnn"),
+            quick="texas",
+        ),
+        Experiment(
+            "csbm",
+            "pGNN on block models, from heterophilic to homophilic",
+            tuple(Task("csbm", "random", phi=k / 4) for k in range(-4, 5)),
+            _PGNN_ROWS,
+            quick="csbm",
+            figure="curves",
+            depth=1,
+            varied=True,
+        ),
+        Experiment(
+            "noisy-edges",
+            "pGNN with a share of the edges replaced at random",
+            tuple(
+                Task(name, "pgnn", noise=k / 4 or None)
+                for name in ("cora", "wisconsin")
+                for k in range(5)
+            ),
+            _PGNN_ROWS,
+            quick="wisconsin",
+            figure="curves",
+            depth=1,
+            varied=True,
+        ),
+        Experiment(
+            "entropy",
+            "The entropy of a trained pGNN's aggregation weights",
+            tuple(Task(name, "pgnn", entropy=True) for name in ("cora", "chameleon")),
+            tuple(PGNNS),
+            quick="cora",
+            figure="entropy",
+            depth=0,
+        ),
+        Experiment(
+            "citation",
+            "LanczosNet on citation graphs",
+            tuple(
+                Task(name, "public", rate=rate)
+                for name, rates in _LABEL_RATES.items()
+                for rate in (None, *rates)
+            ),
+            _LANCZOS_ROWS,
+            quick="cora",
+            depth=3,
+        ),
+        Experiment(
+            "qm8",
+            "LanczosNet on QM8",
+            (Task("qm8", "random"),),
+            _LANCZOS_ROWS,
+            quick="qm8",
+            depth=0,
+            runs=1,
+            quoted=("gpnn",),
+        ),
+    ]
+}

@@ -1,0 +1,186 @@
+"""The two things to do with an experiment: run it, and choose its settings."""
+
+import os
+import warnings
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import pandas as pd
+
+from gsp._checks import check_count
+from gsp._files import replacing
+from gsp.experiments import _figures, _report, _statistics
+from gsp.experiments._catalogue import find
+from gsp.experiments._model import Model
+from gsp.experiments._report import Reproduction, Sheet
+from gsp.experiments._search import choose
+from gsp.experiments._settings import Chosen, add_chosen, name_of, read_chosen, settings_of
+from gsp.experiments._sweep import Sweep
+
+_Folder: TypeAlias = str | os.PathLike[str]
+
+
+def reproduce(
+    experiment: str,
+    *,
+    runs: int | None = None,
+    models: Iterable[str] | None = None,
+    datasets: Iterable[str] | None = None,
+    add: Iterable[Model] = (),
+    out: _Folder = "gsp-results",
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    device: str | None = None,
+    quick: bool = False,
+    train: bool = True,
+) -> Reproduction:
+    """Rerun a table or figure of the pGNN or LanczosNet paper.
+
+    Run r of each cell has the seed r, and one thread, so its result does not depend on `jobs` or
+    `scheduler`. It is stored as soon as it ends, and a later call with the same settings reuses it.
+    A run that fails is listed in the result, and the others go on.
+
+    Parameters
+    ----------
+    experiment : str
+        One of `names`.
+    runs : int, optional
+        For each cell. By default 10, and 1 on QM8.
+    models, datasets : iterable of str, optional
+        Keep only these rows or columns. ``"pgnn"`` stands for all of pGNN's rows.
+    add : iterable of Model
+        Models of your own.
+    out : path
+        The folder of stored runs, CSV files and figures. Choices in its ``settings.toml``, which
+        `search` writes, replace the package's.
+    jobs : int, optional
+        Processes on this machine. By default one for each core, or one if a `device` is given.
+    scheduler : str, optional
+        The address of a Dask scheduler. Its workers need gsp, and the data or a way to download it.
+    device : str, optional
+        Such as ``"cuda"``.
+    quick : bool
+        Only check that everything works: two runs of three epochs, on one data set.
+    train : bool
+        If False, report the runs that are stored, and start none.
+
+    Returns
+    -------
+    Reproduction
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from gsp.experiments import reproduce
+    >>> with tempfile.TemporaryDirectory() as out:
+    ...     result = reproduce("csbm", models=["pgnn-1.5"], quick=True, jobs=1, out=out)
+    >>> result.table[["task", "model", "runs"]]
+                     task     model  runs
+    0  csbm random phi=-1  pgnn-1.5     2
+    1   csbm random phi=1  pgnn-1.5     2
+    """
+    plan = find(experiment, models, datasets, add, quick)
+    runs = plan.runs if runs is None else check_count("runs", runs, least=1)
+    sweep = Sweep(Path(out), jobs, scheduler, device)
+    if plan.figure == "none":
+        table = _statistics.measure(task.dataset for task in plan.tasks)
+        texts = _texts(plan.title, _statistics.CAPTION, [_statistics.sheet(table)])
+        files = _save(sweep.folder, plan.name, {".csv": table, ".md": texts[1]})
+        return Reproduction(table, pd.DataFrame(), (), files, *texts)
+
+    chosen = read_chosen(sweep.folder)
+    cells = {
+        (task, name_of(row)): sweep.plan(
+            task, row, settings_of(row, task, chosen) | plan.changes, runs
+        )
+        for task in plan.tasks
+        for row in plan.rows
+    }
+    if train:
+        sweep.finish((run for cell in cells.values() for run in cell), plan.name)
+    cells |= {(task, name): [] for task in plan.tasks for name in plan.quoted}
+    table, singles = _report.tabulate(cells, sweep.store)
+    texts = _texts(plan.title, _report.caption(plan, table), list(_report.sheets(plan, table)))
+    figure = _figures.draw(plan, table, cells, sweep.store)
+    outputs = {".csv": table, "-runs.csv": singles, ".md": texts[1], ".png": figure}
+    files = _save(sweep.folder, plan.name, outputs)
+    return Reproduction(table, singles, tuple(sweep.failures.values()), files, *texts)
+
+
+def search(
+    experiment: str,
+    *,
+    runs: int | None = None,
+    models: Iterable[str] | None = None,
+    datasets: Iterable[str] | None = None,
+    add: Iterable[Model] = (),
+    out: _Folder = "gsp-results",
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    device: str | None = None,
+    quick: bool = False,
+) -> Chosen:
+    """Choose each model's settings on validation data, and write them to ``out/settings.toml``.
+
+    From the defaults, it tries the values of one setting after another, and keeps the one with the
+    best mean validation accuracy, and among ties the least loss. `reproduce` then uses the choices,
+    given the same `out`. A run that fails gives a warning, and its settings are not chosen.
+
+    Parameters
+    ----------
+    experiment : str
+        One of `names` that has settings to choose.
+    runs : int, optional
+        For each trial. By default 1, and 2 where the validation set has under a hundred nodes.
+    models, datasets, add, out, jobs, scheduler, device
+        As for `reproduce`.
+    quick : bool
+        Only check that everything works. The choices are returned, and not written.
+
+    Returns
+    -------
+    dict
+        The settings that were searched, by task and then model.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from gsp.experiments import search
+    >>> with tempfile.TemporaryDirectory() as out:
+    ...     chosen = search("csbm", models=["pgnn-2"], quick=True, jobs=1, out=out)
+    >>> list(chosen["csbm random phi=1"]["pgnn-2"])
+    ['mu']
+    """
+    plan = find(experiment, models, datasets, add, quick)
+    runs = None if runs is None else check_count("runs", runs, least=1)
+    if not plan.searched:
+        raise ValueError(f"{experiment} has no settings of its own to search.")
+    sweep = Sweep(Path(out), jobs, scheduler, device)
+    choices = choose(plan, sweep, read_chosen(sweep.folder), runs)
+    for failure in sweep.failures.values():
+        warnings.warn(f"A run failed. {failure}", stacklevel=2)
+    if choices and not quick:
+        add_chosen(sweep.folder, choices)
+    return choices
+
+
+def _texts(title: str, caption: str, sheets: list[Sheet]) -> tuple[str, str]:
+    """For the terminal, and as Markdown."""
+    return (
+        "\n\n".join([f"{title}\n{caption}", *map(_report.as_text, sheets)]),
+        "\n\n".join([f"{title}. {caption}", *map(_report.as_markdown, sheets)]) + "\n",
+    )
+
+
+def _save(folder: Path, name: str, outputs: dict[str, Any]) -> tuple[Path, ...]:
+    paths = tuple(folder / f"{name}{ending}" for ending in outputs)
+    for path, output in zip(paths, outputs.values(), strict=True):
+        with replacing(path) as draft:
+            if path.suffix == ".csv":
+                output.to_csv(draft, index=False, float_format="%.6g", lineterminator="\n")
+            elif path.suffix == ".png":
+                output.savefig(draft, dpi=110)
+            else:
+                draft.write_text(output, "utf-8")
+    return paths

@@ -1,0 +1,70 @@
+"""Table 2 of the pGNN paper, from our loaders."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gsp import datasets
+from gsp.datasets._archives import geom_gcn_arcs
+from gsp.datasets._homophily import share_alike
+from gsp.experiments._catalogue import HETEROPHILIC
+from gsp.experiments._report import Sheet, graph_title
+
+CAPTION = "As measured, and in brackets as published where that differs."
+
+_COLUMNS = ("classes", "features", "nodes", "edges", "homophily")
+_PUBLISHED = {
+    "cora": (7, 1433, 2708, 5278, 0.825),
+    "citeseer": (6, 3703, 3327, 4552, 0.717),
+    "pubmed": (3, 500, 19717, 44324, 0.792),
+    "computers": (10, 767, 13381, 245778, 0.802),
+    "photo": (8, 745, 7487, 119043, 0.849),
+    "cs": (15, 6805, 18333, 81894, 0.832),
+    "physics": (5, 8415, 34493, 247962, 0.915),
+    "chameleon": (5, 2325, 2277, 31371, 0.247),
+    "squirrel": (5, 2089, 5201, 198353, 0.216),
+    "actor": (5, 932, 7600, 26659, 0.221),
+    "wisconsin": (5, 251, 499, 1703, 0.150),
+    "texas": (5, 1703, 183, 279, 0.097),
+    "cornell_old": (5, 1703, 183, 277, 0.386),
+}
+
+
+def measure(names: Iterable[str]) -> pd.DataFrame:
+    """A row for each graph."""
+    return pd.DataFrame(map(_measured, names))
+
+
+def sheet(table: pd.DataFrame) -> Sheet:
+    """The table for people."""
+    rows = []
+    for graph in table.to_dict("records"):
+        row = [[graph_title(graph["dataset"])]]
+        for column in _COLUMNS:
+            form = ".3f" if column == "homophily" else ","
+            ours, theirs = (f"{graph[key]:{form}}" for key in (column, f"published_{column}"))
+            row.append([ours if ours == theirs else f"{ours} ({theirs})"])
+        row.append([f"{graph['undirected_homophily']:.3f}"])
+        rows.append([*row, [f"{graph['core_nodes']:,}, {graph['core_edges']:,}"]])
+    return Sheet(["", *map(str.title, _COLUMNS), "Undirected", "Largest component"], rows)
+
+
+def _measured(name: str) -> dict[str, Any]:
+    data = datasets.load(name)
+    graph, core = data.graph, data.graph.largest_component()
+    homophily = undirected = datasets.homophily(graph, data.labels)
+    if name in HETEROPHILIC:  # the paper follows the direction of these graphs' edges
+        homophily = share_alike(*np.unique(geom_gcn_arcs(name), axis=0).T, data.labels, "node")
+    measured = data.n_classes, data.n_features, graph.n_nodes, graph.n_edges, homophily
+    return {
+        "dataset": name,
+        **dict(zip(_COLUMNS, measured, strict=True)),
+        "undirected_homophily": undirected,
+        "core_nodes": core.n_nodes,
+        "core_edges": core.n_edges,
+        **{
+            f"published_{key}": value for key, value in zip(_COLUMNS, _PUBLISHED[name], strict=True)
+        },
+    }

@@ -1,0 +1,84 @@
+"""Finished runs on disk: JSON lines, in any number of files in one folder.
+
+Each run is written to a file of its own, so sweeps can share a folder. Files may be concatenated.
+"""
+
+import hashlib
+import json
+import warnings
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from gsp._files import replacing
+from gsp.experiments._settings import Row, Settings, model_of
+from gsp.experiments._task import Task
+
+Record: TypeAlias = dict[str, Any]
+
+FORMAT = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """One training of one model. Its description holds all that decides its result."""
+
+    task: Task
+    row: Row
+    settings: Settings
+    seed: int
+    fingerprint: str | None = None  # of a user's model, whose name does not fix what it computes
+
+    @property
+    def description(self) -> dict[str, Any]:
+        known = {"fingerprint": self.fingerprint} if self.fingerprint else {}
+        model = {"model": model_of(self.row), **known, "settings": self.settings}
+        return {"task": self.task.description, **model, "seed": self.seed}
+
+    @cached_property
+    def key(self) -> str:
+        return _key(self.description)
+
+
+class Store:
+    """The runs in a folder, by key."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.records: dict[str, Record] = {}
+        for path in sorted(folder.glob("[!.]*.jsonl")):  # drafts start with a dot
+            self._read(path)
+
+    def add(self, run: Run, outcome: dict[str, Any]) -> None:
+        """Keep a finished run, whole or not at all."""
+        record = {"format": FORMAT, "run": run.description, **outcome}
+        name = f"{run.task.dataset}-{model_of(run.row)}-{run.key}.jsonl"
+        with replacing(self.folder / name) as draft:
+            draft.write_text(json.dumps(record, separators=(",", ":")) + "\n", "utf-8")
+        self.records[run.key] = record
+
+    def figures(self, runs: list[Run]) -> list[dict[str, Any]]:
+        """The figures of those of the runs that are finished."""
+        return [self.records[run.key]["figures"] for run in runs if run.key in self.records]
+
+    def _read(self, path: Path) -> None:
+        for number, line in enumerate(path.read_bytes().splitlines(), 1):
+            try:
+                record = json.loads(line) if line.strip() else None
+                if record is not None and record["format"] <= FORMAT:
+                    self.records[_key(record["run"])] = record | {"figures": {**record["figures"]}}
+            except (ValueError, KeyError, TypeError):
+                warnings.warn(
+                    f"Line {number} of {path} is not a run, and is ignored.", stacklevel=2
+                )
+            else:
+                if record is not None and record["format"] > FORMAT:
+                    raise ValueError(
+                        f"{path} has format {record['format']}, from a later gsp; this one reads "
+                        f"up to {FORMAT}. Upgrade gsp, or use another folder."
+                    )
+
+
+def _key(description: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(description, sort_keys=True).encode()).hexdigest()[:20]
