@@ -147,7 +147,7 @@ class SparseFeatures:
 
     def _run(self, transposed: bool, y: Tensor) -> Tensor:
         def plain(y: Tensor) -> Tensor:
-            return torch.sparse.mm(self.x.t() if transposed else self.x, y)
+            return torch.sparse.mm(self.x.to_sparse_coo().t() if transposed else self.x, y)
 
         def fused(y: Array) -> Fused:
             times = partial(_times, self._matrix, self.x.shape[1])

@@ -170,6 +170,17 @@ def test_each_direction_of_an_edge_gets_its_own_gradient(width):
 
 
 @models
+@pytest.mark.filterwarnings("ignore:Sparse")
+def test_sparse_features_get_their_gradient(name):
+    graph, model = GRAPHS["weighted"], build(name)
+    dense = features(graph).relu()
+    sparse = dense.to_sparse_csr()
+    for x in (dense, sparse):
+        model(x.requires_grad_(), graph).square().sum().backward()
+    assert_close(sparse.grad.to_dense()[dense > 0], dense.grad[dense > 0], 1e-9)
+
+
+@models
 def test_changed_edge_types_are_noticed(name):
     graph, model = TensorGraph(GRAPHS["weighted"]), build(name, n_edge_types=2)
     x, types = features(graph), graph.edge_index.sum(0) % 2
