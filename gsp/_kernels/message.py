@@ -6,7 +6,7 @@ M = w r^((p-2)/2) on the entry from i to j,
     out_i = γ_i (Σ_j M h_j + κ d_i y_i),    γ_i = 1 / (Σ_j M + κ d_i).
 
 Given G = ∂loss/∂out, let t_i = γ_i G_i and q_i = ⟨t_i, out_i⟩. Both directions of an edge share M,
-so the backward pass is a gather too. It reuses the step's distances, and needs no atomic writes:
+so the backward pass is a gather too. It reuses the step's r and M, and needs no atomic writes:
 
     ∂loss/∂M   = ⟨t_i, h_j⟩ + ⟨t_j, h_i⟩ - q_i - q_j
     ∂loss/∂h_i = Σ_j M (t_j + (2 - p) (w/r) (∂loss/∂M) (h_j - h_i)),    ∂loss/∂y_i = κ d_i t_i.
@@ -55,10 +55,11 @@ class Network:
 
 
 class Step(NamedTuple):
-    """What the backward pass needs of a step. Signals are packed."""
+    """What the backward pass needs of a step. Signals are packed. At p = 2 no entry is kept."""
 
     h: Array
-    squares: Array  # w ‖h_j - h_i‖² on each entry, unless p = 2
+    squares: Array  # w ‖h_j - h_i‖² on each entry
+    m: Array  # empty where it is not kept
     gamma: Array
     out: Array
 
@@ -77,7 +78,8 @@ def forward(
     matrix, y = network.matrix, _enter(network.to_h, x)
     h = y if f is x else _enter(network.to_h, f)
     for squares in buffers:
-        step = Step(h, squares, np.empty(len(h), h.dtype), empty_like(h))
+        m = np.empty(0 if trail is None or p == 2 else len(squares), h.dtype)
+        step = Step(h, squares, m, np.empty(len(h), h.dtype), empty_like(h))
         over_rows(_step, matrix.indptr, h, *matrix, network.degrees, y, p, kappa, eps, *step)
         h = step.out
         if trail is not None:
@@ -92,13 +94,14 @@ def backward(
     matrix, grad_h = network.matrix, _enter(network.to_grad_h, grad)
     t, q, grad_y = empty_like(grad_h), np.empty(len(grad), grad_h.dtype), empty_like(grad_h)
     grad_y.fill(0)
-    for h, squares, gamma, out in reversed(trail):
+    for h, squares, m, gamma, out in reversed(trail):
         nodes = network.degrees, out, gamma, grad_h, kappa
         over_rows(_backward_nodes, matrix.indptr, h, *nodes, t, q, grad_y)
         if p == 2:  # M = w
             grad_h = matrix.packed_product(t)
         else:
-            over_rows(_backward_edges, matrix.indptr, h, *matrix, h, squares, t, q, p, eps, grad_h)
+            edges = *matrix, squares, m
+            over_rows(_backward_edges, matrix.indptr, h, *edges, h, t, q, p, eps, grad_h)
     grad_y += grad_h
     return _leave(network.to_grad_f, grad_y, grad)
 
@@ -126,13 +129,14 @@ def _step(
     eps: float,
     h: Array,
     squares: Array,
+    kept: Array,
     gamma: Array,
     out: Array,
 ) -> None:
-    m = np.empty(run_capacity(indptr, start, stop), h.dtype)
+    scratch = np.empty(run_capacity(indptr, start, stop), h.dtype)
     while start < stop:
         first, end = indptr[start], run_end(indptr, start, stop)
-        count = np.intp(indptr[end] - first)
+        count, m = np.intp(indptr[end] - first), kept[first:] if len(kept) else scratch
         if p != 2:  # else every power is 1
             _distances(indptr, indices, h, start, end, squares)
             for k in range(count):
@@ -200,44 +204,37 @@ def _backward_edges(
     indptr: Array,
     indices: Array,
     weights: Array,
-    h: Array,
     squares: Array,
+    m: Array,
+    h: Array,
     t: Array,
     q: Array,
     p: float,
     eps: float,
     grad_h: Array,
 ) -> None:
-    real, capacity = h.dtype.type, run_capacity(indptr, start, stop)
-    m, inverse = np.empty(capacity, h.dtype), np.empty(capacity, h.dtype)
-    while start < stop:
-        first, end = indptr[start], run_end(indptr, start, stop)
-        count, ahead = np.intp(indptr[end] - first), lookahead(h, indices, indptr[end])
-        smoothed_powers(squares[first:], count, eps, p, m)
-        for k in range(count):
-            w, r = weights[first + k], squares[first + k] + real(eps * eps)
-            m[k] *= w
-            inverse[k] = w / r
-        for i in range(start, end):
-            h_i, t_i, q_i = load(h, i, 0), load(t, i, 0), q[i]
-            through_h = through_m = zero(h)  # of the first block; the others add up in grad_h
+    bend, softening = h.dtype.type(2 - p), h.dtype.type(eps * eps)
+    for i in range(start, stop):
+        h_i, t_i, q_i = load(h, i, 0), load(t, i, 0), q[np.uintp(i)]
+        ahead = lookahead(h, indices, indptr[np.uintp(i + 1)])
+        through_h = through_m = zero(h)  # of the first block; the others add up in grad_h
+        for block in range(1, n_blocks(h)):
+            store(grad_h, i, block, zero(h))
+        for k in entries(indptr, i):
+            for block in range(n_blocks(h) if ahead else 0):
+                prefetch(h, indices[np.uintp(k) + ahead], block)
+                prefetch(t, indices[np.uintp(k) + ahead], block)
+            j = indices[k]
+            dot = t_i * load(h, j, 0) + h_i * load(t, j, 0)
             for block in range(1, n_blocks(h)):
-                store(grad_h, i, block, zero(h))
-            for k in entries(indptr, i):
-                for block in range(n_blocks(h) if ahead else 0):
-                    prefetch(h, indices[np.uintp(k) + ahead], block)
-                    prefetch(t, indices[np.uintp(k) + ahead], block)
-                j = indices[k]
-                dot = t_i * load(h, j, 0) + h_i * load(t, j, 0)
-                for block in range(1, n_blocks(h)):
-                    dot = dot + load(t, i, block) * load(h, j, block)
-                    dot = dot + load(h, i, block) * load(t, j, block)
-                m_k, grad_m = m[k - first], total(dot) - (q_i + q[j])
-                pull = real(2 - p) * m_k * grad_m * inverse[k - first]  # M / r alone may overflow
-                through_h = through_h + m_k * load(t, j, 0)
-                through_m = through_m + pull * (load(h, j, 0) - h_i)
-                for block in range(1, n_blocks(h)):
-                    term = m_k * load(t, j, block) + pull * (load(h, j, block) - load(h, i, block))
-                    store(grad_h, i, block, load(grad_h, i, block) + term)
-            store(grad_h, i, 0, through_h + through_m)
-        start = end
+                dot = dot + load(t, i, block) * load(h, j, block)
+                dot = dot + load(h, i, block) * load(t, j, block)
+            m_k, grad_m = m[k], total(dot) - (q_i + q[j])
+            # In this order, because M/r alone may overflow.
+            pull = bend * m_k * grad_m * (weights[k] / (squares[k] + softening))
+            through_h = through_h + m_k * load(t, j, 0)
+            through_m = through_m + pull * (load(h, j, 0) - h_i)
+            for block in range(1, n_blocks(h)):
+                term = m_k * load(t, j, block) + pull * (load(h, j, block) - load(h, i, block))
+                store(grad_h, i, block, load(grad_h, i, block) + term)
+        store(grad_h, i, 0, through_h + through_m)
