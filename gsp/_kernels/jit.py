@@ -1,7 +1,7 @@
 """The compilation policy: lazy, cached on disk, free of the GIL, IEEE arithmetic.
 
 Numba refreshes a cached kernel only when the kernel's own file changes. After editing a function
-that kernels in other files call (`lanes`, `powers`, `stencil`), run ``make clean``.
+that kernels in other files call (`lanes`, `powers`, `products`, `stencil`), run ``make clean``.
 """
 
 from collections.abc import Callable

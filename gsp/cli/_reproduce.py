@@ -40,8 +40,6 @@ def add_parser(commands: Any) -> None:
 
 def reproduce(args: argparse.Namespace) -> int:
     failures: list[str] = []
-    if (own := args.out / "settings.toml").is_file():
-        print(f"The settings in {own} replace gsp's.", file=sys.stderr)
     for name in _names(args):
         with _notes():
             result = experiments.reproduce(name, train=args.train, **_options(args))
@@ -49,6 +47,8 @@ def reproduce(args: argparse.Namespace) -> int:
         failures += result.failures
     for failure in failures:
         print(f"gsp: A run failed. {failure}", file=sys.stderr)
+    if (own := args.out / "settings.toml").is_file():
+        print(f"The settings in {own} took the place of gsp's.", file=sys.stderr)
     print(f"The results are in {args.out}.", file=sys.stderr)
     return int(bool(failures))
 

@@ -2,26 +2,19 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
-import scipy.sparse as sp
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import elu, linear
-from torch.overrides import TorchFunctionMode
 
 from gsp._checks import check_count, check_number
-from gsp._extras import require
-from gsp.calculus import affinity
-from gsp.graphs._graph import Graph, per_graph
-from gsp.torch._features import as_features, dropout, product
+from gsp.experiments._pyg import Attention, Form, SparseKernel, edges, pyg
+from gsp.torch._features import as_features, dropout
 from gsp.torch._graph import GraphLike, TensorGraph, as_tensor_graph
 from gsp.torch._modules import check_dropout
 from gsp.torch._multiscale import layer_sizes
 
-pyg = require("torch_geometric.nn", "experiments")
-
-_Form: TypeAlias = Literal["edge_index", "adjacency", "walk", "affinity"]
 _HEAD_CHANNELS = 8
 
 
@@ -38,7 +31,7 @@ class _Baseline(nn.Module):
     def forward(self, x: Any, graph: GraphLike, **types: Tensor) -> Tensor:
         x = as_features(x, next(self.parameters()), self.in_channels)
         graph = as_tensor_graph(graph, len(x), x.device)
-        with _SparseKernel():
+        with SparseKernel():
             return self._output(dropout(x, self.input_dropout, self.training), graph, **types)
 
     def _drop(self, x: Tensor) -> Tensor:
@@ -50,7 +43,7 @@ class _Baseline(nn.Module):
 
 class _Layer(NamedTuple):
     build: Callable[..., nn.Module]  # from the channels in and out
-    form: _Form
+    form: Form
     # A layer that mixes neighbours before channels would make thousands of sparse features dense.
     needs_encoder: bool = True
     activation: Callable[[Tensor], Tensor] = torch.relu
@@ -83,10 +76,10 @@ class Stack(_Baseline):
         )
 
     def _output(self, x: Tensor, graph: TensorGraph, edge_type: Tensor | None = None) -> Tensor:
-        x, edges = self.encoder(x), _edges(graph, self.form, x)
+        x, links = self.encoder(x), edges(graph, self.form, x)
         for k, layer in enumerate(self.layers):
             heard = self._drop(self.activation(x)) if k else x
-            x = layer(heard, edges)
+            x = layer(heard, links)
             if self.by_type:
                 x = x + self.by_type[k](heard, graph.edge_index, edge_type)
         return x
@@ -107,7 +100,7 @@ class JKNet(_Baseline):
     def _output(self, x: Tensor, graph: TensorGraph) -> Tensor:
         states = [x]
         for layer in self.layers:
-            states.append(self._drop(layer(states[-1], _edges(graph, "affinity", x)).relu()))
+            states.append(self._drop(layer(states[-1], edges(graph, "affinity", x)).relu()))
         return self.decoder(self.jump(states[1:]))
 
 
@@ -123,7 +116,7 @@ class SGC(_Baseline):
 
     def _output(self, x: Tensor, graph: TensorGraph) -> Tensor:
         scores = linear(x, self.linear.weight)
-        return self.propagation(scores, _edges(graph, "affinity", x)) + self.linear.bias
+        return self.propagation(scores, edges(graph, "affinity", x)) + self.linear.bias
 
 
 class Decoupled(_Baseline):
@@ -146,7 +139,7 @@ class Decoupled(_Baseline):
 
     def _output(self, x: Tensor, graph: TensorGraph) -> Tensor:
         scores = self.decoder(self._drop(self.encoder(x).relu()))
-        return self.propagation(scores, _edges(graph, "affinity", x))
+        return self.propagation(scores, edges(graph, "affinity", x))
 
 
 class _LearnedPageRank(nn.Module):
@@ -182,7 +175,7 @@ class GGNN(_Baseline):
         state = self.encoder(x)
         if self.by_type:  # the layer knows no types, so the first state tells of them
             state = state + self.by_type(state, graph.edge_index, edge_type)
-        return self.decoder(self._drop(self.gated(state, _edges(graph, "adjacency", x))))
+        return self.decoder(self._drop(self.gated(state, edges(graph, "adjacency", x))))
 
 
 class MPNN(_Baseline):
@@ -218,7 +211,8 @@ def _gcn(before: int, after: int) -> nn.Module:
 
 def _gat(before: int, after: int, *, attention_dropout: float) -> nn.Module:
     heads = after // _HEAD_CHANNELS if after % _HEAD_CHANNELS == 0 else 1
-    return pyg.GATConv(before, after // heads, heads, dropout=check_dropout(attention_dropout))
+    rate = check_dropout(attention_dropout)
+    return Attention(before, after // heads, heads, dropout=rate, add_self_loops=False)
 
 
 def _chebyshev(before: int, after: int, *, steps: int) -> nn.Module:
@@ -237,9 +231,9 @@ def _by_type(before: int, after: int, n_types: int) -> nn.Module:
     return pyg.RGCNConv(before, after, n_types, root_weight=False, bias=False)
 
 
-BASELINES: dict[str, Callable[..., nn.Module]] = {
+BUILDERS: dict[str, Callable[..., nn.Module]] = {
     "gcn": partial(Stack, _Layer(_gcn, "affinity", needs_encoder=False)),
-    "gat": partial(Stack, _Layer(_gat, "edge_index", needs_encoder=False, activation=elu)),
+    "gat": partial(Stack, _Layer(_gat, "looped", needs_encoder=False, activation=elu)),
     "chebynet": partial(Stack, _Layer(_chebyshev, "edge_index")),
     "graphsage": partial(Stack, _Layer(partial(pyg.SAGEConv, aggr="sum"), "walk")),
     "gcn-fp": partial(Stack, _Layer(pyg.MFConv, "edge_index")),
@@ -251,30 +245,3 @@ BASELINES: dict[str, Callable[..., nn.Module]] = {
     "ggnn": GGNN,
     "mpnn": MPNN,
 }
-
-
-def _edges(graph: TensorGraph, form: _Form, like: Tensor) -> Tensor:
-    if form == "edge_index":
-        return graph.edge_index
-    return _matrix(graph.graph, form, like.device, like.dtype)
-
-
-@per_graph
-def _matrix(graph: Graph, form: _Form, device: torch.device, dtype: torch.dtype) -> Tensor:
-    """W, D⁻¹W, or S with self-loops: normalised once, where the layers would do so on each call."""
-    matrix = affinity(graph.with_self_loops()) if form == "affinity" else graph.adjacency
-    if form == "walk":
-        matrix = sp.diags_array(1 / (graph.degrees + (graph.degrees == 0))) @ matrix
-    return as_features(matrix, torch.empty(0, device=device, dtype=dtype))
-
-
-class _SparseKernel(TorchFunctionMode):
-    """Lends the layers our sparse product. Torch's own sorts the matrix in each backward pass."""
-
-    def __torch_function__(self, func: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if func is torch.sparse.mm and len(args) == 2 and args[0].is_sparse_csr:
-            return product(*args)
-        if func is linear and args[0].is_sparse_csr:
-            x, weight, bias = (*args, None)[:3]
-            return product(x, weight.T) if bias is None else product(x, weight.T) + bias
-        return func(*args, **kwargs or {})

@@ -11,7 +11,7 @@ import pandas as pd
 from gsp._checks import check_count
 from gsp._files import replacing
 from gsp.experiments import _figures, _report, _statistics
-from gsp.experiments._catalogue import find
+from gsp.experiments._catalogue import EXPERIMENTS, find
 from gsp.experiments._model import Model
 from gsp.experiments._report import Reproduction, Sheet
 from gsp.experiments._search import choose
@@ -89,7 +89,7 @@ def reproduce(
         files = _save(sweep.folder, plan.name, {".csv": table, ".md": texts[1]})
         return Reproduction(table, pd.DataFrame(), (), files, *texts)
 
-    chosen = read_chosen(sweep.folder)
+    chosen = _chosen(sweep.folder)
     cells = {
         (task, name_of(row)): sweep.plan(
             task, row, settings_of(row, task, chosen) | plan.changes, runs
@@ -157,12 +157,23 @@ def search(
     if not plan.searched:
         raise ValueError(f"{experiment} has no settings of its own to search.")
     sweep = Sweep(Path(out), jobs, scheduler, device)
-    choices = choose(plan, sweep, read_chosen(sweep.folder), runs)
+    choices = choose(plan, sweep, _chosen(sweep.folder), runs)
     for failure in sweep.failures.values():
         warnings.warn(f"A run failed. {failure}", stacklevel=2)
     if choices and not quick:
         add_chosen(sweep.folder, choices)
     return choices
+
+
+def _chosen(folder: Path) -> Chosen:
+    chosen = read_chosen(folder)
+    labels = {task.label for experiment in EXPERIMENTS.values() for task in experiment.tasks}
+    if unknown := chosen.keys() - labels:
+        raise ValueError(
+            f"{folder / 'settings.toml'} names the task {min(unknown)!r}, which no experiment has. "
+            'Tasks are spelled as in the CSV files, such as "cora pgnn".'
+        )
+    return chosen
 
 
 def _texts(title: str, caption: str, sheets: list[Sheet]) -> tuple[str, str]:

@@ -91,9 +91,9 @@ def _build(kind: Row, settings: Settings, in_channels: int, out_channels: int) -
     elif (name := model_of(kind)) in _OURS:
         build = _OURS[name]
     else:
-        from gsp.experiments._baselines import BASELINES  # needs PyTorch Geometric
+        from gsp.experiments._baselines import BUILDERS  # needs PyTorch Geometric
 
-        build = BASELINES[name]
+        build = BUILDERS[name]
     options = {key: value for key, value in settings.items() if key not in _TRAINING + _SHAPING}
     return build(in_channels, settings["hidden"], out_channels, **options)
 

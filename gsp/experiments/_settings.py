@@ -30,6 +30,7 @@ def packaged(name: str) -> dict[str, Any]:
 
 _DEFAULTS = packaged("defaults.toml")
 MODELS = tuple(_DEFAULTS["nodes"])
+BASELINES = frozenset(MODELS) - {"pgnn", "mlp", "lanczosnet", "adalanczosnet"}  # those from PyG
 PGNNS = {f"pgnn-{p:g}": p for p in (1.0, 1.5, 2.0, 2.5)}
 
 

@@ -65,19 +65,20 @@ class Store:
     def _read(self, path: Path) -> None:
         for number, line in enumerate(path.read_bytes().splitlines(), 1):
             try:
-                record = json.loads(line) if line.strip() else None
-                if record is not None and record["format"] <= FORMAT:
-                    self.records[_key(record["run"])] = record | {"figures": {**record["figures"]}}
-            except (ValueError, KeyError, TypeError):
-                warnings.warn(
-                    f"Line {number} of {path} is not a run, and is ignored.", stacklevel=2
-                )
-            else:
-                if record is not None and record["format"] > FORMAT:
-                    raise ValueError(
-                        f"{path} has format {record['format']}, from a later gsp; this one reads "
-                        f"up to {FORMAT}. Upgrade gsp, or use another folder."
-                    )
+                if line.strip():
+                    self._accept(json.loads(line), path)
+            except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError):
+                warnings.warn(f"Line {number} of {path} is not a run, so it is left.", stacklevel=2)
+
+    def _accept(self, record: Record, path: Path) -> None:
+        if record["format"] > FORMAT:
+            raise ValueError(
+                f"{path} has format {record['format']}, from a later gsp; this one reads up to "
+                f"{FORMAT}. Upgrade gsp, or use another folder."
+            )
+        if not {"validation", "test", "validation_loss"} <= set(record["figures"]):
+            raise KeyError("figures")
+        self.records[_key(record["run"])] = record
 
 
 def _key(description: dict[str, Any]) -> str:

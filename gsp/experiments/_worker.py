@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from threadpoolctl import threadpool_limits
 
 import gsp
@@ -59,8 +60,6 @@ def fingerprint(row: Row, task: Task, settings: Settings) -> str:
 @contextmanager
 def _alone() -> Iterator[None]:
     """One run at a time, on one thread: torch's generator is global, and threads reorder sums."""
-    import torch
-
     with _TURN:
         threads = torch.get_num_threads()
         try:

@@ -53,10 +53,15 @@ def place(model: nn.Module, device: torch.device | str | None) -> torch.Tensor:
     if not isinstance(model, nn.Module) or not list(model.parameters()):
         raise TypeError(f"model must be a torch module with parameters, got {model!r}.")
     if device is not None:
-        try:
-            torch.zeros(1, device=device).cpu()
-        except (RuntimeError, AssertionError, ImportError) as error:
-            cause = str(error).splitlines()[0]
-            raise ValueError(f"The device {str(device)!r} is not available: {cause}") from None
+        check_device(device)
         model.to(device)
     return next(model.parameters())
+
+
+def check_device(device: torch.device | str) -> None:
+    """Demand a device that can hold a tensor."""
+    try:
+        torch.zeros(1, device=device).cpu()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        cause = str(error).splitlines()[0]
+        raise ValueError(f"The device {str(device)!r} is not available: {cause}") from None

@@ -1,0 +1,175 @@
+"""Each baseline against a dense transcription of its paper, or against PyG as it comes."""
+
+import copy
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+import torch
+import torch_geometric.nn as pyg
+
+import gsp
+from gsp.experiments._runs import classifier, regressor
+from gsp.experiments._settings import BASELINES, settings_for
+from gsp.torch import TensorGraph, fit_graphs, predict_graphs
+from tests.support import assert_close
+
+GRAPH = gsp.Graph.from_edges([(0, 1), (1, 2), (2, 0), (2, 3), (3, 4), (5, 6)], nodes=range(8))
+X = sp.random_array((8, 5), density=0.6, rng=0).tocsr()
+DATA = gsp.datasets.NodeDataset(GRAPH, X, np.arange(8) % 3)
+
+A, EYE = torch.tensor(GRAPH.adjacency.toarray()), torch.eye(8, dtype=torch.float64)
+DEGREES = A.sum(1, keepdim=True)
+S = (A + EYE) / ((DEGREES + 1) * (DEGREES.T + 1)).sqrt()
+WALK = A / DEGREES.clamp(min=1)
+NORMALISED = A / (DEGREES * DEGREES.T).clamp(min=1).sqrt()
+EDGES = A.nonzero().T
+
+
+def build(name, **changes):
+    model = classifier(name, settings_for(name, changes), DATA, seed=0).double().eval()
+    generator = torch.Generator().manual_seed(1)
+    for parameter in model.parameters():  # biases start at zero, which would hide their place
+        parameter.data += 0.1 * torch.randn(parameter.shape, generator=generator)
+    return model
+
+
+def two_layers(layer):
+    return lambda m, x: layer(m.layers[1], layer(m.layers[0], m.encoder(x)).relu())
+
+
+def powers(matrix, n):
+    return [torch.linalg.matrix_power(matrix, k) for k in range(n)]
+
+
+def gcn(conv, x):
+    return S @ conv.lin(x) + conv.bias
+
+
+def gat(conv, x):
+    h = conv.lin(x).view(8, conv.heads, -1)
+    scores = (h * conv.att_dst).sum(-1)[:, None] + (h * conv.att_src).sum(-1)
+    scores = torch.nn.functional.leaky_relu(scores, 0.2) + (A + EYE).log()[..., None]
+    return torch.einsum("ijh,jhc->ihc", scores.softmax(1), h).flatten(1) + conv.bias
+
+
+def chebyshev(conv, x):
+    terms = [EYE, -NORMALISED, 2 * NORMALISED @ NORMALISED - EYE]  # of L - I
+    return sum(lin(t @ x) for lin, t in zip(conv.lins, terms, strict=True)) + conv.bias
+
+
+def diffusion(conv, x):
+    return sum(lin(p @ x) for lin, p in zip(conv.lins, powers(WALK, 4), strict=True)) + conv.bias
+
+
+def fingerprint(conv, x):
+    degrees = DEGREES.flatten().int().tolist()
+    rows = [conv.lins_l[d]((A @ x)[i]) + conv.lins_r[d](x[i]) for i, d in enumerate(degrees)]
+    return torch.stack(rows)
+
+
+def jknet(m, x):
+    first = gcn(m.layers[0], x).relu()
+    return m.decoder(torch.cat([first, gcn(m.layers[1], first).relu()], 1))
+
+
+def pagerank(weights):
+    def model(m, x):
+        mixed = sum(w * p for w, p in zip(weights(m), powers(S, 11), strict=True))
+        return mixed @ m.decoder(m.encoder(x).relu())
+
+    return model
+
+
+def ggnn(m, x):
+    state = m.encoder(x)
+    for weight in m.gated.weight:
+        state = m.gated.rnn(A @ state @ weight, state)
+    return m.decoder(state)
+
+
+def mpnn(m, x):
+    state = m.encoder(x)
+    for _ in range(2):
+        state = m.update(WALK @ state @ m.message.weight[0], state)
+    return m.decoder(state)
+
+
+PAGERANK = [0.1 * 0.9**k for k in range(10)] + [0.9**10]
+FORMULAS = {
+    "gcn": two_layers(gcn),
+    "gat": lambda m, x: gat(m.layers[1], torch.nn.functional.elu(gat(m.layers[0], x))),
+    "chebynet": two_layers(chebyshev),
+    "graphsage": two_layers(lambda conv, x: conv.lin_l(WALK @ x) + conv.lin_r(x)),
+    "gcn-fp": two_layers(fingerprint),
+    "dcnn": two_layers(diffusion),
+    "appnp": pagerank(lambda _: PAGERANK),
+    "gprgnn": pagerank(lambda m: m.propagation.gamma),
+    "jknet": jknet,
+    "sgc": lambda m, x: m.linear(S @ S @ x),
+    "ggnn": ggnn,
+    "mpnn": mpnn,
+}
+
+
+@pytest.mark.parametrize("sparse", [True, False])
+@pytest.mark.parametrize("name", sorted(BASELINES))
+def test_values_and_gradients_are_those_of_the_dense_formula(name, sparse):
+    model = build(name, **({"steps": 2} if name == "chebynet" else {}))
+    ours = model(X if sparse else X.toarray(), GRAPH)
+    dense = FORMULAS[name](model, torch.tensor(X.toarray()))
+    assert_close(ours.detach(), dense.detach(), 1e-10)
+    gradients = (
+        torch.autograd.grad(y.sin().sum(), list(model.parameters()), materialize_grads=True)
+        for y in (ours, dense)
+    )
+    assert_close(*(torch.cat([*map(torch.flatten, g)]) for g in gradients), 1e-10)
+
+
+def test_gcn_sgc_and_gat_equal_pygs_layers_on_a_bare_edge_index():
+    x = torch.tensor(X.toarray())
+    for name, stock in [("gcn", pyg.GCNConv(5, 3)), ("gat", pyg.GATConv(5, 3))]:
+        model = build(name, n_layers=1)
+        stock.double().load_state_dict(model.layers[0].state_dict())
+        assert_close(model(X, GRAPH).detach(), stock(x, EDGES).detach(), 1e-10)
+    model, stock = build("sgc"), pyg.SGConv(5, 3, K=2).double()
+    stock.lin.load_state_dict(model.linear.state_dict())
+    assert_close(model(X, GRAPH).detach(), stock(x, EDGES).detach(), 1e-10)
+
+
+def test_gprgnn_starts_as_appnp():
+    outputs = [
+        classifier(name, settings_for(name, {}), DATA, seed=0).eval()(X, GRAPH).detach()
+        for name in ("gprgnn", "appnp")
+    ]
+    assert_close(*outputs, 1e-5)
+
+
+@pytest.mark.parametrize("name", sorted(BASELINES))
+def test_a_model_keeps_no_graph_and_drops_out_only_in_training(name):
+    model = build(name, input_dropout=0.5)
+    fresh, ring = copy.deepcopy(model), TensorGraph(gsp.graphs.ring(8))
+    first = model(X, GRAPH)
+    assert torch.equal(model(X, ring), fresh(X, ring))
+    assert torch.equal(model(X, GRAPH), first)
+    assert not torch.equal(model.train()(X, GRAPH), first)
+
+
+@pytest.mark.parametrize(
+    "name", ["gcn", "gat", "chebynet", "graphsage", "gcn-fp", "dcnn", "ggnn", "mpnn"]
+)
+def test_on_molecules_a_baseline_sees_bond_types_and_not_the_rest_of_its_batch(name):
+    star, edge = gsp.Graph.from_edges([(0, 1), (0, 2), (0, 3)]), gsp.Graph.from_edges([(0, 1)])
+    graphs, types = [edge, edge, star], [[0, 0], [1, 1], [0] * 6]
+
+    def data(n):
+        atoms = [[0, 1], [0, 1], [0, 1, 1, 1]]
+        parts = graphs[:n], atoms[:n], np.arange(n)
+        return gsp.datasets.GraphDataset(*parts, edge_types=types[:n], n_edge_types=2)
+
+    settings = settings_for(name, {"hidden": 8, "n_layers": 2}, molecules=True)
+    model = regressor(name, settings, data(3), seed=0)
+    fit_graphs(model, data(3), gsp.datasets.Split([1, 1, 0], [0, 0, 1], [0, 0, 0]), epochs=1)
+    together = predict_graphs(model, data(3))
+    assert abs(together[0] - together[1]) > 1e-4
+    assert_close(predict_graphs(model, data(1)), together[:1], 1e-5)

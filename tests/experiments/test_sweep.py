@@ -1,0 +1,159 @@
+"""Runs give one result wherever they land, and none is lost, repeated or mistaken for another."""
+
+import json
+import operator
+import os
+import signal
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import torch
+from distributed import LocalCluster
+
+from gsp.experiments import Model, _worker, reproduce
+from gsp.experiments._pools import Failure, on_machine
+from tests.experiments import models
+
+quick = partial(reproduce, "csbm", quick=True, models=["pgnn-1.5"])
+
+
+def stored(folder):
+    """Each run's figures, to the last bit, by its description."""
+    records = (json.loads(path.read_text()) for path in folder.glob("runs/[!.]*.jsonl"))
+    return {json.dumps(record["run"], sort_keys=True): record["figures"] for record in records}
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 240
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+@pytest.fixture
+def trained(monkeypatch):
+    """The runs that this process carries out."""
+    runs, carry_out = [], _worker.carry_out
+    monkeypatch.setattr(
+        _worker, "carry_out", lambda run, *a: runs.append(run) or carry_out(run, *a)
+    )
+    return runs
+
+
+def test_two_processes_give_the_results_of_one(tmp_path):
+    for jobs in (1, 2):
+        quick(jobs=jobs, out=tmp_path / str(jobs))
+    assert len(stored(tmp_path / "1")) == 4
+    assert stored(tmp_path / "2") == stored(tmp_path / "1")
+
+
+def test_only_the_job_that_kills_its_process_is_lost():
+    jobs = {str(k): (operator.truediv, 6, k) for k in range(6)} | {"2": (os._exit, 1)}
+    outcomes = list(on_machine(operator.call, jobs, 2))
+    assert sorted(outcomes) == [
+        ("0", Failure("ZeroDivisionError: division by zero")),
+        ("1", 6),
+        ("2", Failure("its process died, perhaps for lack of memory")),
+        ("3", 2),
+        ("4", 1.5),
+        ("5", 1.2),
+    ]
+
+
+def test_a_cluster_gives_the_same_results_though_a_worker_is_killed_midway(tmp_path):
+    options = {"runs": 3, "add": [Model("slow", models.stalling, {"folder": str(tmp_path)})]}
+    quick(jobs=1, out=tmp_path / "here", **options)
+    (tmp_path / "armed").write_text(str(os.getpid()))
+    local = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": tmp_path}
+    # Two threads share each worker's one generator of random numbers.
+    with LocalCluster(n_workers=2, threads_per_worker=2, **local) as cluster:
+        with ThreadPoolExecutor(1) as background:
+            address = cluster.scheduler_address
+            sweep = background.submit(quick, scheduler=address, out=tmp_path / "there", **options)
+            wait_for(lambda: (tmp_path / "stalled").is_symlink() or sweep.done())
+            assert not sweep.done(), sweep.result().failures
+            os.kill(int((tmp_path / "stalled").readlink().name), signal.SIGKILL)
+        assert sweep.result().failures == ()
+    assert len(stored(tmp_path / "there")) == 12
+    assert stored(tmp_path / "there") == stored(tmp_path / "here")
+
+
+def test_a_killed_sweep_resumes_without_repeating_or_losing_a_run(tmp_path, trained):
+    out = tmp_path / "killed"
+    command = f"-m gsp reproduce csbm --quick --models pgnn-1.5 --runs 1000 --jobs 1 --out {out}"
+    with subprocess.Popen([sys.executable, *command.split()]) as process:
+        wait_for(lambda: len(stored(out)) >= 2 or process.poll() is not None)
+        process.kill()
+    before = len(stored(out))
+    assert before >= 2
+    runs = before + 2
+    quick(runs=runs, jobs=1, out=out)
+    assert len(trained) == 2 * runs - before
+    quick(runs=runs, jobs=1, out=tmp_path / "unbroken")
+    assert stored(out) == stored(tmp_path / "unbroken")
+
+
+def test_a_run_with_other_settings_is_not_reused(tmp_path, trained):
+    first = quick(jobs=1, out=tmp_path)
+    pd.testing.assert_frame_equal(quick(jobs=1, out=tmp_path).table, first.table)
+    assert len(trained) == 4
+    (tmp_path / "settings.toml").write_text('["csbm random phi=1"]\n"pgnn-1.5" = { mu = 7.0 }')
+    quick(jobs=1, out=tmp_path)
+    assert [(run.task.phi, run.settings["mu"]) for run in trained[4:]] == [(1, 7), (1, 7)]
+
+
+def test_a_run_of_a_model_whose_code_has_changed_is_not_reused(tmp_path, trained):
+    for gain, total in [(1, 2), (1, 2), (2, 4)]:  # the gain is in neither the settings nor the repr
+        mine = Model("mine", partial(models.Linear, gain=gain))
+        quick(models=[], add=[mine], runs=1, jobs=1, out=tmp_path)
+        assert len(trained) == total
+
+
+def test_a_failed_run_is_reported_and_the_rest_are_stored(tmp_path):
+    result = quick(add=[Model("broken", models.raising)], runs=1, jobs=1, out=tmp_path)
+    assert result.failures[0] == "broken on csbm random phi=-1, seed 0: RuntimeError: no such layer"
+    assert result.table.groupby("model").runs.sum().to_dict() == {"broken": 0, "pgnn-1.5": 2}
+    assert len(stored(tmp_path)) == 2
+
+
+def test_a_sweep_leaves_torch_as_it_found_it(tmp_path):
+    threads, state = torch.get_num_threads(), torch.get_rng_state()
+    try:
+        torch.set_num_threads(2)
+        quick(runs=1, jobs=1, out=tmp_path)
+        assert torch.get_num_threads() == 2
+    finally:
+        torch.set_num_threads(threads)
+    assert torch.equal(torch.get_rng_state(), state)
+
+
+def test_a_run_is_stored_with_its_settings_and_versions(tmp_path):
+    quick(runs=1, jobs=1, out=tmp_path)
+    record = json.loads(min(tmp_path.glob("runs/*.jsonl")).read_text())
+    assert (record["format"], record["run"]["settings"]["p"]) == (1, 1.5)
+    assert record["versions"]["torch"] == torch.__version__
+
+
+def test_files_may_be_joined_and_a_damaged_line_costs_only_its_run(tmp_path, trained):
+    quick(jobs=1, out=tmp_path)
+    files = sorted(tmp_path.glob("runs/*.jsonl"))
+    (tmp_path / "runs/all.jsonl").write_text("\r\n".join(map(Path.read_text, files))[:-20])
+    (tmp_path / "runs/.draft.jsonl").write_text("{")
+    for path in files:
+        path.unlink()
+    with pytest.warns(UserWarning, match=r"Line 7 of .*all\.jsonl is not a run"):
+        assert quick(jobs=1, out=tmp_path).table.runs.tolist() == [2, 2]
+    assert len(trained) == 5
+
+
+def test_a_later_format_is_refused(tmp_path):
+    (tmp_path / "runs").mkdir()
+    (tmp_path / "runs/new.jsonl").write_text('{"format": 2}\n')
+    with pytest.raises(ValueError, match="format 2, from a later gsp"):
+        quick(out=tmp_path)
