@@ -13,6 +13,7 @@ import numpy as np
 
 _SECONDS = 3  # for the repeats of a case, once it has had the least number
 _LEAST, _MOST = 3, 50
+_QUICK = 1  # a call of fewer seconds than this is made twice in each turn
 _SLOW = 4  # a call of more seconds than this is not repeated
 
 
@@ -71,6 +72,9 @@ def measure(case):
             break
         for name, side in sides.items():
             if len(times[name]) < 2 or min(times[name]) < _SLOW:
+                times[name].append(_timed(side)[1])
+            # The first call of a turn pays to give back, or take back, the other side's memory.
+            if min(times[name]) < _QUICK:
                 times[name].append(_timed(side)[1])
     return {
         name: {"first": seconds[0], "least": min(seconds), "peak": peaks.get(name)}

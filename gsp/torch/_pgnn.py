@@ -168,4 +168,4 @@ class PGNN(nn.Module):
     def _encode(self, x: Any) -> Tensor:
         weight = self.encoder.weight
         hidden = product(as_features(x, weight, weight.shape[1]), weight.T) + self.encoder.bias
-        return dropout(torch.relu(hidden), self.dropout, self.training)
+        return dropout(hidden.relu_(), self.dropout, self.training)
