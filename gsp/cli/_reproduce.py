@@ -80,7 +80,7 @@ def _add_options(parser: Any, names: list[str], runs: str) -> None:
     )
     add("--runs", type=int, metavar="N", help=runs)
     add("--models", nargs="+", metavar="NAME", help="only these rows, such as gcn or pgnn-1.5")
-    add("--datasets", nargs="+", metavar="NAME", help="only these columns")
+    add("--datasets", nargs="+", metavar="NAME", help="only these, or tasks such as 'cora public'")
     add("--jobs", type=int, metavar="N", help="processes; default: one for each core")
     add("--scheduler", metavar="ADDRESS", help="run on this Dask cluster instead")
     add("--device", metavar="D", help="such as cuda; default: cpu")

@@ -66,11 +66,12 @@ class Experiment:
         wanted = _among(f"In {self.name}, a model", models, choices)
         if "pgnn" in wanted:
             wanted += PGNNS
-        sets = _among(f"In {self.name}, a data set", datasets, [t.dataset for t in self.tasks])
         rows = (*(row for row in self.rows if row in wanted), *own)
-        if not sets or (self.rows and not rows):
+        columns = [task.dataset for task in self.tasks] + [task.label for task in self.tasks]
+        kept = set(_among(f"In {self.name}, a data set or task", datasets, columns))
+        tasks = tuple(task for task in self.tasks if kept & {task.dataset, task.label})
+        if not tasks or (self.rows and not rows):
             raise ValueError("Nothing is left to run: name at least one model and one data set.")
-        tasks = tuple(task for task in self.tasks if task.dataset in sets)
         return replace(self, rows=rows, tasks=tasks, quoted=self.quoted if models is None else ())
 
     def shortened(self) -> Self:

@@ -46,7 +46,7 @@ def on_machine(function: Callable[..., Any], jobs: Jobs, workers: int | None) ->
 
 
 def on_cluster(function: Callable[..., Any], jobs: Jobs, scheduler: str) -> Outcomes:
-    """Through Dask, which gives a lost worker's jobs to the others, and fails one that kills many."""
+    """Through Dask, which hands on the jobs of a lost worker, and fails one that kills many."""
     distributed = require("distributed", "distributed")
     with distributed.Client(scheduler, set_as_default=False) as client:
         keys = {client.submit(_attempt, function, *job, pure=False): job[0] for job in jobs.items()}

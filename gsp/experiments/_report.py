@@ -106,7 +106,7 @@ def tabulate(cells: dict[tuple[Task, str], list[Run]], store: Store) -> tuple[An
 def sheets(experiment: Experiment, table: pd.DataFrame) -> Iterator[Sheet]:
     """One table with a column for each graph, or, where each has variants, one for each graph."""
     graphs = dict.fromkeys(task.dataset for task in experiment.tasks)
-    if len(graphs) == len(experiment.tasks):
+    if not any(task.variant for task in experiment.tasks):
         groups = {"": {task: graph_title(task.dataset) for task in experiment.tasks}}
     else:
         groups = {

@@ -48,7 +48,8 @@ def reproduce(
     runs : int, optional
         For each cell. By default 10, and 1 on QM8.
     models, datasets : iterable of str, optional
-        Keep only these rows or columns. ``"pgnn"`` stands for all of pGNN's rows.
+        Keep only these rows or columns. ``"pgnn"`` stands for all of pGNN's rows. A data set
+        stands for all its tasks, which have names too, such as ``"cora public rate=0.01"``.
     add : iterable of Model
         Models of your own.
     out : path
