@@ -1,5 +1,6 @@
 """The papers' baselines, from PyTorch Geometric's layers, called as our own models are."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
@@ -10,6 +11,7 @@ from torch.nn.functional import elu, linear
 
 from gsp._checks import check_count, check_number
 from gsp.experiments._pyg import Attention, Form, SparseKernel, edges, pyg
+from gsp.torch import LanczosConv
 from gsp.torch._features import as_features, dropout
 from gsp.torch._graph import GraphLike, TensorGraph, as_tensor_graph
 from gsp.torch._modules import check_dropout
@@ -20,6 +22,8 @@ _HEAD_CHANNELS = 8
 
 class _Baseline(nn.Module):
     """What all baselines share: the checks, the dropout and the sparse kernel."""
+
+    _output: Callable[..., Tensor]
 
     def __init__(
         self, in_channels: int, out_channels: int, *, dropout: float, input_dropout: float
@@ -74,6 +78,12 @@ class Stack(_Baseline):
         self.by_type = nn.ModuleList(
             _by_type(*size, n_edge_types) for size in sizes if n_edge_types
         )
+        if n_edge_types:
+            # Glorot's rule for all of a layer's terms together, as in LanczosNet. Drawn one by one,
+            # they would grow through the layers, and shut the readout's gate for good.
+            n_terms = 1 + options.get("steps", 0) + n_edge_types
+            for weight in self.layers.parameters():
+                weight.data *= math.sqrt(2 / (n_terms + 1))
 
     def _output(self, x: Tensor, graph: TensorGraph, edge_type: Tensor | None = None) -> Tensor:
         x, links = self.encoder(x), edges(graph, self.form, x)
@@ -81,7 +91,7 @@ class Stack(_Baseline):
             heard = self._drop(self.activation(x)) if k else x
             x = layer(heard, links)
             if self.by_type:
-                x = x + self.by_type[k](heard, graph.edge_index, edge_type)
+                x = x + self.by_type[k](heard, graph, edge_type=edge_type)
         return x
 
 
@@ -174,7 +184,7 @@ class GGNN(_Baseline):
     def _output(self, x: Tensor, graph: TensorGraph, edge_type: Tensor | None = None) -> Tensor:
         state = self.encoder(x)
         if self.by_type:  # the layer knows no types, so the first state tells of them
-            state = state + self.by_type(state, graph.edge_index, edge_type)
+            state = state + self.by_type(state, graph, edge_type=edge_type)
         return self.decoder(self._drop(self.gated(state, edges(graph, "adjacency", x))))
 
 
@@ -190,7 +200,8 @@ class MPNN(_Baseline):
         n_edge_types = options.pop("n_edge_types", 0)
         super().__init__(in_channels, out_channels, **options)
         self.encoder, self.decoder = nn.Linear(in_channels, hidden), nn.Linear(hidden, out_channels)
-        self.message = _by_type(hidden, hidden, max(n_edge_types, 1))
+        types = max(n_edge_types, 1)
+        self.message = pyg.RGCNConv(hidden, hidden, types, root_weight=False, bias=False)
         self.update = nn.GRUCell(hidden, hidden)
         self.n_layers = check_count("n_layers", n_layers, least=1)
 
@@ -228,7 +239,8 @@ def _pagerank(steps: int, alpha: float) -> nn.Module:
 
 
 def _by_type(before: int, after: int, n_types: int) -> nn.Module:
-    return pyg.RGCNConv(before, after, n_types, root_weight=False, bias=False)
+    """Σ_b S_b X W_b, just as LanczosNet hears the types of edges."""
+    return LanczosConv(before, after, short_scales=(), long_scales=(), n_edge_types=n_types)
 
 
 BUILDERS: dict[str, Callable[..., nn.Module]] = {

@@ -90,7 +90,8 @@ def _histograms(experiment: Experiment, figures: dict[tuple[Task, str], list[Any
     for ax, task in zip(axes, experiment.tasks, strict=True):
         chart(ax, "entropy of a node's aggregation weights (nats)", "nodes")
         ax.set_title(graph_title(task.dataset))
-        done, entries = {n: runs for (t, n), runs in figures.items() if t == task and runs}, []
+        done = {name: runs for (t, name), runs in figures.items() if t == task and runs}
+        entries: list[tuple[Any, str]] = []
         for name, runs in done.items():
             if not entries:
                 equal = _stairs(ax, runs, "equal_entropy_counts", color=GREY, fill=True, alpha=0.4)

@@ -56,6 +56,6 @@ class SparseKernel(TorchFunctionMode):
         if func is torch.sparse.mm and len(args) == 2 and args[0].is_sparse_csr:
             return product(*args)
         if func is linear and args[0].is_sparse_csr:
-            x, weight, bias = (*args, None)[:3]
-            return product(x, weight.T) if bias is None else product(x, weight.T) + bias
+            result, bias = product(args[0], args[1].T), args[2] if len(args) > 2 else None
+            return result if bias is None else result + bias
         return func(*args, **kwargs or {})

@@ -56,7 +56,8 @@ def _measured(name: str) -> dict[str, Any]:
     graph, core = data.graph, data.graph.largest_component()
     homophily = undirected = datasets.homophily(graph, data.labels)
     if name in HETEROPHILIC:  # the paper follows the direction of these graphs' edges
-        homophily = share_alike(*np.unique(geom_gcn_arcs(name), axis=0).T, data.labels, "node")
+        tails, heads = np.unique(geom_gcn_arcs(name), axis=0).T
+        homophily = share_alike(tails, heads, data.labels, "node")
     measured = data.n_classes, data.n_features, graph.n_nodes, graph.n_edges, homophily
     return {
         "dataset": name,
