@@ -1,13 +1,12 @@
 """The papers' baselines, from PyTorch Geometric's layers, called as our own models are."""
 
-import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import elu, linear
+from torch.nn.functional import elu, layer_norm, linear
 
 from gsp._checks import check_count, check_number
 from gsp.experiments._pyg import Attention, Form, SparseKernel, edges, pyg
@@ -78,12 +77,6 @@ class Stack(_Baseline):
         self.by_type = nn.ModuleList(
             _by_type(*size, n_edge_types) for size in sizes if n_edge_types
         )
-        if n_edge_types:
-            # Glorot's rule for all of a layer's terms together, as in LanczosNet. Drawn one by one,
-            # they would grow through the layers, and shut the readout's gate for good.
-            n_terms = 1 + options.get("steps", 0) + n_edge_types
-            for weight in self.layers.parameters():
-                weight.data *= math.sqrt(2 / (n_terms + 1))
 
     def _output(self, x: Tensor, graph: TensorGraph, edge_type: Tensor | None = None) -> Tensor:
         x, links = self.encoder(x), edges(graph, self.form, x)
@@ -92,6 +85,8 @@ class Stack(_Baseline):
             x = layer(heard, links)
             if self.by_type:
                 x = x + self.by_type[k](heard, graph, edge_type=edge_type)
+                # Left alone, so many terms grow with depth, and shut the readout's gate for good.
+                x = layer_norm(x, x.shape[1:])
         return x
 
 
