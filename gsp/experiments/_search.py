@@ -30,11 +30,14 @@ def choose(experiment: Experiment, sweep: Sweep, chosen: Chosen, runs: int | Non
         for task in experiment.searched
         for name, row in rows.items()
     }
-    grids = {name: list(grid_of(row).items())[: experiment.depth] for name, row in rows.items()}
+    grids = {
+        (task, name): list(grid_of(rows[name], task).items())[: experiment.depth]
+        for task, name in best
+    }
     for stage in range(max(map(len, grids.values()))):
         trials = {}
         for (task, name), settings in best.items():
-            for key, values in grids[name][stage : stage + 1]:
+            for key, values in grids[task, name][stage : stage + 1]:
                 repeats = runs or 1 + ((task.dataset, task.protocol) in _JUDGED_TWICE)
                 others = [settings | {key: value} for value in values if value != settings.get(key)]
                 trials[task, name] = [
@@ -49,12 +52,12 @@ def choose(experiment: Experiment, sweep: Sweep, chosen: Chosen, runs: int | Non
             for task in experiment.searched
         }
         best |= _winners(sweep, trials, "Choosing p")
-        grids["pgnn"] = [("p", []), *grids[next(iter(PGNNS))]]
+        grids |= {(task, name): [("p", []), *grids[task, "pgnn-2"]] for task, name in trials}
 
     choices: Chosen = {}
     for (task, name), settings in best.items():
         if sweep.store.figures(sweep.plan(task, rows.get(name, name), settings, 1)):  # it works
-            tried = {key: settings[key] for key, _ in grids[name] if key in settings}
+            tried = {key: settings[key] for key, _ in grids[task, name] if key in settings}
             choices.setdefault(task.label, {})[name] = tried
     return choices
 

@@ -46,8 +46,8 @@ def model_of(row: Row) -> str:
 
 def settings_of(row: Row, task: Task, chosen: Chosen) -> Settings:
     """A cell's settings. A variant of a task inherits what was chosen for the plain one."""
-    settings = _start(row, task.molecules, task.protocol)
-    for label in (Task(task.dataset, task.protocol).label, task.label):
+    settings = _start(row, task)
+    for label in (task.plain.label, task.label):
         settings |= chosen.get(label, {}).get(name_of(row), {})
     return settings
 
@@ -61,7 +61,7 @@ def settings_for(
     molecules: bool = False,
 ) -> Settings:
     """What ``gsp train`` uses: the choice for this data set, if there is one, and the changes."""
-    settings = _start(model, molecules)
+    settings = _start(model, None, molecules)
     if unknown := [key for key in changes if key not in settings]:
         raise ValueError(f"{model} has no setting {unknown[0]!r}. It has {', '.join(settings)}.")
     row = next((name for name, p in PGNNS.items() if p == changes.get("p")), model)
@@ -74,10 +74,11 @@ def settings_for(
     return settings | dict(changes)
 
 
-def grid_of(row: Row) -> dict[str, list[Any]]:
+def grid_of(row: Row, task: Task) -> dict[str, list[Any]]:
     """The values to try, in the order of the search."""
     own = row.grid if isinstance(row, Model) else _DEFAULTS["nodes"][model_of(row)]["grid"]
-    return dict.fromkeys(list(own)[:1]) | _DEFAULTS["shared"]["grid"] | dict(own)
+    grid = dict.fromkeys(list(own)[:1]) | _DEFAULTS["shared"]["grid"] | dict(own)
+    return {key: values for key, values in grid.items() if key not in _held(task)}
 
 
 def read_chosen(folder: Path | None = None) -> Chosen:
@@ -102,13 +103,20 @@ def add_chosen(folder: Path, choices: Chosen) -> Path:
     return path
 
 
-def _start(row: Row, molecules: bool, protocol: str | None = None) -> Settings:
-    if molecules:
+def _held(task: Task) -> Settings:
+    return _DEFAULTS["held"].get(task.plain.label, {})
+
+
+def _start(row: Row, task: Task | None, molecules: bool = False) -> Settings:
+    if molecules or (task and task.molecules):
         shared, models = _DEFAULTS["molecules"]["shared"], _DEFAULTS["molecules"]["models"]
         what, alike = "For molecules, the model", {}
     else:
         shared, models = _DEFAULTS["shared"], _DEFAULTS["nodes"]
-        what, alike = "The model", _DEFAULTS["protocols"].get(protocol, {})
+        what, alike = (
+            "The model",
+            _DEFAULTS["protocols"][task.protocol] | _held(task) if task else {},
+        )
     if isinstance(row, Model):
         own, fixed = {}, row.settings
     else:

@@ -40,6 +40,11 @@ class Task:
         return next(((key, given[key]) for key in ("phi", "noise", "rate") if key in given), None)
 
     @property
+    def plain(self) -> "Task":
+        """The task of which this one is a variant, or itself."""
+        return Task(self.dataset, self.protocol)
+
+    @property
     def label(self) -> str:
         """Its name in the files of settings and of published figures."""
         variant = " {}={:g}".format(*self.variant) if self.variant else ""
