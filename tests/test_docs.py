@@ -13,6 +13,7 @@ from sphinx.util.inventory import InventoryFile
 
 import gsp
 import gsp.torch
+from gsp import experiments
 from tests.support import public_dataset
 
 ROOT = Path(__file__).parents[1]
@@ -30,7 +31,7 @@ def test_it_builds_without_a_warning_and_covers_every_public_name(tmp_path):
 
     inventory = InventoryFile.loads((tmp_path / "html/objects.inv").read_bytes(), uri="").data
     documented = {name.split(".")[-1] for names in inventory.values() for name in names}
-    for module in (gsp, gsp.filters, gsp.graphs, gsp.datasets, gsp.plot, gsp.torch):
+    for module in (gsp, gsp.filters, gsp.graphs, gsp.datasets, gsp.plot, gsp.torch, experiments):
         assert set(module.__all__) <= documented
     for target in re.findall(
         r"{(?:func|class|meth)}`(?:~|[^`]*<)?([\w.]+)", "".join(PAGES.values())

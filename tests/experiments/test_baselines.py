@@ -155,22 +155,21 @@ def test_a_model_keeps_no_graph_and_drops_out_only_in_training(name):
     assert not torch.equal(model.train()(X, GRAPH), first)
 
 
-on_molecules = pytest.mark.parametrize(
-    "name", ["gcn", "gat", "chebynet", "graphsage", "gcn-fp", "dcnn", "ggnn", "mpnn"]
-)
+STACKS = ["gcn", "gat", "chebynet", "graphsage", "gcn-fp", "dcnn"]
 
 
-@on_molecules
-def test_seven_untrained_layers_neither_blow_up_nor_die(name, tmp_path):
-    (tmp_path / "few.csv").write_text("smiles,y\nCC(=O)C#N,1\nc1ccccc1O,2\nC1CC1C=O,3\n")
-    data = gsp.datasets.read_smiles(tmp_path / "few.csv")
-    model, sizes = regressor(name, settings_for(name, {}, molecules=True), data, seed=0), []
-    model.backbone.register_forward_hook(lambda _, __, output: sizes.append(output.std()))
+@pytest.mark.parametrize("name", STACKS)
+def test_on_molecules_growing_weights_cannot_shut_the_readouts_gate(name):
+    data = gsp.datasets.GraphDataset([GRAPH], [np.arange(8)], [0], edge_types=[[0] * 12])
+    model, gates = regressor(name, settings_for(name, {}, molecules=True), data, seed=0), []
+    for weight in model.backbone.parameters():
+        weight.data *= 5
+    model.gate.register_forward_hook(lambda _, __, output: gates.append(output.sigmoid()))
     predict_graphs(model, data)
-    assert 1e-3 < sizes[0] < 2
+    assert gates[0].min() > 0.1
 
 
-@on_molecules
+@pytest.mark.parametrize("name", [*STACKS, "ggnn", "mpnn"])
 def test_on_molecules_a_baseline_sees_bond_types_and_not_the_rest_of_its_batch(name):
     star, edge = gsp.Graph.from_edges([(0, 1), (0, 2), (0, 3)]), gsp.Graph.from_edges([(0, 1)])
     graphs, types = [edge, edge, star], [[0, 0], [1, 1], [0] * 6]
