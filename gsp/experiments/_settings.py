@@ -108,6 +108,7 @@ def _held(task: Task) -> Settings:
 
 
 def _start(row: Row, task: Task | None, molecules: bool = False) -> Settings:
+    alike: Settings
     if molecules or (task and task.molecules):
         shared, models = _DEFAULTS["molecules"]["shared"], _DEFAULTS["molecules"]["models"]
         what, alike = "For molecules, the model", {}
