@@ -9,7 +9,7 @@ demo: .venv/has-torch
 
 # The tests are small, and on a busy machine threads that wait for one another make them crawl.
 test: lint
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest
 
 lint: .venv/has-dev
 	$(BIN)/ruff check
