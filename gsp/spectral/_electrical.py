@@ -88,7 +88,8 @@ def kron_reduction(graph: Graph, nodes: Any, *, rtol: float = 1e-8) -> Graph:
     nodes : iterable of node ids, or (n,) boolean array
         The nodes to keep, with their ids and coords, as in `Graph.subgraph`.
     rtol : float
-        The current that enters a removed region must match what leaves it to this, relatively.
+        The current that enters a removed region must match what leaves it to this, relatively,
+        and so must the two directions of each edge that the result needs to stay connected.
 
     Returns
     -------
@@ -108,14 +109,16 @@ def kron_reduction(graph: Graph, nodes: Any, *, rtol: float = 1e-8) -> Graph:
     links, weights = weights[:, removed], weights[:, kept]
     if links.nnz:
         interior = laplacian(graph, normalization="none")[removed][:, removed]
-        weights = weights + _detours(interior, links, rtol)
+        detours, leak = _detours(interior, links, rtol)
+        weights, n_parts = weights + detours, len(np.unique(labels[kept]))
+        _judge("kron_reduction", np.max([leak, _asymmetry(weights, n_parts)]), rtol)
     upper = sp.triu(weights, 1)
     coords = None if graph.coords is None else graph.coords[kept]
     return Graph(upper + upper.T, nodes=[graph.nodes[row] for row in kept], coords=coords)
 
 
-def _detours(interior: sp.csr_array, links: sp.csr_array, rtol: float) -> sp.csr_array:
-    """The conductance between kept nodes through removed ones: links · interior⁻¹ · linksᵀ."""
+def _detours(interior: sp.csr_array, links: sp.csr_array, rtol: float) -> tuple[Any, float]:
+    """The conductances through removed nodes, links · interior⁻¹ · linksᵀ, and the share lost."""
     from scipy.sparse.csgraph import connected_components
 
     _, regions = connected_components(interior, directed=False)
@@ -124,13 +127,29 @@ def _detours(interior: sp.csr_array, links: sp.csr_array, rtol: float) -> sp.csr
     check_memory(100 * entries, "The reduced graph", "Keep fewer nodes, or remove smaller regions.")
     border = np.flatnonzero(np.diff(links.indptr))
     solve, rows, mismatch = _solver(interior, len(border), rtol), [], []
+    level = np.zeros(len(regions))
     for start in progress(range(0, len(border), _COLUMNS), "Kron reduction"):
         chunk = links[border[start : start + _COLUMNS]]
-        outflow = links @ solve(chunk.T.toarray())
+        potentials = solve(chunk.T.toarray())
+        outflow, level = links @ potentials, level + potentials.sum(axis=1)
         mismatch.append(abs(outflow.sum(axis=0) / chunk.sum(axis=1) - 1).max())
-        rows.append(sp.csr_array(np.maximum(outflow.T, 0)))
-    _judge("kron_reduction", np.max(mismatch), rtol)
-    return sp.eye_array(links.shape[0], format="csc")[:, border] @ sp.vstack(rows)
+        rows.append(sp.csr_array(np.fmax(outflow.T, 0)))
+    # With every kept node at 1 volt, so is every removed one, unless rounding has grounded it.
+    leak = np.max([*mismatch, abs(level - 1).max()])
+    return sp.eye_array(links.shape[0], format="csc")[:, border] @ sp.vstack(rows), leak
+
+
+def _asymmetry(weights: sp.csr_array, n_parts: int) -> float:
+    """How far the two directions disagree on the strongest edges that hold each part together.
+
+    The current through a weak bridge can be lost in an iterative solver's tolerance.
+    """
+    from scipy.sparse.csgraph import minimum_spanning_tree
+
+    tree = minimum_spanning_tree(-(weights + weights.T)).tocoo()
+    if tree.nnz < weights.shape[0] - n_parts:
+        return np.inf
+    return np.max(2 * abs(weights - weights.T).tocsr()[tree.coords] / -tree.data) if tree.nnz else 0
 
 
 def _solver(matrix: sp.csr_array, columns: int, rtol: float) -> Operator:

@@ -69,6 +69,32 @@ def test_a_node_grounded_by_rounding_does_not_go_unnoticed():
     assert believed
 
 
+@pytest.mark.parametrize("factor", [True, False])
+def test_a_reduced_chain_has_the_series_conductance_or_warns(factor, monkeypatch):
+    if not factor:
+        monkeypatch.setattr(_electrical, "factorize", lambda matrix: None)
+        monkeypatch.setattr(_electrical, "_MOST_ITERATIONS", 200)
+    believed = 0
+    for seed in range(60):
+        weights = 10 ** (seed / 4 * np.random.default_rng(seed).uniform(-1, 1, 19))
+        chain = gsp.Graph.from_edges([(i, i + 1) for i in range(19)], weights)
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            reduced = gsp.kron_reduction(chain, [0, 19])
+        if not caught:
+            believed += 1
+            assert reduced.adjacency[0, 1] * np.sum(1 / weights) == pytest.approx(1, rel=1e-8)
+    assert believed >= 15
+
+
+@pytest.mark.parametrize("bridge", [1e-10, 1e-14, 1e-40])
+def test_a_bridge_too_weak_for_conjugate_gradients_is_reported(bridge, monkeypatch):
+    monkeypatch.setattr(_electrical, "factorize", lambda matrix: None)
+    g = nx.disjoint_union(*(nx.random_regular_graph(6, 300, seed=seed) for seed in (0, 1)))
+    g.add_edge(5, 305, weight=bridge)
+    with pytest.warns(gsp.ConvergenceWarning, match="kron_reduction reached"):
+        gsp.kron_reduction(gsp.Graph.from_networkx(g), [0, 300])
+
+
 @given(graphs, seeds)
 def test_kron_reduction_keeps_resistances(graph, seed):
     rng = np.random.default_rng(seed)
