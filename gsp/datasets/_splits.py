@@ -10,8 +10,8 @@ from gsp.datasets._collections import GraphDataset
 from gsp.datasets._values import NodeDataset, Split
 
 PROTOCOLS = ("pgnn", "public", "fixed", "random")
+HOMOPHILIC = ("cora", "citeseer", "pubmed", "computers", "photo", "cs", "physics")
 
-_HOMOPHILIC = ("cora", "citeseer", "pubmed", "computers", "photo", "cs", "physics")
 _PGNN_SEED = 2021
 
 
@@ -69,7 +69,7 @@ def split(
     if not dataset.n_classes:
         raise ValueError(f"{dataset.name or 'The data set'} has no labels, so it cannot be split.")
 
-    scarce = protocol == "pgnn" and dataset.name in _HOMOPHILIC
+    scarce = protocol == "pgnn" and dataset.name in HOMOPHILIC
     train, validation = _rates(train, validation, (0.025, 0.025) if scarce else (0.6, 0.2))
     labels = dataset.labels
     classes = [np.flatnonzero(labels == label) for label in np.unique(labels[labels >= 0])]

@@ -124,7 +124,15 @@ class SGC(_Baseline):
         return self.propagation(scores, edges(graph, "affinity", x)) + self.linear.bias
 
 
-class Decoupled(_Baseline):
+class _Enclosed(_Baseline):
+    """A baseline with a linear map to its hidden width, and one from it."""
+
+    def __init__(self, in_channels: int, hidden: int, out_channels: int, **rates: float) -> None:
+        super().__init__(in_channels, out_channels, **rates)
+        self.encoder, self.decoder = nn.Linear(in_channels, hidden), nn.Linear(hidden, out_channels)
+
+
+class Decoupled(_Enclosed):
     """A perceptron, whose predictions are then propagated."""
 
     def __init__(
@@ -138,8 +146,7 @@ class Decoupled(_Baseline):
         alpha: float,
         **rates: float,
     ) -> None:
-        super().__init__(in_channels, out_channels, **rates)
-        self.encoder, self.decoder = nn.Linear(in_channels, hidden), nn.Linear(hidden, out_channels)
+        super().__init__(in_channels, hidden, out_channels, **rates)
         self.propagation = propagation(steps, check_number("alpha", alpha, least=0, most=1))
 
     def _output(self, x: Tensor, graph: TensorGraph) -> Tensor:
@@ -164,15 +171,14 @@ class _LearnedPageRank(nn.Module):
         return total
 
 
-class GGNN(_Baseline):
+class GGNN(_Enclosed):
     """Summed messages that update a GRU (Li et al. 2016), between two linear maps."""
 
     def __init__(
-        self, in_channels: int, hidden: int, out_channels: int, *, n_layers: int, **options: Any
+        self, *channels: int, n_layers: int, n_edge_types: int = 0, **rates: float
     ) -> None:
-        n_edge_types = options.pop("n_edge_types", 0)
-        super().__init__(in_channels, out_channels, **options)
-        self.encoder, self.decoder = nn.Linear(in_channels, hidden), nn.Linear(hidden, out_channels)
+        super().__init__(*channels, **rates)
+        hidden = self.encoder.out_features
         self.gated = pyg.GatedGraphConv(hidden, check_count("n_layers", n_layers, least=1))
         self.by_type = _by_type(hidden, hidden, n_edge_types) if n_edge_types else None
 
@@ -183,18 +189,17 @@ class GGNN(_Baseline):
         return self.decoder(self._drop(self.gated(state, edges(graph, "adjacency", x))))
 
 
-class MPNN(_Baseline):
+class MPNN(_Enclosed):
     """An edge network's messages update a GRU, with one set of weights (Gilmer et al. 2017).
 
     On discrete types that network is a matrix for each type, which ``NNConv`` would store per edge.
     """
 
     def __init__(
-        self, in_channels: int, hidden: int, out_channels: int, *, n_layers: int, **options: Any
+        self, *channels: int, n_layers: int, n_edge_types: int = 0, **rates: float
     ) -> None:
-        n_edge_types = options.pop("n_edge_types", 0)
-        super().__init__(in_channels, out_channels, **options)
-        self.encoder, self.decoder = nn.Linear(in_channels, hidden), nn.Linear(hidden, out_channels)
+        super().__init__(*channels, **rates)
+        hidden = self.encoder.out_features
         types = max(n_edge_types, 1)
         self.message = pyg.RGCNConv(hidden, hidden, types, root_weight=False, bias=False)
         self.update = nn.GRUCell(hidden, hidden)

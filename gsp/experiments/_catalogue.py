@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
 from gsp._checks import check_choice
+from gsp.datasets._splits import HOMOPHILIC
 from gsp.experiments._model import Model
 from gsp.experiments._settings import MODELS, PGNNS, Row, Settings, name_of
 from gsp.experiments._task import Task
 
-HOMOPHILIC = ("cora", "citeseer", "pubmed", "computers", "photo", "cs", "physics")
 HETEROPHILIC = ("chameleon", "squirrel", "actor", "wisconsin", "texas", "cornell_old")
 
 _SOUND = ("cornell", "chameleon_filtered", "squirrel_filtered")
