@@ -174,9 +174,7 @@ class _LearnedPageRank(nn.Module):
 class GGNN(_Enclosed):
     """Summed messages that update a GRU (Li et al. 2016), between two linear maps."""
 
-    def __init__(
-        self, *channels: int, n_layers: int, n_edge_types: int = 0, **rates: float
-    ) -> None:
+    def __init__(self, *channels: int, n_layers: int, n_edge_types: int = 0, **rates: Any) -> None:
         super().__init__(*channels, **rates)
         hidden = self.encoder.out_features
         self.gated = pyg.GatedGraphConv(hidden, check_count("n_layers", n_layers, least=1))
@@ -195,9 +193,7 @@ class MPNN(_Enclosed):
     On discrete types that network is a matrix for each type, which ``NNConv`` would store per edge.
     """
 
-    def __init__(
-        self, *channels: int, n_layers: int, n_edge_types: int = 0, **rates: float
-    ) -> None:
+    def __init__(self, *channels: int, n_layers: int, n_edge_types: int = 0, **rates: Any) -> None:
         super().__init__(*channels, **rates)
         hidden = self.encoder.out_features
         types = max(n_edge_types, 1)
