@@ -6,6 +6,7 @@ from pathlib import Path
 import nbformat
 import pytest
 from nbclient import NotebookClient
+from nbclient.output_widget import OutputWidget
 from nbformat.v4 import new_code_cell, new_notebook
 
 import gsp
@@ -37,6 +38,9 @@ def test_they_run_and_draw_their_figures(data, monkeypatch, tmp_path):
     elif gsp.datasets.names(offline=True) != gsp.datasets.names():
         pytest.skip("needs the data sets in the folder that GSP_DATA names")
     monkeypatch.delenv("MPLBACKEND")
+    # Sending a slider's output back to the kernel can swallow the signal that the cell has ended,
+    # and nbclient then sits out its whole timeout.
+    monkeypatch.setattr(OutputWidget, "send", lambda *_, **__: None)
     notebooks = [nbformat.read(path, as_version=4) for path in NOTEBOOKS]
     saved = [figures(notebook) for notebook in notebooks]
 
