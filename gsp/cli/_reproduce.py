@@ -10,6 +10,7 @@ from typing import Any
 
 from gsp import experiments
 from gsp.experiments._catalogue import EXPERIMENTS
+from gsp.experiments._reproduce import FailedRunWarning
 
 _OPTIONS = ("runs", "models", "datasets", "out", "jobs", "scheduler", "device", "quick")
 
@@ -35,7 +36,7 @@ def add_parser(commands: Any) -> None:
     )
     parser.set_defaults(run=search)
     searchable = [name for name, experiment in EXPERIMENTS.items() if experiment.searched]
-    _add_options(parser, searchable, "for each trial; default: 1, or 2 on a tiny validation set")
+    _add_options(parser, searchable, "for each trial; default: 1, or 2 on a noisy validation set")
 
 
 def reproduce(args: argparse.Namespace) -> int:
@@ -58,7 +59,7 @@ def search(args: argparse.Namespace) -> int:
     for name in _names(args):
         with _notes() as notes:
             chosen = experiments.search(name, **_options(args))
-        failed |= any(str(note.message).startswith("A run failed") for note in notes)
+        failed |= any(note.category is FailedRunWarning for note in notes)
         for label, rows in chosen.items():
             print(label)
             for model, settings in rows.items():

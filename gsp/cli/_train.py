@@ -23,6 +23,7 @@ _SETTINGS: dict[str, dict[str, Any]] = {
     "alpha": {"type": float, "help": "APPNP's and GPRGNN's weight of the input"},
     "hidden": {"type": int, "help": "hidden channels"},
     "n_layers": {"type": int},
+    "max_degree": {"type": int, "help": "the last degree with weights of its own in GCN-FP"},
     "n_ritz": {"type": int, "help": "Ritz pairs, or Lanczos steps"},
     "short_scales": {"type": int, "nargs": "*", "metavar": "T"},
     "long_scales": {"type": int, "nargs": "*", "metavar": "T"},

@@ -226,6 +226,10 @@ def _chebyshev(before: int, after: int, *, steps: int) -> nn.Module:
     return pyg.ChebConv(before, after, check_count("steps", steps) + 1)
 
 
+def _by_degree(before: int, after: int, *, max_degree: int = 10) -> nn.Module:
+    return pyg.MFConv(before, after, check_count("max_degree", max_degree))
+
+
 def _diffusion(before: int, after: int, *, steps: int) -> nn.Module:
     return pyg.TAGConv(before, after, check_count("steps", steps), normalize=False)
 
@@ -244,7 +248,7 @@ BUILDERS: dict[str, Callable[..., nn.Module]] = {
     "gat": partial(Stack, _Layer(_gat, "looped", needs_encoder=False, activation=elu)),
     "chebynet": partial(Stack, _Layer(_chebyshev, "edge_index")),
     "graphsage": partial(Stack, _Layer(partial(pyg.SAGEConv, aggr="sum"), "walk")),
-    "gcn-fp": partial(Stack, _Layer(pyg.MFConv, "edge_index")),
+    "gcn-fp": partial(Stack, _Layer(_by_degree, "edge_index")),
     "dcnn": partial(Stack, _Layer(_diffusion, "walk")),
     "appnp": partial(Decoupled, _pagerank),
     "gprgnn": partial(Decoupled, _LearnedPageRank),

@@ -29,7 +29,7 @@ _VARIANTS = {"phi": "φ = {:g}", "noise": "r = {:g}", "rate": "{:g} %"}
 
 
 class Sheet(NamedTuple):
-    """A table for people. Each cell has one line, or two."""
+    """A table for people. Each cell is a list of lines."""
 
     header: list[str]
     rows: list[list[list[str]]]
@@ -94,11 +94,13 @@ def tabulate(cells: dict[tuple[Task, str], list[Run]], store: Store) -> tuple[An
         done = [_single(run, figures) for run in runs for figures in store.figures([run])]
         singles += [place | single for single in done]
         quoted = published.get(task.label, {}).get(name, (math.nan, math.nan))
+        settings = runs[0].settings if runs else {}
         summaries.append(
             place
             | _summary(pd.DataFrame(done, columns=None if done else ["test", "validation"]))
             | dict(zip(("published", "published_deviation"), quoted, strict=True))
-            | {"p": runs[0].settings.get("p") if runs and name.startswith("pgnn") else None}
+            | {"p": settings.get("p") if name.startswith("pgnn") else None}
+            | {"hidden": settings.get("hidden")}
         )
     return pd.DataFrame(summaries), pd.DataFrame(singles)
 
@@ -177,7 +179,7 @@ def _row(name: str, cells: pd.DataFrame, experiment: Experiment) -> list[list[st
         else:
             lines = [_spread(cell.mean, cell.deviation, digits)]
         if name == "pgnn" and cell.runs:
-            lines.append(f"p = {cell.p:g}")
+            lines += [f"p = {cell.p:g}", f"width {cell.hidden:g}"]
         if not (math.isnan(cell.published) or experiment.figure == "entropy"):
             lines.append(f"({_spread(cell.published, cell.published_deviation, digits)})")
         row.append(lines)

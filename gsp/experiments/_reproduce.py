@@ -21,6 +21,10 @@ from gsp.experiments._sweep import Sweep
 _Folder: TypeAlias = str | os.PathLike[str]
 
 
+class FailedRunWarning(UserWarning):
+    """A search went on without one of its runs."""
+
+
 def reproduce(
     experiment: str,
     *,
@@ -133,7 +137,7 @@ def search(
     experiment : str
         One of `names` that has settings to choose.
     runs : int, optional
-        For each trial. By default 1, and 2 where the validation set has under a hundred nodes.
+        For each trial. By default 1, and 2 on the tasks whose validation sets judge worst.
     models, datasets, add, out, jobs, scheduler, device
         As for `reproduce`.
     quick : bool
@@ -160,7 +164,7 @@ def search(
     sweep = Sweep(Path(out), jobs, scheduler, device)
     choices = choose(plan, sweep, _chosen(sweep.folder), runs)
     for failure in sweep.failures.values():
-        warnings.warn(f"A run failed. {failure}", stacklevel=2)
+        warnings.warn(f"A run failed. {failure}", FailedRunWarning, stacklevel=2)
     if choices and not quick:
         add_chosen(sweep.folder, choices)
     return choices

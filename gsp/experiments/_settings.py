@@ -19,7 +19,7 @@ Chosen: TypeAlias = dict[str, dict[str, Settings]]  # by the task's label, then 
 
 _HEADING = """\
 # The settings that `gsp search` chose on validation data, for each task and model. The others are
-# in gsp's defaults.toml. "pgnn" is the best of the rows with a fixed p.
+# in gsp's defaults.toml. "pgnn" is the best of the rows with a fixed p, at its best width.
 """
 
 
@@ -32,6 +32,7 @@ _DEFAULTS = packaged("defaults.toml")
 MODELS = tuple(_DEFAULTS["nodes"])
 BASELINES = frozenset(MODELS) - {"pgnn", "mlp", "lanczosnet", "adalanczosnet"}  # those from PyG
 PGNNS = {f"pgnn-{p:g}": p for p in (1.0, 1.5, 2.0, 2.5)}
+WIDTHS: list[int] = _DEFAULTS["chosen_pgnn"]["hidden"]
 
 
 def name_of(row: Row) -> str:

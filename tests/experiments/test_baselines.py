@@ -137,6 +137,14 @@ def test_gcn_sgc_and_gat_equal_pygs_layers_on_a_bare_edge_index():
     assert_close(model(X, GRAPH).detach(), stock(x, EDGES).detach(), 1e-10)
 
 
+def test_gcn_fp_shares_its_weights_from_max_degree_on():
+    model, x = build("gcn-fp", max_degree=0), torch.tensor(X.toarray())
+    shared = two_layers(lambda conv, x: conv.lins_l[0](A @ x) + conv.lins_r[0](x))
+    assert_close(model(X, GRAPH).detach(), shared(model, x).detach(), 1e-10)
+    with pytest.raises(ValueError, match="max_degree must be at least 0"):
+        build("gcn-fp", max_degree=-1)
+
+
 def test_gprgnn_starts_as_appnp():
     outputs = [
         classifier(name, settings_for(name, {}), DATA, seed=0).eval()(X, GRAPH).detach()

@@ -110,6 +110,17 @@ def test_the_manuals_tables_come_from_the_committed_runs(name, tmp_path):
     assert (shown or (tmp_path / f"{name}.md").read_text("utf-8")) in PAGE
 
 
+def test_the_chosen_pgnn_is_where_the_manual_says_beside_the_best_published_model():
+    table = pd.concat(pd.read_csv(RESULTS / f"{kind}philic.csv") for kind in ("homo", "hetero"))
+    chosen = table.query("model == 'pgnn'").set_index("dataset")
+    best = table.dropna(subset="published").sort_values("published").groupby("dataset").last()
+    lead = chosen["mean"] - best.published
+    assert len(lead) == 13
+    assert (chosen.runs == 10).all()
+    assert (lead + best.published_deviation >= 0).all()
+    assert (lead > 0).sum() == 8
+
+
 def test_columns_are_picked_by_data_set_or_by_task(tmp_path):
     columns = ["PubMed public rate=0.001", "cora"]
     table = reproduce("citation", models="gat", datasets=columns, train=False, out=tmp_path).table

@@ -14,6 +14,7 @@ from tests.experiments import models
 def landscape(monkeypatch):
     """In place of training: validation has a known best, and the test set likes the opposite."""
     best, seen = {"mu": 1.0, "weight_decay": 5e-5, "lr": 0.05, "p": 2.5, "gain": 3}, []
+    best["hidden"] = 32
 
     def carry_out(run, *_):
         seen.append(run)
@@ -27,6 +28,7 @@ def landscape(monkeypatch):
     monkeypatch.setattr(_worker, "carry_out", carry_out)
     monkeypatch.setattr(_worker, "fingerprint", lambda *_: "same")
     monkeypatch.setattr("gsp.experiments._sweep.needs_download", lambda _: False)
+    monkeypatch.setattr("gsp.experiments._sweep.require", lambda *_: None)
     return seen
 
 
@@ -35,14 +37,15 @@ def test_the_search_climbs_on_validation_and_reproduce_uses_its_choice(landscape
     with pytest.warns(UserWarning, match="A run failed.*diverged"):
         chosen = search("heterophilic", **options)
     best = {"mu": 1.0, "weight_decay": 5e-5, "dropout": 0.5, "lr": 0.05, "steps": 8}
-    assert chosen == {"actor pgnn": dict.fromkeys(PGNNS, best) | {"pgnn": {"p": 2.5} | best}}
+    final = {"p": 2.5, "hidden": 32} | best
+    assert chosen == {"actor pgnn": dict.fromkeys(PGNNS, best) | {"pgnn": final}}
     assert tomllib.loads((tmp_path / "settings.toml").read_text()) == chosen
-    assert len({run.key for run in landscape}) == len(landscape) == 4 * (12 + 9)
+    assert len({run.key for run in landscape}) == len(landscape) == 4 * (12 + 9) + 10
 
     table = reproduce("heterophilic", **options).table.set_index("model")
-    assert len(landscape) == 4 * (12 + 9)
+    assert len(landscape) == 4 * (12 + 9) + 10
     assert table.validation.to_dict() == pytest.approx(
-        dict.fromkeys(PGNNS, 30) | {"pgnn-2.5": 40, "pgnn": 40}
+        dict.fromkeys(PGNNS, 30) | {"pgnn-2.5": 40, "pgnn": 50}
     )
 
 
