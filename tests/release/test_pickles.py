@@ -1,0 +1,44 @@
+"""What a release pickled opens whole, and what is pickled today names no private module."""
+
+import json
+import pickle
+import pkgutil
+
+import numpy as np
+import pytest
+
+from tests.release.record import FILES
+from tests.release.values import USES, contents
+
+RELEASES = sorted(path.parent for path in FILES.glob("*/values.pkl"))
+each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
+
+
+def assert_holds(actual, expected):
+    """Everything expected is there. An object may have gained attributes."""
+    if isinstance(expected, dict):
+        for key in expected:
+            assert_holds(actual[key], expected[key])
+    elif isinstance(expected, list):
+        for item, expected_item in zip(actual, expected, strict=True):
+            assert_holds(item, expected_item)
+    elif isinstance(expected, float):
+        np.testing.assert_allclose(actual, expected, rtol=1e-12, atol=1e-14)
+    else:
+        assert actual == expected
+
+
+@each_release
+def test_stored_values_keep_their_contents_and_their_answers(release):
+    stored = pickle.loads((release / "values.pkl").read_bytes())
+    uses = json.loads((release / "uses.json").read_text("utf-8"))
+    for opened in (stored, pickle.loads(pickle.dumps(stored))):
+        assert_holds(contents(opened), json.loads((release / "contents.json").read_text("utf-8")))
+        assert_holds({name: contents(USES[name](opened[name])) for name in uses}, uses)
+        assert all(repr(value) for value in opened.values())
+
+
+@each_release
+def test_a_stored_class_or_function_is_todays(release):
+    for path, value in pickle.loads((release / "references.pkl").read_bytes()).items():
+        assert value is pkgutil.resolve_name(path)
