@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint .ci/constraints.txt
 
-.PHONY: demo test lint benchmark clean
+.PHONY: demo test quick lint benchmark clean
 
 demo: .venv/has-torch
 	$(BIN)/gsp demo
@@ -10,6 +10,9 @@ demo: .venv/has-torch
 # The tests are small, and on a busy machine threads that wait for one another make them crawl.
 test: lint
 	OMP_NUM_THREADS=1 $(BIN)/pytest
+
+quick: .venv/has-dev
+	OMP_NUM_THREADS=1 $(BIN)/pytest -m "not slow"
 
 lint: .venv/has-dev
 	$(BIN)/ruff check

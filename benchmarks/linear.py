@@ -2,6 +2,7 @@
 
 import time
 from contextlib import suppress
+from copy import copy
 from functools import partial
 
 import numpy as np
@@ -42,7 +43,7 @@ def smallest_pairs(build):
     peer = _quickest_mode(matrix)
 
     def ours():  # a new graph each time, so that nothing is kept from the last call
-        return gsp.eigenpairs(gsp.Graph._new(graph.adjacency.copy(), graph.nodes, None), 20).values
+        return gsp.eigenpairs(copy(graph), 20).values
 
     return Contest(ours, lambda: np.sort(peer()), agree(1e-7))
 

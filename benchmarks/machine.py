@@ -13,7 +13,7 @@ from benchmarks.harness import Case, Contest, agree
 from benchmarks.learning import epoch
 from benchmarks.workloads import noise
 from gsp._kernels.layout import pack
-from gsp.spectral._operator import reordered_laplacian
+from gsp.spectral import reordered_laplacian
 from gsp.torch import PGNN, TensorGraph
 
 

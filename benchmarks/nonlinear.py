@@ -7,7 +7,7 @@ import numpy as np
 import gsp
 from benchmarks.harness import Case, Contest, agree
 from benchmarks.workloads import noise
-from gsp.calculus._normalization import incidence
+from gsp.calculus import incidence
 
 MU = 1
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from gsp import filters, graphs
 from gsp._kernels.threads import get_num_threads, set_num_threads
 from gsp._limits import ConvergenceWarning
+from gsp._pickles import publish as _publish
 from gsp.calculus import (
     affinity,
     divergence,
@@ -111,6 +112,7 @@ __all__ = [
     "variation",
     "verify_proposition1",
 ]
+_publish(__name__, __all__)
 
 if TYPE_CHECKING:
     from gsp import datasets as datasets

@@ -32,3 +32,9 @@ def normalization(request):
 @pytest.fixture(scope="session")
 def karate():
     return gsp.datasets.load("karate").graph
+
+
+@pytest.fixture
+def forbid_factors(monkeypatch):
+    """Call it to make solvers behave as they do on a graph whose factor would not fit."""
+    return lambda: monkeypatch.setattr("gsp._linalg._cholesky.memory_budget", lambda: 0)

@@ -1,5 +1,6 @@
 """The manual builds, its examples run, and what it points to exists."""
 
+import importlib
 import re
 import subprocess
 import sys
@@ -12,8 +13,7 @@ import pytest
 from sphinx.util.inventory import InventoryFile
 
 import gsp
-import gsp.torch
-from gsp import experiments
+from tests.release.interface import MODULES
 from tests.support import public_dataset
 
 ROOT = Path(__file__).parents[1]
@@ -30,9 +30,12 @@ def test_it_builds_without_a_warning_and_covers_every_public_name(tmp_path):
     assert build.returncode == 0, build.stderr
 
     inventory = InventoryFile.loads((tmp_path / "html/objects.inv").read_bytes(), uri="").data
-    documented = {name.split(".")[-1] for names in inventory.values() for name in names}
-    for module in (gsp, gsp.filters, gsp.graphs, gsp.datasets, gsp.plot, gsp.torch, experiments):
-        assert set(module.__all__) <= documented
+    documented = {name for names in inventory.values() for name in names}
+    for module in map(importlib.import_module, set(MODULES) - {"gsp.cli"}):
+        for name in module.__all__:
+            # A name that the top level offers too is documented once, there.
+            is_at_top = getattr(gsp, name, None) is getattr(module, name)
+            assert f"{'gsp' if is_at_top else module.__name__}.{name}" in documented
     for target in re.findall(
         r"{(?:func|class|meth)}`(?:~|[^`]*<)?([\w.]+)", "".join(PAGES.values())
     ):

@@ -9,7 +9,7 @@ from gsp._kernels.layout import empty_like, pack, unpack
 from gsp._kernels.threads import over_rows
 from gsp._typing import Array, Normalization
 from gsp.calculus._normalization import entry_weights, node_measure, stencil_of
-from gsp.graphs._graph import Graph
+from gsp.graphs import Graph
 
 
 def unit_of(x: Array) -> float:

@@ -5,7 +5,7 @@ import scipy.sparse as sp
 
 from gsp._typing import Normalization
 from gsp.calculus._normalization import check_normalization, node_measure, node_scaling
-from gsp.graphs._graph import Graph, check_graph, entry_rows
+from gsp.graphs import Graph, check_graph, entry_rows
 
 
 def affinity(graph: Graph, *, normalization: Normalization = "symmetric") -> sp.csr_array:

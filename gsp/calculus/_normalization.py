@@ -16,7 +16,7 @@ Under "symmetric" the weight is 1 and near = √(w/d_i). That lies in [0, 1] for
 where σ alone would overflow float32.
 """
 
-from typing import get_args
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -26,15 +26,39 @@ from gsp._kernels.message import Network
 from gsp._kernels.products import read_only, unsigned
 from gsp._kernels.stencil import Stencil
 from gsp._typing import Array, Normalization
-from gsp.graphs._graph import Graph, entry_rows, per_graph
+from gsp.graphs import Graph, entry_rows, per_graph
 
 _ONES = read_only(np.empty(0))  # how kernels spell a weight of 1 on every entry
 _FLOAT32_SPAN = 1e8  # of √degree
 
 
+class Meaning(NamedTuple):
+    """A row of the table above, for code that must form σ or ν itself."""
+
+    scales_by_degree: bool  # σ = d^(-1/2) and c = w^(p/2), or else σ = 1 and c = w
+    measures_by_degree: bool  # ν = d, or else 1
+
+
+_MEANINGS = {
+    "symmetric": Meaning(scales_by_degree=True, measures_by_degree=False),
+    "none": Meaning(scales_by_degree=False, measures_by_degree=False),
+    "random_walk": Meaning(scales_by_degree=False, measures_by_degree=True),
+}
+
+
 def check_normalization(normalization: Normalization) -> Normalization:
     """Return one of the three normalizations."""
-    return check_choice("normalization", normalization, get_args(Normalization))
+    return check_choice("normalization", normalization, _MEANINGS)
+
+
+def meaning_of(normalization: Normalization) -> Meaning:
+    """What a normalization does."""
+    return _MEANINGS[check_normalization(normalization)]
+
+
+def symmetric_form(normalization: Normalization) -> Normalization:
+    """The normalization whose Laplacian is √ν L / √ν: symmetric, with the same eigenvalues."""
+    return "symmetric" if meaning_of(normalization).measures_by_degree else normalization
 
 
 def safe_degrees(graph: Graph) -> Array:
@@ -44,17 +68,21 @@ def safe_degrees(graph: Graph) -> Array:
 
 def node_scaling(graph: Graph, normalization: Normalization) -> Array:
     """σ. On each component, 1/σ is the null vector of Δ_p."""
-    return safe_degrees(graph) ** -0.5 if normalization == "symmetric" else np.ones(graph.n_nodes)
+    if meaning_of(normalization).scales_by_degree:
+        return safe_degrees(graph) ** -0.5
+    return np.ones(graph.n_nodes)
 
 
 def node_measure(graph: Graph, normalization: Normalization) -> Array:
     """ν."""
-    return safe_degrees(graph) if normalization == "random_walk" else np.ones(graph.n_nodes)
+    if meaning_of(normalization).measures_by_degree:
+        return safe_degrees(graph)
+    return np.ones(graph.n_nodes)
 
 
 def entry_weights(graph: Graph, normalization: Normalization, power: float = 1) -> Array:
     """The kernels' weight on each stored entry, to a power."""
-    if normalization == "symmetric":
+    if meaning_of(normalization).scales_by_degree:
         return _ONES
     weights = graph.adjacency.data
     return read_only(weights if power == 1 else weights**power)
@@ -62,7 +90,7 @@ def entry_weights(graph: Graph, normalization: Normalization, power: float = 1) 
 
 def rounding_level(normalization: Normalization, machine_epsilon: float) -> float:
     """The relative size below which a difference is an artefact of rounding near and far."""
-    return 3 * float(machine_epsilon) if normalization == "symmetric" else 0.0
+    return 3 * float(machine_epsilon) if meaning_of(normalization).scales_by_degree else 0.0
 
 
 @per_graph
@@ -70,7 +98,7 @@ def stencil_of(graph: Graph, normalization: Normalization, dtype: np.dtype) -> S
     """The gradient's coefficients, in the precision of the signal."""
     matrix, rows = graph.adjacency, entry_rows(graph)
     is_edge = rows != matrix.indices
-    if normalization == "symmetric":
+    if meaning_of(normalization).scales_by_degree:
         near, far = (
             np.sqrt(is_edge * matrix.data / graph.degrees[end]).astype(dtype, copy=False)
             for end in (rows, matrix.indices)

@@ -7,7 +7,7 @@ from gsp._checks import check_no_overflow, check_p, finite_array
 from gsp._typing import Array, Normalization, Signal
 from gsp.calculus import _fused
 from gsp.calculus._normalization import check_normalization
-from gsp.graphs._graph import Graph, as_signal, check_graph
+from gsp.graphs import Graph, as_signal, check_graph
 
 
 @np.errstate(over="ignore")

@@ -16,7 +16,7 @@ def add_parser(commands: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from gsp.experiments._demo import demo  # imports torch
+    from gsp.experiments import demo  # imports torch
 
     file = args.out / "demo.png"
     for line in demo(file):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from gsp.io._graphs import FORMATS
+from gsp.io import FORMATS
 
 _Result = TypeVar("_Result")
 

@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from gsp import experiments
-from gsp.experiments._catalogue import EXPERIMENTS
-from gsp.experiments._reproduce import FailedRunWarning
+from gsp.experiments import EXPERIMENTS, FailedRunWarning
 
 _OPTIONS = ("runs", "models", "datasets", "out", "jobs", "scheduler", "device", "quick")
 

@@ -9,12 +9,10 @@ from typing import Any
 
 from gsp import datasets
 from gsp.cli._reading import GRAPH, SIGNAL
-from gsp.datasets._splits import PROTOCOLS
-from gsp.experiments._settings import MODELS
+from gsp.datasets import PROTOCOLS
+from gsp.experiments import MODELS
 from gsp.graphs import Graph
-from gsp.io import read_graph, read_signal
-from gsp.io._signals import read_labels
-from gsp.io._writing import write_table
+from gsp.io import read_graph, read_labels, read_signal, write_table
 
 _SETTINGS: dict[str, dict[str, Any]] = {
     "p": {"type": float, "help": "pGNN's exponent"},

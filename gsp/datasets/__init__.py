@@ -1,13 +1,21 @@
 """Graphs with features and labels, and ways to split them."""
 
+from gsp._pickles import publish as _publish
+from gsp.datasets._archives import geom_gcn_arcs as geom_gcn_arcs
 from gsp.datasets._catalogue import load, names
 from gsp.datasets._collections import GraphDataset
+from gsp.datasets._download import needs_download as needs_download
 from gsp.datasets._homophily import homophily
+from gsp.datasets._homophily import share_alike as share_alike
 from gsp.datasets._molecules import load_qm8, read_smiles
 from gsp.datasets._noise import with_noisy_edges
+from gsp.datasets._splits import HOMOPHILIC as HOMOPHILIC
+from gsp.datasets._splits import PROTOCOLS as PROTOCOLS
 from gsp.datasets._splits import split
 from gsp.datasets._synthetic import csbm
+from gsp.datasets._values import UNLABELLED as UNLABELLED
 from gsp.datasets._values import NodeDataset, Split
+from gsp.datasets._values import check_split as check_split
 
 __all__ = [
     "GraphDataset",
@@ -22,3 +30,4 @@ __all__ = [
     "split",
     "with_noisy_edges",
 ]
+_publish(__name__, __all__)

@@ -7,8 +7,7 @@ import numpy as np
 
 from gsp._checks import real_array
 from gsp._typing import Array
-from gsp.graphs._graph import Graph, as_signal, check_graph
-from gsp.graphs._nodes import counted
+from gsp.graphs import Graph, as_signal, check_graph, counted, stored_adjacency
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -91,7 +90,7 @@ def _node_features(index: int, graph: Graph, values: Any) -> Array:
 
 
 def _edge_types(index: int, graph: Graph, values: Any) -> Array:
-    types, entries = np.asarray(values), len(graph._matrix.indices)
+    types, entries = np.asarray(values), len(stored_adjacency(graph).indices)
     if types.shape != (entries,) or (entries and types.dtype.kind not in "iu"):
         raise ValueError(
             f"edge_types[{index}] must hold {entries} integers, one for each stored entry of the "

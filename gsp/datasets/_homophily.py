@@ -7,7 +7,7 @@ import numpy as np
 from gsp._checks import check_choice
 from gsp._typing import Array, Signal
 from gsp.datasets._values import UNLABELLED, NodeDataset
-from gsp.graphs._graph import Graph, entry_rows
+from gsp.graphs import Graph, entry_rows
 
 
 def homophily(graph: Graph, labels: Signal, *, kind: Literal["node", "edge"] = "node") -> float:

@@ -11,9 +11,8 @@ from gsp._progress import progress
 from gsp._typing import Array
 from gsp.datasets._collections import GraphDataset
 from gsp.datasets._download import data_folder, fetch
-from gsp.graphs import Graph
-from gsp.io._source import FilePath, blaming, decode, read_bytes
-from gsp.io._table import Dialect, Row, Table, read_table
+from gsp.graphs import Graph, unchecked_graph
+from gsp.io import Dialect, FilePath, Row, Table, blaming, decode, read_bytes, read_table
 
 # Stored models depend on these numberings, so they can only grow at the end.
 _BONDS = ("SINGLE", "DOUBLE", "TRIPLE", "AROMATIC")
@@ -153,5 +152,5 @@ def _molecule(chem: Any, smiles: str, hydrogens: bool) -> tuple[Graph, Array, Ar
         arcs += [(i, j, _BONDS.index(kind)), (j, i, _BONDS.index(kind))]
     rows, columns, bonds = np.array(sorted(arcs), np.int32).reshape(-1, 3).T
     parts = np.ones(len(arcs)), columns.copy(), rows.searchsorted(np.arange(n + 1))
-    graph = Graph._new(sp.csr_array(parts, shape=(n, n)), range(n), None)
+    graph = unchecked_graph(sp.csr_array(parts, shape=(n, n)))
     return graph, np.cumsum([0, len(_ELEMENTS), len(_HYDROGENS)]) + atoms, bonds

@@ -5,7 +5,7 @@ import scipy.sparse as sp
 
 from gsp._checks import check_number
 from gsp._typing import Array, Rng
-from gsp.graphs._graph import Graph, check_graph
+from gsp.graphs import Graph, check_graph
 
 
 def with_noisy_edges(graph: Graph, rate: float, *, rng: Rng = 0) -> Graph:

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 
 from gsp._checks import checked_coo
 from gsp._typing import Array
-from gsp.graphs._graph import Graph, as_signal, check_graph
+from gsp.graphs import Graph, as_signal, check_graph
 
 UNLABELLED = -1
 

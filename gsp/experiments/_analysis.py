@@ -16,8 +16,8 @@ from gsp._checks import check_count, check_number, check_p
 from gsp._files import replacing
 from gsp._typing import Array
 from gsp.datasets import NodeDataset
-from gsp.graphs._graph import Graph, component_labels, neighbour_counts, node_index
-from gsp.io._writing import write_table
+from gsp.graphs import Graph, component_labels, neighbour_counts, node_index
+from gsp.io import write_table
 from gsp.nonlinear import (
     PSpectrum,
     Verification,

@@ -10,11 +10,16 @@ from torch.nn.functional import elu, layer_norm, linear
 
 from gsp._checks import check_count, check_number
 from gsp.experiments._pyg import Attention, Form, SparseKernel, edges, pyg
-from gsp.torch import LanczosConv
-from gsp.torch._features import as_features, dropout
-from gsp.torch._graph import GraphLike, TensorGraph, as_tensor_graph
-from gsp.torch._modules import check_dropout
-from gsp.torch._multiscale import layer_sizes
+from gsp.torch import (
+    GraphLike,
+    LanczosConv,
+    TensorGraph,
+    as_features,
+    as_tensor_graph,
+    check_dropout,
+    dropout,
+    layer_sizes,
+)
 
 _HEAD_CHANNELS = 8
 

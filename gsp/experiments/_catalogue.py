@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
 from gsp._checks import check_choice
-from gsp.datasets._splits import HOMOPHILIC
+from gsp.datasets import HOMOPHILIC
 from gsp.experiments._model import Model
 from gsp.experiments._settings import MODELS, PGNNS, Row, Settings, name_of
 from gsp.experiments._task import Task

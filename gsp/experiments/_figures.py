@@ -14,7 +14,7 @@ from gsp.experiments._report import graph_title, task_title, title_of
 from gsp.experiments._settings import PGNNS
 from gsp.experiments._store import Run, Store
 from gsp.experiments._task import Task
-from gsp.plot._style import BLUE, GREY, INK, ORANGE, chart, legend, palette
+from gsp.plot import BLUE, GREY, INK, ORANGE, chart, legend, palette
 
 _ACCURACY = "test accuracy (%)"
 _PGNN_COLOURS = dict(zip(PGNNS, palette(len(PGNNS), ordered=True), strict=True))

@@ -11,10 +11,8 @@ from torch.overrides import TorchFunctionMode
 
 from gsp._extras import require
 from gsp.calculus import affinity
-from gsp.graphs._graph import Graph, per_graph
-from gsp.torch._features import as_features, product
-from gsp.torch._graph import TensorGraph
-from gsp.torch._sparse import Pattern, Sparse
+from gsp.graphs import Graph, per_graph
+from gsp.torch import Pattern, Sparse, TensorGraph, as_features, product
 
 pyg: Any = require("torch_geometric.nn", "experiments")
 

@@ -21,10 +21,11 @@ from gsp.torch import (
     GraphFitResult,
     GraphRegressor,
     LanczosNet,
+    evaluating,
     fit,
     fit_graphs,
+    seeded,
 )
-from gsp.torch._modules import evaluating, seeded
 
 _TRAINING = ("epochs", "patience", "lr", "weight_decay", "batch_size", "loss")
 _SHAPING = ("hidden", "embedding", "normalize")

@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 
 from gsp import datasets
-from gsp.datasets._archives import geom_gcn_arcs
-from gsp.datasets._homophily import share_alike
+from gsp.datasets import geom_gcn_arcs, share_alike
 from gsp.experiments._catalogue import HETEROPHILIC
 from gsp.experiments._report import Sheet, graph_title
 

@@ -9,7 +9,7 @@ from gsp import datasets
 from gsp._checks import check_count
 from gsp._extras import require
 from gsp._progress import progress_bar
-from gsp.datasets._download import needs_download
+from gsp.datasets import needs_download
 from gsp.experiments._model import Model
 from gsp.experiments._pools import Failure, on_cluster, on_machine
 from gsp.experiments._settings import BASELINES, Row, Settings, model_of, name_of
@@ -85,7 +85,7 @@ def _fingerprint(row: Row, task: Task, settings: Settings) -> str:
 
 def _prepare_machine(runs: list[Run], device: str | None) -> None:
     """Raise now what would fail every run, and download once what every worker would."""
-    from gsp.torch._modules import check_device  # and so torch itself
+    from gsp.torch import check_device  # and so torch itself
 
     check_device(device or "cpu")
     if any(isinstance(run.row, str) and model_of(run.row) in BASELINES for run in runs):

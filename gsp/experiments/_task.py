@@ -8,8 +8,7 @@ import numpy as np
 
 from gsp import datasets
 from gsp._typing import Array
-from gsp.datasets import GraphDataset, NodeDataset, Split
-from gsp.datasets._values import UNLABELLED
+from gsp.datasets import UNLABELLED, GraphDataset, NodeDataset, Split
 
 
 @dataclass(frozen=True)

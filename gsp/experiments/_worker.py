@@ -21,10 +21,8 @@ from gsp.experiments import _runs
 from gsp.experiments._settings import Row, Settings
 from gsp.experiments._store import Run
 from gsp.experiments._task import Task, data_for, dropped_classes, first_graphs, largest_class_share
-from gsp.graphs._graph import neighbour_counts
-from gsp.torch import PGNN, TensorGraph, predict_graphs
-from gsp.torch._features import as_features
-from gsp.torch._modules import seeded
+from gsp.graphs import neighbour_counts
+from gsp.torch import PGNN, TensorGraph, as_features, predict_graphs, seeded
 
 _ENTROPY_BIN = 0.2  # nats
 _LIBRARIES = ("numba", "numpy", "scipy", "torch", "torch-geometric")

@@ -9,14 +9,14 @@ from numpy.typing import ArrayLike
 from gsp._checks import finite_array
 from gsp._limits import check_memory, warn
 from gsp._typing import Array, Normalization, Signal
-from gsp.calculus._normalization import node_measure
+from gsp.calculus import node_measure, symmetric_form
 from gsp.filters._frames import Frame, check_bank
 from gsp.filters._plan import Method, Plan, Request
 from gsp.filters._responses import Named, heat
-from gsp.graphs._graph import Graph, as_signal, check_graph
-from gsp.spectral._bound import largest_eigenvalue
-from gsp.spectral._operator import symmetric_form
-from gsp.spectral._spectrum import Response, in_dtype
+from gsp.graphs import Graph, as_signal, check_graph
+from gsp.spectral import Response, in_dtype, largest_eigenvalue
+
+_BOUND_ROUNDING = 1e-9  # a bound that falls short of the spectrum by less is taken as right
 
 
 def apply_filter(
@@ -102,16 +102,19 @@ def apply_bank(
     array([[ 2.,  2.],
            [ 1., -1.]])
     """
-    x, bank, request = as_signal(graph, x), check_bank(bank), Request.of(rtol, method, order)
+    x = as_signal(graph, x)
+    bank = check_bank(bank)
+    request = Request.of(rtol, method, order)
     top = largest_eigenvalue(graph, symmetric_form(normalization))
     ends = [g.bound for g in bank if isinstance(g, Named) and g.bound]
-    if ends and max(ends) < top.lower * (1 - 1e-9):
+    if ends and max(ends) < top.lower * (1 - _BOUND_ROUNDING):
         warn(
             f"The bank was made for eigenvalues up to {max(ends):.6g}, but they reach "
             f"{top.lower:.6g}. Pass bound=gsp.spectral_bound(graph, {normalization=}).",
             UserWarning,
         )
-    return _analyse(graph, x, bank, request, normalization, Frame.of(bank, top.upper).margin or 1)
+    margin = Frame.of(bank, top.upper).margin or 1  # zero if the bank has no inverse
+    return _analyse(graph, x, bank, request, normalization, margin)
 
 
 def invert_bank(
@@ -149,9 +152,12 @@ def invert_bank(
     >>> gsp.invert_bank(path, gsp.apply_bank(path, [1, 2, 3, 4], bank), bank)
     array([1., 2., 3., 4.])
     """
-    bank, request = check_bank(bank), Request.of(rtol, method, order)
-    c, form = finite_array("coefficients", coefficients), symmetric_form(normalization)
-    n, channels = check_graph(graph).n_nodes, math.prod(c.shape[2:])
+    bank = check_bank(bank)
+    request = Request.of(rtol, method, order)
+    c = finite_array("coefficients", coefficients)
+    form = symmetric_form(normalization)
+    n = check_graph(graph).n_nodes
+    channels = math.prod(c.shape[2:])
     if c.ndim not in (2, 3) or c.shape[:2] != (len(bank), n):
         start = f"({len(bank)}, {n}"
         raise ValueError(
@@ -200,7 +206,8 @@ def heat_kernel_signature(
     times = finite_array("times", times)
     if times.ndim != 1 or not times.size:
         raise ValueError(f"times must list at least one time, got shape {times.shape}.")
-    bank, request = [heat(t) for t in times], Request.of(rtol, "auto", None)
+    bank = [heat(t) for t in times]
+    request = Request.of(rtol, "auto", None)
     plan = Plan(graph, symmetric_form(normalization), bank, request, check_graph(graph).n_nodes)
     signature, error = plan.diagonal()
     plan.judge(error, signature.dtype)
@@ -215,7 +222,8 @@ def _analyse(
     normalization: Normalization,
     margin: float = 1,
 ) -> Array:
-    form, channels = symmetric_form(normalization), math.prod(x.shape[1:])
+    form = symmetric_form(normalization)
+    channels = math.prod(x.shape[1:])
     check_memory(8 * len(bank) * x.size, "The result", "Filter fewer channels at a time.")
     plan = Plan(graph, form, bank, request, channels, margin)
     root = _root_measure(graph, normalization)

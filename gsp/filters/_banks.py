@@ -2,13 +2,21 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 
 from gsp._checks import check_count, check_number
 from gsp._typing import Array
 from gsp.filters._responses import Named
-from gsp.spectral._spectrum import Response
+from gsp.spectral import Response
+
+Bank: TypeAlias = tuple[Response, ...]
+
+# Hammond's design. Its low-pass filter stands in for the wavelets below bound / 20.
+_COARSEST_SCALE = 40  # times 1/bound: that wavelet peaks at half of bound / 20
+_LOWPASS_WIDTH = 1 / 50  # times bound
+_LOWPASS_HEIGHT = 1.2 / np.e  # a little above the wavelets' peak of 1/e
 
 
 def mexican_hat(n: int, *, bound: float) -> tuple[Response, ...]:
@@ -30,7 +38,7 @@ def mexican_hat(n: int, *, bound: float) -> tuple[Response, ...]:
     >>> gsp.filters.mexican_hat(3, bound=2)
     (mexican_hat[0], mexican_hat[1], mexican_hat[2])
     """
-    return _bank("mexican_hat", _mexican_hat, n, bound)
+    return _bank(mexican_hat, _mexican_hat, n, bound)
 
 
 def meyer(n: int, *, bound: float) -> tuple[Response, ...]:
@@ -50,7 +58,7 @@ def meyer(n: int, *, bound: float) -> tuple[Response, ...]:
     >>> sum(g([0, 0.7, 2]) ** 2 for g in gsp.filters.meyer(4, bound=2))
     array([1., 1., 1.])
     """
-    return _bank("meyer", _meyer, n, bound)
+    return _bank(meyer, _meyer, n, bound)
 
 
 def itersine(n: int, *, bound: float) -> tuple[Response, ...]:
@@ -71,26 +79,44 @@ def itersine(n: int, *, bound: float) -> tuple[Response, ...]:
     >>> gsp.filters.itersine(3, bound=2)[1]([0.5, 1]).round(4)
     array([0.7071, 1.    ])
     """
-    return _bank("itersine", _itersine, n, bound)
+    return _bank(itersine, _itersine, n, bound)
+
+
+def bank_member(maker: Callable[..., Bank], n: int, bound: float, i: int) -> Response:
+    """One response of a built-in bank. Pickles call this."""
+    return maker(n, bound=bound)[i]
 
 
 def _bank(
-    name: str, band: Callable[[int, int, float, Array], Array], n: int, bound: float
-) -> tuple[Response, ...]:
-    n, bound = check_count("n", n, least=2), check_number("bound", bound, above=0)
-    return tuple(Named(f"{name}[{i}]", partial(band, i, n, bound), bound=bound) for i in range(n))
+    maker: Callable[..., Bank],
+    band: Callable[[int, int, float, Array], Array],
+    n: int,
+    bound: float,
+) -> Bank:
+    n = check_count("n", n, least=2)
+    bound = check_number("bound", bound, above=0)
+    return tuple(
+        Named(
+            f"{maker.__name__}[{i}]",
+            partial(band, i, n, bound),
+            bound=bound,
+            recipe=(bank_member, (maker, n, bound, i)),
+        )
+        for i in range(n)
+    )
 
 
 def _mexican_hat(i: int, n: int, bound: float, values: Array) -> Array:
     if i == 0:
-        return 1.2 / np.e * np.exp(-((50 * values / bound) ** 4))
-    scaled = np.geomspace(40, 1, n - 1)[i - 1] * values / bound
+        return _LOWPASS_HEIGHT * np.exp(-((values / (_LOWPASS_WIDTH * bound)) ** 4))
+    scaled = np.geomspace(_COARSEST_SCALE, 1, n - 1)[i - 1] * values / bound
     return scaled * np.exp(-scaled)
 
 
 def _meyer(i: int, n: int, bound: float, values: Array) -> Array:
     octave = np.ldexp(values / bound, n - 1 - i)  # band i rises from 1/2 to 1, and falls to 2
-    return (_rise(2 * octave - 1) if i else 1) * _rise(2 - octave)
+    rising = _rise(2 * octave - 1) if i > 0 else 1
+    return rising * _rise(2 - octave)
 
 
 def _rise(u: Array) -> Array:

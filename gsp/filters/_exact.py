@@ -7,22 +7,15 @@ import numpy as np
 from gsp._limits import check_memory
 from gsp._typing import Array, Normalization
 from gsp.calculus import laplacian
-from gsp.graphs._graph import Graph, component_labels, per_graph
-from gsp.spectral._eigenpairs import Batch, component_pairs
-from gsp.spectral._spectrum import Response, gains
+from gsp.graphs import Graph, components_of, per_graph
+from gsp.spectral import Batch, Response, component_pairs, gains
 
-SMALL_NODES = 5000
+_SMALL_NODES = 5000  # a dense eigendecomposition of this size takes some seconds
 
 
 def is_small(graph: Graph) -> bool:
-    """Whether the decomposition is no more work than that of one small component."""
-    return bool(np.sum(_sizes(graph) ** 3) <= 1.001 * SMALL_NODES**3)
-
-
-def cost(graph: Graph, products: int) -> float:
-    """Rough nanoseconds for the decomposition, and for so many products with its vectors."""
-    sizes = _sizes(graph)
-    return float(np.sum(sizes**2 * (0.15 * sizes + 100 + 0.05 * products)))
+    """Whether the decomposition is no more work than that of one small component, and a bit."""
+    return bool(np.sum(_sizes(graph) ** 3) <= 1.001 * _SMALL_NODES**3)
 
 
 def analyse(graph: Graph, form: Normalization, bank: Sequence[Response], x: Array) -> Array:
@@ -50,6 +43,5 @@ def _decomposition(graph: Graph, form: Normalization) -> list[Batch]:
     return list(component_pairs(graph, laplacian(graph, normalization=form), form, graph.n_nodes))
 
 
-@per_graph
 def _sizes(graph: Graph) -> Array:
-    return np.bincount(component_labels(graph)).astype(float)
+    return components_of(graph).sizes.astype(float)

@@ -1,7 +1,7 @@
 """A bank as a frame: how much of each frequency it keeps, and the responses that undo it."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
@@ -10,14 +10,14 @@ from typing import Self
 import numpy as np
 
 from gsp._typing import Array, Normalization
+from gsp.calculus import symmetric_form
 from gsp.filters._responses import Named, jumps_of
 from gsp.filters._series import SAMPLES, sample_points
-from gsp.graphs._graph import Graph
-from gsp.spectral._bound import largest_eigenvalue
-from gsp.spectral._operator import symmetric_form
-from gsp.spectral._spectrum import Response, gains
+from gsp.graphs import Graph
+from gsp.spectral import Response, gains, largest_eigenvalue
 
 _MISSED = 1e-12  # of the largest Σ g²: with less, the inverse would magnify errors a millionfold
+_ZOOMS, _ZOOM_SAMPLES = 2, 500  # they place an extreme to 1e-8, where a smooth Σ g² is flat
 
 
 def frame_bounds(
@@ -40,9 +40,8 @@ def frame_bounds(
     >>> np.array(gsp.filters.frame_bounds(gsp.graphs.path(8), bank))
     array([0.1094, 0.2476])
     """
-    frame = Frame.of(
-        check_bank(bank), largest_eigenvalue(graph, symmetric_form(normalization)).upper
-    )
+    bank = check_bank(bank)
+    frame = Frame.of(bank, largest_eigenvalue(graph, symmetric_form(normalization)).upper)
     return frame.lower, frame.upper
 
 
@@ -70,15 +69,9 @@ class Frame:
         edges = sorted(jump for g in bank for jump in jumps_of(g) if jump < bound)
         between = [(low + high) / 2 for low, high in pairwise(edges)]
         values = np.sort(np.r_[sample_points(bound, SAMPLES), edges, between])
-        energy, extremes = _energy(bank, values), []
-        for pick in (np.argmin, np.argmax):
-            near, i = values, int(pick(energy))
-            for _ in range(2):
-                ends = near[max(i - 1, 0)], near[min(i + 1, len(near) - 1)]
-                near = np.sort(np.r_[np.linspace(*ends, 500), near[i]])
-                i = int(pick(closer := _energy(bank, near)))
-            extremes.append((float(closer[i]), float(near[i])))
-        (lower, weakest), (upper, _) = extremes
+        energy = _energy(bank, values)
+        weakest, lower = _extreme(np.argmin, bank, values, energy)
+        _, upper = _extreme(np.argmax, bank, values, energy)
         return cls(bank, lower, upper, weakest)
 
     @property
@@ -103,6 +96,20 @@ class Frame:
 
     def _dual(self, response: Response, values: Array) -> Array:
         return gains(response, values) / _energy(self.bank, values)
+
+
+def _extreme(
+    pick: Callable[[Array], np.intp], bank: Sequence[Response], values: Array, energy: Array
+) -> tuple[float, float]:
+    """Where Σ g² is lowest or highest, and its value there, by zooming in on the best sample."""
+    best = int(pick(energy))
+    for _ in range(_ZOOMS):
+        before = values[max(best - 1, 0)]
+        after = values[min(best + 1, len(values) - 1)]
+        values = np.sort(np.r_[np.linspace(before, after, _ZOOM_SAMPLES), values[best]])
+        energy = _energy(bank, values)
+        best = int(pick(energy))
+    return float(values[best]), float(energy[best])
 
 
 def _energy(bank: Sequence[Response], values: Array) -> Array:

@@ -9,13 +9,13 @@ from scipy.linalg import norm
 
 from gsp._checks import check_choice, check_number
 from gsp._limits import warn
+from gsp._linalg import Reordered, apply_each_series, series_diagonals, sum_of_series
 from gsp._typing import Array, Normalization
-from gsp.filters import _chebyshev, _exact, _krylov
+from gsp.filters import _exact, _lanczos
+from gsp.filters._costs import chebyshev_cost, exact_cost
 from gsp.filters._series import Series, check_order, fitted, truncated
-from gsp.graphs._graph import Graph
-from gsp.spectral._bound import largest_eigenvalue
-from gsp.spectral._operator import Reordered, reordered_laplacian
-from gsp.spectral._spectrum import Response
+from gsp.graphs import Graph
+from gsp.spectral import Response, largest_eigenvalue, reordered_laplacian
 
 Method: TypeAlias = Literal["auto", "chebyshev", "lanczos", "exact"]
 
@@ -59,7 +59,10 @@ class Plan:
         channels: int,
         margin: float = 1,
     ) -> None:
-        self.graph, self.form, self.bank, self.request = graph, form, bank, request
+        self.graph = graph
+        self.form = form
+        self.bank = bank
+        self.request = request
         self.aim = margin * request.rtol
         self.series: list[Series] = []
         self.bound = 0.0 if request.method == "exact" else largest_eigenvalue(graph, form).upper
@@ -77,15 +80,16 @@ class Plan:
     def _exact_is_better(self, channels: int) -> bool:
         if self.request.order is not None or not _exact.is_small(self.graph):
             return False
+        if self._error > self.aim:
+            return True
         orders = [series.order for series in self.series]
-        work = max(orders) * self.graph.adjacency.nnz + 2 * sum(orders) * self.graph.n_nodes
-        nanoseconds = work * max(1, channels / 4) + 3000 * max(orders)
-        exact = _exact.cost(self.graph, 2 * channels * (len(orders) + 1))
-        return self._error > self.aim or exact < nanoseconds
+        by_polynomial = chebyshev_cost(self.graph, orders, channels)
+        return exact_cost(self.graph, len(self.bank), channels) < by_polynomial
 
     @property
     def _error(self) -> float:
-        return max((series.error for series in self.series), default=0) * (self.method != "exact")
+        """That of the worst series."""
+        return max(series.error for series in self.series)
 
     @property
     def _operator(self) -> tuple[Reordered, float]:
@@ -98,36 +102,39 @@ class Plan:
     def analyse(self, x: Array) -> tuple[Array, float]:
         """Apply each response to one (n, channels) signal."""
         if self.method == "chebyshev":
-            return _chebyshev.analyse(*self._operator, self._coefficients, x), self._error
+            return apply_each_series(*self._operator, self._coefficients, x), self._error
         return self._by_projection(slice(None), x)
 
     def synthesise(self, xs: Array) -> tuple[Array, float]:
         """Apply each response to a signal of its own, and add."""
         if self.method == "chebyshev":
-            return _chebyshev.synthesise(*self._operator, self._coefficients, xs), self._error
-        total, worst = np.zeros(xs.shape[1:]), 0.0
+            return sum_of_series(*self._operator, self._coefficients, xs), self._error
+        total = np.zeros(xs.shape[1:])
+        worst = 0.0
         for f, x in enumerate(xs):
             [band], error = self._by_projection(slice(f, f + 1), x)
-            total, worst = total + band, max(worst, error)
+            total += band
+            worst = max(worst, error)
         return total, worst
 
     def diagonal(self) -> tuple[Array, float]:
         """The diagonal of each filter."""
         if self.method == "exact":
             return _exact.diagonal(self.graph, self.form, self.bank), 0.0
-        return _chebyshev.diagonal(*self._operator, self._coefficients), self._error
+        return series_diagonals(*self._operator, self._coefficients), self._error
 
     def _by_projection(self, part: slice, x: Array) -> tuple[Array, float]:
         if self.method == "exact":
             return _exact.analyse(self.graph, self.form, self.bank[part], x), 0.0
         aim = self.aim if self.request.order is None else 0
-        return _krylov.analyse(*self._operator, self.bank[part], self.series[part], x, aim)
+        return _lanczos.analyse(*self._operator, self.bank[part], self.series[part], x, aim)
 
     def judge(
         self, error: float, dtype: np.dtype, x: Array | None = None, condition: float = 1
     ) -> None:
         """Warn unless an error, with the rounding that `condition` magnifies, is within rtol."""
-        rtol, rounding = self.request.rtol, condition * float(np.finfo(dtype).eps) / 2
+        rtol = self.request.rtol
+        rounding = condition * float(np.finfo(dtype).eps) / 2
         if error + rounding <= rtol:
             return
         reached = f"up to {error + rounding:.1e}"
@@ -147,6 +154,7 @@ class Plan:
     def _estimate(self, x: Array) -> float:
         """What the later half of the worst series adds. At a jump, the rest would add as much."""
         series = max(self.series, key=lambda series: series.error)
-        later = series.coefficients * (np.arange(series.order + 1) > series.order / 2)
-        added = _chebyshev.analyse(*self._operator, [later], x)
+        later = series.coefficients.copy()
+        later[: series.order // 2 + 1] = 0
+        added = apply_each_series(*self._operator, [later], x)
         return float(norm(added.ravel()) / norm(x.ravel())) / series.peak

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.polynomial.polynomial import polyval
@@ -10,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from gsp._checks import check_count, check_number, finite_array, real_array
 from gsp._typing import Array
-from gsp.spectral._spectrum import Response
+from gsp.spectral import Response
 
 _EDGE = 1e-10  # widens a band, so that rounding cannot split an eigenspace that lies on its edge
 
@@ -23,12 +24,17 @@ class Named:
     formula: Callable[[Array], Array]
     jumps: tuple[float, ...] = ()  # where it is discontinuous, which samples could miss
     bound: float | None = None  # the end of the spectrum that its bank was made for
+    recipe: tuple[Callable[..., Response], tuple[Any, ...]] | None = None  # the call that made it
 
     def __call__(self, values: ArrayLike) -> Array:
         return self.formula(real_array("values", values).astype(np.float64, copy=False))
 
     def __repr__(self) -> str:
         return self.label
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Pickles of format 1 hold the fields. They name this class and the formulas below.
+        return self.recipe or (Named, (self.label, self.formula, self.jumps, self.bound))
 
 
 def jumps_of(response: Response) -> tuple[float, ...]:
@@ -47,7 +53,7 @@ def heat(t: float) -> Response:
     array([1.    , 0.1353])
     """
     t = check_number("t", t, least=0)
-    return Named(f"heat(t={t:g})", partial(_heat, t))
+    return Named(f"heat(t={t:g})", partial(_heat, t), recipe=(heat, (t,)))
 
 
 def pagerank(mu: float) -> Response:
@@ -61,7 +67,7 @@ def pagerank(mu: float) -> Response:
     array([1.    , 0.3333])
     """
     mu = check_number("mu", mu, above=0)
-    return Named(f"pagerank(mu={mu:g})", partial(_pagerank, mu))
+    return Named(f"pagerank(mu={mu:g})", partial(_pagerank, mu), recipe=(pagerank, (mu,)))
 
 
 def polynomial(coefficients: ArrayLike) -> Response:
@@ -76,7 +82,7 @@ def polynomial(coefficients: ArrayLike) -> Response:
     if c.ndim != 1 or not c.size:
         raise ValueError(f"coefficients must list one number per power of λ, got shape {c.shape}.")
     terms = ", ".join(f"{term:g}" for term in c) if len(c) <= 6 else f"{c[0]:g}, …, {c[-1]:g}"
-    return Named(f"polynomial([{terms}])", partial(_polynomial, c))
+    return Named(f"polynomial([{terms}])", partial(_polynomial, c), recipe=(polynomial, (c,)))
 
 
 def lowpass(cutoff: float) -> Response:
@@ -90,7 +96,7 @@ def lowpass(cutoff: float) -> Response:
     array([1., 1., 0.])
     """
     cutoff = check_number("cutoff", cutoff, least=0)
-    return _ideal(f"lowpass({cutoff:g})", -np.inf, cutoff * (1 + _EDGE))
+    return _ideal(lowpass, (cutoff,), -np.inf, cutoff * (1 + _EDGE))
 
 
 def highpass(cutoff: float) -> Response:
@@ -102,7 +108,7 @@ def highpass(cutoff: float) -> Response:
     array([0., 0., 1.])
     """
     cutoff = check_number("cutoff", cutoff, least=0)
-    return _ideal(f"highpass({cutoff:g})", np.nextafter(cutoff * (1 + _EDGE), np.inf), np.inf)
+    return _ideal(highpass, (cutoff,), np.nextafter(cutoff * (1 + _EDGE), np.inf), np.inf)
 
 
 def bandpass(low: float, high: float) -> Response:
@@ -115,7 +121,8 @@ def bandpass(low: float, high: float) -> Response:
     """
     low = check_number("low", low, least=0)
     high = check_number("high", high, least=low)
-    return _ideal(f"bandpass({low:g}, {high:g})", low * (1 - _EDGE) or -np.inf, high * (1 + _EDGE))
+    start = low * (1 - _EDGE) if low > 0 else -np.inf
+    return _ideal(bandpass, (low, high), start, high * (1 + _EDGE))
 
 
 def gcn() -> Response:
@@ -126,7 +133,7 @@ def gcn() -> Response:
     >>> gsp.filters.gcn()([0, 1, 2])
     array([ 1.,  0., -1.])
     """
-    return Named("gcn()", partial(_walk, 0.0, 1))
+    return Named("gcn()", partial(_walk, 0.0, 1), recipe=(gcn, ()))
 
 
 def sgc(steps: int = 2) -> Response:
@@ -138,7 +145,7 @@ def sgc(steps: int = 2) -> Response:
     array([1.  , 0.25, 1.  ])
     """
     steps = check_count("steps", steps)
-    return Named(f"sgc(steps={steps})", partial(_walk, 0.0, steps))
+    return Named(f"sgc(steps={steps})", partial(_walk, 0.0, steps), recipe=(sgc, (steps,)))
 
 
 def appnp(alpha: float = 0.1, steps: int = 10) -> Response:
@@ -153,7 +160,8 @@ def appnp(alpha: float = 0.1, steps: int = 10) -> Response:
     array([1. , 0.5, 0.5])
     """
     alpha, steps = check_number("alpha", alpha, least=0, most=1), check_count("steps", steps)
-    return Named(f"appnp(alpha={alpha:g}, steps={steps})", partial(_walk, alpha, steps))
+    label = f"appnp(alpha={alpha:g}, steps={steps})"
+    return Named(label, partial(_walk, alpha, steps), recipe=(appnp, (alpha, steps)))
 
 
 def _heat(t: float, values: Array) -> Array:
@@ -169,14 +177,18 @@ def _polynomial(coefficients: Array, values: Array) -> Array:
 
 
 def _walk(alpha: float, steps: int, values: Array) -> Array:
+    """The iteration z ← ratio · z + α from z = 1, in closed form."""
     ratio = (1 - alpha) * (1 - values)
     limit = alpha / (alpha + (1 - alpha) * values) if alpha else 0
     return limit + (1 - limit) * ratio**steps
 
 
-def _ideal(label: str, low: float, high: float) -> Named:
+def _ideal(
+    maker: Callable[..., Response], cutoffs: tuple[float, ...], low: float, high: float
+) -> Named:
+    label = f"{maker.__name__}({', '.join(f'{cutoff:g}' for cutoff in cutoffs)})"
     edges = tuple(edge for edge in (low, high) if np.isfinite(edge))
-    return Named(label, partial(_between, low, high), jumps=edges)
+    return Named(label, partial(_between, low, high), jumps=edges, recipe=(maker, cutoffs))
 
 
 def _between(low: float, high: float, values: Array) -> Array:

@@ -7,12 +7,17 @@ import numpy as np
 from gsp._checks import check_count, check_number
 from gsp._typing import Array
 from gsp.filters._responses import jumps_of
-from gsp.spectral._spectrum import Response, gains
+from gsp.spectral import Response, gains
 
-MOST_ORDER = 2**15
-SAMPLES = 2**12
+SAMPLES = 2**12  # intervals of [0, bound] on which a response is first looked at
+
+_MOST_ORDER = 2**15  # that is chosen for a user: beyond it, rounding outgrows the gain
+_MOST_FIXED_ORDER = 100_000
 _OVERSAMPLING = 8  # samples per term, so that aliasing is far below the terms left out
-_ROUGH_ORDER = 1000  # for a response to which no polynomial comes close
+_REFINEMENT = 8  # the samples grow so many times over, until they resolve the response
+_HOPELESS = 0.05  # a response is rough if no polynomial comes within this share of its peak,
+_ROUGH_ORDER = 1000  # and it then gets this order
+_NEAR_BEST = 2  # a series that cannot meet rtol stops within this factor of the least error
 
 
 class Series(NamedTuple):
@@ -51,12 +56,13 @@ def chebyshev_coefficients(response: Response, order: int, *, bound: float) -> A
     >>> gsp.filters.chebyshev_coefficients(lambda values: values, 1, bound=2)
     array([1., 1.])
     """
-    return truncated(response, check_number("bound", bound, above=0), check_order(order))[0]
+    bound = check_number("bound", bound, above=0)
+    return truncated(response, bound, check_order(order)).coefficients
 
 
 def check_order(order: int) -> int:
     """Return an order that a user may fix."""
-    return int(check_number("order", check_count("order", order), most=100_000))
+    return int(check_number("order", check_count("order", order), most=_MOST_FIXED_ORDER))
 
 
 def sample_points(bound: float, intervals: int) -> Array:
@@ -69,25 +75,36 @@ def fitted(response: Response, bound: float, rtol: float) -> Series:
     intervals = SAMPLES
     while True:
         samples, coefficients = _expand(response, bound, intervals)
-        sizes, most = np.abs(coefficients), intervals // _OVERSAMPLING
-        # Twice the tail bounds the error of Lanczos too, and leaves room for aliasing.
-        errors = 2 * np.cumsum(sizes[:0:-1])[::-1][: most + 1] + _rounding(sizes[: most + 1])
-        peak, best = np.abs(samples).max(), errors.min()
-        # If all samples are alike, a narrow band may hide between them.
-        if (best <= rtol * peak and np.ptp(samples)) or most == MOST_ORDER:
+        highest_order = intervals // _OVERSAMPLING
+        errors = _errors_by_order(coefficients, highest_order)
+        peak = np.abs(samples).max()
+        is_met = errors.min() <= rtol * peak
+        is_flat = np.ptp(samples) == 0  # a narrow band may hide between such samples
+        if (is_met and not is_flat) or highest_order == _MOST_ORDER:
             break
-        intervals *= 8
-    order = int(np.argmax(errors <= (rtol * peak if best <= rtol * peak else 2 * best)))
-    if best > max(rtol, 0.05) * peak or _has_jump(response, bound):
+        intervals *= _REFINEMENT
+
+    if errors.min() > max(rtol, _HOPELESS) * peak or _has_jump(response, bound):
         order = _ROUGH_ORDER
-    return _judged(response, bound, samples, coefficients[: order + 1])
+    else:
+        allowed = rtol * peak if is_met else _NEAR_BEST * errors.min()
+        order = int(np.argmax(errors <= allowed))
+    return _measured(response, bound, samples, coefficients[: order + 1])
 
 
 def truncated(response: Response, bound: float, order: int) -> Series:
     """The series of a given order."""
-    intervals = max(SAMPLES, 1 << (_OVERSAMPLING * order).bit_length())
-    samples, coefficients = _expand(response, bound, intervals)
-    return _judged(response, bound, samples, coefficients[: order + 1])
+    next_power_of_two = 2 ** (_OVERSAMPLING * order).bit_length()
+    samples, coefficients = _expand(response, bound, max(SAMPLES, next_power_of_two))
+    return _measured(response, bound, samples, coefficients[: order + 1])
+
+
+def _errors_by_order(coefficients: Array, highest_order: int) -> Array:
+    """A bound on the error of cutting a series off at each order, from |T_k| ≤ 1."""
+    sizes = np.abs(coefficients)
+    tails = np.cumsum(sizes[::-1])[::-1]  # tails[k] = Σ_(j ≥ k) |c_j|
+    # Twice the tail bounds the error of Lanczos too, and leaves room for aliasing.
+    return 2 * tails[1 : highest_order + 2] + _rounding(sizes[: highest_order + 1])
 
 
 def _expand(response: Response, bound: float, intervals: int) -> tuple[Array, Array]:
@@ -100,16 +117,20 @@ def _expand(response: Response, bound: float, intervals: int) -> tuple[Array, Ar
     return samples, coefficients
 
 
-def _judged(response: Response, bound: float, samples: Array, coefficients: Array) -> Series:
+def _measured(response: Response, bound: float, samples: Array, coefficients: Array) -> Series:
     """Measure a polynomial against the samples."""
     from scipy.fft import dct
 
-    values = (dct(coefficients, 1, len(samples)) + coefficients[0]) / 2
-    jump = _has_jump(response, bound)  # an ideal filter: no polynomial gets within 1/2 of it
-    peak = max(float(np.abs(samples).max()), float(jump)) or 1.0
+    polynomial = (dct(coefficients, 1, len(samples)) + coefficients[0]) / 2
+    peak = float(np.abs(samples).max())
+    error = float(np.abs(polynomial - samples).max())
+    if _has_jump(response, bound):
+        # An ideal filter goes from 0 to 1, perhaps between samples. No polynomial gets within 1/2.
+        peak = max(peak, 1.0)
+        error = max(error, peak / 2)
+    peak = peak or 1.0
     rounding = float(_rounding(np.abs(coefficients))[-1]) / peak
-    error = max(float(np.abs(values - samples).max()) / peak, jump / 2)
-    return Series(coefficients, peak, error + rounding, rounding)
+    return Series(coefficients, peak, error / peak + rounding, rounding)
 
 
 def _has_jump(response: Response, bound: float) -> bool:

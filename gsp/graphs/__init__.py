@@ -1,6 +1,29 @@
 """The immutable `Graph`, and ways to build one."""
 
+from gsp._pickles import publish as _publish
+from gsp.graphs._adjacency import Symmetrize as Symmetrize
+from gsp.graphs._adjacency import arcs as arcs
+from gsp.graphs._adjacency import number_edges as number_edges
+from gsp.graphs._adjacency import undirected as undirected
+from gsp.graphs._components import Components as Components
 from gsp.graphs._generators import block_model, grid, path, ring, sensor
 from gsp.graphs._graph import Graph
+from gsp.graphs._graph import as_signal as as_signal
+from gsp.graphs._graph import check_graph as check_graph
+from gsp.graphs._graph import component_labels as component_labels
+from gsp.graphs._graph import components_of as components_of
+from gsp.graphs._graph import entry_rows as entry_rows
+from gsp.graphs._graph import neighbour_counts as neighbour_counts
+from gsp.graphs._graph import node_index as node_index
+from gsp.graphs._graph import per_graph as per_graph
+from gsp.graphs._graph import stored_adjacency as stored_adjacency
+from gsp.graphs._graph import unchecked_graph as unchecked_graph
+from gsp.graphs._nodes import NodeIndex as NodeIndex
+from gsp.graphs._nodes import counted as counted
+from gsp.graphs._nodes import distinct_ids as distinct_ids
+from gsp.graphs._nodes import is_table as is_table
+from gsp.graphs._nodes import name_nodes as name_nodes
+from gsp.graphs._nodes import plain_ids as plain_ids
 
 __all__ = ["Graph", "block_model", "grid", "path", "ring", "sensor"]
+_publish(__name__, __all__)

@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from gsp._checks import check_choice, real_array, unmatched_pair
+from gsp._errors import AsymmetryError, Option
 from gsp._typing import Array, Node
 from gsp.graphs._nodes import NodeIndex, distinct_ids, is_table, plain_ids
 
@@ -23,10 +24,14 @@ def symmetric_matrix(
         return matrix / 2 + matrix.T / 2
     if symmetrize is None and (pair := unmatched_pair(matrix, entries.dtype)):
         i, j = pair
-        raise ValueError(
+        raise AsymmetryError(
             f"The graph is not symmetric: {ids[i]!r} -> {ids[j]!r} has weight {matrix[i, j]:.12g}, "
-            f"but {ids[j]!r} -> {ids[i]!r} has {matrix[j, i]:.12g}. "
-            'Pass symmetrize="max" or symmetrize="mean" to make it undirected.'
+            f"but {ids[j]!r} -> {ids[i]!r} has {matrix[j, i]:.12g}.",
+            " Pass ",
+            Option("symmetrize", "max"),
+            " or ",
+            Option("symmetrize", "mean"),
+            " to make it undirected.",
         )
     return matrix.maximum(matrix.T)
 

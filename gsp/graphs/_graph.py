@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from gsp._checks import check_count, check_no_overflow, check_number, checked_coo, finite_array
 from gsp._display import card
+from gsp._linalg import permuted, rows_of_entries
 from gsp._typing import Array, Node, Signal
 from gsp.graphs._adjacency import (
     Symmetrize,
@@ -21,6 +22,7 @@ from gsp.graphs._adjacency import (
     symmetric_matrix,
     undirected,
 )
+from gsp.graphs._components import Components
 from gsp.graphs._nodes import NodeIndex, counted, distinct_ids, is_numbering, is_table, name_nodes
 from gsp.graphs._points import gaussian_neighbours
 
@@ -380,11 +382,11 @@ class Graph:
         >>> [component.nodes for component in graph.components()]
         [('c', 'd', 'e'), ('a', 'b')]
         """
-        labels = component_labels(self)
-        order, sizes = np.argsort(labels, kind="stable"), np.bincount(labels)
-        blocks = self._matrix[order][:, order]
-        spans = [slice(end - size, end) for size, end in zip(sizes, sizes.cumsum(), strict=True)]
-        return [self._part(order[span], blocks[span, span]) for span in spans]
+        components = components_of(self)
+        blocks = permuted(self._matrix, components.order)
+        return [
+            self._part(components.order[span], blocks[span, span]) for span in components.spans()
+        ]
 
     def largest_component(self) -> Self:
         """Return the connected component with the most nodes.
@@ -415,9 +417,13 @@ class Graph:
         ids = tuple(self.nodes[row] for row in rows.tolist())
         return self._new(matrix, ids, None if self._coords is None else self._coords[rows])
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        # Copies are read-only too, and carry nothing derived.
-        return self._new, (self._matrix.copy(), self.nodes, self._coords)
+    def __getstate__(self) -> dict[str, Any]:
+        # Copies carry nothing derived. Pickles of format 1 have no state, but call `_new`.
+        parts = {"adjacency": self._matrix.copy(), "nodes": self.nodes, "coords": self._coords}
+        return {"format": 2, **parts}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._assemble(state["adjacency"], state["nodes"], state["coords"])
 
     def __repr__(self) -> str:
         facts = [counted(self.n_nodes, "node"), counted(self.n_edges, "edge")]
@@ -426,7 +432,7 @@ class Graph:
         return f"Graph({', '.join(facts)})"
 
     def _repr_html_(self) -> str:
-        sizes, weights = np.bincount(component_labels(self)), self._matrix.data
+        sizes, weights = components_of(self).sizes, self._matrix.data
         rows = [("nodes", name_nodes(self.nodes))]
         if len(sizes) > 1:
             rows.append(("components", f"{len(sizes):,}, the largest of {sizes[0]:,} nodes"))
@@ -473,10 +479,19 @@ def per_graph(function: _Function) -> _Function:
     return cast(_Function, remembered)
 
 
+def unchecked_graph(adjacency: sp.csr_array) -> Graph:
+    """The graph on 0 … n-1 that takes ownership of a float64 matrix known to be valid."""
+    return Graph._new(adjacency, range(adjacency.shape[0]), None)
+
+
+def stored_adjacency(graph: Graph) -> sp.csr_array:
+    """`Graph.adjacency` without its protective wrapper, for loops over many small graphs."""
+    return graph._matrix
+
+
 def entry_rows(graph: Graph) -> Array:
     """The row of each stored entry of the adjacency matrix."""
-    matrix = graph._matrix
-    return np.repeat(np.arange(graph.n_nodes, dtype=matrix.indices.dtype), np.diff(matrix.indptr))
+    return rows_of_entries(graph._matrix.indptr)
 
 
 def neighbour_counts(graph: Graph) -> Array:
@@ -486,11 +501,11 @@ def neighbour_counts(graph: Graph) -> Array:
 
 
 @per_graph
-def component_labels(graph: Graph) -> Array:
-    """The component of each node. They are numbered by falling size, and then by first row."""
-    from scipy.sparse.csgraph import connected_components
+def components_of(graph: Graph) -> Components:
+    """The rows, grouped by connected component."""
+    return Components.of(graph._matrix)
 
-    _, labels = connected_components(graph._matrix, directed=False)
-    labels = np.argsort(np.argsort(-np.bincount(labels), kind="stable"))[labels]
-    labels.flags.writeable = False
-    return cast(Array, labels)
+
+def component_labels(graph: Graph) -> Array:
+    """The component of each node."""
+    return components_of(graph).labels

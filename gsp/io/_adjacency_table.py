@@ -4,8 +4,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from gsp._typing import Array
-from gsp.graphs._adjacency import arcs
-from gsp.graphs._nodes import name_nodes
+from gsp.graphs import arcs, name_nodes
 from gsp.io._contents import Contents
 from gsp.io._edge_list import names_ends
 from gsp.io._ids import Matcher, clean, number_ids, warn_of_twins

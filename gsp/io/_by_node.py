@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gsp._typing import Array
-from gsp.graphs._nodes import name_nodes
+from gsp.graphs import name_nodes
 from gsp.io._ids import Matcher
 from gsp.io._names import IDS, TIMES, find, key
 from gsp.io._numbers import is_number, is_text

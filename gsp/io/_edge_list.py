@@ -5,8 +5,7 @@ import re
 import numpy as np
 
 from gsp._typing import Array
-from gsp.graphs._adjacency import arcs
-from gsp.graphs._nodes import name_nodes
+from gsp.graphs import arcs, name_nodes
 from gsp.io._contents import NOT_WEIGHTS, Contents, Weight, usual_weight
 from gsp.io._ids import as_integer, number_ids, warn_of_strays, warn_of_twins
 from gsp.io._names import ENDS, WEIGHTS, find, find_group, key

@@ -9,9 +9,7 @@ import numpy as np
 
 from gsp._checks import check_choice
 from gsp._typing import Array, Node
-from gsp.graphs import Graph
-from gsp.graphs._adjacency import Symmetrize, arcs, undirected
-from gsp.graphs._nodes import distinct_ids, name_nodes
+from gsp.graphs import Graph, Symmetrize, arcs, distinct_ids, name_nodes, undirected
 from gsp.io._adjacency_table import adjacency_table, is_adjacency
 from gsp.io._contents import Contents, Weight
 from gsp.io._edge_list import edge_list, names_ends, split_konect

@@ -9,7 +9,7 @@ import numpy as np
 
 from gsp._limits import warn
 from gsp._typing import Array, Node
-from gsp.graphs._nodes import name_nodes
+from gsp.graphs import name_nodes
 
 # 7, and 7 as float columns are saved: 7.0 and 7.00E+00. Not 007, +7, 7e3 or 7.000 (thousands).
 _INTEGER = re.compile(

@@ -10,8 +10,7 @@ import scipy.sparse as sp
 
 from gsp._checks import checked_coo
 from gsp._typing import Array
-from gsp.graphs._adjacency import arcs, number_edges
-from gsp.graphs._nodes import name_nodes
+from gsp.graphs import arcs, name_nodes, number_edges
 from gsp.io._contents import Contents, check_declared
 from gsp.io._names import find
 from gsp.io._source import check_size

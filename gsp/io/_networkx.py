@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 
 from gsp._typing import Array, Node
-from gsp.graphs._adjacency import arcs
-from gsp.graphs._nodes import name_nodes
+from gsp.graphs import arcs, name_nodes
 from gsp.io._contents import Contents, Weight, usual_weight
 from gsp.io._ids import typed_ids
 from gsp.io._names import find_axes

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from gsp._typing import Array, Node
-from gsp.graphs._adjacency import arcs
+from gsp.graphs import arcs
 from gsp.io._contents import Contents, check_declared
 from gsp.io._ids import typed_ids
 from gsp.io._numbers import is_number, to_numbers

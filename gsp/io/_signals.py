@@ -10,7 +10,7 @@ import numpy as np
 
 from gsp._checks import check_choice
 from gsp._typing import Array
-from gsp.graphs._graph import Graph, check_graph
+from gsp.graphs import Graph, check_graph
 from gsp.io import _by_node
 from gsp.io._ids import Matcher, clean, typed_ids, warn_of_twins
 from gsp.io._names import TIMES, find, key

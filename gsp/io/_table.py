@@ -15,7 +15,7 @@ import numpy as np
 
 from gsp._checks import check_choice, check_count
 from gsp._typing import Array
-from gsp.graphs._nodes import name_nodes
+from gsp.graphs import name_nodes
 from gsp.io._numbers import is_number, is_text, to_numbers
 
 Row: TypeAlias = Sequence[str]

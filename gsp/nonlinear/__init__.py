@@ -2,6 +2,8 @@
 
 from gsp.nonlinear._bounds import p_eigenvalue_bound
 from gsp.nonlinear._cuts import Cut, cheeger_cut
+from gsp.nonlinear._cuts import bisect as bisect
+from gsp.nonlinear._edges import check_solver_p as check_solver_p
 from gsp.nonlinear._entropy import aggregation_entropy
 from gsp.nonlinear._labels import propagate_labels
 from gsp.nonlinear._message_passing import (
@@ -10,6 +12,7 @@ from gsp.nonlinear._message_passing import (
     message_passing,
     message_weights,
 )
+from gsp.nonlinear._message_passing import fidelity as fidelity
 from gsp.nonlinear._p_eigenpairs import p_eigenpairs
 from gsp.nonlinear._p_spectrum import PSpectrum, p_convolution, p_polynomial
 from gsp.nonlinear._regimes import Regimes, filter_regimes

@@ -6,8 +6,8 @@ import numpy as np
 
 from gsp._checks import check_choice, check_no_overflow, check_p
 from gsp._typing import Normalization
-from gsp.calculus._normalization import check_normalization
-from gsp.graphs._graph import Graph, check_graph, neighbour_counts
+from gsp.calculus import check_normalization, meaning_of
+from gsp.graphs import Graph, check_graph, neighbour_counts
 from gsp.nonlinear._eigenproblem import Eigenproblem
 
 
@@ -54,7 +54,7 @@ def p_eigenvalue_bound(
     most = neighbour_counts(graph).max(initial=0)
     if check_choice("method", method, ("edge", "paper")) == "edge":
         bound = problem.unit * problem.bound() if most else 0.0
-    elif normalization == "symmetric":
+    elif meaning_of(normalization).scales_by_degree:
         bound = np.exp2(problem.p - 1) * (np.sqrt(most) if p < 2 else 1)
     else:
         raise ValueError(f"method='paper' holds only under 'symmetric', not {normalization!r}.")

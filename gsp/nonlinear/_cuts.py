@@ -9,8 +9,8 @@ import numpy as np
 
 from gsp._progress import progress
 from gsp._typing import Array, Normalization, Rng
-from gsp.calculus._normalization import check_normalization
-from gsp.graphs._graph import Graph, check_graph, component_labels
+from gsp.calculus import check_normalization
+from gsp.graphs import Graph, check_graph, component_labels
 from gsp.nonlinear._eigenproblem import Eigenproblem, count_starts
 from gsp.nonlinear._level_sets import best_side, masses_of, side_sums, thresholds
 from gsp.nonlinear._searches import descend

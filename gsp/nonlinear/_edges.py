@@ -8,9 +8,10 @@ import numpy as np
 
 from gsp._checks import check_number
 from gsp._kernels import edges as kernels
+from gsp._linalg import ROUGH, EdgeList, LaplacianSystem, LinearMap, laplacian_solver
 from gsp._typing import Array, Normalization
-from gsp.calculus._normalization import incidence, node_scaling
-from gsp.graphs._graph import Graph
+from gsp.calculus import incidence, node_scaling
+from gsp.graphs import Graph
 
 _WEAKEST = 1e-250  # the least relative capacity: products with it do not underflow
 
@@ -57,14 +58,14 @@ class Edges:
         return self.tail, self.head, self.near, self.far
 
     @cached_property
+    def ends(self) -> EdgeList:
+        """The edges without their weights."""
+        return EdgeList(self.tail, self.head, len(self.null))
+
+    @property
     def counts(self) -> Array:
         """The number of edges at each node."""
-        return self.at_nodes(np.ones(len(self.tail)), np.ones(len(self.tail)))
-
-    @cached_property
-    def order(self) -> Array:
-        """An order of elimination: few edges first, and otherwise at random."""
-        return np.argsort(self.counts + np.random.default_rng(0).random(len(self.null)))
+        return self.ends.counts
 
     @cached_property
     def shuffled(self) -> Array:
@@ -77,9 +78,7 @@ class Edges:
 
     def at_nodes(self, at_tail: Array, at_head: Array) -> Array:
         """Sum a value for each end of each edge."""
-        out, ones = np.zeros((1, len(self.null))), np.ones((1, len(self.tail)))
-        kernels.add_inflow(self.tail, self.head, -at_tail, at_head, ones, out)
-        return out[0]
+        return self.ends.at_nodes(at_tail, at_head)
 
     def differences(self, x: Array) -> Array:
         """D x."""
@@ -98,6 +97,15 @@ class Edges:
         out = np.multiply(diagonal, x, order="C")
         kernels.add_laplacian(*self.arrays, weights, _rows(x), _rows(out))
         return out
+
+    def preconditioner(self, weights: Array, diagonal: Array) -> LinearMap:
+        """A rough inverse of `product`, for a diagonal ≥ 0. Infinity fixes a node at 0."""
+        # Scaled by the null vector on both sides, the matrix is a Laplacian plus a diagonal.
+        null = self.null
+        conductances = weights * (self.near * null[self.tail]) ** 2
+        system = LaplacianSystem(self.ends, conductances, diagonal * null**2)
+        solve = laplacian_solver(system, ROUGH)
+        return lambda b: null * solve((null * b).T).T
 
 
 def check_solver_p(p: float) -> float:

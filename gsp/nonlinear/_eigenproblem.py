@@ -10,8 +10,8 @@ from scipy.linalg import norm
 
 from gsp._checks import check_count
 from gsp._typing import Array, Normalization
-from gsp.calculus._normalization import node_measure
-from gsp.graphs._graph import Graph
+from gsp.calculus import node_measure
+from gsp.graphs import Graph
 from gsp.nonlinear._edges import Edges, phi
 from gsp.spectral import eigenpairs
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gsp._typing import Array
-from gsp.graphs._graph import Graph, check_graph
+from gsp.graphs import Graph, check_graph
 from gsp.nonlinear._message_passing import MessageWeights
 
 

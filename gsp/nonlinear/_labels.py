@@ -7,8 +7,7 @@ import numpy as np
 
 from gsp._limits import check_memory
 from gsp._typing import Array, Normalization
-from gsp.graphs._graph import Graph, node_index
-from gsp.graphs._nodes import is_table, plain_ids
+from gsp.graphs import Graph, is_table, node_index, plain_ids
 from gsp.nonlinear._regularize import inpaint
 
 

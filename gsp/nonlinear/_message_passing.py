@@ -10,9 +10,8 @@ from gsp._checks import check_count, check_no_overflow, check_number, check_p
 from gsp._kernels import message
 from gsp._progress import progress
 from gsp._typing import Array, Signal
-from gsp.calculus import _fused
-from gsp.calculus._normalization import network_of, stencil_of
-from gsp.graphs._graph import Graph, as_signal, entry_rows, neighbour_counts
+from gsp.calculus import fused, network_of, stencil_of
+from gsp.graphs import Graph, as_signal, entry_rows, neighbour_counts
 
 _RELATIVE_EPS = 1e-4
 
@@ -162,20 +161,20 @@ def fidelity(p: float, mu: float) -> float:
 
 def smoothing(graph: Graph, x: Array, p: float, eps: float | None) -> float:
     """The ε to use: the default for None, and never so small that it underflows beside x."""
-    unit = _fused.unit_of(x)
+    unit = fused.unit_of(x)
     if eps is None:
-        energy = 2 * _fused.variation(graph, x / unit, 2.0, "symmetric")
+        energy = 2 * fused.variation(graph, x / unit, 2.0, "symmetric")
         rms = unit * math.sqrt(energy / neighbour_counts(graph).sum()) if energy else 1.0
         eps = _RELATIVE_EPS * rms
     elif (eps := check_number("eps", eps, least=0)) == 0 and p < 2:
         rows, columns = entry_rows(graph), graph.adjacency.indices
-        if (flat := (_fused.gradient_norms(graph, x) == 0) & (rows != columns)).any():
+        if (flat := (fused.gradient_norms(graph, x) == 0) & (rows != columns)).any():
             edge = graph.nodes[rows[flat.argmax()]], graph.nodes[columns[flat.argmax()]]
             raise ValueError(
                 f"With eps=0 and p < 2 the edge {edge} has an infinite weight, because the "
                 "gradient of x is zero there. Pass a positive eps, or None."
             )
-    return max(eps, unit * _fused.least_gradient(x.dtype))
+    return max(eps, unit * fused.least_gradient(x.dtype))
 
 
 @np.errstate(over="ignore")
@@ -184,7 +183,7 @@ def iterate(
 ) -> Array:
     """Take steps from a state of the shape of x, on checked input."""
     # The problem (X/t, κ t^(2-p), ε/t) has the solution F/t, so squares need never overflow.
-    unit = max(_fused.unit_of(state), 2.0 ** math.floor(math.log2(eps)))
+    unit = max(fused.unit_of(state), 2.0 ** math.floor(math.log2(eps)))
     kappa, eps = float(kappa * np.float64(unit) ** (2 - p)), eps / unit
     network = network_of(graph, x.dtype)
     squares = np.empty_like(network.weights)
@@ -196,7 +195,7 @@ def iterate(
 @np.errstate(over="ignore")
 def stiffness(graph: Graph, x: Array, p: float, eps: float) -> Array:
     """M_ij / w_ij on each stored entry, in float64, and zero on self-loops."""
-    m = np.hypot(_fused.gradient_norms(graph, x), eps) ** (p - 2)
+    m = np.hypot(fused.gradient_norms(graph, x), eps) ** (p - 2)
     m[entry_rows(graph) == graph.adjacency.indices] = 0
     return check_no_overflow("A weight of the message passing", m)
 

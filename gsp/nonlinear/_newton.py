@@ -13,9 +13,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from gsp._kernels.powers import smoothed_powers
+from gsp._linalg import LinearMap, conjugate_gradients
 from gsp._typing import Array
 from gsp.nonlinear._edges import Edges, dots
-from gsp.nonlinear._linear import Operator, conjugate_gradients, preconditioner
 from gsp.nonlinear._objective import Iterate, Problem, stillness
 
 _MAX_STEPS = 200
@@ -119,11 +119,13 @@ def _alike(mu: Array) -> list[list[int]]:
     return list(groups.values())
 
 
-def _hessian(problem: Problem, law: EdgeLaw, groups: list[list[int]]) -> tuple[Operator, Operator]:
+def _hessian(
+    problem: Problem, law: EdgeLaw, groups: list[list[int]]
+) -> tuple[LinearMap, LinearMap]:
     """The product with the Hessian, and a preconditioner that ignores the coupling of channels."""
     edges, diagonal, channels = problem.edges, 2 * problem.soft, len(problem.x)
     weights = edges.capacity * (law.along if channels == 1 else law.across)
-    solvers = [preconditioner(edges, weights, 2 * problem.mu[group[0]]) for group in groups]
+    solvers = [edges.preconditioner(weights, 2 * problem.mu[group[0]]) for group in groups]
     if channels == 1:
         return lambda x: edges.product(weights, diagonal, x), solvers[0]
 

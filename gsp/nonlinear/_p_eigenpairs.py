@@ -5,21 +5,20 @@ from itertools import compress
 from typing import Literal, NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
 from gsp._checks import check_choice, check_count, check_no_overflow, check_number
 from gsp._limits import check_memory, warn
+from gsp._linalg import mirror_entries
 from gsp._progress import progress
 from gsp._typing import Array, Normalization, Rng
-from gsp.calculus._normalization import check_normalization, node_measure, node_scaling
-from gsp.graphs._graph import Graph, check_graph, component_labels, entry_rows
+from gsp.calculus import check_normalization, node_measure, node_scaling
+from gsp.graphs import Graph, check_graph, components_of, entry_rows
 from gsp.nonlinear._edges import check_solver_p
 from gsp.nonlinear._eigenproblem import Eigenproblem, Pair, count_starts
 from gsp.nonlinear._p_spectrum import PSpectrum
 from gsp.nonlinear._polish import polish
 from gsp.nonlinear._strategy import Known, Search
-from gsp.spectral import Spectrum, eigenpairs
-from gsp.spectral._spectrum import with_fixed_signs
+from gsp.spectral import Spectrum, eigenpairs, with_fixed_signs
 
 
 class _Column(NamedTuple):
@@ -156,8 +155,8 @@ def _linear(search: Search, k: int, which: Literal["smallest", "largest"]) -> li
 def _search(search: Search, k: int, largest: bool, known: list[Known]) -> list[_Column]:
     """Search each component that can contribute, and merge their pairs with the null ones."""
     whole, sign = search.problem, -1 if largest else 1
-    labels = component_labels(whole.graph)
-    parts = np.split(np.argsort(labels, kind="stable"), np.bincount(labels).cumsum()[:-1])
+    components = components_of(whole.graph)
+    labels, parts = components.labels, components.rows()
     n_null = max(k - (len(labels) - len(parts)), 0) if largest else min(k, len(parts))
     owners = labels[[abs(start.vector).argmax() for start in known]]
     wanted, found = k - n_null, list[_Column]()
@@ -198,8 +197,7 @@ def _assemble(whole: Eigenproblem, columns: list[_Column]) -> PSpectrum:
     graph, k = whole.graph, len(columns)
     tails, matrix = entry_rows(graph), graph.adjacency
     upper = tails < matrix.indices
-    numbered = sp.csr_array((np.arange(matrix.nnz), matrix.indices, matrix.indptr), matrix.shape)
-    mirror = numbered.tocsc().data  # the place of entry [j, i]
+    mirror = mirror_entries(matrix.indptr, matrix.indices)
     vectors, flows = np.zeros((k, graph.n_nodes)), np.zeros((k, matrix.nnz))
     for vector, flow, column in zip(vectors, flows, columns, strict=True):
         vector[column.rows] = column.vector

@@ -9,11 +9,10 @@ from scipy.linalg import norm
 
 from gsp._checks import check_no_overflow, check_p, finite_array
 from gsp._typing import Array, Node, Normalization, Signal
-from gsp.calculus import p_laplacian
-from gsp.calculus._normalization import check_normalization
-from gsp.graphs._graph import Graph, as_signal
+from gsp.calculus import check_normalization, p_laplacian
+from gsp.graphs import Graph, as_signal
 from gsp.nonlinear._edges import phi
-from gsp.spectral._spectrum import Response, Spectrum
+from gsp.spectral import Response, Spectrum, spectrum_signal
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -61,7 +60,7 @@ class PSpectrum:
         [0.0, 0.32]
         """
         frame, weights = _frame(self), np.sqrt(self.measure)
-        x = frame._signal(x).astype(np.float64)
+        x = spectrum_signal(frame, x).astype(np.float64)
         error, size = (
             norm((weights * f.T).ravel()) for f in (frame.filter(x, np.ones_like) - x, x)
         )

@@ -9,10 +9,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from gsp._linalg import minimal_residual
 from gsp._typing import Array
 from gsp.nonlinear._edges import phi
 from gsp.nonlinear._eigenproblem import DENSE_NODES, Eigenproblem, Pair
-from gsp.nonlinear._linear import minimal_residual, preconditioner
 from gsp.nonlinear._newton import EdgeLaw
 
 _TARGET = 1e-13
@@ -149,7 +149,7 @@ def _solve(
             x = np.zeros(n + 1)
         return x[:n], x[n]
 
-    solve, negative = preconditioner(edges, weights, masses), -masses
+    solve, negative = edges.preconditioner(weights, masses), -masses
     schur = border @ solve(border)
 
     def product(x: Array) -> Array:

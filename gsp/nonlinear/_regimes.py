@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 
 from gsp._checks import check_no_overflow, check_p, finite_array
 from gsp._typing import Array, Signal
-from gsp.calculus import _fused
-from gsp.graphs._graph import Graph, as_signal, neighbour_counts
+from gsp.calculus import fused
+from gsp.graphs import Graph, as_signal, neighbour_counts
 from gsp.nonlinear._message_passing import cutoffs, fidelity, smoothing, stiffness
 
 
@@ -131,7 +131,7 @@ def filter_regimes(
     most_neighbours = neighbour_counts(graph).max(initial=1)
     band = np.float64(2) ** (p - 1) * (math.sqrt(most_neighbours) if p < 2 else 1)
     return Regimes(
-        gradient_norm=np.hypot(_fused.local_variation(graph, x, 2.0, "symmetric"), eps),
+        gradient_norm=np.hypot(fused.local_variation(graph, x, 2.0, "symmetric"), eps),
         cutoff=cutoffs(graph, stiffness(graph, x, p, eps)),
         band=float(check_no_overflow("2^(p-1)", np.array(band))),
         p=p,

@@ -8,9 +8,8 @@ import numpy as np
 from gsp._checks import check_no_overflow, check_number
 from gsp._limits import check_memory, warn
 from gsp._typing import Array, Normalization, Signal
-from gsp.calculus._normalization import check_normalization, node_measure
-from gsp.graphs._graph import Graph, as_signal, component_labels, node_index
-from gsp.graphs._nodes import name_nodes
+from gsp.calculus import check_normalization, node_measure
+from gsp.graphs import Graph, as_signal, component_labels, name_nodes, node_index
 from gsp.nonlinear._edges import Edges, check_solver_p
 from gsp.nonlinear._minimise import Outcome, Regularizer
 from gsp.nonlinear._noise import match_noise

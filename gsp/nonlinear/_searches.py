@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import eigh
 
+from gsp._linalg import conjugate_gradients
 from gsp._typing import Array
 from gsp.nonlinear._edges import phi
 from gsp.nonlinear._eigenproblem import DENSE_NODES, Eigenproblem
-from gsp.nonlinear._linear import conjugate_gradients, preconditioner
 from gsp.nonlinear._newton import EdgeLaw, step_length, stiffness
 
 _DESCENT_STEPS = 300
@@ -55,7 +55,7 @@ def descend(problem: Eigenproblem, u: Array) -> Iterator[Guess]:
         ground[np.argmax(measure * edges.null**2 * stiffness(u * u, eps, min(p, 2)))] = np.inf
         step = conjugate_gradients(
             partial(edges.product, weights, 0),
-            preconditioner(edges, weights, ground),
+            edges.preconditioner(weights, ground),
             demand - edges.inflow(edges.capacity * law.flows[0]),
             0.01,
         )
@@ -156,7 +156,7 @@ def _lowest(problem: Eigenproblem, weights: Array, masses: Array, block: Array, 
 
     if n <= DENSE_NODES:
         return ritz(np.eye(n), n)[1]
-    solve, count, previous = preconditioner(edges, weights, masses), len(block), block[:0]
+    solve, count, previous = edges.preconditioner(weights, masses), len(block), block[:0]
     shares, block = ritz(block, count)
     for _ in range(3):
         if not len(block):

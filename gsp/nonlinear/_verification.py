@@ -10,12 +10,11 @@ import scipy.sparse as sp
 from gsp._checks import check_count
 from gsp._display import card
 from gsp._typing import Array, Rng, Signal
-from gsp.calculus._fused import unit_of
-from gsp.calculus._normalization import incidence
-from gsp.graphs._graph import Graph, as_signal, neighbour_counts
+from gsp.calculus import incidence, unit_of
+from gsp.graphs import Graph, as_signal, neighbour_counts
 from gsp.nonlinear._message_passing import fidelity, iterate
 from gsp.nonlinear._regimes import Regimes, filter_regimes
-from gsp.spectral._lanczos import lanczos
+from gsp.spectral import lanczos
 
 _TOLERANCE = 1e-8
 _WHISPER = 2.0**-40  # the size of the probes beside ε: too small to change M by one bit

@@ -4,11 +4,19 @@ Each function draws on ``ax``, or else in a new figure, and returns the axes. No
 or changes a global setting.
 """
 
+from gsp._pickles import publish as _publish
 from gsp.plot._layout import layout
 from gsp.plot._on_graph import classes, eigenvectors, flow, signal
 from gsp.plot._p_spectra import p_eigenvalues
 from gsp.plot._proposition import node_responses, regimes, verification
 from gsp.plot._spectra import density, energy, response, spectrum
+from gsp.plot._style import BLUE as BLUE
+from gsp.plot._style import GREY as GREY
+from gsp.plot._style import INK as INK
+from gsp.plot._style import ORANGE as ORANGE
+from gsp.plot._style import chart as chart
+from gsp.plot._style import legend as legend
+from gsp.plot._style import palette as palette
 from gsp.plot._training import entropy, history
 
 __all__ = [
@@ -28,3 +36,4 @@ __all__ = [
     "spectrum",
     "verification",
 ]
+_publish(__name__, __all__)

@@ -15,7 +15,7 @@ from matplotlib.transforms import offset_copy
 from mpl_toolkits.mplot3d.art3d import Line3DCollection
 
 from gsp._typing import Array, Node, Signal
-from gsp.graphs._graph import Graph, as_signal, check_graph, node_index
+from gsp.graphs import Graph, as_signal, check_graph, node_index
 from gsp.plot._layout import layout
 from gsp.plot._style import GREY, INK, PLAIN, axes, legend
 

@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 
 from gsp._checks import check_choice
 from gsp._typing import Array, Rng
-from gsp.graphs._graph import Graph, component_labels, per_graph
+from gsp.graphs import Graph, components_of, per_graph
 
 _PAIRS = 600_000  # node-to-pivot distances in one sweep: all pairs, up to 770 nodes
 _WORK = 60_000_000  # pairs and edges, over all sweeps
@@ -46,9 +46,9 @@ def layout(graph: Graph, *, dim: int = 2, rng: Rng = 0) -> Array:
 
 
 def _place(graph: Graph, dim: int, rng: Rng) -> Array:
-    random, labels = np.random.default_rng(rng), component_labels(graph)
-    order, sizes = np.argsort(labels, kind="stable"), np.bincount(labels)
-    starts, blocks = sizes.cumsum() - sizes, graph.adjacency[order][:, order]
+    random, components = np.random.default_rng(rng), components_of(graph)
+    order, sizes, starts = components.order, components.sizes, components.starts
+    blocks = graph.adjacency[order][:, order]
 
     size = np.repeat(sizes, sizes)
     angle = 2 * np.pi * (np.arange(len(size)) - np.repeat(starts, sizes)) / size

@@ -12,9 +12,8 @@ from numpy.typing import ArrayLike
 
 from gsp._checks import check_count, check_number, finite_array
 from gsp._typing import Array, Node, Signal
-from gsp.calculus._operators import check_flow_shape
-from gsp.graphs._graph import Graph, as_signal, check_graph
-from gsp.graphs._nodes import is_table
+from gsp.calculus import check_flow_shape
+from gsp.graphs import Graph, as_signal, check_graph, is_table
 from gsp.plot._canvas import MOST_EDGES, Canvas, positions
 from gsp.plot._style import BLUE, GREY, INK, MIST, axes, colour_bar, colour_scale, palette
 

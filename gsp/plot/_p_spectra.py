@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from gsp.graphs._graph import Graph, check_graph
+from gsp.calculus import meaning_of
+from gsp.graphs import Graph, check_graph
 from gsp.nonlinear import PSpectrum, p_eigenvalue_bound
 from gsp.plot._style import BLUE, GREY, INK, MIST, chart, legend
 
@@ -49,7 +50,7 @@ def p_eigenvalues(graph: Graph, spectra: Iterable[PSpectrum], *, ax: Axes | None
         ax.plot(ps, np.array(columns), color=BLUE, alpha=0.5, linewidth=1)
     dots = ax.scatter(np.repeat(ps, counts), np.concatenate(columns), s=16, color=BLUE, zorder=3)
     entries: list[tuple[Any, str]] = [(ax.plot(grid, bounds, color=INK, lw=1.2)[0], "bound")]
-    if normalization == "symmetric":
+    if meaning_of(normalization).scales_by_degree:
         fine = np.linspace(grid[0], grid[-1], 400)  # this bound jumps at p = 2
         paper = [p_eigenvalue_bound(graph, p=p, method="paper") for p in fine]
         entries.insert(0, (ax.plot(fine, paper, "--", color=GREY)[0], "the paper's bound"))

@@ -10,7 +10,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator
 
 from gsp._typing import Array, Node, Signal
-from gsp.graphs._graph import Graph, check_graph
+from gsp.graphs import Graph, check_graph
 from gsp.nonlinear import Regimes, Verification
 from gsp.plot._canvas import Canvas
 from gsp.plot._style import BLUE, GREY, INK, MIST, ORANGE, chart, legend

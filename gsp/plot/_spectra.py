@@ -10,8 +10,7 @@ from gsp._checks import check_count, check_number, finite_array
 from gsp._typing import Array, Signal
 from gsp.graphs import Graph
 from gsp.plot._style import BLUE, INK, ORANGE, chart, legend, palette, second_axis
-from gsp.spectral import Density, spectral_density
-from gsp.spectral._spectrum import Response, Spectrum, gains
+from gsp.spectral import Density, Response, Spectrum, gains, spectral_density, spectrum_signal
 
 
 def spectrum(spectrum: Any, *, ax: Axes | None = None, label: str | None = None) -> Axes:
@@ -111,7 +110,7 @@ def energy(spectrum: Spectrum, x: Signal, *, ax: Axes | None = None, bins: int =
     if not isinstance(spectrum, Spectrum):
         raise TypeError("spectrum must be a Spectrum. Pass gsp.eigenpairs(graph).")
     bins = check_count("bins", bins, least=1)
-    x = np.column_stack([spectrum._signal(x)]).astype(np.float64)
+    x = np.column_stack([spectrum_signal(spectrum, x)]).astype(np.float64)
     x /= np.abs(x).max(initial=0) or 1
     total = np.sum(x.T**2 * (1 if spectrum.measure is None else spectrum.measure))
     values, shares = spectrum.values, np.sum(spectrum.transform(x) ** 2, axis=1) / (total or 1)

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from gsp._checks import real_array
-from gsp.graphs._graph import Graph, neighbour_counts
+from gsp.graphs import Graph, neighbour_counts
 from gsp.nonlinear import MessageWeights, aggregation_entropy
 from gsp.plot._style import BLUE, GREEN, GREY, chart, legend, palette, second_axis
 

@@ -5,16 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gsp._linalg import gauss_rule, recurrence
 from gsp._progress import progress
-from gsp._typing import Normalization
-from gsp.calculus import laplacian
-from gsp.graphs._graph import Graph, per_graph
-from gsp.spectral._operator import DENSE_NODES, reordered_laplacian, symmetric_form
-from gsp.spectral._quadrature import gauss_rule, recurrence
+from gsp._typing import Array, Normalization
+from gsp.calculus import laplacian, symmetric_form
+from gsp.graphs import Graph, per_graph
+from gsp.spectral._reordered import DENSE_EIGH_NODES, reordered_laplacian
 
 _SLACK = 0.02  # how far the largest Ritz value may fall short,
 _RISK = 1e-9  # except for this share of start vectors
-_ROUNDING = 1e-13
+_ROUNDING = 1e-13  # more than the relative error of a computed eigenvalue
 
 
 class Enclosure(NamedTuple):
@@ -53,13 +53,24 @@ def spectral_bound(graph: Graph, *, normalization: Normalization = "symmetric") 
 def largest_eigenvalue(graph: Graph, form: Normalization) -> Enclosure:
     """Enclose the largest eigenvalue of a `symmetric_form`."""
     n = graph.n_nodes
-    if n <= DENSE_NODES:
+    if n <= DENSE_EIGH_NODES:
         dense = laplacian(graph, normalization=form).toarray()
-        value, ceiling = np.linalg.eigvalsh(dense).max(initial=0), 2 * dense.max(initial=0)
-        return Enclosure(float(value), float(min(value * (1 + _ROUNDING), ceiling)))
+        value = float(np.linalg.eigvalsh(dense).max(initial=0))
+        return Enclosure(value, min(value * (1 + _ROUNDING), _gershgorin(dense)))
     matrix = reordered_laplacian(graph, form).matrix
-    steps = math.ceil((math.log(1.648 * math.sqrt(n) / _RISK) / math.sqrt(_SLACK) + 1) / 2)
     start = np.random.default_rng(0).standard_normal(n)
-    value = gauss_rule(progress(recurrence(matrix, start, steps), "Spectral bound"))[0][-1]
-    ceiling = 2 * matrix.data.max(initial=0)  # only the diagonal is positive
-    return Enclosure(float(value), float(min(value / (1 - _SLACK), ceiling)))
+    steps = recurrence(matrix, start, _steps_needed(n))
+    ritz_values, _ = gauss_rule(progress(steps, "Spectral bound"))
+    value = float(ritz_values[-1])
+    return Enclosure(value, min(value / (1 - _SLACK), _gershgorin(matrix.data)))
+
+
+def _steps_needed(n: int) -> int:
+    """After m steps the risk is at most 1.648 √n exp(-(2m - 1) √slack)."""
+    exponent = math.log(1.648 * math.sqrt(n) / _RISK)
+    return math.ceil((exponent / math.sqrt(_SLACK) + 1) / 2)
+
+
+def _gershgorin(entries: Array) -> float:
+    """The bound 2 max L_ii, from all the entries of L: only those on the diagonal are positive."""
+    return 2 * float(entries.max(initial=0))

@@ -8,12 +8,16 @@ from numpy.typing import ArrayLike
 
 from gsp._checks import check_count, check_number, finite_array
 from gsp._limits import check_memory
+from gsp._linalg import gauss_rule, recurrence
 from gsp._progress import progress
 from gsp._typing import Array, Normalization, Rng
-from gsp.graphs._graph import Graph, check_graph
+from gsp.calculus import symmetric_form
+from gsp.graphs import Graph, check_graph
 from gsp.spectral._eigenpairs import eigenpairs
-from gsp.spectral._operator import DENSE_NODES, reordered_laplacian, symmetric_form
-from gsp.spectral._quadrature import gauss_rule, recurrence
+from gsp.spectral._reordered import DENSE_EIGH_NODES, reordered_laplacian
+
+_RANDOM_SIGNS = 200_000  # in all the probes together, for a standard error of about 0.2 %
+_LEAST_PROBES, _MOST_PROBES = 4, 100
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -109,9 +113,10 @@ def spectral_density(
     steps = check_count("steps", steps, least=1)
     check_memory(16 * steps**2, f"{steps:,} Lanczos steps", "Take fewer.")
     if probes is None:
-        probes = min(max(200_000 // n, 4), 100)
-    probes, rng = check_count("probes", probes, least=1), np.random.default_rng(rng)
-    if n <= DENSE_NODES:
+        probes = min(max(_RANDOM_SIGNS // n, _LEAST_PROBES), _MOST_PROBES)
+    probes = check_count("probes", probes, least=1)
+    rng = np.random.default_rng(rng)
+    if n <= DENSE_EIGH_NODES:
         return Density(eigenpairs(graph, normalization=form).values, np.full(n, 1 / n), 0.0)
 
     matrix = reordered_laplacian(graph, form).matrix
@@ -120,7 +125,9 @@ def spectral_density(
         for _ in progress(range(probes), "Spectral density")
     ]
     # A Gauss rule's distribution is within one weight of the true one (Chebyshev and Markov).
-    error = np.mean([weights.max() for _, weights in rules]) + 3 / math.sqrt(2 * n * probes)
+    quadrature_error = np.mean([weights.max() for _, weights in rules])
+    standard_error = 1 / math.sqrt(2 * n * probes)
+    error = quadrature_error + 3 * standard_error
     values, weights = np.hstack(rules)
     order = np.argsort(values)
     return Density(np.maximum(values[order], 0), weights[order] / probes, float(error))

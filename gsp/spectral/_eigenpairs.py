@@ -1,34 +1,16 @@
-"""Eigenpairs of the Laplacian, one connected component at a time."""
+"""Eigenpairs of the Laplacian."""
 
-from collections.abc import Iterator
-from itertools import pairwise
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
-import scipy.sparse as sp
 
 from gsp._checks import check_choice, check_count, check_number
 from gsp._limits import check_memory, warn
-from gsp._progress import progress
 from gsp._typing import Array, Normalization
-from gsp.calculus import laplacian
-from gsp.calculus._normalization import node_measure, node_scaling
-from gsp.graphs._graph import Graph, check_graph, component_labels
-from gsp.spectral._extremal import lowest_vectors
-from gsp.spectral._operator import DENSE_NODES, permuted, symmetric_form
+from gsp.calculus import laplacian, node_measure, symmetric_form
+from gsp.graphs import Graph, check_graph
+from gsp.spectral._components import ASK_FOR_FEWER, Batch, component_pairs
 from gsp.spectral._spectrum import Spectrum, with_fixed_signs
-
-_DENSE_SHARE = 8  # a dense solver is quicker when more than one pair in so many is wanted
-_BATCH_ENTRIES = 2**20
-_ADVICE = "Ask for fewer pairs with k, or use apply_filter and spectral_density, which need none."
-
-
-class Batch(NamedTuple):
-    """The j wanted pairs of each of m components that have s nodes."""
-
-    rows: Array  # (m, s)
-    values: Array  # (m, j)
-    vectors: Array  # (m, s, j)
 
 
 def eigenpairs(
@@ -81,7 +63,7 @@ def eigenpairs(
     form = symmetric_form(normalization)
     rtol = check_number("rtol", rtol, least=1e-14, most=1e-2)
     maxiter = check_count("maxiter", maxiter, least=1)
-    check_memory(32 * n * k, f"{k:,} eigenvectors of {n:,} nodes", _ADVICE)
+    check_memory(32 * n * k, f"{k:,} eigenvectors of {n:,} nodes", ASK_FOR_FEWER)
     if not n:
         return Spectrum(np.empty(0), np.empty((0, 0)), np.empty(0))
 
@@ -101,94 +83,18 @@ def eigenpairs(
     return Spectrum(values, with_fixed_signs(vectors), scale * residuals, measure, graph.nodes)
 
 
-def component_pairs(
-    graph: Graph,
-    matrix: sp.csr_array,
-    form: Normalization,
-    k: int,
-    largest: bool = False,
-    rtol: float = 1e-10,
-    maxiter: int = 1,
-) -> Iterator[Batch]:
-    """The pairs of each component that could be among the k wanted of the graph's Laplacian."""
-    labels = component_labels(graph)
-    order, sizes = np.argsort(labels, kind="stable"), np.bincount(labels)
-    matrix = permuted(matrix, order) if len(sizes) > 1 else matrix
-    null_vectors = 1 / node_scaling(graph, form)
-    most = k if largest else 1 + max(k - len(sizes), 0)  # every component takes a place for its 0
-    for start, count, size in progress(_batches(sizes), "Components"):
-        span, wanted = slice(start, start + count * size), min(most, size)
-        rows = order[span].reshape(count, size)
-        null = null_vectors[rows] / null_vectors[rows].max(axis=1, keepdims=True)
-        null = (null / np.linalg.norm(null, axis=1, keepdims=True))[:, :, None]
-        if wanted == 1 and not largest:
-            yield Batch(rows, np.zeros((count, 1)), null)
-            continue
-        block = matrix if count * size == len(order) else matrix[span, span]
-        if size <= max(DENSE_NODES, _DENSE_SHARE * wanted):
-            yield Batch(rows, *_dense_pairs(block, null, wanted, largest))
-            continue
-        for i in range(count):
-            part = block if count == 1 else block[(own := slice(i * size, (i + 1) * size)), own]
-            values, vectors = _sparse_pairs(part, null[i], wanted, largest, rtol, maxiter)
-            yield Batch(rows[i, None], values[None], vectors[None])
-
-
-def _batches(sizes: Array) -> list[tuple[int, int, int]]:
-    """The first row, number and size of runs of equally large components."""
-    starts, batches = sizes.cumsum() - sizes, []
-    for first, last in pairwise([*np.flatnonzero(np.diff(sizes, prepend=0)).tolist(), len(sizes)]):
-        size = int(sizes[first])
-        step = max(1, _BATCH_ENTRIES // size**2)
-        batches += [(int(starts[i]), min(step, last - i), size) for i in range(first, last, step)]
-    return batches
-
-
-def _dense_pairs(block: sp.csr_array, null: Array, k: int, largest: bool) -> tuple[Array, Array]:
-    count, size, _ = null.shape
-    check_memory(40 * count * size**2, f"The spectrum of {size:,} connected nodes", _ADVICE)
-    rows = np.repeat(np.arange(count * size), np.diff(block.indptr))
-    stack = np.zeros((count, size, size))
-    stack.reshape(-1, size)[rows, block.indices % size] = block.data
-    # Pushed below zero, the null vector cannot mix with those of tiny eigenvalues.
-    stack -= stack.max(axis=(1, 2), keepdims=True) * null * null.mT
-    values, vectors = np.linalg.eigh(stack)
-    values = _positive(values)
-    values[:, 0], vectors[:, :, :1] = 0, null
-    kept = slice(size - k, size) if largest else slice(k)
-    return values[:, kept], np.ascontiguousarray(vectors[:, :, kept])
-
-
-def _sparse_pairs(
-    block: sp.csr_array, null: Array, k: int, largest: bool, rtol: float, maxiter: int
-) -> tuple[Array, Array]:
-    check_memory(80 * len(null) * k, f"{k:,} eigenvectors of {len(null):,} nodes", _ADVICE)
-    scaled = block / (2 * block.diagonal().max())
-    if largest:
-        mirrored = sp.eye_array(len(null), format="csr") - scaled
-        vectors = lowest_vectors(mirrored, k, null[:, :0], rtol, maxiter)
-    else:
-        vectors = lowest_vectors(scaled, k - 1, null, rtol, maxiter)
-    values = _positive(np.einsum("ij,ij->j", vectors, block @ vectors))
-    return (values, vectors) if largest else (np.r_[0, values], np.hstack([null, vectors]))
-
-
-def _positive(values: Array) -> Array:
-    """Only null vectors have the eigenvalue zero, whatever rounding says."""
-    return np.maximum(values, np.finfo(float).tiny)
-
-
 def _merge(batches: list[Batch], n: int, k: int, largest: bool) -> tuple[Array, Array]:
     """Choose k of the components' pairs, and extend their vectors by zeros."""
     values = np.concatenate([batch.values.ravel() for batch in batches])
     ranked = np.argsort(values, kind="stable")
     chosen = ranked[-k:] if largest else ranked[:k]
-    columns = np.full(len(values), -1)
+    columns = np.full(len(values), -1)  # each pair's column in the result, if it has one
     columns[chosen] = np.arange(k)
-    vectors, start = np.zeros((k, n)), 0
-    for batch in batches:
-        own = columns[start : (start := start + batch.values.size)].reshape(batch.values.shape)
-        component, pair = np.nonzero(own >= 0)
-        where = own[component, pair, None], batch.rows[component]
+    ends = np.cumsum([batch.values.size for batch in batches])
+    vectors = np.zeros((k, n))
+    for batch, own_columns in zip(batches, np.split(columns, ends[:-1]), strict=True):
+        own_columns = own_columns.reshape(batch.values.shape)
+        component, pair = np.nonzero(own_columns >= 0)
+        where = own_columns[component, pair, None], batch.rows[component]
         vectors[where] = batch.vectors[component, :, pair]
     return values[chosen], vectors.T

@@ -4,22 +4,17 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.sparse.linalg import LinearOperator, cg
 
 from gsp._checks import check_number
 from gsp._limits import check_memory, warn
+from gsp._linalg import LaplacianSystem, LinearMap, laplacian_solver
 from gsp._progress import progress
 from gsp._typing import Array
-from gsp.calculus import laplacian
-from gsp.calculus._normalization import incidence
-from gsp.graphs._graph import Graph, component_labels, node_index
-from gsp.graphs._nodes import plain_ids
-from gsp.spectral._factor import Operator, factorize, is_narrow
-from gsp.spectral._operator import local_order, on_kernels, permuted
+from gsp.calculus import incidence
+from gsp.graphs import Graph, component_labels, node_index, plain_ids
 
 _COLUMNS = 16  # right-hand sides solved together
-_FEW_COLUMNS = 100  # for more, a factor is worth trying on any graph
-_MOST_ITERATIONS = 20_000
+_SOLVER_MARGIN = 1e-4  # a residual understates the error, so the solver is asked for more
 
 
 def effective_resistance(graph: Graph, pairs: Any, *, rtol: float = 1e-8) -> Array:
@@ -57,7 +52,7 @@ def effective_resistance(graph: Graph, pairs: Any, *, rtol: float = 1e-8) -> Arr
     # Grounded at its heaviest node, a component loses least to rounding.
     free, by_weight = np.isin(labels, labels[ends[asked]]), np.lexsort((-graph.degrees, labels))
     free[by_weight[np.unique(labels[by_weight], return_index=True)[1]]] = False
-    solve = _solver(laplacian(graph, normalization="none")[free][:, free], len(asked), rtol)
+    solve = _solver(graph, free, len(asked), rtol)
     gradient, mismatch = incidence(graph, "none", 2)[:, free], np.zeros(len(ends))
     for start in progress(range(0, len(asked), _COLUMNS), "Resistances"):
         chunk = asked[start : start + _COLUMNS]
@@ -108,8 +103,7 @@ def kron_reduction(graph: Graph, nodes: Any, *, rtol: float = 1e-8) -> Graph:
     weights = graph.adjacency[kept]
     links, weights = weights[:, removed], weights[:, kept]
     if links.nnz:
-        interior = laplacian(graph, normalization="none")[removed][:, removed]
-        detours, leak = _detours(interior, links, rtol)
+        detours, leak = _detours(graph, removed, links, rtol)
         weights, n_parts = weights + detours, len(np.unique(labels[kept]))
         _judge("kron_reduction", np.max([leak, _asymmetry(weights, n_parts)]), rtol)
     upper = sp.triu(weights, 1)
@@ -117,16 +111,16 @@ def kron_reduction(graph: Graph, nodes: Any, *, rtol: float = 1e-8) -> Graph:
     return Graph(upper + upper.T, nodes=[graph.nodes[row] for row in kept], coords=coords)
 
 
-def _detours(interior: sp.csr_array, links: sp.csr_array, rtol: float) -> tuple[Any, float]:
+def _detours(graph: Graph, removed: Array, links: sp.csr_array, rtol: float) -> tuple[Any, float]:
     """The conductances through removed nodes, links · interior⁻¹ · linksᵀ, and the share lost."""
     from scipy.sparse.csgraph import connected_components
 
-    _, regions = connected_components(interior, directed=False)
+    _, regions = connected_components(graph.adjacency[removed][:, removed], directed=False)
     touches = links @ sp.csr_array((np.ones(len(regions)), (np.arange(len(regions)), regions)))
     entries = min(np.sum(np.bincount(touches.indices) ** 2.0), links.shape[0] ** 2)
     check_memory(100 * entries, "The reduced graph", "Keep fewer nodes, or remove smaller regions.")
     border = np.flatnonzero(np.diff(links.indptr))
-    solve, rows, mismatch = _solver(interior, len(border), rtol), [], []
+    solve, rows, mismatch = _solver(graph, removed, len(border), rtol), [], []
     level = np.zeros(len(regions))
     for start in progress(range(0, len(border), _COLUMNS), "Kron reduction"):
         chunk = links[border[start : start + _COLUMNS]]
@@ -152,22 +146,11 @@ def _asymmetry(weights: sp.csr_array, n_parts: int) -> float:
     return np.max(2 * abs(weights - weights.T).tocsr()[tree.coords] / -tree.data) if tree.nnz else 0
 
 
-def _solver(matrix: sp.csr_array, columns: int, rtol: float) -> Operator:
-    """Solve with a grounded Laplacian: by a factor if that pays, or by conjugate gradients."""
-    order = local_order(matrix)
-    local, position = permuted(matrix, order), np.argsort(order)
-    if (columns > _FEW_COLUMNS or is_narrow(local)) and (inverse := factorize(local)):
-        return lambda b: inverse(b[order])[position]
-    scaling = sp.diags_array(local.diagonal() ** -0.5)  # Jacobi's preconditioner
-    product = on_kernels(scaling @ local @ scaling)
-    operator = LinearOperator(local.shape, product.__matmul__, dtype=float)
-
-    def solve(b: Array) -> Array:
-        options = {"rtol": rtol * 1e-4, "maxiter": _MOST_ITERATIONS}
-        solutions = [cg(operator, column, **options)[0] for column in (scaling @ b[order]).T]
-        return (scaling @ np.column_stack(solutions))[position]
-
-    return solve
+def _solver(graph: Graph, free: Array, columns: int, rtol: float) -> LinearMap:
+    """Solve for the potentials of the free nodes, with all others grounded."""
+    from_free = graph.adjacency[free]
+    system = LaplacianSystem.of(from_free[:, free], from_free @ ~free)
+    return laplacian_solver(system, _SOLVER_MARGIN * rtol, columns=columns)
 
 
 def _judge(what: str, mismatch: float, rtol: float) -> None:

@@ -1,21 +1,20 @@
 """The Lanczos process, for any symmetric operator."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
-from scipy.linalg import eigh_tridiagonal, norm
+from scipy.linalg import eigh_tridiagonal
 
 from gsp._checks import check_count, check_number, checked_coo, finite_array, unmatched_pair
 from gsp._kernels.products import Csr
 from gsp._limits import check_memory
-from gsp._progress import progress
+from gsp._linalg import tridiagonalize
 from gsp._typing import Array
 from gsp.spectral._spectrum import Spectrum, with_fixed_signs
-
-_ASYMMETRY = 1e-4  # relative to ‖A‖: far above the rounding of an operator that works in float32
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -98,34 +97,8 @@ def lanczos(operator: Any, start: ArrayLike, k: int, *, rtol: float = 1e-10) -> 
     k = min(check_count("k", k, least=1), len(start))
     rtol = check_number("rtol", rtol, least=0, most=1)
     check_memory(8 * k * (len(start) + k), f"{k:,} Lanczos vectors", "Take fewer steps.")
-    return tridiagonalize(_checked_operator(operator, len(start)), start, k, rtol)
-
-
-def tridiagonalize(operator: Any, start: Array, k: int, rtol: float) -> Lanczos:
-    """`lanczos` on checked input."""
-    n = len(start)
-    if not start.any():
-        return Lanczos(np.empty((n, 0)), np.empty((0, 0)), 0.0)
-    # A x tells nothing of ‖A‖ when x is a null vector, so a random vector is asked first.
-    probe = np.random.default_rng(0).standard_normal(n)
-    scale = norm(_apply(operator, probe)) / norm(probe)
-
-    basis, gamma, beta = np.empty((k, n)), np.zeros(k), np.zeros(k)
-    z, length = start, norm(start)
-    for j in progress(range(k), "Lanczos"):
-        basis[j] = z / length
-        known, z = basis[: j + 1], _apply(operator, basis[j].copy())
-        scale = max(scale, norm(z))
-        overlaps = known @ z
-        if j and norm(np.r_[overlaps[:-2], overlaps[-2] - length]) > _ASYMMETRY * scale:
-            raise ValueError("operator must be symmetric, but ⟨x, Ay⟩ differs from ⟨Ax, y⟩.")
-        z = z - overlaps @ known
-        z -= (known @ z) @ known
-        gamma[j], beta[j] = overlaps[-1], (length := norm(z))
-        if length <= max(rtol, np.finfo(float).eps) * scale:
-            break
-    t = np.diag(gamma[: j + 1]) + np.diag(beta[:j], 1) + np.diag(beta[:j], -1)
-    return Lanczos((basis if j + 1 == k else known.copy()).T, t, float(length))
+    product = partial(_apply, _checked_operator(operator, len(start)))
+    return Lanczos(*tridiagonalize(product, start, k, rtol))
 
 
 def _apply(operator: Any, x: Array) -> Array:

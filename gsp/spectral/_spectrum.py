@@ -9,9 +9,11 @@ from numpy.typing import ArrayLike
 
 from gsp._checks import check_no_overflow, finite_array, real_array
 from gsp._typing import Array, Node, Signal
-from gsp.graphs._nodes import NodeIndex
+from gsp.graphs import NodeIndex
 
 Response: TypeAlias = Callable[[Array], ArrayLike]
+
+_TIE = 1e-6  # entries this close in size count as equal, so that rounding decides no sign
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,7 +58,7 @@ class Spectrum:
         >>> spectrum.transform({"a": 3, "b": 1})
         array([2.8284, 1.4142])
         """
-        x = self._signal(x)
+        x = spectrum_signal(self, x)
         return in_dtype("The transform", self._analyse(x), x.dtype)
 
     def inverse_transform(self, coefficients: ArrayLike) -> Array:
@@ -105,13 +107,9 @@ class Spectrum:
         >>> spectrum.filter([1, 0], lambda values: 1 / (1 + values))
         array([0.6667, 0.3333])
         """
-        x = self._signal(x)
+        x = spectrum_signal(self, x)
         filtered = self.vectors @ (gains(response, self.values) * self._analyse(x).T).T
         return in_dtype("The filtered signal", filtered, x.dtype)
-
-    def _signal(self, x: Signal) -> Array:
-        ids = range(len(self.vectors)) if self.nodes is None else self.nodes
-        return NodeIndex(ids).align(x, "x")
 
     def _analyse(self, x: Array) -> Array:
         return self.vectors.T @ (x if self.measure is None else (self.measure * x.T).T)
@@ -124,6 +122,12 @@ class Spectrum:
             f"Spectrum({k:,} of {n:,} pairs, from {self.values[0]:.4g} to {self.values[-1]:.4g}, "
             f"largest residual {self.residuals.max():.1e})"
         )
+
+
+def spectrum_signal(spectrum: Spectrum, x: Signal) -> Array:
+    """Check a signal, and put it in the order of a spectrum's rows."""
+    ids = range(len(spectrum.vectors)) if spectrum.nodes is None else spectrum.nodes
+    return NodeIndex(ids).align(x, "x")
 
 
 def gains(response: Response, values: Array) -> Array:
@@ -159,6 +163,6 @@ def with_fixed_signs(vectors: Array) -> Array:
     if not vectors.size:
         return vectors
     size = np.abs(vectors)
-    leading = (size >= (1 - 1e-6) * size.max(axis=0)).argmax(axis=0)  # rounding breaks no tie
+    leading = (size >= (1 - _TIE) * size.max(axis=0)).argmax(axis=0)
     signs: Array = np.sign(vectors[leading, np.arange(vectors.shape[1])])
     return vectors * signs

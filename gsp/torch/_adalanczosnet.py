@@ -12,7 +12,7 @@ from gsp._kernels.distances import add_distance_gradient, squared_distances
 from gsp._kernels.layout import empty_like, pack, unpack
 from gsp._kernels.products import read_only, unsigned
 from gsp._typing import Array
-from gsp.graphs._graph import Graph, component_labels, entry_rows, per_graph
+from gsp.graphs import Graph, component_labels, entry_rows, per_graph
 from gsp.torch._affinity import affinities, fixed_affinities
 from gsp.torch._bridge import Fused, run
 from gsp.torch._features import _csr, as_features, product

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gsp.graphs._graph import Graph, entry_rows, per_graph
+from gsp.graphs import Graph, entry_rows, per_graph
 from gsp.torch._graph import GraphLike, TensorGraph, check_entry_order, is_differentiated, lasting
 from gsp.torch._plain import scatter_sum
 from gsp.torch._sparse import Pattern, Sparse

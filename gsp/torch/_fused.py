@@ -6,8 +6,8 @@ import numpy as np
 
 from gsp._kernels import message
 from gsp._typing import Array, Normalization
-from gsp.calculus import _fused as core
-from gsp.calculus._normalization import network_of, node_measure
+from gsp.calculus import fused as core
+from gsp.calculus import network_of, node_measure
 from gsp.graphs import Graph
 from gsp.torch._bridge import Fused
 

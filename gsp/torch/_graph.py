@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.utils.weak import WeakIdKeyDictionary
 
 from gsp._typing import Array
-from gsp.graphs._graph import Graph, check_graph, entry_rows, per_graph
+from gsp.graphs import Graph, check_graph, entry_rows, per_graph, stored_adjacency, unchecked_graph
 
 # For functions whose tensors are kept: any made in inference mode could not serve training later.
 lasting = torch.inference_mode(False)
@@ -162,14 +162,14 @@ def is_differentiated(tensor: Tensor) -> bool:
 
 def disjoint_union(graphs: list[Graph]) -> Graph:
     """Like SciPy's ``block_diag``, but quick for many small graphs, and with no second check."""
-    matrices = [graph._matrix for graph in graphs]
+    matrices = [stored_adjacency(graph) for graph in graphs]
     offsets = np.cumsum([0] + [graph.n_nodes for graph in graphs])
     lengths = np.concatenate([m.indptr[1:] - m.indptr[:-1] for m in matrices])
     shifts = np.repeat(offsets[:-1], [len(m.indices) for m in matrices])
     indices = np.concatenate([m.indices for m in matrices]) + shifts
     parts = np.concatenate([m.data for m in matrices]), indices, np.r_[0, lengths.cumsum()]
     n = int(offsets[-1])
-    return Graph._new(sp.csr_array(parts, shape=(n, n)), range(n), None)
+    return unchecked_graph(sp.csr_array(parts, shape=(n, n)))
 
 
 @per_graph

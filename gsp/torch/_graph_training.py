@@ -11,8 +11,8 @@ from torch import Tensor
 
 from gsp._checks import check_choice, check_count
 from gsp._typing import Array
-from gsp.datasets import GraphDataset, Split
-from gsp.datasets._values import check_split
+from gsp.datasets import GraphDataset, Split, check_split
+from gsp.graphs import stored_adjacency
 from gsp.torch._graph import TensorGraph
 from gsp.torch._loop import Checkpoint, Plan, descend, train
 from gsp.torch._modules import evaluating, place
@@ -214,6 +214,6 @@ def _check_task(model: GraphRegressor, dataset: GraphDataset, split: Split) -> N
 
 
 def _contents(dataset: GraphDataset) -> list[Any]:
-    matrices = [graph._matrix for graph in dataset.graphs]
+    matrices = [stored_adjacency(graph) for graph in dataset.graphs]
     edges = [part for matrix in matrices for part in (matrix.indices, matrix.data)]
     return [dataset.targets, *dataset.features, *(dataset.edge_types or ()), *edges]

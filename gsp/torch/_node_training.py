@@ -10,9 +10,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from gsp.datasets import NodeDataset, Split
-from gsp.datasets._values import UNLABELLED, check_split
-from gsp.graphs._graph import node_index
+from gsp.datasets import UNLABELLED, NodeDataset, Split, check_split
+from gsp.graphs import node_index
 from gsp.torch._features import as_features, hold
 from gsp.torch._graph import as_tensor_graph
 from gsp.torch._loop import Checkpoint, Figures, Plan, descend, train

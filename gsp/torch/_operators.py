@@ -8,11 +8,9 @@ from torch import Tensor
 
 from gsp._checks import check_count, check_number, check_p
 from gsp._typing import Normalization
-from gsp.calculus._fused import least_gradient
-from gsp.calculus._normalization import check_normalization
-from gsp.calculus._operators import check_flow_shape
+from gsp.calculus import check_flow_shape, check_normalization, least_gradient
 from gsp.graphs import Graph
-from gsp.nonlinear._message_passing import fidelity
+from gsp.nonlinear import fidelity
 from gsp.torch import _fused, _plain
 from gsp.torch._bridge import Fused, run
 from gsp.torch._graph import GraphLike, TensorGraph, as_tensor_graph, check_entry_order

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from gsp._typing import Normalization
-from gsp.calculus._normalization import rounding_level
+from gsp.calculus import rounding_level
 from gsp.torch._graph import TensorGraph
 
 

@@ -9,9 +9,8 @@ from torch import Tensor
 from gsp._limits import warn
 from gsp._typing import Array
 from gsp.calculus import affinity, laplacian
-from gsp.graphs._graph import Graph, component_labels
-from gsp.spectral import lanczos
-from gsp.spectral._eigenpairs import component_pairs
+from gsp.graphs import Graph, component_labels
+from gsp.spectral import component_pairs, lanczos
 from gsp.torch._graph import TensorGraph, lasting
 from gsp.torch._sparse import Pattern, Sparse
 

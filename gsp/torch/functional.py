@@ -1,5 +1,6 @@
 """The core's operators, differentiable, with the same names and order of arguments."""
 
+from gsp._pickles import publish as _publish
 from gsp.torch._lanczos import BatchedLanczos, lanczos
 from gsp.torch._operators import divergence, gradient, message_passing, p_laplacian, variation
 
@@ -12,3 +13,4 @@ __all__ = [
     "p_laplacian",
     "variation",
 ]
+_publish(__name__, __all__)

@@ -1,5 +1,7 @@
 """What a release pickled opens whole, and what is pickled today names no private module."""
 
+import importlib
+import io
 import json
 import pickle
 import pkgutil
@@ -7,8 +9,9 @@ import pkgutil
 import numpy as np
 import pytest
 
+from tests.release.interface import MODULES
 from tests.release.record import FILES
-from tests.release.values import USES, contents
+from tests.release.values import USES, contents, values
 
 RELEASES = sorted(path.parent for path in FILES.glob("*/values.pkl"))
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
@@ -42,3 +45,29 @@ def test_stored_values_keep_their_contents_and_their_answers(release):
 def test_a_stored_class_or_function_is_todays(release):
     for path, value in pickle.loads((release / "references.pkl").read_bytes()).items():
         assert value is pkgutil.resolve_name(path)
+
+
+def modules_named(value):
+    """The modules of gsp that a pickle of the value asks for."""
+    named = set()
+
+    class Watching(pickle.Unpickler):
+        def find_class(self, module, name):
+            named.add(module)
+            return super().find_class(module, name)
+
+    Watching(io.BytesIO(pickle.dumps(value))).load()
+    return {module for module in named if module.split(".")[0] == "gsp"}
+
+
+def test_new_pickles_name_only_public_modules():
+    made = values()
+    assert modules_named(made) == {"gsp", "gsp.datasets", "gsp.filters"}
+    assert_holds(contents(pickle.loads(pickle.dumps(made))), contents(made))
+
+
+@pytest.mark.parametrize("module", MODULES)
+def test_public_functions_and_classes_claim_a_public_module(module):
+    module = importlib.import_module(module)
+    offered = [getattr(module, name) for name in module.__all__]
+    assert modules_named([value for value in offered if callable(value)]) <= set(MODULES)

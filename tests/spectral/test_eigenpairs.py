@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import gsp
-from gsp.spectral import _extremal
+from gsp._linalg import _extremal, _transformations
 from tests import dense
 from tests.support import assert_close, graphs, normalizations, public_dataset, seeds
 
@@ -65,19 +65,21 @@ def test_large_graphs_agree_with_dense_algebra(name, which, normalization):
 
 
 @pytest.mark.parametrize("name", sorted(HARD.keys() - {"twelve decades"}))
-def test_no_factor_is_needed(name, monkeypatch):
-    monkeypatch.setattr(_extremal, "factorize", lambda matrix: None)
+def test_no_factor_is_needed(name, forbid_factors):
+    forbid_factors()
     assert_right(HARD[name], 24)
 
 
 def test_a_polynomial_that_damps_wanted_pairs_is_not_believed(monkeypatch):
-    monkeypatch.setattr(_extremal, "is_narrow", lambda matrix: False)
-    monkeypatch.setattr(_extremal, "_ritz_values", lambda *args: np.r_[np.arange(99) / 1e4, 1])
+    monkeypatch.setattr(_transformations, "is_narrow", lambda matrix: False)
+    monkeypatch.setattr(
+        _transformations, "_ritz_values", lambda *args: np.r_[np.arange(99) / 1e4, 1]
+    )
     assert_right(HARD["power law"], 5)
 
 
 def test_the_block_solver_alone_finds_every_copy(monkeypatch):
-    monkeypatch.setattr(_extremal, "_attempts", lambda *args: [])
+    monkeypatch.setattr(_extremal, "transformations", lambda *args: [])
     assert_right(HARD["hypercube"], 10)
 
 
@@ -104,8 +106,8 @@ def test_both_ends_of_a_long_path_converge(n):
     assert_close(gsp.eigenpairs(path, 3, which="largest", normalization="none").values, exact[-3:])
 
 
-def test_reaching_the_limit_is_reported(monkeypatch):
-    monkeypatch.setattr(_extremal, "factorize", lambda matrix: None)
+def test_reaching_the_limit_is_reported(forbid_factors):
+    forbid_factors()
     with pytest.warns(gsp.ConvergenceWarning, match=r"residual of \d.*Raise maxiter"):
         spectrum = gsp.eigenpairs(gsp.graphs.path(5000), 3, maxiter=2)
     assert spectrum.vectors.shape == (5000, 3)
@@ -118,7 +120,7 @@ def test_an_unfinished_search_for_copies_is_reported(monkeypatch):
     def search(matrix, *args):
         return np.linalg.eigh(matrix.toarray())[1][:, 1:3], False
 
-    monkeypatch.setattr(_extremal, "_search", search)
+    monkeypatch.setattr(_extremal, "_deflated_arpack", search)
     with pytest.warns(gsp.ConvergenceWarning, match="may have missed"):
         gsp.eigenpairs(path, 3, maxiter=2)
 

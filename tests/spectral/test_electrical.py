@@ -8,7 +8,6 @@ from hypothesis import given
 from scipy.sparse.csgraph import connected_components
 
 import gsp
-from gsp.spectral import _electrical
 from tests.support import assert_close, graphs, seeds
 
 
@@ -26,9 +25,9 @@ def test_resistance_agrees_with_the_pseudo_inverse(graph):
 
 
 @pytest.mark.parametrize("factor", [True, False])
-def test_fosters_theorem(factor, monkeypatch):
+def test_fosters_theorem(factor, forbid_factors):
     if not factor:
-        monkeypatch.setattr(_electrical, "factorize", lambda matrix: None)
+        forbid_factors()
     graph = gsp.graphs.sensor(40)
     edges = graph.adjacency.tocoo()
     resistances = gsp.effective_resistance(graph, np.column_stack(edges.coords))
@@ -70,10 +69,10 @@ def test_a_node_grounded_by_rounding_does_not_go_unnoticed():
 
 
 @pytest.mark.parametrize("factor", [True, False])
-def test_a_reduced_chain_has_the_series_conductance_or_warns(factor, monkeypatch):
+def test_a_reduced_chain_has_the_series_conductance_or_warns(factor, forbid_factors, monkeypatch):
     if not factor:
-        monkeypatch.setattr(_electrical, "factorize", lambda matrix: None)
-        monkeypatch.setattr(_electrical, "_MOST_ITERATIONS", 200)
+        forbid_factors()
+        monkeypatch.setattr("gsp._linalg._solver._MOST_ITERATIONS", 200)
     believed = 0
     for seed in range(60):
         weights = 10 ** (seed / 4 * np.random.default_rng(seed).uniform(-1, 1, 19))
@@ -87,8 +86,8 @@ def test_a_reduced_chain_has_the_series_conductance_or_warns(factor, monkeypatch
 
 
 @pytest.mark.parametrize("bridge", [1e-10, 1e-14, 1e-40])
-def test_a_bridge_too_weak_for_conjugate_gradients_is_reported(bridge, monkeypatch):
-    monkeypatch.setattr(_electrical, "factorize", lambda matrix: None)
+def test_a_bridge_too_weak_for_conjugate_gradients_is_reported(bridge, forbid_factors):
+    forbid_factors()
     g = nx.disjoint_union(*(nx.random_regular_graph(6, 300, seed=seed) for seed in (0, 1)))
     g.add_edge(5, 305, weight=bridge)
     with pytest.warns(gsp.ConvergenceWarning, match="kron_reduction reached"):
@@ -105,9 +104,9 @@ def test_kron_reduction_keeps_resistances(graph, seed):
 
 
 @pytest.mark.parametrize("factor", [True, False])
-def test_kron_reduction_is_the_schur_complement(factor, monkeypatch):
+def test_kron_reduction_is_the_schur_complement(factor, forbid_factors):
     if not factor:
-        monkeypatch.setattr(_electrical, "factorize", lambda matrix: None)
+        forbid_factors()
     grid, kept = gsp.graphs.grid(9), np.arange(81) % 4 == 0
     full = gsp.laplacian(grid, normalization="none").toarray()
     across = full[kept][:, ~kept]

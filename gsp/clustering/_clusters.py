@@ -1,57 +1,14 @@
-"""Spectral embedding and clustering."""
+"""Spectral clustering."""
 
 import numpy as np
 
 from gsp._checks import check_count
 from gsp._limits import warn
 from gsp._typing import Array, Normalization, Rng
-from gsp.calculus._normalization import check_normalization, node_measure, node_scaling
-from gsp.graphs._graph import Graph, check_graph, component_labels
-from gsp.nonlinear._cuts import bisect
-from gsp.nonlinear._edges import check_solver_p
+from gsp.calculus import check_normalization, meaning_of, node_measure
+from gsp.graphs import Graph, check_graph, component_labels, components_of
+from gsp.nonlinear import bisect, check_solver_p
 from gsp.spectral import eigenpairs
-
-__all__ = ["cluster", "embed"]
-
-
-def embed(graph: Graph, dim: int, *, normalization: Normalization = "random_walk") -> Array:
-    """Place the nodes so that neighbours are close: Belkin and Niyogi's Laplacian eigenmaps (2003).
-
-    The coordinates are eigenvectors 2 … dim + 1, which by default solve (D - W) v = λ D v. With c
-    components, the first c - 1 only tell those apart, and a warning says so.
-
-    Parameters
-    ----------
-    graph : Graph
-    dim : int
-        Less than the number of nodes.
-    normalization : {"symmetric", "none", "random_walk"}
-
-    Returns
-    -------
-    (n, dim) ndarray
-
-    Examples
-    --------
-    >>> gsp.embed(gsp.graphs.path(4), 1).ravel()
-    array([ 0.5774,  0.2887, -0.2887, -0.5774])
-    """
-    n = check_graph(graph).n_nodes
-    if check_count("dim", dim, least=1) >= n:
-        raise ValueError(f"dim must be less than the number of nodes, {n}; got {dim}.")
-    spectrum = eigenpairs(graph, dim + 1, normalization=normalization)
-    vectors = spectrum.vectors.copy()
-    if (components := _count_components(graph)) > 1:
-        warn(
-            f"The graph has {components:,} components, and {min(components - 1, dim)} of the {dim} "
-            "coordinates only tell them apart. Embed each of graph.components() on its own.",
-            UserWarning,
-        )
-        # Mix the null vectors, so that the one to drop is the trivial one of the whole graph.
-        trivial = spectrum.transform(1 / node_scaling(graph, normalization))[:components]
-        rotation = np.linalg.qr(trivial[:, None], mode="complete").Q
-        vectors[:, :components] = vectors[:, :components] @ rotation
-    return vectors[:, 1:]
 
 
 def cluster(
@@ -102,7 +59,8 @@ def cluster(
         raise ValueError(f"k must be at most the number of nodes, {n}; got {k}.")
     p = check_solver_p(p)
     normalization, rng = check_normalization(normalization), np.random.default_rng(rng)
-    if (components := _count_components(graph)) > k:
+    components = len(components_of(graph).sizes)
+    if components > k:
         warn(
             f"The graph has {components:,} components, more than k={k}, so the clusters only group "
             "them. Raise k, or cluster graph.largest_component().",
@@ -126,7 +84,7 @@ def _spectral_clusters(
         rows = components == component
         points = vectors[np.ix_(rows, owners == component)]
         points /= np.abs(points).max()
-        if normalization == "symmetric":
+        if meaning_of(normalization).scales_by_degree:
             points /= np.linalg.norm(points, axis=1, keepdims=True)
         labels[rows] += _k_means(points, weights[rows], points.shape[1], rng)
     return labels
@@ -137,10 +95,6 @@ def _k_means(points: Array, weights: Array, k: int, rng: np.random.Generator) ->
 
     model = KMeans(k, n_init=10, random_state=int(rng.integers(2**31)))
     return model.fit_predict(points, sample_weight=weights / weights.max())
-
-
-def _count_components(graph: Graph) -> int:
-    return int(component_labels(graph).max()) + 1
 
 
 def _numbered(labels: Array) -> Array:

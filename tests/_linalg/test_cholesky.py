@@ -7,8 +7,7 @@ from hypothesis import strategies as st
 
 import gsp
 from gsp._kernels.cholesky import Factor, Tree
-from gsp.spectral import _factor
-from gsp.spectral._operator import on_kernels
+from gsp._linalg import _cholesky, on_kernels
 from tests.support import assert_close, graphs, seeds
 
 
@@ -44,13 +43,14 @@ def test_the_size_of_a_factor_is_known_beforehand(power_law):
 
 
 def test_a_factor_that_would_not_fit_is_not_attempted(power_law, monkeypatch):
-    assert_close(_factor.factorize(power_law)(power_law @ np.ones(600)), np.ones(600))
-    monkeypatch.setattr(_factor, "memory_budget", lambda: 2**18)
-    monkeypatch.setattr(_factor, "Factor", None)
-    assert _factor.factorize(power_law) is None
+    assert_close(_cholesky.factorize(power_law)(power_law @ np.ones(600)), np.ones(600))
+    monkeypatch.setattr(_cholesky, "memory_budget", lambda: 2**18)
+    monkeypatch.setattr(_cholesky, "Factor", None)
+    with pytest.raises(_cholesky.DenseFactorError):
+        _cholesky.factorize(power_law)
 
 
 def test_a_matrix_that_rounding_makes_singular_is_still_solved():
     path = gsp.laplacian(gsp.graphs.path(5), normalization="none") + 1e-20 * sp.eye_array(5)
     matrix, b = sp.block_diag([path, path], format="csr"), np.tile([1.0, 0, 0, 0, -1], 2)
-    assert_close(matrix @ _factor.factorize(matrix)(b), b)
+    assert_close(matrix @ _cholesky.factorize(matrix)(b), b)

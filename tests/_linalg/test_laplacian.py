@@ -4,8 +4,8 @@ import pytest
 from scipy.linalg import eigvalsh
 
 import gsp
+from gsp._linalg import conjugate_gradients, minimal_residual
 from gsp.nonlinear._edges import Edges
-from gsp.nonlinear._linear import conjugate_gradients, minimal_residual, preconditioner
 from tests.support import assert_close, path, random_graph
 
 
@@ -13,7 +13,7 @@ def system(graph, normalization, diagonal):
     """The dense matrix L + diagonal, scaled as `Edges` scales it, and its preconditioner."""
     edges = Edges.of(graph, normalization, 2)
     matrix = gsp.laplacian(graph, normalization=normalization).toarray() / edges.scale**2
-    return matrix + np.diag(diagonal), preconditioner(edges, edges.capacity, diagonal)
+    return matrix + np.diag(diagonal), edges.preconditioner(edges.capacity, diagonal)
 
 
 @pytest.mark.parametrize("normalization", ["symmetric", "none"])

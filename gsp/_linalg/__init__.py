@@ -1,0 +1,36 @@
+"""Sparse linear algebra that needs no `Graph`. Its callers have checked their input."""
+
+from gsp._linalg._chebyshev import apply_each_series, series_diagonals, sum_of_series
+from gsp._linalg._extremal import highest_eigenvectors, lowest_eigenvectors
+from gsp._linalg._krylov import LinearMap, conjugate_gradients, minimal_residual
+from gsp._linalg._lanczos import Step, diagonalize, gauss_rule, recurrence, tridiagonalize
+from gsp._linalg._orderings import Reordered, reordered
+from gsp._linalg._patterns import mirror_entries, on_kernels, permuted, rows_of_entries
+from gsp._linalg._solver import ROUGH, laplacian_solver
+from gsp._linalg._system import EdgeList, LaplacianSystem
+
+__all__ = [
+    "ROUGH",
+    "EdgeList",
+    "LaplacianSystem",
+    "LinearMap",
+    "Reordered",
+    "Step",
+    "apply_each_series",
+    "conjugate_gradients",
+    "diagonalize",
+    "gauss_rule",
+    "highest_eigenvectors",
+    "laplacian_solver",
+    "lowest_eigenvectors",
+    "minimal_residual",
+    "mirror_entries",
+    "on_kernels",
+    "permuted",
+    "recurrence",
+    "reordered",
+    "rows_of_entries",
+    "series_diagonals",
+    "sum_of_series",
+    "tridiagonalize",
+]

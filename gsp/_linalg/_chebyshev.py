@@ -1,0 +1,91 @@
+"""Chebyshev series of a matrix with its spectrum in [0, bound], applied to signals.
+
+A series is an array of coefficients. The work goes a block of channels at a time, with the nodes in
+the order that suits the cache.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from gsp._kernels.chebyshev import combine, spread
+from gsp._kernels.lanes import LANES
+from gsp._kernels.layout import empty_like, pack
+from gsp._linalg._orderings import Reordered
+from gsp._progress import progress
+from gsp._typing import Array
+
+_FEW_CHANNELS = 3  # up to here, one at a time is quicker than a block with idle lanes
+
+
+def apply_each_series(
+    operator: Reordered, bound: float, series: Sequence[Array], x: Array
+) -> Array:
+    """Each of f series applied to an (n, channels) signal, by one recurrence: (f, n, channels)."""
+    if len(series) == 1:
+        return sum_of_series(operator, bound, series, x[None])[None]
+    table = _coefficients_by_order(series)
+    later_terms = list(enumerate(table))[1:]
+    out = np.empty((len(series), *x.shape))
+    for channels in _channel_blocks(x.shape[1]):
+        packed = _gather(x[None, :, channels], operator.order)
+        sums = empty_like(packed, len(series) * len(x))
+        np.multiply.outer(table[0], packed, out=sums.reshape(len(series), *packed.shape))
+        terms = progress(later_terms, "Chebyshev")
+        for _ in spread(operator.matrix, 0, bound, terms, packed, sums):
+            pass  # each step adds its term to the sums
+        _scatter(sums, operator.order, out[:, :, channels])
+    return out
+
+
+def sum_of_series(operator: Reordered, bound: float, series: Sequence[Array], xs: Array) -> Array:
+    """The sum of each series applied to its own signal of (f, n, channels): (n, channels)."""
+    falling_terms = list(enumerate(_coefficients_by_order(series)))[::-1]
+    out = np.empty(xs.shape[1:])
+    for channels in _channel_blocks(xs.shape[2]):
+        stack = _gather(xs[:, :, channels], operator.order)
+        total = combine(operator.matrix, 0, bound, progress(falling_terms, "Chebyshev"), stack)
+        _scatter(total, operator.order, out[None, :, channels])
+    return out
+
+
+def series_diagonals(operator: Reordered, bound: float, series: Sequence[Array]) -> Array:
+    """What each series leaves of an impulse at its own node: (f, n)."""
+    table = _coefficients_by_order(series)
+    n = len(operator.order)
+    no_sums = [(k, np.empty(0)) for k in range(1, len(table))]  # only T_k x itself is wanted
+    out = np.empty((len(series), n))
+    for start in progress(range(0, n, LANES), "Impulses"):
+        rows = np.arange(start, min(start + LANES, n))
+        impulses = pack(np.eye(n, LANES, -start))
+        at_own_node = rows, rows - start
+        polynomials = spread(operator.matrix, 0, bound, no_sums, impulses, impulses)
+        diagonals = [impulses[at_own_node], *(term[at_own_node] for term in polynomials)]
+        out[:, operator.order[rows]] = table.T @ diagonals
+    return out
+
+
+def _coefficients_by_order(series: Sequence[Array]) -> Array:
+    """A row of coefficients for each order. The kernels skip the zeros that pad a short series."""
+    table = np.zeros((max(map(len, series)), len(series)))
+    for column, coefficients in zip(table.T, series, strict=True):
+        column[: len(coefficients)] = coefficients
+    return table
+
+
+def _channel_blocks(n_channels: int) -> Iterator[slice]:
+    left_over = n_channels % LANES
+    in_blocks = n_channels - left_over if left_over <= _FEW_CHANNELS else n_channels
+    blocks = [slice(start, start + LANES) for start in range(0, in_blocks, LANES)]
+    singles = [slice(channel, channel + 1) for channel in range(in_blocks, n_channels)]
+    return progress(blocks + singles, "Channels")
+
+
+def _gather(xs: Array, order: Array) -> Array:
+    """Signals of (f, n, channels), reordered, stacked along their rows, and packed."""
+    return pack(np.take(xs, order, axis=1).reshape(-1, xs.shape[2]))
+
+
+def _scatter(stack: Array, order: Array, out: Array) -> None:
+    """Undo `_gather`."""
+    out[:, order] = stack.reshape(len(out), len(order), -1)[:, :, : out.shape[2]]

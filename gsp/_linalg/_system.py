@@ -1,0 +1,69 @@
+"""A linear system whose matrix is a Laplacian plus a diagonal."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+import scipy.sparse as sp
+
+from gsp._kernels.edges import add_inflow
+from gsp._linalg._patterns import rows_of_entries
+from gsp._typing import Array
+
+
+@dataclass(frozen=True, eq=False)
+class EdgeList:
+    """Which nodes are joined. Systems that differ only in their weights share what it computes."""
+
+    tail: Array  # uint32, as is head
+    head: Array
+    n_nodes: int
+
+    def at_nodes(self, at_tail: Array, at_head: Array) -> Array:
+        """For each node, the sum of a value at its end of each of its edges."""
+        out = np.zeros((1, self.n_nodes))
+        add_inflow(self.tail, self.head, -at_tail, at_head, np.ones((1, len(self.tail))), out)
+        return out[0]
+
+    @cached_property
+    def counts(self) -> Array:
+        """The number of edges at each node."""
+        ones = np.ones(len(self.tail))
+        return self.at_nodes(ones, ones)
+
+    @cached_property
+    def least_degree_order(self) -> Array:
+        """An order of elimination: nodes with few edges first, and otherwise at random."""
+        return np.argsort(self.counts + np.random.default_rng(0).random(self.n_nodes))
+
+
+class LaplacianSystem(NamedTuple):
+    """The matrix L + diag(ground), as a network of conductances.
+
+    `weights` join the ends of the edges, and `ground` joins each node to the ground. None is
+    negative. They are kept apart because their sum, the diagonal, can lose a weak link to rounding.
+    """
+
+    edges: EdgeList
+    weights: Array
+    ground: Array
+
+    @classmethod
+    def of(cls, adjacency: sp.csr_array, ground: Array) -> Self:
+        """The system of a symmetric matrix of weights, whose diagonal is ignored."""
+        rows = rows_of_entries(adjacency.indptr)
+        upper = rows < adjacency.indices
+        tail = rows[upper].astype(np.uint32)
+        head = adjacency.indices[upper].astype(np.uint32)
+        return cls(EdgeList(tail, head, len(ground)), adjacency.data[upper], ground)
+
+    def matrix(self) -> sp.csr_array:
+        """L + diag(ground), with every diagonal entry stored."""
+        edges, n = self.edges, self.edges.n_nodes
+        index = sp.get_index_dtype(maxval=2 * len(self.weights) + n)
+        rows = np.concatenate([edges.head, np.arange(n), edges.tail], dtype=index)
+        columns = np.concatenate([edges.tail, np.arange(n), edges.head], dtype=index)
+        diagonal = edges.at_nodes(self.weights, self.weights) + self.ground
+        values = np.concatenate([-self.weights, diagonal, -self.weights])
+        return sp.csr_array((values, (rows, columns)), shape=(n, n))
