@@ -1,12 +1,12 @@
-"""The options of `read_graph` and `read_signal`, as flags."""
+"""The options of `read_graph`, `read_signal` and `read_labels`, as flags."""
 
 import argparse
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
+from gsp._errors import Option, OptionError
 from gsp.io import FORMATS
 
 _Result = TypeVar("_Result")
@@ -19,20 +19,28 @@ _TEXT: dict[str, dict[str, Any]] = {
     "skipfooter": {"type": int, "metavar": "N"},
     "encoding": {"metavar": "NAME"},
 }
-_MENTION = re.compile(r'\b([a-z_]+)=("[^"]*"|\w*)')
 
 
 @dataclass(frozen=True)
 class Flags:
-    """A reader's options. `prefix` keeps those for text apart from another reader's."""
+    """A reader's own options, and those for text.
+
+    Several readers share a command. So `prefix` goes before the options for text and those in
+    `prefixed`, and the flags of `borrowed` options are left for another reader to add.
+    """
 
     title: str
     options: dict[str, dict[str, Any]]
     prefix: str = ""
+    prefixed: tuple[str, ...] = ()
+    borrowed: tuple[str, ...] = ()
 
     def flag(self, option: str) -> str:
         """The flag of an option, without its dashes."""
-        return (self.prefix * (option in _TEXT) + option).replace("_", "-")
+        return self._attribute(option).replace("_", "-")
+
+    def _attribute(self, option: str) -> str:
+        return self.prefix + option if option in (*_TEXT, *self.prefixed) else option
 
     def add_to(self, parser: argparse.ArgumentParser) -> None:
         """Add the flags as a group."""
@@ -42,24 +50,27 @@ class Flags:
 
     def given(self, args: argparse.Namespace) -> dict[str, Any]:
         """The options that the command line sets."""
-        names = {option: self.flag(option).replace("-", "_") for option in self.options | _TEXT}
+        options = (*self.options, *_TEXT, *self.borrowed)
+        names = {option: self._attribute(option) for option in options}
         return {option: getattr(args, name) for option, name in names.items() if name in args}
 
     def read(self, reader: Callable[..., _Result], args: argparse.Namespace, *data: Any) -> _Result:
         """Call the reader. Where its error suggests an option, suggest the flag."""
         try:
             return reader(*data, **self.given(args))
-        except ValueError as error:
-            raise ValueError(_MENTION.sub(self._as_flag, str(error))) from None
+        except OptionError as error:
+            raise ValueError(error.spelled(self.spell)) from None
 
-    def _as_flag(self, mention: re.Match[str]) -> str:
-        option, value = mention.groups()
-        if option not in (*self.options, *_TEXT, "nodes"):
-            return mention[0]
-        if value in ("True", "False"):
-            return f"--{'no-' * (value == 'False')}{self.flag(option)}"
-        value = "none" if value == "None" else re.sub(r'^"([\w-]+)"$', r"\1", value)
-        return f"--{self.flag(option)} {value}".rstrip()
+    def spell(self, option: Option) -> str:
+        """An option as it is typed on the command line."""
+        flag, value = self.flag(option.name), option.value
+        if value is True or value is ...:
+            return f"--{flag}"
+        if value is False:
+            return f"--no-{flag}"
+        word = "none" if value is None else str(value)
+        plain = word.replace("-", "").replace("_", "").isalnum()
+        return f"--{flag} {word}" if plain else f'--{flag} "{word}"'
 
 
 GRAPH = Flags(
@@ -89,4 +100,14 @@ SIGNAL = Flags(
         "missing": {"nargs": "+", "metavar": "MARK", "help": "more marks of a gap"},
     },
     prefix="signal_",
+)
+LABELS = Flags(
+    "reading the labels",
+    {
+        "column": {"metavar": "COLUMN", "help": "where the labels file has several"},
+        "id_column": {"metavar": "COLUMN"},
+    },
+    prefix="label_",
+    prefixed=("column", "id_column"),
+    borrowed=("ignore_unknown",),
 )

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from gsp._errors import Option, OptionError, remedy
 from gsp._extras import require
 from gsp._progress import progress
 from gsp._typing import Array
@@ -88,7 +89,8 @@ def read_smiles(
         text = decode(read_bytes(path), encoding)
         table = read_table(text, Dialect(**dialect), _names_smiles).under_header()
         column, others = _columns(table, smiles, targets)
-        values = table.numbers(others, "Mend it, or pass targets= to choose the columns.")
+        advice = remedy("Mend it, or pass {} to choose the columns.", Option("targets"))
+        values = table.numbers(others, advice)
         molecules = []
         for row, cell in enumerate(progress(table.cells[:, column].tolist(), "Molecules")):
             try:
@@ -121,8 +123,9 @@ def _columns(
 ) -> tuple[int, list[int]]:
     found = _smiles_columns(table.names) if smiles is None else [table.column("smiles", smiles)]
     if len(found) != 1:
-        raise ValueError(
-            f"Cannot tell which column holds SMILES: {table.describe()}. Pass smiles=."
+        raise OptionError(
+            f"Cannot tell which column holds SMILES: {table.describe()}.",
+            *remedy("Pass {}.", Option("smiles")),
         )
     if targets is not None:
         chosen = [targets] if isinstance(targets, str) else targets

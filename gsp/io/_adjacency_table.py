@@ -3,6 +3,7 @@
 import numpy as np
 import scipy.sparse as sp
 
+from gsp._errors import Option, OptionError, remedy
 from gsp._typing import Array
 from gsp.graphs import arcs, name_nodes
 from gsp.io._contents import Contents
@@ -11,6 +12,7 @@ from gsp.io._ids import Matcher, clean, number_ids, warn_of_twins
 from gsp.io._numbers import is_text
 from gsp.io._table import Table
 
+_READINGS = Option("format", "adjacency"), Option("format", "edges")
 _SAMPLE = 30  # the rows and columns that must be numbers
 _EDGE_LIST_WIDTH = 4  # two ends, a weight and a time
 
@@ -27,10 +29,12 @@ def is_adjacency(table: Table) -> bool:
         if across == down or nested:
             return True
         if 2 * len(across & down) > len(across) or (numeric and not cells[0, 0] and width > 3):
-            raise ValueError(
+            raise OptionError(
                 "The table looks like a matrix, but some labels are only on a row or only on a "
-                f"column: {name_nodes(sorted(across ^ down))}. Mend them, or pass "
-                'format="adjacency" to make each a node, or format="edges" for an edge list.'
+                f"column: {name_nodes(sorted(across ^ down))}.",
+                *remedy(
+                    "Mend them, or pass {} to make each a node, or {} for an edge list.", *_READINGS
+                ),
             )
     body = cells[1:] if height == width + 1 else cells
     if len(body) != width or not numeric or any(map(is_text, body[:, 0])):
@@ -40,9 +44,9 @@ def is_adjacency(table: Table) -> bool:
     symmetric = (body == body.T).all()
     hollow = not any(cell.strip("0.,e+") for cell in body.diagonal())
     if symmetric != hollow and width > 2:
-        raise ValueError(
-            "The table may be a small matrix or an edge list. "
-            'Pass format="adjacency" or format="edges".'
+        raise OptionError(
+            "The table may be a small matrix or an edge list.",
+            *remedy("Pass {} or {}.", *_READINGS),
         )
     return bool(symmetric and hollow) and (height == width or is_text(cells[0, 0]))
 
@@ -55,12 +59,15 @@ def adjacency_table(table: Table) -> Contents:
         header = height == width + 1 or _has_row_labels(table) or is_text(table.cells[0, -1])
     side = header and (height == width > 1 or _has_row_labels(table))
     table = table.under_header() if header else table
-    values = table.numbers(range(int(side), width), "A matrix holds numbers, or blanks for zero.")
+    values = table.numbers(
+        range(int(side), width), remedy("A matrix holds numbers, or blanks for zero.")
+    )
     entries = sp.coo_array(np.nan_to_num(values))
     if not side and entries.shape[0] != entries.shape[1]:
-        raise ValueError(
+        raise OptionError(
             f"A matrix without labels on both sides must be square, but this is {len(values)} by "
-            f"{width}. Check header= and skiprows=."
+            f"{width}.",
+            *remedy("Check {} and {}.", Option("header"), Option("skiprows")),
         )
     if not header:
         return Contents(entries)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gsp._errors import Option, OptionError, remedy
 from gsp._typing import Array
 from gsp.graphs import name_nodes
 from gsp.io._ids import Matcher
@@ -46,8 +47,9 @@ def id_column(table: Table, matcher: Matcher) -> int:
     best, *rivals = [k for k in found if found[k] == max(found.values())]
     rivals = [k for k in rivals if is_text(first[k]) and (below[:, k] != below[:, best]).any()]
     if found[best] == len(below) and rivals and not first[best]:
-        raise ValueError(
-            f"Both column {best} and column {first[rivals[0]]!r} may hold the ids. Pass id_column=."
+        raise OptionError(
+            f"Both column {best} and column {first[rivals[0]]!r} may hold the ids.",
+            *remedy("Pass {}.", Option("id_column")),
         )
     return best
 
@@ -58,10 +60,15 @@ def has_nodes_in_columns(table: Table, matcher: Matcher, column: int) -> bool:
     across, across_misses = _fit(matcher.rows(first if matcher.rows([corner])[0] >= 0 else rest))
     down, down_misses = _fit(matcher.rows(table.cells[int(not is_number(first[column])) :, column]))
     if not (across or down):
-        raise ValueError(
+        raise OptionError(
             f"No row or column holds the graph's ids ({name_nodes(matcher.ids)}); line "
-            f"{table.lines[0]} reads {name_nodes(first)}. Check sep= and skiprows=, or pass "
-            "by_position=True if the values are in the order of the graph's nodes."
+            f"{table.lines[0]} reads {name_nodes(first)}.",
+            *remedy(
+                "Check {} and {}, or pass {} if the values are in the order of the graph's nodes.",
+                Option("sep"),
+                Option("skiprows"),
+                Option("by_position", True),
+            ),
         )
     if not (across and down):
         return bool(across)
@@ -70,9 +77,14 @@ def has_nodes_in_columns(table: Table, matcher: Matcher, column: int) -> bool:
     complete = [count == len(matcher.ids) for count in (across, down)]
     bare = is_number(corner)  # then the first row may be data, which names nodes by chance
     if not across_misses and (bare or not down_misses) and complete[0] == complete[1]:
-        raise ValueError(
-            'Both the first row and a column may hold node ids. Pass nodes_in="rows" or '
-            'nodes_in="columns", or by_position=True if neither does.'
+        raise OptionError(
+            "Both the first row and a column may hold node ids.",
+            *remedy(
+                "Pass {} or {}, or {} if neither does.",
+                Option("nodes_in", "rows"),
+                Option("nodes_in", "columns"),
+                Option("by_position", True),
+            ),
         )
     return (not across_misses, across - across_misses) > (not down_misses, down - down_misses)
 
@@ -106,21 +118,31 @@ def check_matches(
     unknown = rows < 0
     if unknown.all() or (unknown.any() and not ignore_unknown):
         k, n = int(unknown.argmax()), len(matcher.ids)
-        advice = "Pass ignore_unknown=True to leave such ids out, or skiprows= if it is a title."
+        advice = remedy(
+            "Pass {} to leave such ids out, or {} if it is a title.",
+            Option("ignore_unknown", True),
+            Option("skiprows"),
+        )
         if cells[k] == str(n) and matcher.ids == range(n):
-            advice = f"If it is a matrix that should count from 1, give it nodes= with 1 to {n}."
-        raise ValueError(
+            advice = remedy(
+                f"If it is a matrix that should count from 1, give it {{}} with 1 to {n}.",
+                Option("nodes"),
+            )
+        raise OptionError(
             f"{places[k]} names {cells[k]!r}, which is not a node of the graph "
-            f"({name_nodes(matcher.ids)}). {unknown.sum():,} of {len(rows):,} ids are unknown. "
-            + advice
+            f"({name_nodes(matcher.ids)}). {unknown.sum():,} of {len(rows):,} ids are unknown.",
+            *advice,
         )
     counts = np.bincount(rows[~unknown])
     if counts.max() > 1:
         first, second, *_ = np.flatnonzero(rows == counts.argmax()).tolist()
-        raise ValueError(
-            f"{places[first]} and {places[second].lower()} both name {cells[first]!r}. Give each "
-            "node once, or pass id_column= if other cells hold the ids, or by_position=True if "
-            "none do."
+        raise OptionError(
+            f"{places[first]} and {places[second].lower()} both name {cells[first]!r}.",
+            *remedy(
+                "Give each node once, or pass {} if other cells hold the ids, or {} if none do.",
+                Option("id_column"),
+                Option("by_position", True),
+            ),
         )
 
 

@@ -6,6 +6,7 @@ from typing import Literal, TypeAlias
 
 import scipy.sparse as sp
 
+from gsp._errors import Option, OptionError, remedy
 from gsp._limits import check_memory
 from gsp._typing import Array, Node
 from gsp.io._names import IDS, TIMES, WEIGHTS, find, key
@@ -35,9 +36,13 @@ def usual_weight(names: Sequence[str], numeric: Sequence[str]) -> int | None:
     found = find(names, WEIGHTS)
     unknown = [name for name in numeric if key(name) not in NOT_WEIGHTS]
     if found is None and unknown:
-        raise ValueError(
-            f"The edges have numbers called {unknown[0]!r}, which may or may not be weights. Pass "
-            f'weight="{unknown[0]}" if more means closer, or weight=None to ignore them.'
+        raise OptionError(
+            f"The edges have numbers called {unknown[0]!r}, which may or may not be weights.",
+            *remedy(
+                "Pass {} if more means closer, or {} to ignore them.",
+                Option("weight", unknown[0]),
+                Option("weight", None),
+            ),
         )
     return found
 

@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 
+from gsp._errors import Option, OptionError, remedy
 from gsp._typing import Array
 from gsp.graphs import arcs, name_nodes
 from gsp.io._contents import NOT_WEIGHTS, Contents, Weight, usual_weight
@@ -39,9 +40,9 @@ def edge_list(
 ) -> Contents:
     """Read the edges of a table. `kind` is from `split_konect`."""
     if table.cells.shape[1] < 2:
-        raise ValueError(
-            f"An edge needs two columns, but line {table.lines[0]} reads {table.cells[0, 0]!r}. "
-            "Pass sep= with the character between them."
+        raise OptionError(
+            f"An edge needs two columns, but line {table.lines[0]} reads {table.cells[0, 0]!r}.",
+            *remedy("Pass {} with the character between them.", Option("sep")),
         )
     named = any(choice in list(table.cells[0]) for choice in (source, target) if choice)
     header = table.dialect.header
@@ -55,9 +56,13 @@ def edge_list(
     pairs = table.cells[:, ends]
     if (blank := pairs == "").any():
         row, side = np.argwhere(blank)[0]
-        raise ValueError(
-            f"{table.place(row, ends[side])} is blank, but an edge needs two ends. "
-            "Delete the line, or pass skipfooter= for the last ones. Lone nodes go in nodes=."
+        raise OptionError(
+            f"{table.place(row, ends[side])} is blank, but an edge needs two ends.",
+            *remedy(
+                "Delete the line, or pass {} for the last ones. Lone nodes go in {}.",
+                Option("skipfooter"),
+                Option("nodes"),
+            ),
         )
     if kind == "bip":  # both sides count from 1
         pairs = np.array(["left ", "right "], object) + pairs
@@ -101,9 +106,9 @@ def _has_header(table: Table) -> bool:
 
 
 def _header_or_edge(table: Table) -> ValueError:
-    return ValueError(
-        f"Line {table.lines[0]} ({name_nodes(table.cells[0])}) may be a header or an edge. "
-        "Pass header=True or header=False."
+    return OptionError(
+        f"Line {table.lines[0]} ({name_nodes(table.cells[0])}) may be a header or an edge.",
+        *remedy("Pass {} or {}.", Option("header", True), Option("header", False)),
     )
 
 
@@ -134,10 +139,16 @@ def _end_columns(table: Table, source: str | int | None, target: str | int | Non
         or keys[:2] == ["id", "label"]
         or any(_holds_fractions(table.cells[:_SAMPLE, k]) for k in ends[:2])
     ):
-        raise ValueError(
-            f"Cannot tell which columns hold the ends of the edges: {table.describe()}. "
-            "Pass source= and target= with their names or their positions from 0, or "
-            'format="adjacency" for a matrix. A table of nodes goes with its edges, as nodes=.'
+        raise OptionError(
+            f"Cannot tell which columns hold the ends of the edges: {table.describe()}.",
+            *remedy(
+                "Pass {} and {} with their names or their positions from 0, or {} for a matrix. "
+                "A table of nodes goes with its edges, as {}.",
+                Option("source"),
+                Option("target"),
+                Option("format", "adjacency"),
+                Option("nodes"),
+            ),
         )
     return ends[:2]
 
@@ -169,19 +180,27 @@ def _weight_column(table: Table, ends: list[int], weight: Weight, *, konect: boo
         return None
     unix_times = all(re.fullmatch(r"\d{9,}", cell) for cell in table.cells[:_SAMPLE, numeric[0]])
     if not konect and (len(numeric) > 1 or unix_times):
-        raise ValueError(
-            f"Cannot tell whether column {numeric[0]} holds weights: {table.describe()}. "
-            f"Pass weight={numeric[0]} (counting from 0) or weight=None, "
-            'or format="adjacency" for a matrix.'
+        raise OptionError(
+            f"Cannot tell whether column {numeric[0]} holds weights: {table.describe()}.",
+            *remedy(
+                "Pass {} (counting from 0) or {}, or {} for a matrix.",
+                Option("weight", numeric[0]),
+                Option("weight", None),
+                Option("format", "adjacency"),
+            ),
         )
     return numeric[0]
 
 
 def _weights(table: Table, column: int) -> Array:
-    advice = "Mend it, or pass weight= with another column, or weight=None to ignore weights."
+    advice = remedy(
+        "Mend it, or pass {} with another column, or {} to ignore weights.",
+        Option("weight"),
+        Option("weight", None),
+    )
     weights = table.numbers([column], advice)[:, 0]
     if (absent := np.isnan(weights)).any():
-        raise ValueError(f"{table.place(int(absent.argmax()), column)} has no weight. {advice}")
+        raise OptionError(f"{table.place(int(absent.argmax()), column)} has no weight.", *advice)
     return weights
 
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from gsp._checks import check_choice
+from gsp._errors import Option, OptionError, remedy
 from gsp._typing import Array, Node
 from gsp.graphs import Graph, Symmetrize, arcs, distinct_ids, name_nodes, undirected
 from gsp.io._adjacency_table import adjacency_table, is_adjacency
@@ -158,7 +159,11 @@ def _node_table(text: str, decimal: str | None) -> tuple[list[Node], Array | Non
     if (blank := ids == "").any():
         raise ValueError(f"{table.place(int(blank.argmax()), column or 0)} has no id.")
     axes = find_axes(table.names)
-    coords = table.numbers(axes, "Rename the column if it is not a coordinate.") if axes else None
+    coords = (
+        table.numbers(axes, remedy("Rename the column if it is not a coordinate."))
+        if axes
+        else None
+    )
     return typed_ids(ids), None if coords is None or np.isnan(coords).any() else coords
 
 
@@ -186,9 +191,10 @@ def _build(contents: Contents, symmetrize: Symmetrize) -> Graph:
         entries = abs(entries).tocsr().sign().tocoo()
     if (negative := entries.data < 0).any():
         k = negative.argmax()
-        raise ValueError(
+        raise OptionError(
             f"The edge {ids[entries.row[k]], ids[entries.col[k]]} has the negative weight "
-            f"{entries.data[k]:g}. Pass weight=None to keep only which nodes are joined."
+            f"{entries.data[k]:g}.",
+            *remedy("Pass {} to keep only which nodes are joined.", Option("weight", None)),
         )
     matrix = undirected(entries, ids) if contents.pairs else entries
     return Graph(matrix, nodes=ids, coords=contents.coords, symmetrize=symmetrize)

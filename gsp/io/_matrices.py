@@ -9,6 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from gsp._checks import checked_coo
+from gsp._errors import Option, OptionError, remedy
 from gsp._typing import Array
 from gsp.graphs import arcs, name_nodes, number_edges
 from gsp.io._contents import Contents, check_declared
@@ -25,7 +26,10 @@ def matrix_market(text: str) -> Contents:
     from scipy.io import mminfo, mmread
 
     if not (banner := BANNER.search(text)):
-        raise ValueError('There is no %%MatrixMarket line. For an edge list, pass format="edges".')
+        raise OptionError(
+            "There is no %%MatrixMarket line.",
+            *remedy("For an edge list, pass {}.", Option("format", "edges")),
+        )
     kind = " ".join(re.findall(r"[a-z-]+", banner[1].lower())).replace("integer", "real")
     body = re.sub(r'\n[ \t]*"?%.*|\n[ \t,;]*(?=\n|$)', "", text[banner.end() :])
     commas_separate = re.match(r"\n[^\n]*\d,", body)  # the line of sizes holds no fraction
@@ -73,10 +77,15 @@ def array_file(data: bytes, format: str, variable: str | None, ends: list[Any]) 
         candidates = candidates or [name for name in arrays if name in ("edges", "edge_index")]
         best = 0 if len(candidates) == 1 else find(candidates, _MATRICES)
         if best is None:
-            raise ValueError(
-                f"Cannot tell which array is the graph among {listing}. Pass variable= with the "
-                "name of a square matrix or an array of pairs, or source= and target= with the "
-                "names of two vectors. For points, use Graph.from_points."
+            raise OptionError(
+                f"Cannot tell which array is the graph among {listing}.",
+                *remedy(
+                    "Pass {} with the name of a square matrix or an array of pairs, or {} and {} "
+                    "with the names of two vectors. For points, use Graph.from_points.",
+                    Option("variable"),
+                    Option("source"),
+                    Option("target"),
+                ),
             )
         variable = candidates[best]
     matrix = pick(variable)

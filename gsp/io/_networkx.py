@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from gsp._errors import Option, OptionError, remedy
 from gsp._typing import Array, Node
 from gsp.graphs import arcs, name_nodes
 from gsp.io._contents import Contents, Weight, usual_weight
@@ -38,7 +39,11 @@ def networkx_file(text: str, format: str, weight: Weight, decimal: str | None) -
         np.array([str(data.get(name, 1)) for *_, data in edges], object),
         lambda k: f"The {name} of the edge {ids[edges[k][0]], ids[edges[k][1]]}",
         decimal=decimal,
-        advice="Pass weight= with another attribute, or weight=None to ignore weights.",
+        advice=remedy(
+            "Pass {} with another attribute, or {} to ignore weights.",
+            Option("weight"),
+            Option("weight", None),
+        ),
     )
     tails, heads = np.array([edge[:2] for edge in edges], np.intp).reshape(-1, 2).T
     return Contents(arcs(tails, heads, weights, len(ids)), ids, _coords(g))
@@ -85,9 +90,9 @@ def _weight_name(edges: Sequence[Mapping[str, Any]], weight: Weight) -> Any:
         found = usual_weight(names, [name for name in numeric if not name.startswith("networkx")])
         return None if found is None else names[found]
     if weight not in names:
-        raise ValueError(
-            f"No edge has the attribute {weight!r}; theirs are {name_nodes(names, 8)}. "
-            "For no weights, pass weight=None."
+        raise OptionError(
+            f"No edge has the attribute {weight!r}; theirs are {name_nodes(names, 8)}.",
+            *remedy("For no weights, pass {}.", Option("weight", None)),
         )
     return weight
 

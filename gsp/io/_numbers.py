@@ -6,11 +6,13 @@ from contextlib import suppress
 
 import numpy as np
 
+from gsp._errors import Option, OptionError, Remedy, remedy
 from gsp._typing import Array
 
 _GAPS = ["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"]
 _WORDS = {"true": 1.0, "false": 0.0} | dict.fromkeys(_GAPS, np.nan)
 _GROUPS = " \u00a0\u202f'’"
+_MARKS = Option("decimal", "."), Option("decimal", ",")
 _OTHER_MARK = {".": ",", ",": "."}
 _NUMBER = {
     mark: re.compile(
@@ -39,7 +41,7 @@ def to_numbers(
     place: Callable[[int], str],
     *,
     decimal: str | None,
-    advice: str,
+    advice: Remedy,
     missing: Collection[str] = (),
     doubt_points: bool = False,
 ) -> Array:
@@ -67,13 +69,13 @@ def to_numbers(
     if np.isnan(best).any():
         k = int(np.isnan(best).argmax())
         if is_number(texts[k]):
-            advice = 'Use one decimal mark throughout, and pass decimal="." or decimal=",".'
-        raise ValueError(f"{cite(k)}, which cannot be read as a finite number. {advice}")
+            advice = remedy("Use one decimal mark throughout, and pass {} or {}.", *_MARKS)
+        raise OptionError(f"{cite(k)}, which cannot be read as a finite number.", *advice)
     if others and not np.isnan(others[0]).any() and (differ := best != others[0]).any():
         k = int(differ.argmax())
-        raise ValueError(
-            f"{cite(k)}, which may mean {best[k]:g} or {others[0][k]:g}. "
-            'Pass decimal="." or decimal=",".'
+        raise OptionError(
+            f"{cite(k)}, which may mean {best[k]:g} or {others[0][k]:g}.",
+            *remedy("Pass {} or {}.", *_MARKS),
         )
     values[positions] = best
     return values[codes].reshape(cells.shape)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from gsp._errors import Option, OptionError, remedy
 from gsp._typing import Array, Node
 from gsp.graphs import arcs
 from gsp.io._contents import Contents, check_declared
@@ -18,7 +19,10 @@ _SECTIONS = ("*vertices", "*edges", "*arcs", "*edgeslist", "*arcslist", "*matrix
 def pajek(text: str, decimal: str | None) -> Contents:
     """Read every relation of a network as one graph, in which parallel edges add."""
     if not (declared := VERTICES.search(text)):
-        raise ValueError('There is no *Vertices line. For an edge list, pass format="edges".')
+        raise OptionError(
+            "There is no *Vertices line.",
+            *remedy("For an edge list, pass {}.", Option("format", "edges")),
+        )
     check_declared(n := int(declared[2]))
     labels, places = [str(k) for k in range(1, n + 1)], {}
     links: list[tuple[int, int, str, int]] = []
@@ -92,5 +96,5 @@ def _numbers(rows: Array, decimal: str | None) -> Array:
         rows[:, :width],
         lambda k: f"Line {rows[k // width, -1]}",
         decimal=decimal,
-        advice="Mend it.",
+        advice=remedy("Mend it."),
     )

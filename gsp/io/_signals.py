@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 import numpy as np
 
 from gsp._checks import check_choice
+from gsp._errors import Option, OptionError, remedy
 from gsp._typing import Array
 from gsp.graphs import Graph, check_graph
 from gsp.io import _by_node
@@ -25,7 +26,11 @@ _Channels: TypeAlias = tuple[Array, Array, Sequence[Any]]  # rows of the graph, 
 
 _QUANTITY = re.compile(r"[<>~$€£]? ?[-+−]?[.,]?\d[\d.,]*\D*")  # such as 21.5 °C, but not a date
 _CLASSES = ["class", "category", "community", "group", "target", "y", "label"]
-_ADVICE = "Mend it, or pass missing= if it marks a gap, or columns= to choose what to read."
+_ADVICE = remedy(
+    "Mend it, or pass {} if it marks a gap, or {} to choose what to read.",
+    Option("missing"),
+    Option("columns"),
+)
 
 
 def read_signal(
@@ -149,8 +154,9 @@ def read_labels(
             ]
         best = 0 if len(others) == 1 else find([table.names[k] for k in others], _CLASSES)
         if best is None:
-            raise ValueError(
-                f"Cannot tell which column holds the classes: {table.describe()}. Pass column=."
+            raise OptionError(
+                f"Cannot tell which column holds the classes: {table.describe()}.",
+                *remedy("Pass {}.", Option("column")),
             )
         order = np.argsort(found.rows)
         rows, cells = found.rows[order], table.cells[order, others[best]]
@@ -236,18 +242,23 @@ def _in_order(
     if header is None:
         header = any(map(is_text, set(first) - set(marks)))
         if not header and len(set(first)) == n > 1 and all(map(str.isdigit, first)):
-            raise ValueError(
-                f"Line {table.lines[0]} may hold values or the numbers of sensors. "
-                "Pass header=False or header=True."
+            raise OptionError(
+                f"Line {table.lines[0]} may hold values or the numbers of sensors.",
+                *remedy("Pass {} or {}.", Option("header", False), Option("header", True)),
             )
     table = table.under_header() if header else table
     height, width = table.cells.shape
     sizes = {"rows": height, "columns": width}
     fits = [axis for axis, size in sizes.items() if size == n and nodes_in in (None, axis)]
     if len(fits) != 1:
-        raise ValueError(
-            f"The table has {height:,} rows of {width:,} values, and the graph has {n:,} nodes. "
-            + ('Pass nodes_in="rows" or nodes_in="columns".' if fits else "Check header=.")
+        advice = remedy("Check {}.", Option("header"))
+        if fits:
+            advice = remedy(
+                "Pass {} or {}.", Option("nodes_in", "rows"), Option("nodes_in", "columns")
+            )
+        raise OptionError(
+            f"The table has {height:,} rows of {width:,} values, and the graph has {n:,} nodes.",
+            *advice,
         )
     if fits[0] == "rows":
         return np.arange(n), *_down(table, range(width), wanted, marks)

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from gsp._errors import Option, OptionError, remedy
 from gsp._limits import check_memory
 
 FilePath: TypeAlias = str | os.PathLike[str]
@@ -24,6 +25,8 @@ def blaming(path: FilePath) -> Iterator[None]:
     """Put the file's name before any complaint about its contents."""
     try:
         yield
+    except OptionError as error:
+        raise error.within(Path(path).name) from None
     except ValueError as error:
         raise ValueError(f"{Path(path).name}: {error}") from None
 
@@ -58,11 +61,15 @@ def check_size(n_bytes: int) -> None:
 
 def decode(data: bytes, encoding: str) -> str:
     r"""Text without a byte-order mark, whose lines end in ``\n``."""
-    advice = 'Pass its encoding, such as encoding="cp1252" or encoding="utf-16".'
+    advice = remedy(
+        "Pass its encoding, such as {} or {}.",
+        Option("encoding", "cp1252"),
+        Option("encoding", "utf-16"),
+    )
     try:
         text = data.decode(encoding)
     except (UnicodeError, LookupError) as error:
-        raise ValueError(f"The file is not {encoding} text ({error}). {advice}") from None
+        raise OptionError(f"The file is not {encoding} text ({error}).", *advice) from None
     if "\0" in text:
-        raise ValueError(f"The file holds NUL characters, so it is not {encoding} text. {advice}")
+        raise OptionError(f"The file holds NUL characters, so it is not {encoding} text.", *advice)
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")

@@ -14,6 +14,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 
 from gsp._checks import check_choice, check_count
+from gsp._errors import Option, OptionError, Remedy, remedy
 from gsp._typing import Array
 from gsp.graphs import name_nodes
 from gsp.io._numbers import is_number, is_text, to_numbers
@@ -64,7 +65,10 @@ class Table:
     def under_header(self) -> Self:
         """The same table, with its first row as the names."""
         if len(self.cells) == 1:
-            raise ValueError("There is a header but no data. If it is data, pass header=False.")
+            raise OptionError(
+                "There is a header but no data.",
+                *remedy("If it is data, pass {}.", Option("header", False)),
+            )
         return replace(self.take(slice(1, None)), names=self.cells[0].tolist())
 
     def take(self, rows: Any) -> Self:
@@ -91,7 +95,9 @@ class Table:
         """Where a cell is, for a message."""
         return f"Line {self.lines[row]}, column {self.names[column] or int(column)!r},"
 
-    def numbers(self, columns: Sequence[int], advice: str, missing: Collection[str] = ()) -> Array:
+    def numbers(
+        self, columns: Sequence[int], advice: Remedy, missing: Collection[str] = ()
+    ) -> Array:
         """Some columns as floats, with NaN for blanks."""
         return to_numbers(
             self.cells[:, columns],
@@ -146,9 +152,9 @@ def _rows(text: str, sep: str) -> Iterator[tuple[int, list[str]]]:
                 yield start, row
             start = reader.line_num + 1
     except csv.Error as error:
-        raise ValueError(
-            f"Line {start} has a misplaced quotation mark or a huge cell ({error}). "
-            f"Mend it, or pass sep= if cells are not separated by {sep!r}."
+        raise OptionError(
+            f"Line {start} has a misplaced quotation mark or a huge cell ({error}).",
+            *remedy(f"Mend it, or pass {{}} if cells are not separated by {sep!r}.", Option("sep")),
         ) from None
 
 
@@ -217,11 +223,16 @@ def _rectangle(
             if row[0].startswith(("#", "%")) and (len(row) == 1 or is_number(cells[-width])):
                 continue
             if len(row) < least or any(row[width:]):
-                raise ValueError(
+                raise OptionError(
                     f"Line {line} has {len(row)} cell{'s' * (len(row) > 1)} "
-                    f"({name_nodes(row)}), but line {lines[0]} has {width}. Put quotes around "
-                    f"cells that hold {sep!r}, or pass sep= for another separator, or skiprows= or "
-                    "skipfooter= for lines that are not part of the table."
+                    f"({name_nodes(row)}), but line {lines[0]} has {width}.",
+                    *remedy(
+                        f"Put quotes around cells that hold {sep!r}, or pass {{}} for another "
+                        "separator, or {} or {} for lines that are not part of the table.",
+                        Option("sep"),
+                        Option("skiprows"),
+                        Option("skipfooter"),
+                    ),
                 )
             row = (row + [""] * width)[:width]
         cells += row
@@ -233,7 +244,11 @@ def _rectangle(
 def _refuse_totals(table: Table) -> None:
     label, *rest = filter(None, table.cells[-1])
     if label.casefold().rstrip(":") in _TOTALS and not any(map(is_text, rest)):
-        raise ValueError(
-            f"Line {table.lines[-1]}, {label!r}, looks like a row of totals. "
-            "Pass skipfooter=1 to leave it out, or skipfooter=0 to read it as data."
+        raise OptionError(
+            f"Line {table.lines[-1]}, {label!r}, looks like a row of totals.",
+            *remedy(
+                "Pass {} to leave it out, or {} to read it as data.",
+                Option("skipfooter", 1),
+                Option("skipfooter", 0),
+            ),
         )
