@@ -11,7 +11,8 @@ _PATIENCE = 2.0  # seconds before a bar appears
 
 def progress(items: Iterable[_Item], what: str) -> Iterator[_Item]:
     """Yield the items, under a bar once they have taken a while. Quick loops pay nothing."""
-    deadline, remaining = time.monotonic() + _PATIENCE, iter(items)
+    deadline = time.monotonic() + _PATIENCE
+    remaining = iter(items)
     for done, item in enumerate(remaining, 1):
         yield item
         if time.monotonic() > deadline:
@@ -26,6 +27,11 @@ def progress_bar(
     from tqdm import tqdm
 
     if show is None:
-        in_notebook = type(sys.stderr).__module__.startswith("ipykernel")
-        show = in_notebook or (sys.stderr is not None and sys.stderr.isatty())
+        show = is_watched()
     return tqdm(items, desc=what, leave=False, disable=not show, **options)
+
+
+def is_watched() -> bool:
+    """Whether stderr goes to a person: to a terminal or a notebook."""
+    in_notebook = type(sys.stderr).__module__.startswith("ipykernel")
+    return in_notebook or (sys.stderr is not None and sys.stderr.isatty())
