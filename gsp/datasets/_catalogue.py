@@ -5,7 +5,7 @@ from gsp.datasets._archives import filtered, geom_gcn, shchur
 from gsp.datasets._builtin import digits, karate, les_miserables
 from gsp.datasets._download import needs_download
 from gsp.datasets._planetoid import planetoid
-from gsp.datasets._spatial import airfoil, bunny, minnesota, molene, us_weather
+from gsp.datasets._spatial import airfoil, bunny, los_loop, minnesota, molene, us_weather
 from gsp.datasets._values import NodeDataset
 
 _LOADERS = {
@@ -17,7 +17,12 @@ _LOADERS = {
     **dict.fromkeys(["chameleon", "squirrel", "actor"], geom_gcn),
     **dict.fromkeys(["wisconsin", "texas", "cornell", "cornell_old"], geom_gcn),
     **dict.fromkeys(["chameleon_filtered", "squirrel_filtered"], filtered),
-    **{loader.__name__: loader for loader in (minnesota, airfoil, bunny, molene, us_weather)},
+    "minnesota": minnesota,
+    "airfoil": airfoil,
+    "bunny": bunny,
+    "molene": molene,
+    "us_weather": us_weather,
+    "los_loop": los_loop,
 }
 
 
@@ -47,7 +52,8 @@ def load(name: str) -> NodeDataset:
     The benchmarks for node classification are undirected and unweighted, without self-loops, and
     their features are sparse. ``"minnesota"`` (roads), ``"airfoil"`` and ``"bunny"`` (meshes) have
     coords. So do the weather stations of ``"molene"`` and ``"us_weather"``, whose features are
-    temperatures in °C, with a column for each hour or day.
+    temperatures in °C, with a column for each hour or day. ``"los_loop"`` has no coords: its nodes
+    are traffic sensors, and its features their speeds in miles an hour, every five minutes.
 
     Parameters
     ----------

@@ -1,4 +1,4 @@
-"""Roads, meshes and weather stations: the data sets whose nodes have positions."""
+"""Roads, meshes and networks of sensors: the data sets whose nodes lie in space."""
 
 import io
 from typing import Any
@@ -54,6 +54,16 @@ def us_weather(name: str) -> NodeDataset:
     temperatures = data["daily_temperature_midrange_c"].T.astype(np.float64)
     complete = ~np.isnan(temperatures).any(axis=1)
     return NodeDataset(graph.subgraph(complete), temperatures[complete], None, name=name)
+
+
+def los_loop(name: str) -> NodeDataset:
+    """Speeds on the highways of Los Angeles, in miles an hour, every five minutes for a week."""
+    weights = np.loadtxt(io.BytesIO(fetch(name, "los_adj.csv")), delimiter=",")
+    np.fill_diagonal(weights, 0)  # the file gives each sensor a weight of 1 with itself
+    table = np.loadtxt(io.BytesIO(fetch(name, "los_speed.csv")), delimiter=",")
+    sensors = table[0].astype(np.int64)
+    speeds = table[1:].T
+    return NodeDataset(Graph(weights, nodes=sensors), speeds, None, name=name)
 
 
 def _mesh(name: str, edges: Array, coords: Array) -> NodeDataset:

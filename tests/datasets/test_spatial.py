@@ -1,6 +1,7 @@
 import gzip
 
 import numpy as np
+import pandas as pd
 import pygsp
 import pytest
 
@@ -44,6 +45,17 @@ def test_stations_keep_their_names_places_and_temperatures():
     assert (brittany.features.min(), brittany.features.max()) == pytest.approx((-2.7, 16.4))
     january, latitude = states.features[:, :31].mean(axis=1), states.graph.coords[:, 1]
     assert np.corrcoef(january, latitude)[0, 1] < -0.7
+
+
+def test_the_traffic_table_is_the_published_one_by_sensor():
+    data = public_dataset("los_loop")
+    graph = data.graph
+    assert (graph.n_nodes, graph.n_edges, data.n_features) == (207, 1313, 2016)
+    speeds = pd.read_csv(min(data_path("los_loop").glob("los_speed.csv*")))
+    assert list(graph.nodes) == list(map(int, speeds.columns))
+    np.testing.assert_allclose(data.features, speeds.T, rtol=1e-14)
+    weights = pd.read_csv(data_path("los_loop/los_adj.csv"), header=None) - np.eye(207)
+    np.testing.assert_allclose(graph.adjacency.toarray(), weights, rtol=1e-14)
 
 
 def test_offline_names_are_those_that_need_no_download(monkeypatch, tmp_path):
