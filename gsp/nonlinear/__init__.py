@@ -1,23 +1,33 @@
-"""The p-Laplacian at work: message passing, denoising, eigenpairs, cuts and Proposition 1."""
+"""The p-Laplacian at work: message passing, denoising, eigenpairs, cuts and Proposition 1.
 
-from gsp.nonlinear._bounds import p_eigenvalue_bound
-from gsp.nonlinear._cuts import Cut, cheeger_cut
-from gsp.nonlinear._cuts import bisect as bisect
+`propagation` runs the iteration of pGNN, `regularization` solves the problem that it aims for, and
+`eigen` finds the critical points of the Rayleigh quotient. The last two see a graph as `_edges`.
+"""
+
 from gsp.nonlinear._edges import check_solver_p as check_solver_p
-from gsp.nonlinear._entropy import aggregation_entropy
-from gsp.nonlinear._labels import propagate_labels
-from gsp.nonlinear._message_passing import (
+from gsp.nonlinear.eigen import (
+    Cut,
+    PSpectrum,
+    cheeger_cut,
+    p_convolution,
+    p_eigenpairs,
+    p_eigenvalue_bound,
+    p_polynomial,
+)
+from gsp.nonlinear.eigen import bisect as bisect
+from gsp.nonlinear.propagation import (
     MessageWeights,
+    Regimes,
+    Verification,
+    aggregation_entropy,
+    filter_regimes,
     frozen_laplacian,
     message_passing,
     message_weights,
+    verify_proposition1,
 )
-from gsp.nonlinear._message_passing import fidelity as fidelity
-from gsp.nonlinear._p_eigenpairs import p_eigenpairs
-from gsp.nonlinear._p_spectrum import PSpectrum, p_convolution, p_polynomial
-from gsp.nonlinear._regimes import Regimes, filter_regimes
-from gsp.nonlinear._regularize import Solution, denoise, inpaint, regularize
-from gsp.nonlinear._verification import Verification, verify_proposition1
+from gsp.nonlinear.propagation import fidelity as fidelity
+from gsp.nonlinear.regularization import Solution, denoise, inpaint, propagate_labels, regularize
 
 __all__ = [
     "Cut",

@@ -1,4 +1,13 @@
-"""S_p as a sum over a list of edges: the form in which the solvers see a graph."""
+"""S_p as a sum over a list of edges: the form in which the solvers see a graph.
+
+Under every normalization,
+
+    S_p(x) = scale^p Σ_e capacity_e ‖(D x)_e‖^p,    (D x)_e = far_e x[head_e] - near_e x[tail_e].
+
+The larger of `near` and `far` is 1, so differences have the units of x, whatever the weights. The
+largest capacity is 1. D has a null vector, and x / null is called the *level* of x: a signal has no
+variation where its level is constant. The last axis of every array runs over nodes or edges.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,16 +22,13 @@ from gsp._typing import Array, Normalization
 from gsp.calculus import incidence, node_scaling
 from gsp.graphs import Graph
 
-_WEAKEST = 1e-250  # the least relative capacity: products with it do not underflow
+_LEAST_CAPACITY = 1e-250  # products with it do not underflow
+_LARGEST_P = 10  # beyond it, p-th powers exhaust float64
 
 
 @dataclass(frozen=True, eq=False)
 class Edges:
-    """S_p(x) = scale^p Σ_e capacity_e ‖(D x)_e‖^p, where (D x)_e = far_e x[head] - near_e x[tail].
-
-    The larger of `near` and `far` is 1, so differences have the units of x, whatever the weights.
-    The largest capacity is 1, and D `null` = 0. The last axis of an array runs over nodes or edges.
-    """
+    """The difference operator D, and the capacity of each edge."""
 
     tail: Array
     head: Array
@@ -35,22 +41,34 @@ class Edges:
     @classmethod
     def of(cls, graph: Graph, normalization: Normalization, p: float) -> Self:
         """The edges i < j of a graph, in the order of its adjacency matrix."""
-        matrix = incidence(graph, normalization, p)
-        tail, head = np.ascontiguousarray(matrix.indices.reshape(-1, 2).T, np.uint32)
+        gradient = incidence(graph, normalization, p)  # two entries a row: the tail's, the head's
+        tail, head = np.ascontiguousarray(gradient.indices.reshape(-1, 2).T, np.uint32)
         null = 1 / node_scaling(graph, normalization)
-        least = np.minimum(null[tail], null[head])
-        sizes = np.maximum(-matrix.data[::2], matrix.data[1::2])
-        scale = float(sizes.max(initial=0)) or 1.0
-        capacity = np.maximum((sizes / scale) ** p, _WEAKEST)
-        near, far = least / null[tail], least / null[head]
-        return cls(tail, head, near, far, capacity, null / null.max(initial=0), scale)
+        lesser_end = np.minimum(null[tail], null[head])
+        row_sizes = np.maximum(-gradient.data[::2], gradient.data[1::2])
+        scale = float(row_sizes.max(initial=0)) or 1.0
+        return cls(
+            tail=tail,
+            head=head,
+            near=lesser_end / null[tail],
+            far=lesser_end / null[head],
+            capacity=np.maximum((row_sizes / scale) ** p, _LEAST_CAPACITY),
+            null=null / null.max(initial=0),
+            scale=scale,
+        )
 
     def part(self, kept: Array, nodes: Array) -> Self:
         """Some edges, and some nodes that include their ends. Both are given as masks."""
-        number = (np.cumsum(nodes) - 1).astype(np.uint32)
-        ends = number[self.tail[kept]], number[self.head[kept]]
-        data = self.near[kept], self.far[kept], self.capacity[kept]
-        return type(self)(*ends, *data, self.null[nodes], self.scale)
+        new_number = (np.cumsum(nodes) - 1).astype(np.uint32)
+        return type(self)(
+            tail=new_number[self.tail[kept]],
+            head=new_number[self.head[kept]],
+            near=self.near[kept],
+            far=self.far[kept],
+            capacity=self.capacity[kept],
+            null=self.null[nodes],
+            scale=self.scale,
+        )
 
     @property
     def arrays(self) -> tuple[Array, Array, Array, Array]:
@@ -62,22 +80,17 @@ class Edges:
         """The edges without their weights."""
         return EdgeList(self.tail, self.head, len(self.null))
 
-    @property
-    def counts(self) -> Array:
-        """The number of edges at each node."""
-        return self.ends.counts
-
     @cached_property
-    def shuffled(self) -> Array:
-        """The edges in a random order."""
+    def random_order(self) -> Array:
+        """A fixed shuffle of the edges."""
         return np.random.default_rng(0).permutation(len(self.tail))
 
     def cut_weights(self, p: float) -> Array:
-        """Each edge's term in S_p, when x / null differs by 1 across it."""
+        """Each edge's term in S_p, when the level differs by 1 across it."""
         return self.capacity * (self.near * self.null[self.tail]) ** p
 
     def at_nodes(self, at_tail: Array, at_head: Array) -> Array:
-        """Sum a value for each end of each edge."""
+        """For each node, the sum of a value at its end of each of its edges."""
         return self.ends.at_nodes(at_tail, at_head)
 
     def differences(self, x: Array) -> Array:
@@ -109,8 +122,8 @@ class Edges:
 
 
 def check_solver_p(p: float) -> float:
-    """Return an exponent that the solvers support: beyond it, p-th powers exhaust float64."""
-    return check_number("p", p, least=1, most=10)
+    """Return an exponent that the solvers support."""
+    return check_number("p", p, least=1, most=_LARGEST_P)
 
 
 def dots(a: Array, b: Array) -> Array:
@@ -119,9 +132,15 @@ def dots(a: Array, b: Array) -> Array:
 
 
 def phi(x: Array, p: float) -> Array:
-    """φ_p(x) = |x|^(p-2) x, entry by entry."""
+    """φ_p(x) = |x|^(p-2) x, entry by entry. Its inverse is φ_q, for the `conjugate` q."""
     return np.sign(x) * np.abs(x) ** (p - 1)
 
 
+def conjugate(p: float) -> float:
+    """The exponent q with 1/p + 1/q = 1, for p > 1."""
+    return p / (p - 1)
+
+
 def _rows(x: Array) -> Array:
+    """A signal as the kernels take it, with a row for each channel."""
     return np.ascontiguousarray(x if x.ndim == 2 else x[None])

@@ -1,4 +1,4 @@
-"""Upper bounds on the eigenvalues of the p-Laplacian."""
+"""Upper bounds on the eigenvalues of the p-Laplacian, by Hölder's inequality on each edge."""
 
 from typing import Literal
 
@@ -8,7 +8,7 @@ from gsp._checks import check_choice, check_no_overflow, check_p
 from gsp._typing import Normalization
 from gsp.calculus import check_normalization, meaning_of
 from gsp.graphs import Graph, check_graph, neighbour_counts
-from gsp.nonlinear._eigenproblem import Eigenproblem
+from gsp.nonlinear.eigen._problem import Eigenproblem
 
 
 @np.errstate(over="ignore")
@@ -51,11 +51,11 @@ def p_eigenvalue_bound(
     [1.732, 2.828]
     """
     problem = Eigenproblem(check_graph(graph), check_normalization(normalization), check_p(p))
-    most = neighbour_counts(graph).max(initial=0)
+    most_neighbours = neighbour_counts(graph).max(initial=0)
     if check_choice("method", method, ("edge", "paper")) == "edge":
-        bound = problem.unit * problem.bound() if most else 0.0
+        bound = problem.unit * problem.bound() if most_neighbours else 0.0
     elif meaning_of(normalization).scales_by_degree:
-        bound = np.exp2(problem.p - 1) * (np.sqrt(most) if p < 2 else 1)
+        bound = np.exp2(problem.p - 1) * (np.sqrt(most_neighbours) if p < 2 else 1)
     else:
         raise ValueError(f"method='paper' holds only under 'symmetric', not {normalization!r}.")
     return float(check_no_overflow("The bound", np.array(bound)))

@@ -1,4 +1,8 @@
-"""Proposition 1: the kind of filter that message passing is at each node."""
+"""Proposition 1: the kind of filter that message passing is at each node.
+
+Let v be an eigenvector of the frozen Laplacian, with the eigenvalue λ. The neighbours' part of a
+step multiplies v_i by (s_i - λ) / (s_i + κ). So s_i is node i's cut-off frequency.
+"""
 
 import math
 from dataclasses import dataclass
@@ -6,11 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gsp._checks import check_no_overflow, check_p, finite_array
+from gsp._checks import check_no_overflow, check_number, check_p, finite_array
 from gsp._typing import Array, Signal
 from gsp.calculus import fused
 from gsp.graphs import Graph, as_signal, neighbour_counts
-from gsp.nonlinear._message_passing import cutoffs, fidelity, smoothing, stiffness
+from gsp.nonlinear.propagation._message_passing import cutoffs, diffusivities, fidelity, smoothing
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -125,16 +129,17 @@ def filter_regimes(
     >>> gsp.filter_regimes(karate, 0.1 * np.sin(np.arange(34)), p=1.5, mu=0.1)
     Regimes(p=1.5, 22 of 34 nodes low-pass on [0, 5.831], 4 predicted)
     """
-    x, p = as_signal(graph, x).astype(np.float64, copy=False), check_p(p)
-    fidelity(p, mu)
+    x = as_signal(graph, x).astype(np.float64, copy=False)
+    p = check_p(p)
+    mu = check_number("mu", mu, above=0)
     eps = smoothing(graph, x, p, eps)
     most_neighbours = neighbour_counts(graph).max(initial=1)
     band = np.float64(2) ** (p - 1) * (math.sqrt(most_neighbours) if p < 2 else 1)
     return Regimes(
         gradient_norm=np.hypot(fused.local_variation(graph, x, 2.0, "symmetric"), eps),
-        cutoff=cutoffs(graph, stiffness(graph, x, p, eps)),
+        cutoff=cutoffs(graph, diffusivities(graph, x, p, eps)),
         band=float(check_no_overflow("2^(p-1)", np.array(band))),
         p=p,
-        mu=float(mu),
+        mu=mu,
         eps=eps,
     )

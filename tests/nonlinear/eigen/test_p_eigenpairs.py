@@ -199,7 +199,9 @@ def test_scaling_the_weights_scales_the_values(p, t):
 
 @pytest.mark.parametrize("grid", [[1.8, 1.6, 1.4, 1.2], [2.5, 3, 4, 6]])
 def test_every_branch_of_a_path_can_be_followed(grid, monkeypatch):
-    monkeypatch.setattr("gsp.nonlinear._strategy.Search._lowest", lambda *_: [])  # no search
+    monkeypatch.setattr(
+        "gsp.nonlinear.eigen._multistart.Search._lowest", lambda *_: []
+    )  # no search
     spectrum = gsp.eigenpairs(path(6), normalization="none")
     for p in grid:
         spectrum = gsp.p_eigenpairs(path(6), 6, p=p, normalization="none", start=spectrum)
@@ -210,7 +212,7 @@ def test_every_branch_of_a_path_can_be_followed(grid, monkeypatch):
 def test_branches_of_a_road_map_are_followed_towards_p_1(monkeypatch):
     graph = largest_component("minnesota")
     start = gsp.p_eigenpairs(graph, p=1.5, n_starts=1)
-    monkeypatch.setattr("gsp.nonlinear._strategy.Search._lowest", lambda *_: [])
+    monkeypatch.setattr("gsp.nonlinear.eigen._multistart.Search._lowest", lambda *_: [])
     spectrum = gsp.p_eigenpairs(graph, p=1.2, start=start)
     assert_eigenpairs(graph, spectrum)
     assert abs(np.corrcoef(spectrum.vectors[:, 1], start.vectors[:, 1])[0, 1]) > 0.9
@@ -230,7 +232,7 @@ def test_fewer_pairs_come_with_a_warning(karate):
 
 
 def test_a_guess_that_is_not_certified_is_not_returned(karate, monkeypatch):
-    monkeypatch.setattr("gsp.nonlinear._polish._STEPS", [])
+    monkeypatch.setattr("gsp.nonlinear.eigen._newton._STEP_LENGTHS", [])
     with pytest.warns(gsp.ConvergenceWarning, match="Found 1 of the k=2"):
         assert gsp.p_eigenpairs(karate, p=1.5, n_starts=1, rtol=1e-13).values.tolist() == [0]
 

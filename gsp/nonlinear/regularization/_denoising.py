@@ -1,4 +1,8 @@
-"""Denoising and inpainting: the minimisers of S_p(F) + μ‖F - X‖²."""
+"""Denoising and inpainting: the minimisers of S_p(F) + μ‖F - X‖².
+
+The three functions solve one problem. An unknown value has no term in the second sum, and a value
+that is kept exact has an infinite weight there.
+"""
 
 import math
 from dataclasses import dataclass
@@ -11,9 +15,13 @@ from gsp._typing import Array, Normalization, Signal
 from gsp.calculus import check_normalization, node_measure
 from gsp.graphs import Graph, as_signal, component_labels, name_nodes, node_index
 from gsp.nonlinear._edges import Edges, check_solver_p
-from gsp.nonlinear._minimise import Outcome, Regularizer
-from gsp.nonlinear._noise import match_noise
-from gsp.nonlinear._objective import stillness
+from gsp.nonlinear.regularization._discrepancy import match_noise
+from gsp.nonlinear.regularization._problem import step_tolerance
+from gsp.nonlinear.regularization._regularizer import Outcome, Regularizer
+
+# What Newton's method holds at once, for each channel.
+_BYTES_PER_EDGE = 80
+_BYTES_PER_NODE = 200
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -150,12 +158,15 @@ def denoise(
     x = as_signal(graph, x)
     if (mu is None) == (noise is None):
         raise TypeError("Give either mu or noise, the standard deviation of the noise.")
-    regularizer, rtol = _regularizer(graph, p, normalization), _check_rtol(rtol)
+    regularizer = _regularizer(graph, p, normalization)
+    rtol = _check_rtol(rtol)
     groups = _groups(graph, x, coupled)
     if mu is None:
-        mu, outcomes = match_noise(regularizer, groups, check_number("noise", noise, above=0), rtol)
+        noise = check_number("noise", noise, above=0)
+        mu, outcomes = match_noise(regularizer, groups, noise, rtol)
     else:
-        outcomes = regularizer.minimise_each(groups, mu := _check_mu(mu), rtol)
+        mu = _check_mu(mu)
+        outcomes = regularizer.minimise_each(groups, mu, rtol)
     return _solution(x, outcomes, mu, rtol)
 
 
@@ -201,21 +212,25 @@ def inpaint(
     array([3., 5., 7., 9.])
     """
     x = as_signal(graph, x, allow_nan=True)
-    regularizer, rtol = _regularizer(graph, p, normalization), _check_rtol(rtol)
+    regularizer = _regularizer(graph, p, normalization)
+    rtol = _check_rtol(rtol)
     mu = None if mu is None else _check_mu(mu)
     if x.size and np.isnan(x).all():
         raise ValueError("x has no known value: every entry is NaN.")
     stranded = _stranded(graph, x)
     groups = _groups(graph, np.where(stranded, 0, x), coupled)
-    solution = _solution(x, regularizer.minimise_each(groups, mu or math.inf, rtol), mu, rtol)
+    outcomes = regularizer.minimise_each(groups, math.inf if mu is None else mu, rtol)
+    solution = _solution(x, outcomes, mu, rtol)
     solution.signal[stranded] = np.nan
     return solution
 
 
 def _stranded(graph: Graph, x: Array) -> Array:
     """Mark, with a warning, the values in components that hold no known one."""
-    labels, known = component_labels(graph), ~np.isnan(np.column_stack([x]))
-    reached, (rows, channels) = np.zeros(known.shape, bool), known.nonzero()
+    labels = component_labels(graph)
+    known = ~np.isnan(np.column_stack([x]))
+    rows, channels = known.nonzero()
+    reached = np.zeros(known.shape, bool)  # by component and channel
     reached[labels[rows], channels] = True
     stranded = ~reached[labels]
     if stranded.any():
@@ -248,7 +263,7 @@ def _groups(graph: Graph, x: Array, coupled: bool) -> Array:
     if not x.size:
         return np.empty((0, 1, len(x)))
     channels = math.prod(x.shape[1:]) if coupled else 1
-    size = channels * (80 * graph.n_edges + 200 * len(x))
+    size = channels * (_BYTES_PER_EDGE * graph.n_edges + _BYTES_PER_NODE * len(x))
     check_memory(size, f"{channels:,} coupled channels", "Use denoise, which treats each alone.")
     rows = np.ascontiguousarray(np.column_stack([x]).T, np.float64)
     return rows[None] if coupled else rows[:, None]
@@ -256,15 +271,16 @@ def _groups(graph: Graph, x: Array, coupled: bool) -> Array:
 
 def _solution(x: Array, outcomes: list[Outcome], mu: float | None, rtol: float) -> Solution:
     """Put the channels together again, and own up to any that fell short."""
-    if failed := [outcome for outcome in outcomes if not outcome.converged]:
-        movement = max(outcome.movement for outcome in failed)
+    failed = [outcome for outcome in outcomes if not outcome.converged]
+    if failed:
+        relative_gap = max(outcome.relative_gap for outcome in failed)
+        step_size = max(outcome.step_size for outcome in failed)
+        shortfall = f"The relative duality gap is {relative_gap:.1e}"
+        if step_size > step_tolerance(rtol):
+            shortfall += f", and filled values still move by {step_size:.1e} of x's range"
         warn(
-            f"The relative duality gap is {max(outcome.shortfall for outcome in failed):.1e}"
-            + (
-                f", and filled values still move by {movement:.1e} of x's range"
-                * (movement > stillness(rtol))
-            )
-            + f", which misses rtol={rtol:g}. Raise rtol, or narrow the range of the weights."
+            f"{shortfall}, which misses rtol={rtol:g}. "
+            "Raise rtol, or narrow the range of the weights."
         )
     rows = np.reshape([outcome.signal for outcome in outcomes], x.shape[::-1])
     signal = check_no_overflow("The solution", rows.T.astype(x.dtype, order="C"))

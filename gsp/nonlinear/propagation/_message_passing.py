@@ -1,4 +1,13 @@
-"""The pGNN iteration, and the linear operator that it applies at a given signal."""
+"""The pGNN iteration, and the linear operator that it applies at a given signal.
+
+The minimiser of S_p(F) + μ‖F - X‖² satisfies Δ_p F + κ (F - X) = 0, with κ = 2μ/p. With the edge
+weights M_ij = w_ij ‖∇F[i, j]‖^(p-2) frozen at the current F, that equation is linear:
+
+    (diag(s) - D^(-1/2) M D^(-1/2) + κ) F = κ X,    s_i = Σ_j M_ij / d_i.
+
+A step of message passing is one Jacobi sweep on it. The factor ‖∇F[i, j]‖^(p-2) is called the
+*diffusivity* of an edge, as in nonlinear diffusion.
+"""
 
 import math
 from dataclasses import dataclass
@@ -13,7 +22,7 @@ from gsp._typing import Array, Signal
 from gsp.calculus import fused, network_of, stencil_of
 from gsp.graphs import Graph, as_signal, entry_rows, neighbour_counts
 
-_RELATIVE_EPS = 1e-4
+_RELATIVE_EPS = 1e-4  # of the typical gradient: too small to matter, except on level edges
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -78,8 +87,10 @@ def message_passing(
     >>> gsp.message_passing(edge, [1, 0], p=2, mu=1, steps=50)
     array([0.6667, 0.3333])
     """
-    x, p = as_signal(graph, x), check_p(p)
-    kappa, steps = fidelity(p, mu), check_count("steps", steps)
+    x = as_signal(graph, x)
+    p = check_p(p)
+    kappa = fidelity(p, mu)
+    steps = check_count("steps", steps)
     eps = smoothing(graph, x, p, eps)
     return iterate(graph, x, x, p, kappa, eps, steps) if steps else x.copy()
 
@@ -116,11 +127,14 @@ def message_weights(
     >>> weights.alpha, weights.beta
     (array([1., 1.]), array([0.75, 0.75]))
     """
-    x, p = as_signal(graph, x), check_p(p)
-    kappa, eps = fidelity(p, mu), smoothing(graph, x, p, eps)
-    m = stiffness(graph, x, p, eps)
-    alpha = 1 / (cutoffs(graph, m) + kappa)
-    return MessageWeights(_on_entries(graph, graph.adjacency.data * m), alpha, kappa * alpha, eps)
+    x = as_signal(graph, x)
+    p = check_p(p)
+    kappa = fidelity(p, mu)
+    eps = smoothing(graph, x, p, eps)
+    diffusivity = diffusivities(graph, x, p, eps)
+    alpha = 1 / (cutoffs(graph, diffusivity) + kappa)
+    weights = _on_entries(graph, graph.adjacency.data * diffusivity)
+    return MessageWeights(weights, alpha, kappa * alpha, eps)
 
 
 def frozen_laplacian(
@@ -147,11 +161,12 @@ def frozen_laplacian(
     >>> np.allclose(gsp.frozen_laplacian(path, x, p=3) @ x, gsp.p_laplacian(path, x, p=3))
     True
     """
-    x, p = as_signal(graph, x), check_p(p)
-    m = stiffness(graph, x, p, smoothing(graph, x, p, eps))
-    stencil = stencil_of(graph, "symmetric", m.dtype)
-    neighbours = _on_entries(graph, m * (stencil.near * stencil.far))
-    return sp.diags_array(cutoffs(graph, m), format="csr") - neighbours
+    x = as_signal(graph, x)
+    p = check_p(p)
+    diffusivity = diffusivities(graph, x, p, smoothing(graph, x, p, eps))
+    stencil = stencil_of(graph, "symmetric", diffusivity.dtype)
+    neighbours = _on_entries(graph, diffusivity * (stencil.near * stencil.far))
+    return sp.diags_array(cutoffs(graph, diffusivity), format="csr") - neighbours
 
 
 def fidelity(p: float, mu: float) -> float:
@@ -166,15 +181,23 @@ def smoothing(graph: Graph, x: Array, p: float, eps: float | None) -> float:
         energy = 2 * fused.variation(graph, x / unit, 2.0, "symmetric")
         rms = unit * math.sqrt(energy / neighbour_counts(graph).sum()) if energy else 1.0
         eps = _RELATIVE_EPS * rms
-    elif (eps := check_number("eps", eps, least=0)) == 0 and p < 2:
-        rows, columns = entry_rows(graph), graph.adjacency.indices
-        if (flat := (fused.gradient_norms(graph, x) == 0) & (rows != columns)).any():
-            edge = graph.nodes[rows[flat.argmax()]], graph.nodes[columns[flat.argmax()]]
-            raise ValueError(
-                f"With eps=0 and p < 2 the edge {edge} has an infinite weight, because the "
-                "gradient of x is zero there. Pass a positive eps, or None."
-            )
+    else:
+        eps = check_number("eps", eps, least=0)
+        if eps == 0 and p < 2:
+            _refuse_zero_gradients(graph, x)
     return max(eps, unit * fused.least_gradient(x.dtype))
+
+
+def _refuse_zero_gradients(graph: Graph, x: Array) -> None:
+    rows, columns = entry_rows(graph), graph.adjacency.indices
+    is_level = (fused.gradient_norms(graph, x) == 0) & (rows != columns)
+    if is_level.any():
+        entry = is_level.argmax()
+        edge = graph.nodes[rows[entry]], graph.nodes[columns[entry]]
+        raise ValueError(
+            f"With eps=0 and p < 2 the edge {edge} has an infinite weight, because the "
+            "gradient of x is zero there. Pass a positive eps, or None."
+        )
 
 
 @np.errstate(over="ignore")
@@ -184,7 +207,8 @@ def iterate(
     """Take steps from a state of the shape of x, on checked input."""
     # The problem (X/t, κ t^(2-p), ε/t) has the solution F/t, so squares need never overflow.
     unit = max(fused.unit_of(state), 2.0 ** math.floor(math.log2(eps)))
-    kappa, eps = float(kappa * np.float64(unit) ** (2 - p)), eps / unit
+    kappa = float(kappa * np.float64(unit) ** (2 - p))
+    eps = eps / unit
     network = network_of(graph, x.dtype)
     squares = np.empty_like(network.weights)
     buffers = (squares for _ in progress(range(steps), "Message passing"))
@@ -193,21 +217,22 @@ def iterate(
 
 
 @np.errstate(over="ignore")
-def stiffness(graph: Graph, x: Array, p: float, eps: float) -> Array:
+def diffusivities(graph: Graph, x: Array, p: float, eps: float) -> Array:
     """M_ij / w_ij on each stored entry, in float64, and zero on self-loops."""
-    m = np.hypot(fused.gradient_norms(graph, x), eps) ** (p - 2)
-    m[entry_rows(graph) == graph.adjacency.indices] = 0
-    return check_no_overflow("A weight of the message passing", m)
+    diffusivity = np.hypot(fused.gradient_norms(graph, x), eps) ** (p - 2)
+    diffusivity[entry_rows(graph) == graph.adjacency.indices] = 0
+    return check_no_overflow("A weight of the message passing", diffusivity)
 
 
-def cutoffs(graph: Graph, m: Array) -> Array:
-    """s_i = Σ_j M_ij / d_i, from the `stiffness` m."""
+def cutoffs(graph: Graph, diffusivity: Array) -> Array:
+    """s_i = Σ_j M_ij / d_i: the mean of the `diffusivities` around each node."""
     rows = entry_rows(graph)
     shares = graph.adjacency.data / graph.degrees[rows]
-    return np.bincount(rows, shares * m, graph.n_nodes).astype(np.float64, copy=False)
+    return np.bincount(rows, shares * diffusivity, graph.n_nodes).astype(np.float64, copy=False)
 
 
 def _on_entries(graph: Graph, values: Array) -> sp.csr_array:
+    """The matrix with these values in place of the weights."""
     matrix = graph.adjacency.copy()
     matrix.data = values
     matrix.eliminate_zeros()

@@ -1,4 +1,12 @@
-"""Proposition 1, checked against the real message-passing step."""
+"""Proposition 1, checked against the real message-passing step.
+
+With its weights frozen and X = 0, a step is linear. At node i it should turn any probe v into
+
+    out_i = (s_i v_i - (L v)_i) / (s_i + κ),
+
+where L is the frozen Laplacian. Regressing out_i on v_i and (L v)_i, over several probes, measures
+the cut-off s_i without the formula for it. What the regression leaves over is the misfit.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,13 +20,17 @@ from gsp._display import card
 from gsp._typing import Array, Rng, Signal
 from gsp.calculus import incidence, unit_of
 from gsp.graphs import Graph, as_signal, neighbour_counts
-from gsp.nonlinear._message_passing import fidelity, iterate
-from gsp.nonlinear._regimes import Regimes, filter_regimes
+from gsp.nonlinear.propagation._message_passing import fidelity, iterate
+from gsp.nonlinear.propagation._regimes import Regimes, filter_regimes
 from gsp.spectral import lanczos
 
 _TOLERANCE = 1e-8
-_WHISPER = 2.0**-40  # the size of the probes beside ε: too small to change M by one bit
-_LANCZOS_STEPS = 30
+_PROBE_SIZE = 2.0**-40  # beside ε: too small to change M by one bit
+_FEWEST_PROBES = 8  # with fewer, those of some node in a large graph are nearly dependent
+_LANCZOS_STEPS = 30  # enough for the few digits that the report gives
+_ROUNDING = 1e-14  # a part of L v that is smaller than this share of it is noise
+_CANCELLATION = 1e-5  # times the tolerance, this is the rounding allowed where two terms cancel
+_NEGLIGIBLE = np.finfo(float).tiny ** 0.5  # the square of anything smaller underflows
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -73,7 +85,7 @@ class Verification:
         """
         excess = self.measured_cutoff - self.predicted_cutoff
         shortfall = np.where(self.exact, abs(excess), excess if self.regimes.p > 2 else -excess)
-        allowed = _TOLERANCE * self.predicted_cutoff + np.finfo(float).tiny ** 0.5
+        allowed = _TOLERANCE * self.predicted_cutoff + _NEGLIGIBLE
         broken: Array = self.applies & ~(shortfall <= allowed)
         return broken
 
@@ -106,7 +118,8 @@ class Verification:
             ("predicted low-high-pass", ~self.predicted),
             ("total", np.ones(n, bool)),
         ]:
-            low, total = (rows & self.measured).sum(), rows.sum()
+            low = (rows & self.measured).sum()
+            total = rows.sum()
             table.append([name, f"{low:,}", f"{total - low:,}", f"{total:,}"])
         notes = [
             f"Guaranteed: {_guarantee(p)}",
@@ -115,7 +128,8 @@ class Verification:
             f'"Low-pass" is judged on the band [0, {self.regimes.band:.4g}]; this signal\'s own '
             f"frequencies reach at least {self.largest_frequency:.4g}.",
         ]
-        if outside := n - self.applies.sum():
+        outside = n - self.applies.sum()
+        if outside:
             notes.append(
                 f"Outside the guarantee (a self-loop, or no neighbour): {outside:,} nodes."
             )
@@ -169,13 +183,16 @@ def verify_proposition1(
     """
     x = np.column_stack([as_signal(graph, x)]).astype(np.float64, copy=False)
     regimes = filter_regimes(graph, x, p=p, mu=mu, eps=eps)
-    p, eps, kappa = regimes.p, regimes.eps, fidelity(p, mu)
+    p, eps = regimes.p, regimes.eps
+    kappa = fidelity(p, mu)
     step = step or partial(iterate, graph, p=p, kappa=kappa, eps=eps, steps=1)
 
-    shape = graph.n_nodes, check_count("n_probes", n_probes, least=8)
+    shape = graph.n_nodes, check_count("n_probes", n_probes, least=_FEWEST_PROBES)
     probes = np.random.default_rng(rng).standard_normal(shape)
-    state = np.hstack([x, _WHISPER * eps * probes])
-    output = np.asarray(step(state, np.zeros_like(state)))[:, x.shape[1] :] / (_WHISPER * eps)
+    amplitude = _PROBE_SIZE * eps
+    state = np.hstack([x, amplitude * probes])
+    next_state = np.asarray(step(state, np.zeros_like(state)))
+    output = next_state[:, x.shape[1] :] / amplitude
 
     operator = _laplacian_from_gradient(graph, x, p, eps)
     cutoff, misfit = _fit_responses(probes, operator @ probes, output, kappa)
@@ -195,9 +212,13 @@ def verify_proposition1(
 
 def _laplacian_from_gradient(graph: Graph, x: Array, p: float, eps: float) -> sp.csr_array:
     """Kᵀ diag(‖Kx‖^(p-2)) K by SciPy alone, so that it shares no kernel with the step."""
-    k, unit = incidence(graph, "symmetric", p), unit_of(x)
-    squares = sum(((k @ (channel / unit)) ** 2 for channel in x.T), np.zeros(k.shape[0]))
-    return sp.csr_array(k.T @ sp.diags_array(np.hypot(unit * np.sqrt(squares), eps) ** (p - 2)) @ k)
+    gradient = incidence(graph, "symmetric", p)
+    unit = unit_of(x)
+    squares = np.zeros(gradient.shape[0])
+    for channel in x.T:
+        squares += (gradient @ (channel / unit)) ** 2
+    diffusivity = np.hypot(unit * np.sqrt(squares), eps) ** (p - 2)
+    return sp.csr_array(gradient.T @ sp.diags_array(diffusivity) @ gradient)
 
 
 def _fit_responses(v: Array, lv: Array, out: Array, kappa: float) -> tuple[Array, Array]:
@@ -210,15 +231,17 @@ def _fit_responses(v: Array, lv: Array, out: Array, kappa: float) -> tuple[Array
     mean = along(lv)
     across = lv - mean[:, None] * v
     across -= along(across)[:, None] * v  # it may be tiny, and then once is not enough
-    reach = _norms(across)
-    heard = (reach > 1e-14 * _norms(lv)) & out.any(axis=1)
+    across_size = _norms(across)
+    has_slope = (across_size > _ROUNDING * _norms(lv)) & out.any(axis=1)
     with np.errstate(divide="ignore", invalid="ignore"):
-        slope = -np.vecdot(out, across / reach[:, None]) / reach
-        cutoff = mean + np.where(heard, along(out) / slope, 0)
+        slope = -np.vecdot(out, across / across_size[:, None]) / across_size
+        cutoff = mean + np.where(has_slope, along(out) / slope, 0)
         # Judging the fit against κ as well catches a step that is right but for its μ.
-        signal, loss = (term / (cutoff + kappa)[:, None] for term in (cutoff[:, None] * v, lv))
-    size = _norms(out) + 1e-5 * _norms(signal)  # where the two terms cancel, allow their rounding
-    return cutoff, _norms(out - (signal - loss)) / np.maximum(size, np.finfo(float).tiny ** 0.5)
+        denominator = (cutoff + kappa)[:, None]
+        passed = cutoff[:, None] * v / denominator
+        removed = lv / denominator
+    size = _norms(out) + _CANCELLATION * _norms(passed)
+    return cutoff, _norms(out - (passed - removed)) / np.maximum(size, _NEGLIGIBLE)
 
 
 def _norms(rows: Array) -> Array:

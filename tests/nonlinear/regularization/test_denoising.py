@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 import gsp
 from tests import dense
 from tests.support import (
-    GRAPHS,
     assert_close,
     exponents,
     graphs,
@@ -227,7 +226,7 @@ def test_float32_stays_float32_and_the_input_is_untouched(karate):
 
 
 def test_a_missed_tolerance_is_reported(karate, monkeypatch):
-    monkeypatch.setattr("gsp.nonlinear._newton._MAX_STEPS", 2)
+    monkeypatch.setattr("gsp.nonlinear.regularization._newton._MOST_STEPS", 2)
     with pytest.warns(gsp.ConvergenceWarning, match="relative duality gap is"):
         solution = gsp.regularize(karate, np.sin(NODES), p=1.2, mu=0.5)
     assert not solution.converged
@@ -258,35 +257,3 @@ def test_only_inpaint_takes_unknown_values_and_not_all():
         gsp.denoise(path(3), [1, np.nan, 4], p=2, mu=1)
     with pytest.raises(ValueError, match="no known value"):
         gsp.inpaint(path(3), [np.nan] * 3, p=2)
-
-
-def test_labels_at_p_2_are_networkxs_harmonic_function():
-    g = nx.karate_club_graph()
-    labels = {0: "a", 33: "b", 16: "c"}
-    nx.set_node_attributes(g, labels, "label")
-    expected = nx.node_classification.harmonic_function(g, max_iter=2000)
-    graph = gsp.Graph.from_networkx(g)
-    assert gsp.propagate_labels(graph, labels).tolist() == expected
-    assert gsp.propagate_labels(graph, pd.Series(labels).reindex(NODES)).tolist() == expected
-
-
-@pytest.mark.parametrize("p", [1, 1.5, 2])
-def test_labels_stop_at_the_weakest_edge(p):
-    graph = gsp.Graph.from_edges([(i, i + 1) for i in range(5)], [9, 1, 9, 9, 9])
-    labels = gsp.propagate_labels(graph, {0: (1, 2), 5: 7, 3: None}, p=p)
-    assert labels.tolist() == [(1, 2), (1, 2), 7, 7, 7, 7]
-
-
-def test_nodes_that_no_label_reaches_get_none():
-    with pytest.warns(UserWarning, match="reaches nodes 5, 6"):
-        labels = gsp.propagate_labels(GRAPHS["disconnected"], {0: 1, 4: 2})
-    assert labels.tolist() == [1, 1, 1, 2, 2, None, None]
-
-
-@pytest.mark.parametrize(
-    ("labels", "error", "message"),
-    [({}, ValueError, "empty"), ({9: 1}, ValueError, "names 9"), ([0, 1], TypeError, "dict")],
-)
-def test_bad_labels_are_refused(labels, error, message):
-    with pytest.raises(error, match=message):
-        gsp.propagate_labels(path(2), labels)

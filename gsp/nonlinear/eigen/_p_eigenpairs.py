@@ -1,7 +1,10 @@
-"""Certified eigenpairs of the p-Laplacian, one connected component at a time."""
+"""Certified eigenpairs of the p-Laplacian, one connected component at a time.
+
+An eigenvector of a component, with zeros elsewhere, is one of the whole graph. So each component is
+searched alone, and the best pairs of all are merged with the null pairs, which are written down.
+"""
 
 from collections.abc import Iterator
-from itertools import compress
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -14,11 +17,15 @@ from gsp._typing import Array, Normalization, Rng
 from gsp.calculus import check_normalization, node_measure, node_scaling
 from gsp.graphs import Graph, check_graph, components_of, entry_rows
 from gsp.nonlinear._edges import check_solver_p
-from gsp.nonlinear._eigenproblem import Eigenproblem, Pair, count_starts
-from gsp.nonlinear._p_spectrum import PSpectrum
-from gsp.nonlinear._polish import polish
-from gsp.nonlinear._strategy import Known, Search
+from gsp.nonlinear.eigen._continuation import Start
+from gsp.nonlinear.eigen._multistart import Search
+from gsp.nonlinear.eigen._newton import newton
+from gsp.nonlinear.eigen._p_spectrum import PSpectrum
+from gsp.nonlinear.eigen._problem import Eigenproblem, Pair, count_starts
 from gsp.spectral import Spectrum, eigenpairs, with_fixed_signs
+
+_VECTORS_PER_PAIR = 20  # what the searches hold at once
+_BOUND_ROUNDING = 1e-12  # the bound is often attained, and then may differ from λ by this
 
 
 class _Column(NamedTuple):
@@ -92,19 +99,21 @@ def p_eigenpairs(
     >>> gsp.p_eigenpairs(path, 3, p=2.5, normalization="none", start=spectrum).values
     array([0.    , 1.    , 4.1619])
     """
-    n, p = check_graph(graph).n_nodes, check_solver_p(p)
+    n = check_graph(graph).n_nodes
+    p = check_solver_p(p)
     if check_count("k", k, least=1) > n:
         raise ValueError(f"k must be at most the number of nodes, {n}; got {k}.")
     largest = check_choice("which", which, ("smallest", "largest")) == "largest"
     normalization = check_normalization(normalization)
     rtol = check_number("rtol", rtol, least=1e-13, most=1e-3)
-    whole, known = Eigenproblem(graph, normalization, p), _known(graph, start, normalization)
+    starts = _starts(graph, start, normalization)
+    whole = Eigenproblem(graph, normalization, p)
     search = Search(whole, rtol, count_starts(graph, n_starts), np.random.default_rng(rng))
-    size = 8 * k * (20 * n + 2 * graph.adjacency.nnz)
+    size = 8 * k * (_VECTORS_PER_PAIR * n + 2 * graph.adjacency.nnz)
     check_memory(size, f"{k:,} p-eigenpairs with their flows", "Ask for fewer with k.")
 
     with np.errstate(all="ignore"):  # a search that overflows fails its certificate
-        columns = _linear(search, k, which) if p == 2 else _search(search, k, largest, known)
+        columns = _linear(search, k, which) if p == 2 else _search(search, k, largest, starts)
     if len(columns) < k:
         advice = "Raise n_starts or rtol, or pass the pairs of a nearby p as start."
         if p == 1:
@@ -113,9 +122,9 @@ def p_eigenpairs(
     return _assemble(whole, columns)
 
 
-def _known(
+def _starts(
     graph: Graph, start: PSpectrum | Spectrum | None, normalization: Normalization
-) -> list[Known]:
+) -> list[Start]:
     """The pairs of `start`, in ascending order, without the null ones."""
     if start is None:
         return []
@@ -124,27 +133,30 @@ def _known(
     nodes = range(len(start.vectors)) if start.nodes is None else start.nodes
     if tuple(nodes) != tuple(graph.nodes):
         raise ValueError("start must come from this graph, but has other nodes.")
-    if (theirs := getattr(start, "normalization", normalization)) != normalization:
-        raise ValueError(f"start has normalization={theirs!r}, not {normalization!r}.")
-    return [Known(getattr(start, "p", 2.0), u) for u in start.vectors.T[start.values > 0]]
+    if isinstance(start, PSpectrum) and start.normalization != normalization:
+        raise ValueError(f"start has normalization={start.normalization!r}, not {normalization!r}.")
+    p = start.p if isinstance(start, PSpectrum) else 2.0
+    return [Start(p, u) for u in start.vectors.T[start.values > 0]]
 
 
 def _linear(search: Search, k: int, which: Literal["smallest", "largest"]) -> list[_Column]:
     """The pairs of `eigenpairs`, whose tolerance is relative to λ_max and not to each λ."""
-    whole, rows = search.problem, np.arange(search.problem.graph.n_nodes)
-    spectrum, columns = (
-        eigenpairs(whole.graph, k, which=which, normalization=whole.normalization),
-        [],
-    )
+    whole = search.problem
+    rows = np.arange(whole.graph.n_nodes)
+    spectrum = eigenpairs(whole.graph, k, which=which, normalization=whole.normalization)
+    columns = []
     for value, u in zip(spectrum.values, spectrum.vectors.T, strict=True):
         if not value:
             columns.append(_Column(0.0, rows, u))
-        elif (pair := whole.pair(value / whole.unit, u)).residual <= search.rtol:
+            continue
+        pair = whole.pair(value / whole.unit, u)
+        if pair.residual <= search.rtol:
             columns.append(_column(whole, rows, pair)._replace(value=value, vector=u))
         else:
-            pair = min(pair, polish(whole, u), key=lambda pair: pair.residual)
+            pair = min(pair, newton(whole, u), key=lambda pair: pair.residual)
             columns.append(_column(whole, rows, pair))
-    if (worst := max(column.residual for column in columns)) > search.rtol:
+    worst = max(column.residual for column in columns)
+    if worst > search.rtol:
         warn(
             f"A residual is {worst:.1e} of its eigenvalue, above rtol={search.rtol:g}: the value "
             "is too small beside the largest for float64. Raise rtol."
@@ -152,24 +164,35 @@ def _linear(search: Search, k: int, which: Literal["smallest", "largest"]) -> li
     return sorted(columns, key=lambda column: column.value)
 
 
-def _search(search: Search, k: int, largest: bool, known: list[Known]) -> list[_Column]:
+def _search(search: Search, k: int, largest: bool, starts: list[Start]) -> list[_Column]:
     """Search each component that can contribute, and merge their pairs with the null ones."""
-    whole, sign = search.problem, -1 if largest else 1
+    whole = search.problem
     components = components_of(whole.graph)
-    labels, parts = components.labels, components.rows()
-    n_null = max(k - (len(labels) - len(parts)), 0) if largest else min(k, len(parts))
-    owners = labels[[abs(start.vector).argmax() for start in known]]
-    wanted, found = k - n_null, list[_Column]()
-    for rows in progress([rows for rows in parts if len(rows) > 1 and wanted], "Components"):
+    parts = components.rows()
+    if largest:
+        n_wanted = min(k, whole.graph.n_nodes - len(parts))
+        starts = starts[::-1]
+    else:
+        n_wanted = max(k - len(parts), 0)
+    starts_in: dict[int, list[Start]] = {}
+    for start in starts:
+        starts_in.setdefault(components.labels[abs(start.vector).argmax()], []).append(start)
+
+    found: list[_Column] = []  # the best first
+    searched = [rows for rows in parts if len(rows) > 1] if n_wanted else []
+    for rows in progress(searched, "Components"):
         problem = whole.on(rows)
-        is_full = largest and len(found) == wanted
-        if is_full and problem.unit * problem.bound() <= found[-1].value * (1 + 1e-12):
-            continue
-        own = [Known(p, u[rows]) for p, u in compress(known, owners == labels[rows[0]])][::sign]
-        pairs = search._replace(problem=problem).pairs(min(wanted, len(rows) - 1), largest, own)
+        if largest and len(found) == n_wanted:
+            bound = problem.unit * problem.bound()
+            if bound <= found[-1].value * (1 + _BOUND_ROUNDING):
+                continue
+        own = [Start(p, u[rows]) for p, u in starts_in.get(components.labels[rows[0]], [])]
+        pairs = search._replace(problem=problem).pairs(min(n_wanted, len(rows) - 1), largest, own)
         found += [_column(problem, rows, pair) for pair in pairs]
-        found = sorted(found, key=lambda column: sign * column.value)[:wanted]
-    return [*_null_columns(whole, parts[:n_null]), *found[::sign]]
+        found = sorted(found, key=lambda column: column.value, reverse=largest)[:n_wanted]
+    if largest:
+        found.reverse()
+    return [*_null_columns(whole, parts[: k - n_wanted]), *found]
 
 
 def _null_columns(whole: Eigenproblem, parts: list[Array]) -> Iterator[_Column]:
@@ -189,21 +212,26 @@ def _column(problem: Eigenproblem, rows: Array, pair: Pair) -> _Column:
 
 
 def _unit_factor(u: Array, measure: Array, p: float) -> float:
+    """The factor that gives u the size Σ measure |u|^p = 1."""
     top = abs(u).max()
     return float((measure @ abs(u / top) ** p) ** (-1 / p) / top)
 
 
 def _assemble(whole: Eigenproblem, columns: list[_Column]) -> PSpectrum:
-    graph, k = whole.graph, len(columns)
-    tails, matrix = entry_rows(graph), graph.adjacency
+    """Put the columns side by side, with each flow on both entries of its edge."""
+    graph = whole.graph
+    matrix = graph.adjacency
+    tails = entry_rows(graph)
     upper = tails < matrix.indices
     mirror = mirror_entries(matrix.indptr, matrix.indices)
-    vectors, flows = np.zeros((k, graph.n_nodes)), np.zeros((k, matrix.nnz))
+    vectors = np.zeros((len(columns), graph.n_nodes))
+    flows = np.zeros((len(columns), matrix.nnz))
     for vector, flow, column in zip(vectors, flows, columns, strict=True):
         vector[column.rows] = column.vector
         if column.value:
             own = np.flatnonzero(upper & np.isin(tails, column.rows))
-            flow[own], flow[mirror[own]] = column.flows, -column.flows
+            flow[own] = column.flows
+            flow[mirror[own]] = -column.flows
     values = check_no_overflow("An eigenvalue", np.array([column.value for column in columns]))
     residuals = np.array([column.residual for column in columns])
     measure = node_measure(graph, whole.normalization)

@@ -1,10 +1,10 @@
-"""How evenly message passing weighs each node's neighbours."""
+"""How evenly message passing weighs each node's neighbours: the entropy of their shares."""
 
 import numpy as np
 
 from gsp._typing import Array
 from gsp.graphs import Graph, check_graph
-from gsp.nonlinear._message_passing import MessageWeights
+from gsp.nonlinear.propagation._message_passing import MessageWeights
 
 
 def aggregation_entropy(graph: Graph, weights: MessageWeights) -> Array:
@@ -44,7 +44,7 @@ def aggregation_entropy(graph: Graph, weights: MessageWeights) -> Array:
     if len(weights.alpha) != check_graph(graph).n_nodes:
         raise ValueError(f"weights has {len(weights.alpha):,} nodes, but graph {graph.n_nodes:,}.")
     entries = weights.M.tocoo()
-    heard = entries.data / np.sqrt(graph.degrees[entries.col])  # the factors of row i cancel
-    totals = np.bincount(entries.row, heard)[entries.row]
-    shares = np.divide(heard, totals, out=np.zeros_like(heard), where=totals > 0)
+    received = entries.data / np.sqrt(graph.degrees[entries.col])  # row i's own factors cancel
+    totals = np.bincount(entries.row, received)[entries.row]
+    shares = np.divide(received, totals, out=np.zeros_like(received), where=totals > 0)
     return np.bincount(entries.row, entr(shares), graph.n_nodes).astype(np.float64)

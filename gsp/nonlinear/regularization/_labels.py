@@ -1,4 +1,4 @@
-"""Classification from a few labels."""
+"""Classification from a few labels: inpaint each class's indicator, and take the largest."""
 
 from collections.abc import Hashable, Mapping
 from typing import Any
@@ -8,7 +8,9 @@ import numpy as np
 from gsp._limits import check_memory
 from gsp._typing import Array, Normalization
 from gsp.graphs import Graph, is_table, node_index, plain_ids
-from gsp.nonlinear._regularize import inpaint
+from gsp.nonlinear.regularization._denoising import inpaint
+
+_BYTES_PER_SCORE = 48  # inpaint holds about six copies of its signal
 
 
 def propagate_labels(
@@ -45,17 +47,23 @@ def propagate_labels(
     ['left', 'left', 'right', 'right']
     """
     rows, given = _labelled_rows(graph, labels)
-    number = {label: k for k, label in enumerate(dict.fromkeys(given))}
-    n, k = graph.n_nodes, len(number)
-    check_memory(48 * n * k, f"Scores for {k:,} classes", "For numeric values, use inpaint.")
+    classes = list(dict.fromkeys(given))
+    n, k = graph.n_nodes, len(classes)
+    size = _BYTES_PER_SCORE * n * k
+    check_memory(size, f"Scores for {k:,} classes", "For numeric values, use inpaint.")
+    column_of = {label: column for column, label in enumerate(classes)}
     indicators = np.full((n, k), np.nan)
-    indicators[rows] = np.array([number[label] for label in given])[:, None] == np.arange(k)
+    indicators[rows] = 0
+    indicators[rows, [column_of[label] for label in given]] = 1
     scores = inpaint(graph, indicators, p=p, rtol=rtol, normalization=normalization).signal
 
-    stranded, kinds = np.isnan(scores[:, 0]), {type(label) for label in number}
-    if not stranded.any() and kinds in ({bool}, {int}, {float}, {str}):
-        return np.array(list(number))[scores.argmax(axis=1)]
-    return np.fromiter([*number, None], object)[np.where(stranded, k, scores.argmax(axis=1))]
+    winners = scores.argmax(axis=1)
+    stranded = np.isnan(scores[:, 0])
+    has_one_plain_type = {type(label) for label in classes} in ({bool}, {int}, {float}, {str})
+    if has_one_plain_type and not stranded.any():
+        return np.array(classes)[winners]
+    winners[stranded] = k
+    return np.fromiter([*classes, None], object)[winners]
 
 
 def _labelled_rows(graph: Graph, labels: Any) -> tuple[Array, list[Hashable]]:
@@ -72,6 +80,7 @@ def _labelled_rows(graph: Graph, labels: Any) -> tuple[Array, list[Hashable]]:
         raise ValueError("labels is empty. Give the class of at least one node.")
     nodes, given = zip(*pairs, strict=True)
     rows = node_index(graph).rows(nodes, "labels")
-    if (repeated := np.bincount(rows) > 1).any():
+    repeated = np.bincount(rows) > 1
+    if repeated.any():
         raise ValueError(f"labels has more than one class for {node_index(graph).name(repeated)}.")
     return rows, plain_ids(given)

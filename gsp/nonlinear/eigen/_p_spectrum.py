@@ -1,4 +1,8 @@
-"""p-eigenpairs as a value, and the convolution that they define."""
+"""p-eigenpairs as a value, and the convolution that they define.
+
+At p = 2 a filter is U g(Λ) Uᵀ, and a polynomial g gives the same as that polynomial of Δ_2. For
+other p the two part ways: `p_convolution` is Φ_p(U) g(Λ) Φ_p(U)ᵀ, and `p_polynomial` Σ θ_k Δ_p^k.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,7 +14,7 @@ from scipy.linalg import norm
 from gsp._checks import check_no_overflow, check_p, finite_array
 from gsp._typing import Array, Node, Normalization, Signal
 from gsp.calculus import check_normalization, p_laplacian
-from gsp.graphs import Graph, as_signal
+from gsp.graphs import Graph, as_signal, counted
 from gsp.nonlinear._edges import phi
 from gsp.spectral import Response, Spectrum, spectrum_signal
 
@@ -59,15 +63,16 @@ class PSpectrum:
         >>> [round(gsp.p_eigenpairs(path, 3, p=p).reconstruction_error(x), 2) for p in (2, 3)]
         [0.0, 0.32]
         """
-        frame, weights = _frame(self), np.sqrt(self.measure)
+        frame = _frame(self)
         x = spectrum_signal(frame, x).astype(np.float64)
-        error, size = (
-            norm((weights * f.T).ravel()) for f in (frame.filter(x, np.ones_like) - x, x)
-        )
+        reconstruction = frame.filter(x, np.ones_like)
+        weights = np.sqrt(self.measure)
+        error = norm((weights * (reconstruction - x).T).ravel())
+        size = norm((weights * x.T).ravel())
         return float(error / size) if size else 0.0
 
     def __repr__(self) -> str:
-        head = f"PSpectrum(p={self.p:g}, {len(self.values):,} pair{'s' * (len(self.values) != 1)}"
+        head = f"PSpectrum(p={self.p:g}, {counted(len(self.values), 'pair')}"
         if not len(self.values):
             return f"{head})"
         return (
@@ -145,8 +150,10 @@ def p_polynomial(
     >>> gsp.p_polynomial(path, [1, 2, 4], [1, -0.1], p=3, normalization="none")
     array([1.1, 2.3, 3.6])
     """
-    x, theta = as_signal(graph, x), finite_array("coefficients", coefficients)
-    p, normalization = check_p(p), check_normalization(normalization)
+    x = as_signal(graph, x)
+    theta = finite_array("coefficients", coefficients)
+    p = check_p(p)
+    normalization = check_normalization(normalization)
     if theta.ndim != 1 or not theta.size:
         raise ValueError(f"coefficients must list θ_0, θ_1, …, but has shape {theta.shape}.")
     total = float(theta[0]) * x

@@ -1,0 +1,21 @@
+"""The minimisers of S_p(F) + μ‖F - X‖², each with a duality gap that certifies it.
+
+A call goes from `_denoising`, which checks it, to `_regularizer`, which scales it to a `_problem`
+of unit size, and on to `_solver`, which draws iterates from `_dual_ascent` and `_newton`.
+"""
+
+from gsp.nonlinear.regularization._denoising import Solution, denoise, inpaint, regularize
+from gsp.nonlinear.regularization._labels import propagate_labels
+from gsp.nonlinear.regularization._problem import Problem
+from gsp.nonlinear.regularization._solver import iterates, solve
+
+__all__ = [
+    "Problem",
+    "Solution",
+    "denoise",
+    "inpaint",
+    "iterates",
+    "propagate_labels",
+    "regularize",
+    "solve",
+]

@@ -1,0 +1,114 @@
+"""The regularisation problem as its solvers see it, and the duality gap that certifies them.
+
+The objective is Σ_e capacity_e h((D f)_e) + Σ mu (f - x)², with h(g) = ‖g‖^p. The conjugate of h is
+h*(y) = (p - 1) (‖y‖ / p)^q, or at p = 1 the constraint ‖y‖ ≤ 1. For any flows y, with the inflow
+r = Dᵀ(capacity · y), the objective at f exceeds its minimum by no more than
+
+    gap = Σ_e capacity_e [h(g_e) + h*(y_e) - ⟨y_e, g_e⟩] + Σ [n(f) - min n],
+
+where g = D f and n(z) = mu (z - x)² + r z. The minimum is over a box that holds a minimiser, which
+keeps it finite where mu is zero. No term is negative, by the Fenchel-Young inequality.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from gsp._typing import Array
+from gsp.nonlinear._edges import Edges, conjugate, dots
+
+
+class Iterate(NamedTuple):
+    """A signal and edge flows, with the objective of the first and the duality gap of both."""
+
+    signal: Array
+    flows: Array
+    objective: float
+    gap: float
+    n_iter: int = 0
+    step_size: float = 0.0  # how far an unknown value may still be from its limit
+
+    def closes_gap(self, rtol: float) -> bool:
+        """Whether the gap is small beside the objective."""
+        return self.gap <= rtol * self.objective < math.inf
+
+    def meets(self, rtol: float) -> bool:
+        """Whether the gap is small, and the unknown values, which it does not bound, are still."""
+        return self.closes_gap(rtol) and self.step_size <= step_tolerance(rtol)
+
+
+def step_tolerance(rtol: float) -> float:
+    """The step that counts as none, for a signal of size 1. Errors go as the root of a gap."""
+    return 0.1 * math.sqrt(rtol)
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Minimise Σ_e capacity_e ‖(D f)_e‖^p + Σ mu (f - x)² over f of shape (channels, nodes).
+
+    `mu` has that shape too: 0 marks an unknown value, and infinity a fixed one. The objective
+    includes `constant`, for the edges that were left out because both their ends are fixed.
+    """
+
+    edges: Edges
+    p: float
+    x: Array
+    mu: Array
+    constant: float = 0.0
+
+    @cached_property
+    def unknown(self) -> Array:
+        """Where mu is zero."""
+        return self.mu == 0
+
+    @cached_property
+    def finite_mu(self) -> Array:
+        """The weights mu, with zero at the fixed values, where f - x is zero anyway."""
+        return np.where(np.isinf(self.mu), 0, self.mu)
+
+    @cached_property
+    def compliance(self) -> Array:
+        """1 / (2 mu), with zero at the unknown values: how far a unit of flow moves a value."""
+        return 0.5 / np.where(self.unknown, np.inf, self.mu)
+
+    @cached_property
+    def box(self) -> tuple[Array, Array]:
+        """Bounds that hold a minimiser, because clipping to the known levels lowers every term."""
+        null = self.edges.null
+        levels = np.where(self.unknown, np.nan, self.x / null)
+        lowest = np.fmin.reduce(levels, axis=1, keepdims=True, initial=0)
+        highest = np.fmax.reduce(levels, axis=1, keepdims=True, initial=0)
+        return lowest * null, highest * null
+
+    def edge_terms(self, g: Array, y: Array) -> tuple[float, float]:
+        """S_p at the differences g, and the edges' part of the gap with the flows y."""
+        p = self.p
+        primal = dots(g, g) ** (p / 2)
+        dual = 0 if p == 1 else (p - 1) * (dots(y, y) / p**2) ** (conjugate(p) / 2)
+        capacity = self.edges.capacity
+        return float(capacity @ primal), float(capacity @ (primal + dual - dots(y, g)))
+
+    def certify(self, f: Array, y: Array) -> Iterate:
+        """Bound the excess of f over the minimum.
+
+        The flows y are per unit of capacity. At the solution they are p φ_p(D f).
+        """
+        if self.p == 1:
+            y = y / np.maximum(np.sqrt(dots(y, y)), 1)
+        low, high = self.box
+        f = np.where(self.unknown, np.clip(f, low, high), f)
+        variation, edge_gap = self.edge_terms(self.edges.differences(f), y)
+
+        inflow = self.edges.inflow(self.edges.capacity * y)
+        misfit = f - self.x
+        # The misfit at which n is least: first without the box, and then within it.
+        best = np.where(self.unknown, np.copysign(np.inf, -inflow), -self.compliance * inflow)
+        best = np.clip(best, low - self.x, high - self.x)
+        node_gap = float(np.vdot(misfit - best, self.finite_mu * (misfit + best) + inflow))
+
+        objective = self.constant + variation + float(np.vdot(self.finite_mu * misfit, misfit))
+        gap = edge_gap + node_gap
+        return Iterate(f, y, objective, max(gap, 0.0) if math.isfinite(gap) else math.inf)

@@ -1,0 +1,30 @@
+"""The order in which the methods are tried, and the rule that stops them."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from gsp._progress import progress
+from gsp.nonlinear.regularization._dual_ascent import dual_ascent_iterates
+from gsp.nonlinear.regularization._newton import newton_iterates
+from gsp.nonlinear.regularization._problem import Iterate, Problem
+
+
+def iterates(problem: Problem, rtol: float) -> Iterator[Iterate]:
+    """The iterates of each method that applies, the cheaper first."""
+    if problem.p == 1 and len(problem.x) == 1 and problem.compliance.all():
+        yield from dual_ascent_iterates(problem)
+    yield from newton_iterates(problem, rtol)
+
+
+@np.errstate(all="ignore")
+def solve(problem: Problem, rtol: float) -> Iterate:
+    """The first iterate that meets the tolerance, or else the one with the least gap."""
+    best = Iterate(problem.x, np.empty(0), math.inf, math.inf)
+    for iterate in progress(iterates(problem, rtol), "Regularising"):
+        if iterate.meets(rtol):
+            return iterate
+        if iterate.gap < best.gap or iterate.closes_gap(rtol):
+            best = iterate
+    return best
