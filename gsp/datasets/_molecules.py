@@ -13,11 +13,13 @@ from gsp._typing import Array
 from gsp.datasets._collections import GraphDataset
 from gsp.datasets._download import data_folder, fetch
 from gsp.graphs import Graph, unchecked_graph
-from gsp.io import Dialect, FilePath, Row, Table, blaming, decode, read_bytes, read_table
+from gsp.io import Dialect, FilePath, Row, Table, blaming, read_table, read_text
 
 # Stored models depend on these numberings, so they can only grow at the end.
 _BONDS = ("SINGLE", "DOUBLE", "TRIPLE", "AROMATIC")
-_ELEMENTS, _HYDROGENS, _CHARGES = range(119), range(9), range(-8, 9)
+_ELEMENTS = range(119)
+_HYDROGENS = range(9)
+_CHARGES = range(-8, 9)
 
 
 def load_qm8(*, hydrogens: bool = False) -> GraphDataset:
@@ -86,11 +88,11 @@ def read_smiles(
     """
     chem, base = (require(f"rdkit.{name}", "experiments") for name in ("Chem", "rdBase"))
     with blaming(path), base.BlockLogs():
-        text = decode(read_bytes(path), encoding)
+        text = read_text(path, encoding)
         table = read_table(text, Dialect(**dialect), _names_smiles).under_header()
         column, others = _columns(table, smiles, targets)
         advice = remedy("Mend it, or pass {} to choose the columns.", Option("targets"))
-        values = table.numbers(others, advice)
+        values = table.numbers(others, advice).values
         molecules = []
         for row, cell in enumerate(progress(table.cells[:, column].tolist(), "Molecules")):
             try:
@@ -142,14 +144,18 @@ def _molecule(chem: Any, smiles: str, hydrogens: bool) -> tuple[Graph, Array, Ar
     if molecule is None:
         raise ValueError("which is not a valid SMILES")
     molecule = chem.AddHs(molecule) if hydrogens else molecule
-    atoms, arcs, n = [], [], molecule.GetNumAtoms()
+    n = molecule.GetNumAtoms()
+    atoms = []
     for atom in map(molecule.GetAtomWithIdx, range(n)):
-        count, charge = atom.GetTotalNumHs(), atom.GetFormalCharge()
+        count = atom.GetTotalNumHs()
+        charge = atom.GetFormalCharge()
         if count not in _HYDROGENS or charge not in _CHARGES:
             raise ValueError("which has an atom with more than 8 hydrogens or charges")
         atoms.append((atom.GetAtomicNum(), count, _CHARGES.index(charge)))
+    arcs = []
     for bond in map(molecule.GetBondWithIdx, range(molecule.GetNumBonds())):
-        if (kind := bond.GetBondType().name) not in _BONDS:
+        kind = bond.GetBondType().name
+        if kind not in _BONDS:
             raise ValueError(f"whose {kind.lower()} bond is not single, double, triple or aromatic")
         i, j = bond.GetBeginAtomIdx(), bond.GetEndAtomIdx()
         arcs += [(i, j, _BONDS.index(kind)), (j, i, _BONDS.index(kind))]

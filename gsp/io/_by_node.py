@@ -1,34 +1,25 @@
 """Where a table keeps its node ids: down a column, or along its header."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from gsp._errors import Option, OptionError, remedy
 from gsp._typing import Array
 from gsp.graphs import name_nodes
+from gsp.io._delimited import read_table
 from gsp.io._ids import Matcher
 from gsp.io._names import IDS, TIMES, find, key
 from gsp.io._numbers import is_number, is_text
-from gsp.io._table import Row, Table
+from gsp.io._source import FilePath, read_text
+from gsp.io._table import Dialect, Row, Table
 
 _SEARCHED = 10  # the leading columns that may hold ids without being named for it
 
 
-@dataclass(frozen=True, eq=False)
-class NodeRows:
-    """A table with a node in each row. `rows` are the graph's, and `column` holds the ids."""
-
-    table: Table
-    rows: Array
-    column: int
-
-    @property
-    def others(self) -> list[int]:
-        """The columns beside the ids, less the nameless row numbers that pandas and R write."""
-        names = self.table.names
-        first = int(any(names) and not names[0])
-        return [k for k in range(first, len(names)) if k != self.column]
+def read_node_table(path: FilePath, dialect: Dialect, encoding: str) -> Table:
+    """Read a table of values by node. Its header is not yet taken."""
+    return read_table(read_text(path, encoding), dialect, names_nodes)
 
 
 def names_nodes(row: Row) -> bool:
@@ -36,17 +27,28 @@ def names_nodes(row: Row) -> bool:
     return find(row, IDS) is not None and sum(map(bool, row)) > 1 and not any(map(is_number, row))
 
 
-def id_column(table: Table, matcher: Matcher) -> int:
-    """The column that names the most nodes. A name like "id" counts for more."""
-    first, below = table.cells[0].tolist(), table.cells[min(1, len(table.cells) - 1) :]
+def columns_beside(table: Table, id_column: int) -> list[int]:
+    """The columns beside the ids, less the nameless row numbers that pandas and R write."""
+    row_numbers = any(table.names) and not table.names[0]
+    return [k for k in range(1 if row_numbers else 0, len(table.names)) if k != id_column]
+
+
+def find_id_column(table: Table, matcher: Matcher, choice: str | int | None) -> int:
+    """The chosen column, or the one that names the most nodes. A name like "id" counts for more."""
+    if choice is not None:
+        headed = table.under_header() if isinstance(choice, str) else table
+        return headed.column("id_column", choice)
+    first = table.cells[0].tolist()
+    below = table.cells[1:] if len(table.cells) > 1 else table.cells
     named = [k for k, name in enumerate(first) if key(name) in set(IDS) - {"label"}]
     for columns in (named, range(min(len(first), _SEARCHED))):
-        found = {k: _fit(matcher.rows(set(below[:, k])))[0] for k in columns}
+        found = {k: _fit(matcher.rows(set(below[:, k]))).nodes for k in columns}
         if any(found.values()):
             break
-    best, *rivals = [k for k in found if found[k] == max(found.values())]
+    most = max(found.values())
+    best, *rivals = [k for k in found if found[k] == most]
     rivals = [k for k in rivals if is_text(first[k]) and (below[:, k] != below[:, best]).any()]
-    if found[best] == len(below) and rivals and not first[best]:
+    if most == len(below) and rivals and not first[best]:
         raise OptionError(
             f"Both column {best} and column {first[rivals[0]]!r} may hold the ids.",
             *remedy("Pass {}.", Option("id_column")),
@@ -56,10 +58,12 @@ def id_column(table: Table, matcher: Matcher) -> int:
 
 def has_nodes_in_columns(table: Table, matcher: Matcher, column: int) -> bool:
     """Whether the first row names nodes better than `column` does. A draw is an error."""
-    corner, *rest = first = table.cells[0].tolist()
-    across, across_misses = _fit(matcher.rows(first if matcher.rows([corner])[0] >= 0 else rest))
-    down, down_misses = _fit(matcher.rows(table.cells[int(not is_number(first[column])) :, column]))
-    if not (across or down):
+    first = table.cells[0].tolist()
+    corner = first[0]
+    across = _fit(matcher.rows(first if matcher.rows([corner])[0] >= 0 else first[1:]))
+    body = table.cells if is_number(first[column]) else table.cells[1:]
+    down = _fit(matcher.rows(body[:, column]))
+    if not (across.nodes or down.nodes):
         raise OptionError(
             f"No row or column holds the graph's ids ({name_nodes(matcher.ids)}); line "
             f"{table.lines[0]} reads {name_nodes(first)}.",
@@ -70,13 +74,16 @@ def has_nodes_in_columns(table: Table, matcher: Matcher, column: int) -> bool:
                 Option("by_position", True),
             ),
         )
-    if not (across and down):
-        return bool(across)
-    if key(first[column]) in IDS or key(corner) in TIMES:
-        return key(corner) in TIMES and key(first[column]) not in IDS
-    complete = [count == len(matcher.ids) for count in (across, down)]
-    bare = is_number(corner)  # then the first row may be data, which names nodes by chance
-    if not across_misses and (bare or not down_misses) and complete[0] == complete[1]:
+    if not (across.nodes and down.nodes):
+        return across.nodes > 0
+    if key(first[column]) in IDS:
+        return False
+    if key(corner) in TIMES:
+        return True
+    n = len(matcher.ids)
+    equally_complete = (across.nodes == n) == (down.nodes == n)
+    may_be_data = is_number(corner)  # then the first row may name nodes by chance
+    if not across.misses and (may_be_data or not down.misses) and equally_complete:
         raise OptionError(
             "Both the first row and a column may hold node ids.",
             *remedy(
@@ -86,29 +93,34 @@ def has_nodes_in_columns(table: Table, matcher: Matcher, column: int) -> bool:
                 Option("by_position", True),
             ),
         )
-    return (not across_misses, across - across_misses) > (not down_misses, down - down_misses)
+    return across.merit > down.merit
 
 
-def node_rows(table: Table, matcher: Matcher, column: int, ignore_unknown: bool) -> NodeRows:
-    """Take the header off, if there is one, and match each row to its node."""
+def node_rows(
+    table: Table, matcher: Matcher, column: int, ignore_unknown: bool
+) -> tuple[Table, Array]:
+    """Take the header off, if there is one. Return the graph's row for each row left, or -1."""
     rows = matcher.rows(table.cells[:, column])
     header = table.dialect.header
     if header is None:
-        first = table.cells[0].tolist()
-        corner = first.pop(column)
-        header = names_nodes([corner, *first]) or (
-            rows[0] < 0
-            and (
-                key(corner) in ("", *IDS)
-                or any(map(is_text, first))
-                or (is_text(corner) and _fit(rows)[0] == len(matcher.ids))
-            )
-        )
+        header = _has_header(table.cells[0].tolist(), column, rows, len(matcher.ids))
     if header:
-        table, rows = table.under_header(), rows[1:]
+        table = table.under_header()
+        rows = rows[1:]
     places = [f"Line {line}" for line in table.lines]
     check_matches(rows, table.cells[:, column], places, matcher, ignore_unknown)
-    return NodeRows(table.take(rows >= 0), rows[rows >= 0], column)
+    return table, rows
+
+
+def _has_header(first: list[str], column: int, rows: Array, n_nodes: int) -> bool:
+    if names_nodes(first):
+        return True
+    if rows[0] >= 0:
+        return False
+    corner = first.pop(column)
+    if key(corner) in ("", *IDS) or any(map(is_text, first)):
+        return True
+    return is_text(corner) and _fit(rows).nodes == n_nodes
 
 
 def check_matches(
@@ -117,7 +129,8 @@ def check_matches(
     """Refuse ids that the graph lacks, and nodes that come twice."""
     unknown = rows < 0
     if unknown.all() or (unknown.any() and not ignore_unknown):
-        k, n = int(unknown.argmax()), len(matcher.ids)
+        k = int(unknown.argmax())
+        n = len(matcher.ids)
         advice = remedy(
             "Pass {} to leave such ids out, or {} if it is a title.",
             Option("ignore_unknown", True),
@@ -146,7 +159,18 @@ def check_matches(
         )
 
 
-def _fit(rows: Array) -> tuple[int, int]:
+class _Fit(NamedTuple):
     """How many nodes some cells name, and how many cells name none or repeat one."""
-    named = len(np.unique(rows[rows >= 0]))
-    return named, len(rows) - named
+
+    nodes: int
+    misses: int
+
+    @property
+    def merit(self) -> tuple[bool, int]:
+        """A fit without misses beats any other."""
+        return not self.misses, self.nodes - self.misses
+
+
+def _fit(rows: Array) -> _Fit:
+    nodes = len(np.unique(rows[rows >= 0]))
+    return _Fit(nodes, len(rows) - nodes)

@@ -11,29 +11,12 @@ from gsp._checks import check_choice
 from gsp._errors import Option, OptionError, remedy
 from gsp._typing import Array, Node
 from gsp.graphs import Graph, Symmetrize, arcs, distinct_ids, name_nodes, undirected
-from gsp.io._adjacency_table import adjacency_table, is_adjacency
-from gsp.io._contents import Contents, Weight
-from gsp.io._edge_list import edge_list, names_ends, split_konect
+from gsp.io._delimited import read_table
 from gsp.io._ids import Matcher, protect, typed_ids
-from gsp.io._matrices import BANNER, array_file, matrix_market
 from gsp.io._names import IDS, find, find_axes
-from gsp.io._networkx import GML_START, networkx_file
-from gsp.io._pajek import VERTICES, pajek
-from gsp.io._source import FilePath, blaming, decode, read_bytes, suffix
-from gsp.io._table import Dialect, read_table
-
-_SIGNATURES = {
-    "mtx": BANNER,
-    "pajek": VERTICES,
-    "graphml": re.compile(r"<graphml\b"),
-    "gexf": re.compile(r"<gexf\b"),
-    "gml": GML_START,
-    "networkx": re.compile(r"\A\s*\S+ \S+ \{.*\}$", re.MULTILINE),
-}
-_SUFFIXES = {".npz": "npz", ".npy": "npz", ".mat": "mat"} | {
-    f".{name}": name for name in ("mtx", "graphml", "gexf", "gml")
-}
-FORMATS = ("edges", "adjacency", *_SIGNATURES, "npz", "mat")
+from gsp.io._source import FilePath, blaming, read_bytes, read_text, suffix
+from gsp.io._table import Dialect
+from gsp.io.formats import FORMATS, Contents, Request, Weight, parse
 
 
 def read_graph(
@@ -107,43 +90,24 @@ def read_graph(
     check_choice("symmetrize", symmetrize, (None, "max", "mean"))
     if (source is None) != (target is None):
         raise ValueError("Give both source and target, or neither.")
-    dialect = Dialect(sep, decimal, header, skiprows, skipfooter)
+    request = Request(
+        format=format,
+        weight=weight,
+        ends=() if source is None or target is None else (source, target),
+        variable=variable,
+        dialect=Dialect(sep, decimal, header, skiprows, skipfooter),
+        encoding=encoding,
+    )
     coords = None
     if isinstance(nodes, str | os.PathLike):
         with blaming(nodes):
-            nodes, coords = _node_table(decode(read_bytes(nodes), encoding), decimal)
+            nodes, coords = _node_table(read_text(nodes, encoding), decimal)
 
     with blaming(path):
-        data, named = read_bytes(path), _SUFFIXES.get(suffix(path))
-        ends = [] if source is None else [source, target]
-        if (kind := format or named) in ("npz", "mat"):
-            contents = array_file(data, str(kind), variable, ends)
-        else:
-            text = decode(data, encoding)
-            kind = format or _recognise(text) or named
-            if kind == "mtx":
-                contents = matrix_market(text)
-            elif kind == "pajek":
-                contents = pajek(text, decimal)
-            elif kind in _SIGNATURES:
-                contents = networkx_file(text, kind, weight, decimal)
-            else:
-                konect, text = split_konect(text)
-                table = read_table(text, dialect, names_ends)
-                if kind == "adjacency" or (not (kind or ends or konect) and is_adjacency(table)):
-                    kind, contents = "adjacency", adjacency_table(table)
-                else:
-                    contents = edge_list(table, konect, source, target, weight)
-        if weight not in ("auto", None) and kind in ("adjacency", "mtx", "pajek", "npz", "mat"):
-            raise ValueError(f"The format {kind!r} has no columns to choose a weight from.")
+        contents = parse(read_bytes(path), suffix(path), request)
         if nodes is not None:
             contents = _on_nodes(contents, distinct_ids(nodes), coords)
         return _build(replace(contents, weighted=False) if weight is None else contents, symmetrize)
-
-
-def _recognise(text: str) -> str | None:
-    """The format that announces itself, if any."""
-    return next((name for name, mark in _SIGNATURES.items() if mark.search(text, 0, 2**16)), None)
 
 
 def _node_table(text: str, decimal: str | None) -> tuple[list[Node], Array | None]:
@@ -151,32 +115,31 @@ def _node_table(text: str, decimal: str | None) -> tuple[list[Node], Array | Non
     single = not re.search(r"[,;\t]", text)  # one name on each line, perhaps with spaces in it
     dialect = Dialect(sep="," if single else None, decimal=decimal)
     table = read_table(text, dialect, lambda row: find(row, IDS) is not None)
-    if (column := find(table.cells[0].tolist(), IDS)) is not None:
+    column = find(table.cells[0].tolist(), IDS)
+    if column is not None:
         table = table.under_header()
     elif table.cells.shape[1] > 1:
         raise ValueError(f'A table of nodes needs a column called "id", but {table.describe()}.')
     ids = table.cells[:, column or 0]
-    if (blank := ids == "").any():
-        raise ValueError(f"{table.place(int(blank.argmax()), column or 0)} has no id.")
-    axes = find_axes(table.names)
-    coords = (
-        table.numbers(axes, remedy("Rename the column if it is not a coordinate."))
-        if axes
-        else None
-    )
-    return typed_ids(ids), None if coords is None or np.isnan(coords).any() else coords
+    if (ids == "").any():
+        raise ValueError(f"{table.place(int((ids == '').argmax()), column or 0)} has no id.")
+    advice = remedy("Rename the column if it is not a coordinate.")
+    coords = table.numbers(find_axes(table.names), advice).values
+    return typed_ids(ids), coords if coords.size and not np.isnan(coords).any() else None
 
 
 def _on_nodes(contents: Contents, ids: Sequence[Node], coords: Array | None) -> Contents:
     """Renumber the arcs to follow the given nodes."""
-    entries, n = contents.entries, contents.entries.shape[0]
+    entries = contents.entries
+    n = entries.shape[0]
     if contents.ids is None:
         if len(ids) != n:
             raise ValueError(f"nodes has {len(ids):,} ids, but the matrix has {n:,} rows.")
         rows = np.arange(n)
     else:
         rows = Matcher(ids).rows(protect(str(node)) for node in contents.ids)
-        if absent := [node for node, row in zip(contents.ids, rows, strict=True) if row < 0]:
+        absent = [node for node, row in zip(contents.ids, rows, strict=True) if row < 0]
+        if absent:
             raise ValueError(f"nodes must list every node, but lacks {name_nodes(absent)}.")
     if coords is None and contents.coords is not None and len(set(rows)) == len(ids) == n:
         coords = contents.coords[np.argsort(rows)]
@@ -189,7 +152,8 @@ def _build(contents: Contents, symmetrize: Symmetrize) -> Graph:
     ids = range(entries.shape[0]) if contents.ids is None else contents.ids
     if not contents.weighted:
         entries = abs(entries).tocsr().sign().tocoo()
-    if (negative := entries.data < 0).any():
+    negative = entries.data < 0
+    if negative.any():
         k = negative.argmax()
         raise OptionError(
             f"The edge {ids[entries.row[k]], ids[entries.col[k]]} has the negative weight "

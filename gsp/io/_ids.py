@@ -16,6 +16,9 @@ _INTEGER = re.compile(
     r"(0|-?[1-9][0-9]{0,99})(?!\.000$)(?:\.0+)?|(-?[0-9](?:\.[0-9]+)?[eE]\+[01][0-9])"
 )
 _FORMULA = re.compile(r"['\s]*[-=+@＝＋－＠]")
+# Up to these shares of the ids, numbers such as 1,000 and words are taken for slips.
+_FORMATTED_SHARE = 0.5
+_WORD_SHARE = 0.02
 
 
 def protect(text: str) -> str:
@@ -51,7 +54,8 @@ def warn_of_twins(ids: Sequence[Node], kind: str = "nodes") -> None:
     """Point out ids that are probably one node, typed in two ways."""
     seen: dict[str, str] = {}
     for node in ids:
-        if isinstance(node, str) and (twin := seen.setdefault(_loose(node), node)) != node:
+        twin = seen.setdefault(_loose(node), node) if isinstance(node, str) else node
+        if twin != node:
             warn(
                 f"{twin!r} and {node!r} look alike, but are read as two {kind}. "
                 "If they are one, spell them the same way.",
@@ -64,7 +68,7 @@ def warn_of_strays(ids: Sequence[Node]) -> None:
     """Point out the few cells that keep numbered nodes from being integers."""
     strays = [node for node in ids if isinstance(node, str) and as_integer(node) is None]
     formatted = all(re.fullmatch(r"[\d\W]*", node) and not node.isdigit() for node in strays)
-    if 0 < len(strays) <= len(ids) * (0.5 if formatted else 0.02):
+    if 0 < len(strays) <= len(ids) * (_FORMATTED_SHARE if formatted else _WORD_SHARE):
         warn(
             f"Most ids are integers, but not {name_nodes(strays)}, so all are read as text. "
             "If that is a mistake in the file, mend it.",
@@ -100,7 +104,8 @@ class Matcher:
 
 def as_integer(name: str) -> int | None:
     """The integer that an id spells plainly, if any."""
-    if not (match := _INTEGER.fullmatch(name)):
+    match = _INTEGER.fullmatch(name)
+    if not match:
         return None
     if match[1]:
         return int(match[1])

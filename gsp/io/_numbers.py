@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Collection
 from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,6 +27,13 @@ _PLAIN = {
 }
 
 
+class Numbers(NamedTuple):
+    """The values of some cells, and the decimal mark that they are written with."""
+
+    values: Array
+    decimal: str
+
+
 def is_number(text: str) -> bool:
     """Whether this is a number under either decimal mark."""
     return any(pattern.fullmatch(text) for pattern in _NUMBER.values())
@@ -44,7 +52,7 @@ def to_numbers(
     advice: Remedy,
     missing: Collection[str] = (),
     doubt_points: bool = False,
-) -> Array:
+) -> Numbers:
     """Convert text to floats, with NaN where it is blank. `place` describes a flat position.
 
     The decimal mark is the one under which every cell is a number. If both will do and they
@@ -57,36 +65,41 @@ def to_numbers(
     worded = np.array([text.lower() in words for text in texts], bool)
     values = np.empty(len(texts))
     values[worded] = [words[text.lower()] for text in texts[worded]]
-    texts, positions = texts[~worded], np.flatnonzero(~worded)
+    numerals = texts[~worded]
 
-    def cite(k: int) -> str:
-        return f"{place(int((codes == positions[k]).argmax()))} holds {texts[k]!r}"
+    def cite(numeral: str) -> str:
+        return f"{place(int((cells == numeral).argmax()))} holds {numeral!r}"
 
-    readings = {".": _read(texts, ".")} if decimal != "," else {}
-    if decimal == "," or (not decimal and (doubt_points or any("," in text for text in texts))):
-        readings[","] = _read(texts, ",")
-    best, *others = sorted(readings.values(), key=lambda reading: np.isnan(reading).sum())
+    marks = [decimal or "."]
+    if decimal is None and (doubt_points or any("," in text for text in numerals)):
+        marks.append(",")
+    readings = {mark: _read(numerals, mark) for mark in marks}
+    mark = min(marks, key=lambda mark: np.isnan(readings[mark]).sum())
+    best = readings.pop(mark)
     if np.isnan(best).any():
-        k = int(np.isnan(best).argmax())
-        if is_number(texts[k]):
+        bad = numerals[np.isnan(best).argmax()]
+        if is_number(bad):
             advice = remedy("Use one decimal mark throughout, and pass {} or {}.", *_MARKS)
-        raise OptionError(f"{cite(k)}, which cannot be read as a finite number.", *advice)
-    if others and not np.isnan(others[0]).any() and (differ := best != others[0]).any():
-        k = int(differ.argmax())
-        raise OptionError(
-            f"{cite(k)}, which may mean {best[k]:g} or {others[0][k]:g}.",
-            *remedy("Pass {} or {}.", *_MARKS),
-        )
-    values[positions] = best
-    return values[codes].reshape(cells.shape)
+        raise OptionError(f"{cite(bad)}, which cannot be read as a finite number.", *advice)
+    for other in readings.values():
+        if not np.isnan(other).any() and (best != other).any():
+            k = (best != other).argmax()
+            raise OptionError(
+                f"{cite(numerals[k])}, which may mean {best[k]:g} or {other[k]:g}.",
+                *remedy("Pass {} or {}.", *_MARKS),
+            )
+    values[~worded] = best
+    return Numbers(values[codes].reshape(cells.shape), mark)
 
 
 def _read(texts: Array, mark: str) -> Array:
     """The value of each text, or NaN if it is not a finite number with this decimal mark."""
     if mark == ".":
         with suppress(ValueError):  # the usual file needs no pattern
-            if np.isfinite(values := texts.astype(np.float64)).all():
+            values = texts.astype(np.float64)
+            if np.isfinite(values).all():
                 return values
-    matches, plain = _NUMBER[mark].fullmatch, _PLAIN[mark]
+    matches = _NUMBER[mark].fullmatch
+    plain = _PLAIN[mark]
     values = np.array([float(text.translate(plain)) if matches(text) else np.nan for text in texts])
     return np.where(np.isfinite(values), values, np.nan)

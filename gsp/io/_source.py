@@ -2,6 +2,7 @@
 
 import bz2
 import gzip
+import io
 import lzma
 import os
 import zlib
@@ -18,6 +19,11 @@ FilePath: TypeAlias = str | os.PathLike[str]
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _FOREIGN = ".dot .gv .h5 .json .ods .parquet .pickle .pkl .pt .rds .tar .tgz .xls .xlsx .zip"
 _GROWTH = 20  # about the peak memory of parsing, over the size of the text
+_ENCODINGS = remedy(
+    "Pass its encoding, such as {} or {}.",
+    Option("encoding", "cp1252"),
+    Option("encoding", "utf-16"),
+)
 
 
 @contextmanager
@@ -41,12 +47,14 @@ def read_bytes(path: FilePath) -> bytes:
     """The contents, decompressed if the name says so."""
     if suffix(path) in _FOREIGN.split():
         raise ValueError(f"{suffix(path)} files are not supported. Unpack it, or save it as CSV.")
-    chunks, size = [], 0
+    chunks = []
+    size = 0
     with _OPENERS.get(Path(path).suffix.lower(), open)(path, "rb") as file:
         try:
             while chunk := file.read(2**24):
                 chunks.append(chunk)
-                check_size(size := size + len(chunk))
+                size += len(chunk)
+                check_size(size)
         except (EOFError, OSError, lzma.LZMAError, zlib.error) as error:
             raise ValueError(f"The file is damaged, or misnamed: {error}.") from None
     if not size:
@@ -61,15 +69,17 @@ def check_size(n_bytes: int) -> None:
 
 def decode(data: bytes, encoding: str) -> str:
     r"""Text without a byte-order mark, whose lines end in ``\n``."""
-    advice = remedy(
-        "Pass its encoding, such as {} or {}.",
-        Option("encoding", "cp1252"),
-        Option("encoding", "utf-16"),
-    )
     try:
-        text = data.decode(encoding)
+        text = io.TextIOWrapper(io.BytesIO(data), encoding).read()
     except (UnicodeError, LookupError) as error:
-        raise OptionError(f"The file is not {encoding} text ({error}).", *advice) from None
+        raise OptionError(f"The file is not {encoding} text ({error}).", *_ENCODINGS) from None
     if "\0" in text:
-        raise OptionError(f"The file holds NUL characters, so it is not {encoding} text.", *advice)
-    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+        raise OptionError(
+            f"The file holds NUL characters, so it is not {encoding} text.", *_ENCODINGS
+        )
+    return text.removeprefix("\ufeff")
+
+
+def read_text(path: FilePath, encoding: str) -> str:
+    """The contents as text."""
+    return decode(read_bytes(path), encoding)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import gsp
 from gsp.io import read_graph, read_signal
-from gsp.io._signals import read_labels
+from gsp.io._labels import read_labels
 from gsp.io._writing import write_table
 from tests.io.support import SAVINGS
 from tests.support import data_path, path

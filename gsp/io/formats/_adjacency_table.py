@@ -6,11 +6,11 @@ import scipy.sparse as sp
 from gsp._errors import Option, OptionError, remedy
 from gsp._typing import Array
 from gsp.graphs import arcs, name_nodes
-from gsp.io._contents import Contents
-from gsp.io._edge_list import names_ends
 from gsp.io._ids import Matcher, clean, number_ids, warn_of_twins
 from gsp.io._numbers import is_text
 from gsp.io._table import Table
+from gsp.io.formats._contents import Contents
+from gsp.io.formats._edge_list import names_ends
 
 _READINGS = Option("format", "adjacency"), Option("format", "edges")
 _SAMPLE = 30  # the rows and columns that must be numbers
@@ -19,36 +19,51 @@ _EDGE_LIST_WIDTH = 4  # two ends, a weight and a time
 
 def is_adjacency(table: Table) -> bool:
     """Tell a matrix from an edge list, or ask."""
-    cells, (height, width) = table.cells, table.cells.shape
-    if names_ends(cells[0]) or min(height, width) < 2:
+    cells = table.cells
+    if names_ends(cells[0]) or min(cells.shape) < 2:
         return False
     numeric = not any(map(is_text, cells[1:_SAMPLE, 1:_SAMPLE].flat))
-    if _has_row_labels(table) and (numeric or not cells[0, 0]):
-        down, across = map(set, _labels(cells[1:, 0], cells[0, 1:]))
-        nested = width > _EDGE_LIST_WIDTH and (across <= down or down <= across)
-        if across == down or nested:
-            return True
-        if 2 * len(across & down) > len(across) or (numeric and not cells[0, 0] and width > 3):
-            raise OptionError(
-                "The table looks like a matrix, but some labels are only on a row or only on a "
-                f"column: {name_nodes(sorted(across ^ down))}.",
-                *remedy(
-                    "Mend them, or pass {} to make each a node, or {} for an edge list.", *_READINGS
-                ),
-            )
+    if _has_row_labels(table) and (numeric or not cells[0, 0]) and _labels_agree(cells, numeric):
+        return True
+    return numeric and _is_bare_matrix(cells)
+
+
+def _labels_agree(cells: Array, numeric: bool) -> bool:
+    """Whether the first row and column name the same nodes. If they nearly do, ask."""
+    down, across = map(set, _labels(cells[1:, 0], cells[0, 1:]))
+    width = cells.shape[1]
+    nested = width > _EDGE_LIST_WIDTH and (across <= down or down <= across)
+    if across == down or nested:
+        return True
+    mostly_shared = len(across & down) > len(across) / 2
+    blank_corner = numeric and not cells[0, 0] and width > 3
+    if mostly_shared or blank_corner:
+        raise OptionError(
+            "The table looks like a matrix, but some labels are only on a row or only on a "
+            f"column: {name_nodes(sorted(across ^ down))}.",
+            *remedy(
+                "Mend them, or pass {} to make each a node, or {} for an edge list.", *_READINGS
+            ),
+        )
+    return False
+
+
+def _is_bare_matrix(cells: Array) -> bool:
+    """Whether numbers form a square, perhaps under a header. A small one may be an edge list."""
+    height, width = cells.shape
     body = cells[1:] if height == width + 1 else cells
-    if len(body) != width or not numeric or any(map(is_text, body[:, 0])):
+    if len(body) != width or any(map(is_text, body[:, 0])):
         return False
     if width > _EDGE_LIST_WIDTH:
         return True
     symmetric = (body == body.T).all()
-    hollow = not any(cell.strip("0.,e+") for cell in body.diagonal())
-    if symmetric != hollow and width > 2:
+    zero_diagonal = not any(cell.strip("0.,e+") for cell in body.diagonal())
+    if symmetric != zero_diagonal and width > 2:
         raise OptionError(
             "The table may be a small matrix or an edge list.",
             *remedy("Pass {} or {}.", *_READINGS),
         )
-    return bool(symmetric and hollow) and (height == width or is_text(cells[0, 0]))
+    return bool(symmetric and zero_diagonal) and (height == width or is_text(cells[0, 0]))
 
 
 def adjacency_table(table: Table) -> Contents:
@@ -57,13 +72,13 @@ def adjacency_table(table: Table) -> Contents:
     header = table.dialect.header
     if header is None:
         header = height == width + 1 or _has_row_labels(table) or is_text(table.cells[0, -1])
-    side = header and (height == width > 1 or _has_row_labels(table))
+    row_labels = header and (height == width > 1 or _has_row_labels(table))
+    start = 1 if row_labels else 0
     table = table.under_header() if header else table
-    values = table.numbers(
-        range(int(side), width), remedy("A matrix holds numbers, or blanks for zero.")
-    )
+    advice = remedy("A matrix holds numbers, or blanks for zero.")
+    values = table.numbers(range(start, width), advice).values
     entries = sp.coo_array(np.nan_to_num(values))
-    if not side and entries.shape[0] != entries.shape[1]:
+    if not row_labels and entries.shape[0] != entries.shape[1]:
         raise OptionError(
             f"A matrix without labels on both sides must be square, but this is {len(values)} by "
             f"{width}.",
@@ -72,15 +87,16 @@ def adjacency_table(table: Table) -> Contents:
     if not header:
         return Contents(entries)
 
-    across = np.array(table.names[int(side) :], object)
-    down = table.cells[:, 0] if side else across
+    across = np.array(table.names[start:], object)
+    down = table.cells[:, 0] if row_labels else across
     labels = np.concatenate(_labels(down, across))
     if (labels == "").any():
         raise ValueError("A row or column of the matrix has no label. Name it, or delete it.")
     rows, ids = number_ids(labels)
     tails, heads = np.split(rows, [len(down)])
     for part in (tails, heads):
-        if (counts := np.bincount(part)).max() > 1:
+        counts = np.bincount(part)
+        if counts.max() > 1:
             raise ValueError(f"The label {ids[counts.argmax()]!r} is on two rows or two columns.")
     warn_of_twins(ids)
     return Contents(arcs(tails[entries.row], heads[entries.col], entries.data, len(ids)), ids)

@@ -8,9 +8,9 @@ import numpy as np
 from gsp._errors import Option, OptionError, remedy
 from gsp._typing import Array, Node
 from gsp.graphs import arcs
-from gsp.io._contents import Contents, check_declared
 from gsp.io._ids import typed_ids
 from gsp.io._numbers import is_number, to_numbers
+from gsp.io.formats._contents import Contents, check_declared
 
 VERTICES = re.compile(r"^[ \t]*\*vertices([,;]?)[ \t]*(\d+)", re.IGNORECASE | re.MULTILINE)
 _SECTIONS = ("*vertices", "*edges", "*arcs", "*edgeslist", "*arcslist", "*matrix")
@@ -97,4 +97,4 @@ def _numbers(rows: Array, decimal: str | None) -> Array:
         lambda k: f"Line {rows[k // width, -1]}",
         decimal=decimal,
         advice=remedy("Mend it."),
-    )
+    ).values

@@ -1,7 +1,7 @@
 """What every graph format is read into."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 import scipy.sparse as sp
@@ -10,10 +10,28 @@ from gsp._errors import Option, OptionError, remedy
 from gsp._limits import check_memory
 from gsp._typing import Array, Node
 from gsp.io._names import IDS, TIMES, WEIGHTS, find, key
+from gsp.io._table import Dialect
 
 Weight: TypeAlias = Literal["auto"] | str | int | None
 
 NOT_WEIGHTS = frozenset([*IDS, *TIMES, "", "index", "key", "edge", "type"])
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the user says about a file, in the options of `read_graph`."""
+
+    format: str | None = None
+    weight: Weight = "auto"
+    ends: tuple[str | int, ...] = ()  # source and target, or neither
+    variable: str | None = None
+    dialect: Dialect = field(default_factory=Dialect)
+    encoding: str = "utf-8"
+
+    def check_no_weight(self, format: str) -> None:
+        """Refuse a choice of weight in a format that has only one number for an edge."""
+        if self.weight not in ("auto", None):
+            raise ValueError(f"The format {format!r} has no columns to choose a weight from.")
 
 
 @dataclass(frozen=True, eq=False)

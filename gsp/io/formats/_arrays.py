@@ -12,9 +12,9 @@ from gsp._checks import checked_coo
 from gsp._errors import Option, OptionError, remedy
 from gsp._typing import Array
 from gsp.graphs import arcs, name_nodes, number_edges
-from gsp.io._contents import Contents, check_declared
 from gsp.io._names import find
 from gsp.io._source import check_size
+from gsp.io.formats._contents import Contents, check_declared
 
 BANNER = re.compile(r"%MatrixMarket\b(.*)", re.IGNORECASE)
 _MATRICES = ["adjacency", "adj", "a", "w", "problema", "gw"]

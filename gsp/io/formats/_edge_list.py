@@ -7,15 +7,18 @@ import numpy as np
 from gsp._errors import Option, OptionError, remedy
 from gsp._typing import Array
 from gsp.graphs import arcs, name_nodes
-from gsp.io._contents import NOT_WEIGHTS, Contents, Weight, usual_weight
+from gsp.io._delimited import blank_lines
 from gsp.io._ids import as_integer, number_ids, warn_of_strays, warn_of_twins
 from gsp.io._names import ENDS, WEIGHTS, find, find_group, key
 from gsp.io._numbers import is_number, is_text
 from gsp.io._table import Row, Table
+from gsp.io.formats._contents import NOT_WEIGHTS, Contents, Request, Weight, usual_weight
 
 _KONECT = re.compile(r'^"?%\W*(sym|asym|bip)\b', re.MULTILINE)
 _TWINS = re.compile(r"(\w{2,})(?:1 \1[2]|a \1b)")
 _SPREADSHEET_ERRORS = {"#DIV/0!", "#N/A", "#NAME?", "#NUM!", "#REF!", "#VALUE!"}
+_KONECT_REACH = 1000  # the characters of title that may come before its first comment
+_MOST_CANDIDATES = 4  # a table with more columns of unknown meaning is hardly an edge list
 _SAMPLE = 1000  # the rows that decide what kind of thing a column holds
 
 
@@ -26,36 +29,33 @@ def names_ends(row: Row) -> bool:
 
 def split_konect(text: str) -> tuple[str | None, str]:
     """The kind of graph that a KONECT file declares, if any, and the text from there on."""
-    if not (declared := _KONECT.search(text, 0, 1000)):
+    declared = _KONECT.search(text, 0, _KONECT_REACH)
+    if not declared:
         return None, text
-    return declared[1], "\n" * text.count("\n", 0, declared.start()) + text[declared.start() :]
+    return declared[1], blank_lines(text, text.count("\n", 0, declared.start()))
 
 
-def edge_list(
-    table: Table,
-    kind: str | None,
-    source: str | int | None,
-    target: str | int | None,
-    weight: Weight,
-) -> Contents:
-    """Read the edges of a table. `kind` is from `split_konect`."""
+def edge_list(table: Table, konect: str | None, request: Request) -> Contents:
+    """Read the edges of a table. `konect` is from `split_konect`."""
     if table.cells.shape[1] < 2:
         raise OptionError(
             f"An edge needs two columns, but line {table.lines[0]} reads {table.cells[0, 0]!r}.",
             *remedy("Pass {} with the character between them.", Option("sep")),
         )
-    named = any(choice in list(table.cells[0]) for choice in (source, target) if choice)
     header = table.dialect.header
-    if (named or _has_header(table)) if header is None else header:
+    if header is None:
+        named = any(choice in list(table.cells[0]) for choice in request.ends if choice)
+        header = named or _has_header(table)
+    if header:
         table = table.under_header()
         repeats = (table.cells == table.names).all(axis=1)  # in files joined end to end
         table = table.take(~repeats | repeats.all())
 
-    ends = _end_columns(table, source, target)
+    ends = _end_columns(table, request.ends)
     table = _without_disabled(table, ends[0])
     pairs = table.cells[:, ends]
-    if (blank := pairs == "").any():
-        row, side = np.argwhere(blank)[0]
+    if (pairs == "").any():
+        row, side = np.argwhere(pairs == "")[0]
         raise OptionError(
             f"{table.place(row, ends[side])} is blank, but an edge needs two ends.",
             *remedy(
@@ -64,7 +64,7 @@ def edge_list(
                 Option("nodes"),
             ),
         )
-    if kind == "bip":  # both sides count from 1
+    if konect == "bip":  # both sides count from 1
         pairs = np.array(["left ", "right "], object) + pairs
     rows, ids = number_ids(pairs)
     if errors := _SPREADSHEET_ERRORS.intersection(ids):
@@ -72,18 +72,21 @@ def edge_list(
     warn_of_twins(ids)
     warn_of_strays(ids)
 
-    column = _weight_column(table, ends, weight, konect=bool(kind))
+    column = _weight_column(table, ends, request.weight, konect=bool(konect))
     weights = np.ones(len(rows)) if column is None else _weights(table, column)
-    directed = _directed(table, ends) | (kind == "asym")
+    directed = _directed(table, ends) | (konect == "asym")
     if directed.any():
         back = ~directed & (rows[:, 0] != rows[:, 1])
-        rows, weights = np.vstack([rows, rows[back, ::-1]]), np.append(weights, weights[back])
+        rows = np.vstack([rows, rows[back, ::-1]])
+        weights = np.append(weights, weights[back])
     entries = arcs(rows[:, 0], rows[:, 1], weights, len(ids))
     return Contents(entries, ids, pairs=not directed.any(), weighted=column is not None)
 
 
 def _has_header(table: Table) -> bool:
-    first, below = table.cells[0], table.cells[1:]
+    """Whether the first row names the columns. Where it may as well be an edge, ask."""
+    first = table.cells[0]
+    below = table.cells[1:]
     if names_ends(first) or find_group(first, [("id", "label")]):
         return True
     if any(map(is_number, first)):  # a word among numbered nodes may be a title, as in "Roads 2024"
@@ -118,9 +121,9 @@ def _is_numeric(column: Array) -> bool:
     return 2 * sum(map(is_number, filled)) > len(filled)
 
 
-def _end_columns(table: Table, source: str | int | None, target: str | int | None) -> list[int]:
-    if source is not None and target is not None:
-        ends = [table.column("source", source), table.column("target", target)]
+def _end_columns(table: Table, chosen: tuple[str | int, ...]) -> list[int]:
+    if chosen:
+        ends = [table.column("source", chosen[0]), table.column("target", chosen[1])]
         if ends[0] == ends[1]:
             raise ValueError("source and target must be different columns.")
         return ends
@@ -131,14 +134,9 @@ def _end_columns(table: Table, source: str | int | None, target: str | int | Non
     if any(keys) and len(keys) > 2:
         ends = [k for k, name in enumerate(keys) if name not in NOT_WEIGHTS - {"node"}]
         ends = [k for k in ends if keys[k] not in WEIGHTS]
-    sides = [set(table.cells[:, k]) for k in ends[:2]]
-    if (
-        not 2 <= len(ends) <= 4
-        or (len(ends) > 2 and sides[0].isdisjoint(sides[1]))
-        or {"source", "target"} & set(keys)
-        or keys[:2] == ["id", "label"]
-        or any(_holds_fractions(table.cells[:_SAMPLE, k]) for k in ends[:2])
-    ):
+    half_named = "source" in keys or "target" in keys
+    lists_nodes = keys[:2] == ["id", "label"]
+    if half_named or lists_nodes or not _may_be_ends(table, ends):
         raise OptionError(
             f"Cannot tell which columns hold the ends of the edges: {table.describe()}.",
             *remedy(
@@ -151,6 +149,16 @@ def _end_columns(table: Table, source: str | int | None, target: str | int | Non
             ),
         )
     return ends[:2]
+
+
+def _may_be_ends(table: Table, candidates: list[int]) -> bool:
+    """Whether the first two of some columns can be taken for the ends."""
+    if not 2 <= len(candidates) <= _MOST_CANDIDATES:
+        return False
+    tails, heads = table.cells[:, candidates[:2]].T
+    if len(candidates) > 2 and set(tails).isdisjoint(heads):
+        return False
+    return not (_holds_fractions(tails[:_SAMPLE]) or _holds_fractions(heads[:_SAMPLE]))
 
 
 def _holds_fractions(column: Array) -> bool:
@@ -198,8 +206,9 @@ def _weights(table: Table, column: int) -> Array:
         Option("weight"),
         Option("weight", None),
     )
-    weights = table.numbers([column], advice)[:, 0]
-    if (absent := np.isnan(weights)).any():
+    weights = table.numbers([column], advice).values[:, 0]
+    absent = np.isnan(weights)
+    if absent.any():
         raise OptionError(f"{table.place(int(absent.argmax()), column)} has no weight.", *advice)
     return weights
 

@@ -11,10 +11,10 @@ import numpy as np
 from gsp._errors import Option, OptionError, remedy
 from gsp._typing import Array, Node
 from gsp.graphs import arcs, name_nodes
-from gsp.io._contents import Contents, Weight, usual_weight
 from gsp.io._ids import typed_ids
 from gsp.io._names import find_axes
 from gsp.io._numbers import to_numbers
+from gsp.io.formats._contents import Contents, Weight, usual_weight
 
 GML_START = re.compile(r"^[ \t]*graph\s*\[", re.MULTILINE)
 
@@ -44,7 +44,7 @@ def networkx_file(text: str, format: str, weight: Weight, decimal: str | None) -
             Option("weight"),
             Option("weight", None),
         ),
-    )
+    ).values
     tails, heads = np.array([edge[:2] for edge in edges], np.intp).reshape(-1, 2).T
     return Contents(arcs(tails, heads, weights, len(ids)), ids, _coords(g))
 
