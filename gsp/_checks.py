@@ -2,12 +2,13 @@
 
 import math
 import numbers
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 import scipy.sparse as sp
 
+from gsp._limits import check_memory
 from gsp._typing import Array
 
 _Choice = TypeVar("_Choice")
@@ -59,8 +60,14 @@ def check_p(p: Any) -> float:
 
 def real_array(name: str, values: Any) -> Array:
     """Return a dense float array, perhaps `values` itself. Only float32 is not made float64."""
+    if sp.issparse(values):
+        advice = "Pass fewer columns at a time."
+        check_memory(8 * math.prod(values.shape), f"{name}, as a dense array,", advice)
+        values = values.toarray()
     try:
-        array = np.asarray(values.toarray() if sp.issparse(values) else values)
+        if isinstance(values, list | tuple) and _has_masks(values):
+            values = np.ma.stack(values)
+        array = np.asarray(values)
         if array.dtype.kind == "O":
             array = array.astype(np.float64)
     except (TypeError, ValueError) as error:
@@ -108,15 +115,25 @@ def checked_coo(name: str, matrix: Any) -> sp.coo_array:
 
 
 def unmatched_pair(
-    matrix: sp.csr_array, precision: np.dtype, *, atol: float = 0
+    matrix: sp.csr_array, precision: np.dtype, *, atol: Array | float = 0
 ) -> tuple[int, int] | None:
-    """Find an entry that exceeds its mirror image by more than rounding."""
+    """Find an entry that exceeds its mirror image by more than rounding.
+
+    `atol` may be one number for each row. An entry then gets the lesser of its row's and column's.
+    """
     excess = (matrix - matrix.T).tocoo()
     if not excess.nnz:
         return None
-    allowed = atol + np.finfo(precision).eps ** (2 / 3) * abs(matrix[excess.row, excess.col])
+    by_row = np.broadcast_to(atol, matrix.shape[0])
+    allowed = np.minimum(by_row[excess.row], by_row[excess.col])
+    allowed = allowed + np.finfo(precision).eps ** (2 / 3) * abs(matrix[excess.row, excess.col])
     beyond = np.flatnonzero(excess.data > allowed)
     return (int(excess.row[beyond[0]]), int(excess.col[beyond[0]])) if beyond.size else None
+
+
+def _has_masks(items: Sequence[Any]) -> bool:
+    """Whether a list holds masked arrays, whose masks ``np.asarray`` would drop."""
+    return any(issubclass(kind, np.ma.MaskedArray) for kind in set(map(type, items)))
 
 
 def _all_finite(array: Array) -> bool:

@@ -21,9 +21,12 @@ from gsp.graphs._graph import unchecked_graph as unchecked_graph
 from gsp.graphs._nodes import NodeIndex as NodeIndex
 from gsp.graphs._nodes import counted as counted
 from gsp.graphs._nodes import distinct_ids as distinct_ids
+from gsp.graphs._nodes import is_missing as is_missing
 from gsp.graphs._nodes import is_table as is_table
+from gsp.graphs._nodes import labelled as labelled
 from gsp.graphs._nodes import name_nodes as name_nodes
 from gsp.graphs._nodes import plain_ids as plain_ids
+from gsp.graphs._products import product
 
-__all__ = ["Graph", "block_model", "grid", "path", "ring", "sensor"]
+__all__ = ["Graph", "block_model", "grid", "path", "product", "ring", "sensor"]
 _publish(__name__, __all__)

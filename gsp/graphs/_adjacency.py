@@ -8,10 +8,28 @@ import scipy.sparse as sp
 
 from gsp._checks import check_choice, real_array, unmatched_pair
 from gsp._errors import AsymmetryError, Option
+from gsp._limits import check_memory
 from gsp._typing import Array, Node
-from gsp.graphs._nodes import NodeIndex, distinct_ids, is_table, plain_ids
+from gsp.graphs._nodes import NodeIndex, distinct_ids, is_table, labelled, name_nodes, plain_ids
 
 Symmetrize: TypeAlias = Literal["max", "mean"] | None
+
+BYTES_PER_EDGE = 150  # at the peak of building a graph
+_BYTES_PER_NODE = 40
+# A computed matrix, such as an inverse, has errors in proportion to its large entries.
+_COMPUTED_ERROR = 1e-11
+
+
+def check_size(edges: float) -> None:
+    """Refuse a graph with too many edges to build."""
+    check_memory(BYTES_PER_EDGE * edges, f"About {edges:,.0f} edges", "Ask for a smaller graph.")
+
+
+def check_n_nodes(n: int) -> int:
+    """Return a number of nodes that can be held, even if few of them have edges."""
+    advice = "If few of them have edges, use Graph.from_edges, which keeps only those."
+    check_memory(_BYTES_PER_NODE * n, f"A graph of {n:,} nodes", advice)
+    return n
 
 
 def symmetric_matrix(
@@ -22,7 +40,7 @@ def symmetric_matrix(
     matrix = _summed(entries, ids)
     if symmetrize == "mean":
         return matrix / 2 + matrix.T / 2
-    if symmetrize is None and (pair := unmatched_pair(matrix, entries.dtype)):
+    if symmetrize is None and (pair := _directed_pair(matrix, entries.dtype)):
         i, j = pair
         raise AsymmetryError(
             f"The graph is not symmetric: {ids[i]!r} -> {ids[j]!r} has weight {matrix[i, j]:.12g}, "
@@ -34,6 +52,41 @@ def symmetric_matrix(
             " to make it undirected.",
         )
     return matrix.maximum(matrix.T)
+
+
+def _directed_pair(matrix: sp.csr_array, precision: np.dtype) -> tuple[int, int] | None:
+    """An edge whose two weights differ by more than rounding, beside the largest at either end."""
+    if not unmatched_pair(matrix, precision):
+        return None
+    noise = max(_COMPUTED_ERROR, 8 * float(np.finfo(precision).eps))
+    return unmatched_pair(matrix, precision, atol=noise * matrix.max(axis=1).toarray())
+
+
+def by_labels(table: Any, nodes: Iterable[Node] | None) -> tuple[Array, Sequence[Node]]:
+    """The weights in a DataFrame, with rows and columns in the order of `nodes` if given."""
+    labels = distinct_ids(table.index)
+    ids = labels if nodes is None else distinct_ids(nodes)
+    if set(ids) != set(labels):
+        if [*labels, *table.columns] == 2 * [*range(len(labels))]:
+            return table.to_numpy(), ids  # pandas' default numbering labels nothing
+        raise ValueError(
+            f"nodes must be the labels of adjacency, {name_nodes(labels)}; got {name_nodes(ids)}. "
+            "To rename its rows by position, pass adjacency.to_numpy()."
+        )
+    if len(table.columns) != len(labels):
+        raise ValueError(f"adjacency must be square, got shape {table.shape}.")
+    index = NodeIndex(ids)
+    weights = index.align(table.T, "adjacency.columns").T
+    return weights[np.argsort(index.rows(labels, "adjacency.index"))], ids
+
+
+def in_order_of(edges: Any, weights: Any) -> Any:
+    """A Series of weights in the order of a DataFrame of edges with the same labels."""
+    if not (is_table(edges) and is_table(weights)) or edges.index.equals(weights.index):
+        return weights
+    if weights.index.is_unique and edges.index.symmetric_difference(weights.index).empty:
+        return weights.reindex(edges.index)
+    return weights
 
 
 def arcs(tails: Array, heads: Array, weights: Any, n_nodes: int) -> sp.coo_array:
@@ -60,6 +113,7 @@ def number_edges(edges: Any, nodes: Iterable[Node] | None) -> tuple[Array, Seque
     ends = _ends(edges)
     if nodes is not None:
         ids = distinct_ids(nodes)
+        check_n_nodes(len(ids))
     elif isinstance(ends, np.ndarray):
         if ends.min() == 0 and ends.max() < len(ends) and np.bincount(ends).all():
             return ends.reshape(-1, 2), range(ends.max() + 1)
@@ -67,13 +121,13 @@ def number_edges(edges: Any, nodes: Iterable[Node] | None) -> tuple[Array, Seque
         order = np.argsort(first)
         return np.argsort(order)[rows].reshape(-1, 2), values[order].tolist()
     else:
-        ids = list(dict.fromkeys(ends))
+        ids = distinct_ids(dict.fromkeys(ends))
     return NodeIndex(ids).rows(ends, "edges").reshape(-1, 2), ids
 
 
 def checked_edge_index(edge_index: Any, n_nodes: int) -> Array:
     """Return a (2, edges) array of rows."""
-    rows = np.asarray(edge_index)
+    rows = np.asarray(_unmasked("edge_index", edge_index))
     if rows.ndim != 2 or len(rows) != 2:
         raise ValueError(f"edge_index must have shape (2, edges), got {rows.shape}.")
     if rows.size and rows.dtype.kind not in "iu":
@@ -89,8 +143,10 @@ def checked_edge_index(edge_index: Any, n_nodes: int) -> Array:
 
 def _ends(edges: Any) -> Array | list[Node]:
     """Both ends of each edge in turn. Integer arrays stay arrays, which is much faster."""
+    edges = labelled(edges)
     if is_table(edges):
-        edges = edges.to_numpy()
+        edges = _exact_ids(edges)
+    edges = _unmasked("edges", edges)
     if isinstance(edges, np.ndarray) and edges.ndim == 2 and edges.size:
         if edges.shape[1] != 2:
             raise ValueError(
@@ -98,7 +154,7 @@ def _ends(edges: Any) -> Array | list[Node]:
                 "and use Graph.from_edge_index for shape (2, edges)."
             )
         if np.issubdtype(edges.dtype, np.integer) and np.can_cast(edges.dtype, np.intp):
-            return edges.ravel()
+            return edges.ravel().astype(np.intp, copy=False)
     ends: list[Node] = []
     for number, pair in enumerate(edges.tolist() if hasattr(edges, "tolist") else edges):
         if isinstance(pair, str) or not hasattr(pair, "__len__") or len(pair) != 2:
@@ -108,6 +164,23 @@ def _ends(edges: Any) -> Array | list[Node]:
             )
         ends.extend(pair)
     return plain_ids(ends)
+
+
+def _exact_ids(table: Any) -> Array:
+    """The values of a table. pandas would merge unlike columns into floats, which round big ids."""
+    values = table.to_numpy()
+    if values.dtype.kind == "f":
+        exact = table.astype(object).to_numpy()
+        all_integers = all(isinstance(value, int) for value in exact[:1].flat)
+        if all_integers or (abs(values) > 2**53).any():
+            return exact
+    return values
+
+
+def _unmasked(name: str, ids: Any) -> Any:
+    if np.ma.is_masked(ids):
+        raise ValueError(f"{name} has masked entries, which name no node. Drop those edges.")
+    return ids
 
 
 def _summed(entries: sp.coo_array, ids: Sequence[Node]) -> sp.csr_array:

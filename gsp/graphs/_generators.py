@@ -5,11 +5,9 @@ import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
 from gsp._checks import check_count, check_number
-from gsp._limits import check_memory
 from gsp._typing import Array, Rng
+from gsp.graphs._adjacency import check_size
 from gsp.graphs._graph import Graph
-
-_BYTES_PER_EDGE = 150  # at the peak of building a graph
 
 
 def path(n: int) -> Graph:
@@ -31,7 +29,7 @@ def ring(n: int) -> Graph:
     >>> gsp.graphs.ring(5)
     Graph(5 nodes, 5 edges)
     """
-    _check_size(check_count("n", n, least=3))
+    check_size(check_count("n", n, least=3))
     return _joining(np.arange(n), np.roll(np.arange(n), 1), _circle(n))
 
 
@@ -47,7 +45,7 @@ def grid(rows: int, columns: int | None = None) -> Graph:
     """
     rows = check_count("rows", rows, least=1)
     columns = rows if columns is None else check_count("columns", columns, least=1)
-    _check_size(2 * rows * columns)
+    check_size(2 * rows * columns)
     node = np.arange(rows * columns).reshape(rows, columns)
     tails, heads = np.append(node[:, :-1], node[:-1]), np.append(node[:, 1:], node[1:])
     row, column = np.divmod(node.ravel(), columns)
@@ -64,7 +62,7 @@ def sensor(n: int, *, k: int = 6, rng: Rng = 0) -> Graph:
     >>> gsp.graphs.sensor(50).coords.shape
     (50, 2)
     """
-    _check_size(check_count("n", n, least=1) * check_count("k", k, least=1))
+    check_size(check_count("n", n, least=1) * check_count("k", k, least=1))
     return Graph.from_points(np.random.default_rng(rng).random((n, 2)), k=k)
 
 
@@ -90,7 +88,7 @@ def block_model(sizes: ArrayLike, *, p_in: float, p_out: float, rng: Rng = 0) ->
     p_in = check_number("p_in", p_in, least=0, most=1)
     p_out = check_number("p_out", p_out, least=0, most=1)
     n, inside = sum(counts), sum(size**2 for size in counts)
-    _check_size(n + (p_in * inside + p_out * (n**2 - inside)) / 2)
+    check_size(n + (p_in * inside + p_out * (n**2 - inside)) / 2)
 
     rng, edges, start = np.random.default_rng(rng), [], 0
     for size in counts:
@@ -120,7 +118,3 @@ def _circle(n: int) -> Array:
 def _joining(tails: Array, heads: Array, coords: Array) -> Graph:
     arcs = sp.coo_array((np.ones(len(tails)), (tails, heads)), shape=(len(coords), len(coords)))
     return Graph(arcs, coords=coords, symmetrize="max")
-
-
-def _check_size(edges: float) -> None:
-    check_memory(_BYTES_PER_EDGE * edges, f"About {edges:,.0f} edges", "Ask for a smaller graph.")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import wraps
 from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
@@ -10,21 +10,32 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
-from gsp._checks import check_count, check_no_overflow, check_number, checked_coo, finite_array
+from gsp._checks import check_count, check_no_overflow, check_number, checked_coo
 from gsp._display import card
 from gsp._linalg import permuted, rows_of_entries
 from gsp._typing import Array, Node, Signal
 from gsp.graphs._adjacency import (
     Symmetrize,
     arcs,
+    by_labels,
+    check_n_nodes,
     checked_edge_index,
+    in_order_of,
     number_edges,
     symmetric_matrix,
     undirected,
 )
 from gsp.graphs._components import Components
-from gsp.graphs._nodes import NodeIndex, counted, distinct_ids, is_numbering, is_table, name_nodes
-from gsp.graphs._points import gaussian_neighbours
+from gsp.graphs._nodes import (
+    NodeIndex,
+    counted,
+    distinct_ids,
+    is_numbering,
+    is_table,
+    labelled,
+    name_nodes,
+)
+from gsp.graphs._points import Angles, Sigma, checked_points, gaussian_neighbours
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -46,7 +57,8 @@ class Graph:
         The weights W. Zero means no edge, and repeated entries add. A DataFrame's labels are the
         node ids.
     nodes : iterable of hashable, optional
-        The id of each row of `adjacency`. By default 0 … n-1.
+        The id of each row of `adjacency`. By default 0 … n-1. For a DataFrame with labels, these
+        are its labels in the order wanted.
     coords : (n, dimensions) array, or mapping by node id, optional
         Positions, for plots.
     symmetrize : {None, "max", "mean"}
@@ -71,11 +83,11 @@ class Graph:
         coords: Signal | None = None,
         symmetrize: Symmetrize = None,
     ) -> None:
-        if is_table(adjacency) and nodes is None:
-            nodes = distinct_ids(adjacency.index)
-            adjacency = NodeIndex(nodes).align(adjacency.T, "adjacency.columns").T
+        adjacency = labelled(adjacency)
+        if is_table(adjacency) and adjacency.ndim == 2:
+            adjacency, nodes = by_labels(adjacency, nodes)
         entries = checked_coo("adjacency", adjacency)
-        n = entries.shape[0]
+        n = check_n_nodes(entries.shape[0])
         if entries.shape != (n, n):
             raise ValueError(f"adjacency must be square, got shape {entries.shape}.")
         ids = range(n) if nodes is None else distinct_ids(nodes)
@@ -133,7 +145,7 @@ class Graph:
         ('c', 'a', 'b')
         """
         rows, ids = number_edges(edges, nodes)
-        entries = arcs(rows[:, 0], rows[:, 1], weights, len(ids))
+        entries = arcs(rows[:, 0], rows[:, 1], in_order_of(edges, weights), len(ids))
         matrix = (entries + entries.T).sign() if weights is None else undirected(entries, ids)
         return cls(matrix, nodes=ids, symmetrize=symmetrize)
 
@@ -164,7 +176,8 @@ class Graph:
         >>> gsp.Graph.from_edge_index([[0, 1], [1, 0]], n_nodes=3)
         Graph(3 nodes, 1 edge)
         """
-        tails, heads = checked_edge_index(edge_index, check_count("n_nodes", n_nodes))
+        n_nodes = check_n_nodes(check_count("n_nodes", n_nodes))
+        tails, heads = checked_edge_index(edge_index, n_nodes)
         return cls(arcs(tails, heads, weights, n_nodes), symmetrize=symmetrize)
 
     @classmethod
@@ -178,7 +191,8 @@ class Graph:
         g : networkx.Graph
             Of any kind. Parallel edges add. If every node has a ``"pos"``, those are the coords.
         weight : str or None
-            The edge attribute to read. Edges without it, or all edges if None, have weight 1.
+            The edge attribute to read. Edges without it, or all edges if None, have weight 1. The
+            default is found in any letter case, as Gephi's ``"Weight"``.
         symmetrize : {None, "max", "mean"}
             As for `Graph`. A directed graph with one-way arcs needs it.
 
@@ -198,7 +212,7 @@ class Graph:
         if not g.is_directed():
             edges += [(v, u, data) for u, v, data in edges if u != v]
         rows, ids = number_edges([(u, v) for u, v, _ in edges], g.nodes)
-        weights = [data.get(weight, 1) for _, _, data in edges]
+        weights = [_edge_weight(data, weight) for _, _, data in edges]
         positions = [position for _, position in g.nodes(data="pos")]
         return cls(
             arcs(rows[:, 0], rows[:, 1], weights, len(ids)),
@@ -214,26 +228,34 @@ class Graph:
         *,
         k: int | None = None,
         radius: float | None = None,
-        sigma: float | None = None,
+        sigma: Sigma = None,
         metric: str = "euclidean",
+        angles: Angles = "radians",
     ) -> Self:
         """Join points to their neighbours, with weights exp(-d²/σ²).
 
-        Two points are joined if either is a neighbour of the other. Beyond 27 σ the weight
-        underflows, and there is no edge.
+        Two points are joined if either is a neighbour of the other. Unless σ is given as a number,
+        a distance beyond 3σ counts as 3σ, so that outliers stay attached. With a given σ, the
+        weight underflows beyond 27σ, and there is no edge.
 
         Parameters
         ----------
-        points : (n, dimensions) array or DataFrame
-            They become the coords. A DataFrame's index gives the node ids.
+        points : (n, dimensions) array, sparse matrix or DataFrame
+            They become the coords, unless they are sparse and would have over 2²⁵ entries. A
+            DataFrame's index gives the node ids.
         k : int, optional
             The number of nearest neighbours. Give this or `radius`.
         radius : float, optional
             The greatest distance between neighbours.
-        sigma : float, optional
-            By default the mean distance between neighbours.
+        sigma : float or "local", optional
+            By default the mean distance between neighbours. ``"local"`` suits clouds of uneven
+            density: σ² is the product of the two points' distances to their farthest neighbours
+            (Zelnik-Manor and Perona, 2004).
         metric : str
-            Any metric of scikit-learn's ``NearestNeighbors``.
+            Any metric of scikit-learn's ``NearestNeighbors``. For places on the Earth, give
+            latitudes and longitudes, in that order, and ``"haversine"``.
+        angles : {"radians", "degrees"}
+            Under ``"haversine"``, the unit of the points, of `radius` and of `sigma`.
 
         Examples
         --------
@@ -242,11 +264,11 @@ class Graph:
                [0.3679, 0.    , 0.0183],
                [0.    , 0.0183, 0.    ]])
         """
-        coords = finite_array("points", points).astype(np.float64)
-        if coords.ndim != 2:
-            raise ValueError(f"points must have shape (n, dimensions), got {coords.shape}.")
+        points = labelled(points)
         nodes = cast("pd.DataFrame", points).index if is_table(points) else None
-        matrix = gaussian_neighbours(coords, k, radius, sigma, metric)
+        checked = checked_points(points, metric)
+        matrix = gaussian_neighbours(checked, k, radius, sigma, metric, angles)
+        coords = None if sp.issparse(checked) else checked
         return cls(matrix, nodes=nodes, coords=coords, symmetrize="max")
 
     @property
@@ -291,8 +313,8 @@ class Graph:
 
         Parameters
         ----------
-        values : (n,) or (n, channels) array, dict, Series or DataFrame
-            The last three are aligned by node id, and must cover every node.
+        values : (n,) or (n, channels) array, dict, Series, DataFrame or xarray
+            All but the first are aligned by node id, and must cover every node.
 
         Returns
         -------
@@ -306,8 +328,15 @@ class Graph:
         """
         return self._index.align(values, "values").copy()
 
-    def label(self, array: ArrayLike) -> pd.Series | pd.DataFrame:
+    def label(self, array: ArrayLike, *, columns: Any = None) -> pd.Series | pd.DataFrame:
         """Attach node ids to an (n,) or (n, channels) array, as a Series or DataFrame.
+
+        Parameters
+        ----------
+        array : (n,) or (n, channels) array, Series or DataFrame
+            A table is put in row order, and keeps its columns or its name.
+        columns : sequence, optional
+            A name for each channel, such as the ``columns`` of the table that a result came from.
 
         Examples
         --------
@@ -317,13 +346,26 @@ class Graph:
         """
         import pandas as pd
 
-        values = self.signal(array) if is_table(array) else np.array(array)
+        index = pd.Index(self.nodes, name="node", tupleize_cols=False)
+        table = labelled(array)
+        if is_table(table):
+            values = self._index.align(table, "array", allow_nan=True).copy()
+            if columns is None:
+                columns = table.columns if table.ndim == 2 else [table.name]
+        else:
+            values = np.ma.array(table, copy=True) if np.ma.is_masked(table) else np.array(table)
         if values.ndim not in (1, 2) or len(values) != self.n_nodes:
             raise ValueError(
                 f"array must have a row for each of {self.n_nodes} nodes, got shape {values.shape}."
             )
-        index = pd.Index(self.nodes, name="node", tupleize_cols=False)
-        return pd.Series(values, index) if values.ndim == 1 else pd.DataFrame(values, index)
+        channels = values.shape[1] if values.ndim == 2 else 1
+        if columns is not None and len(columns) != channels:
+            raise ValueError(
+                f"columns has {len(columns)} names for {counted(channels, 'channel')}."
+            )
+        if values.ndim == 2:
+            return pd.DataFrame(values, index, columns)
+        return pd.Series(values, index, name=None if columns is None else next(iter(columns)))
 
     def impulse(self, node: Node) -> Array:
         """Return the signal that is 1 at a node and 0 elsewhere.
@@ -362,7 +404,7 @@ class Graph:
 
         Parameters
         ----------
-        nodes : iterable of node ids, or (n,) boolean array
+        nodes : iterable of node ids, or (n,) boolean signal
             The nodes to keep. Rows follow this order, by the rule of `Graph`.
 
         Examples
@@ -444,6 +486,12 @@ class Graph:
         if self._coords is not None:
             rows.append(("coords", f"{self._coords.shape[1]}-D"))
         return card(repr(self), rows)
+
+
+def _edge_weight(attributes: Mapping[Any, Any], name: str | None) -> Any:
+    if name == "weight" and name not in attributes:
+        name = next((key for key in attributes if str(key).lower() == name), name)
+    return attributes.get(name, 1)
 
 
 def check_graph(graph: Graph) -> Graph:

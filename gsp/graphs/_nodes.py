@@ -33,8 +33,11 @@ class NodeIndex:
 
     def select(self, nodes: Any, name: str) -> Array:
         """The rows of distinct ids, or of a boolean mask."""
+        nodes = labelled(nodes)
+        if isinstance(nodes, Mapping) and _are_flags(plain_ids(nodes.values())):
+            return np.flatnonzero(self.align(nodes, name))
         ids = plain_ids(nodes)
-        if ids and all(isinstance(node, bool) for node in ids):
+        if _are_flags(ids):
             return np.flatnonzero(self.align(nodes if is_table(nodes) else np.array(ids), name))
         return self.rows(distinct_ids(ids), name)
 
@@ -49,10 +52,12 @@ class NodeIndex:
 
     def align(self, values: Signal, name: str, *, allow_nan: bool = False) -> Array:
         """Check a signal, and put it in row order. An array is not copied: only read the result."""
+        values = labelled(values)
         if isinstance(values, Mapping) and not hasattr(values, "nnz"):  # SciPy's DOK is a dict
             array = self._by_id(values.keys(), list(values.values()), name, allow_nan)
         elif is_table(values):
             table: Any = values
+            self._check_orientation(table, name)
             data = table.to_numpy()
             if data.dtype.kind == "O":
                 data = np.where(table.isna(), np.nan, data)
@@ -73,6 +78,25 @@ class NodeIndex:
                 f"{name} must be finite, but is {array[where]} at node {self.ids[where[0]]!r}."
             )
         return array
+
+    def _check_orientation(self, table: Any, name: str) -> None:
+        """Refuse a table whose columns are the nodes. Its rows may be numbered as nodes are."""
+        if table.ndim == 1 or table.columns.empty or not self._are_nodes(table.columns):
+            return
+        n = len(self.ids)
+        if self._are_nodes(table.index):
+            is_transposed = len(table.columns) == n > len(table.index)
+        else:  # numbered columns say little, unless there is one for each node
+            is_transposed = len(table.columns) == n or self.ids != range(n)
+        if is_transposed:
+            raise ValueError(
+                f"{name} must have one row per node, but the nodes are its columns: it has shape "
+                f"{table.shape}. Transpose it, with {name}.T. If its rows are meant as some of the "
+                f"nodes, give it the others too, with {name}.reindex(graph.nodes)."
+            )
+
+    def _are_nodes(self, labels: Any) -> bool:
+        return all(label in self._rows for label in labels.tolist())
 
     def _by_id(self, nodes: Iterable[Node], data: Any, name: str, allow_nan: bool) -> Array:
         rows, data = self.rows(nodes, name), real_array(name, data)
@@ -96,10 +120,34 @@ def is_table(values: object) -> bool:
     return hasattr(values, "iloc")
 
 
+def labelled(values: Any) -> Any:
+    """An xarray as pandas, or as NumPy if its rows have no labels. Anything else stays as it is."""
+    if not (hasattr(values, "to_pandas") and hasattr(values, "dims")):
+        return values
+    if len(values.dims) not in (1, 2):
+        return values
+    if isinstance(values, Mapping) or values.dims[0] in values.indexes:  # a Dataset is a Mapping
+        return values.to_pandas()
+    return values.to_numpy()
+
+
+def is_missing(value: Any) -> bool:
+    """Whether this is None, NaN, NaT or pandas' NA. The last three do not equal themselves."""
+    try:
+        return value is None or bool(value != value)
+    except TypeError:  # NA will not even say that
+        return True
+
+
+def _are_flags(values: list[Any]) -> bool:
+    return bool(values) and all(isinstance(value, bool) for value in values)
+
+
 def plain_ids(nodes: Any) -> list[Node]:
     """Ids as Python objects, not NumPy or torch scalars."""
     if isinstance(nodes, str):
         raise TypeError(f"Expected a collection of node ids, got the string {nodes!r}.")
+    nodes = labelled(nodes)
     if hasattr(nodes, "tolist"):
         nodes = nodes.tolist()
     return [node.item() if isinstance(node, np.generic) else node for node in nodes]
@@ -114,7 +162,7 @@ def distinct_ids(nodes: Iterable[Node]) -> Sequence[Node]:
         [(repeated, _)] = Counter(ids).most_common(1)
         raise ValueError(f"nodes must be distinct, but {repeated!r} is repeated.")
     for node in ids:
-        if node is None or (isinstance(node, float) and np.isnan(node)):
+        if is_missing(node):
             raise ValueError(f"{node} cannot be a node id. Drop the missing values.")
     return ids
 

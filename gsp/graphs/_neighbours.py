@@ -1,0 +1,147 @@
+"""The nearest neighbours of points, by scikit-learn, with distances that rounding has not spoilt.
+
+In many dimensions the quick search expands ‖x - y‖² into ‖x‖² + ‖y‖² - 2⟨x, y⟩. That loses the
+distance between points that are close together and far from the origin, such as Unix times.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from gsp._limits import check_memory
+from gsp._typing import Array
+from gsp.graphs._adjacency import BYTES_PER_EDGE
+
+_EUCLIDEAN = ("euclidean", "l2", "minkowski", "nan_euclidean", "p")
+_FAR = 1000  # a point this many neighbour distances from the origin loses six digits of ‖x - y‖²
+_SAFE_EXPONENT = 300  # coordinates within 2^±300 can be squared and summed
+_TREE_DIMENSIONS = 15  # in more, a tree visits nearly every point
+_SAMPLE = 100  # points whose neighbours are counted before all are searched for
+_BATCH = 2**24  # differences of coordinates that are held at once
+
+
+def neighbour_distances(
+    points: Any, k: int | None, radius: float | None, metric: str
+) -> sp.csr_array:
+    """The distance from each of two or more points to its k nearest, or to those within a radius.
+
+    The points are the rows of a dense or sparse matrix. Coincident ones give stored zeros.
+    """
+    if metric == "sqeuclidean":
+        distances = neighbour_distances(points, k, radius and math.sqrt(radius), "euclidean")
+        distances.data **= 2
+        return distances
+    if metric not in _EUCLIDEAN:
+        return _search(points, k, radius, metric)
+
+    _, exponent = math.frexp(max(points.max(), -points.min()))
+    unit = 1.0 if abs(exponent) < _SAFE_EXPONENT else math.ldexp(1, exponent - 1)
+    if unit == 1:
+        return _euclidean(points, k, radius)
+    distances = _euclidean(points / unit, k, radius and radius / unit)
+    distances.data *= unit
+    return distances
+
+
+def _euclidean(points: Any, k: int | None, radius: float | None) -> sp.csr_array:
+    if _uses_a_tree(points, k):
+        return _search(points, k, radius, "euclidean")
+    return _nearest(points, k) if radius is None else _within(points, radius)
+
+
+def _nearest(points: Any, k: Any) -> sp.csr_array:
+    """Search the quick way, and again for any points that were too far from the origin for it."""
+    moved = points
+    distances = _search(moved, k, None, "euclidean")
+    if _too_far(moved, _reach(distances)).any() and not sp.issparse(points):
+        moved = _centred(points)
+        distances = _search(moved, k, None, "euclidean")
+    for row in np.flatnonzero(_too_far(moved, _reach(distances))).tolist():
+        span = slice(row * k, (row + 1) * k)
+        candidates = _candidates(moved, row, distances.data[span].max())
+        exact = _exact_distances(points, np.full(len(candidates), row), candidates)
+        nearest = np.argsort(exact, kind="stable")[:k]
+        distances.indices[span] = candidates[nearest]
+        distances.data[span] = exact[nearest]
+    return distances
+
+
+def _within(points: Any, radius: float) -> sp.csr_array:
+    """If need be, search as far beyond the radius as rounding reaches, and then measure again."""
+    if not _too_far(points, radius).any():
+        return _search(points, None, radius, "euclidean")
+    moved = points if sp.issparse(points) else _centred(points)
+    widened = _widened(radius, _norms(moved).max(), moved)
+    pairs = _search(moved, None, widened, "euclidean").tocoo()
+    exact = _exact_distances(points, pairs.row, pairs.col)
+    near = exact <= radius
+    return sp.csr_array((exact[near], (pairs.row[near], pairs.col[near])), shape=pairs.shape)
+
+
+def _search(points: Any, k: int | None, radius: float | None, metric: str) -> sp.csr_array:
+    from sklearn.neighbors import NearestNeighbors
+
+    n = points.shape[0]
+    search = NearestNeighbors(n_neighbors=k, radius=radius, metric=metric)
+    if metric == "euclidean" and _uses_a_tree(points, k):
+        search.set_params(algorithm="kd_tree")
+    search.fit(points)
+    if k is not None:
+        _check_size(n * k, "Lower k.")
+        return sp.csr_array(search.kneighbors_graph(mode="distance"))
+    sample = np.random.default_rng(0).choice(n, min(n, _SAMPLE), replace=False)
+    found = search.radius_neighbors(points[sample], return_distance=False)
+    _check_size(n * np.mean([len(row) for row in found]), "Lower radius, or give k instead.")
+    return sp.csr_array(search.radius_neighbors_graph(mode="distance"))
+
+
+def _uses_a_tree(points: Any, k: int | None) -> bool:
+    """scikit-learn's own rule. A tree subtracts coordinates, so its distances are right."""
+    n, dimensions = points.shape
+    return not sp.issparse(points) and dimensions <= _TREE_DIMENSIONS and (k is None or k < n // 2)
+
+
+def _candidates(points: Any, row: int, reach: float) -> Array:
+    """The other points that could, for all that rounding shows, lie within reach of one."""
+    from sklearn.metrics import euclidean_distances
+
+    point = points[[row]]
+    rough = euclidean_distances(point, points)[0]
+    rough[row] = np.inf
+    return np.flatnonzero(rough <= _widened(reach, _norms(point)[0], points))
+
+
+def _widened(distance: float, norm: float, points: Any) -> float:
+    """A distance plus what rounding can make of it, twice, for points of this norm."""
+    rounding = 8 * np.finfo(float).eps * math.sqrt(points.shape[1])
+    return math.hypot(distance, math.sqrt(rounding) * (norm + distance))
+
+
+def _exact_distances(points: Any, rows: Array, columns: Array) -> Array:
+    entries_per_point = points.size / points.shape[0]  # of a sparse matrix, those that are stored
+    n_batches = int(len(rows) * entries_per_point // _BATCH) + 1
+    batches = zip(np.array_split(rows, n_batches), np.array_split(columns, n_batches), strict=True)
+    return np.concatenate([_norms(points[these] - points[those]) for these, those in batches])
+
+
+def _reach(distances: sp.csr_array) -> Array:
+    """How far away each point's k-th neighbour is."""
+    return distances.data.reshape(distances.shape[0], -1).max(axis=1)
+
+
+def _too_far(points: Any, reach: Array | float) -> Array:
+    return _norms(points) > _FAR * reach
+
+
+def _norms(points: Any) -> Array:
+    return np.sqrt((points * points).sum(axis=1))
+
+
+def _centred(points: Array) -> Array:
+    return points - np.median(points, axis=0)
+
+
+def _check_size(edges: float, advice: str) -> None:
+    check_memory(BYTES_PER_EDGE * edges, f"About {edges:,.0f} pairs of neighbours", advice)
