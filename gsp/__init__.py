@@ -21,7 +21,7 @@ from gsp.calculus import (
 )
 from gsp.clustering import cluster, embed
 from gsp.filters import apply_bank, apply_filter, invert_bank
-from gsp.graphs import Graph
+from gsp.graphs import Graph, learn_graph
 from gsp.io import read_graph, read_signal
 from gsp.nonlinear import (
     Cut,
@@ -94,6 +94,7 @@ __all__ = [
     "kron_reduction",
     "lanczos",
     "laplacian",
+    "learn_graph",
     "local_variation",
     "message_passing",
     "message_weights",

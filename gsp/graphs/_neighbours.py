@@ -33,6 +33,8 @@ def neighbour_distances(
         distances = neighbour_distances(points, k, radius and math.sqrt(radius), "euclidean")
         distances.data **= 2
         return distances
+    if metric == "nan_euclidean" and not sp.issparse(points) and np.isnan(points).any():
+        return _search(_without_offsets(points), k, radius, metric)
     if metric not in _EUCLIDEAN:
         return _search(points, k, radius, metric)
 
@@ -141,6 +143,11 @@ def _norms(points: Any) -> Array:
 
 def _centred(points: Array) -> Array:
     return points - np.median(points, axis=0)
+
+
+def _without_offsets(points: Array) -> Array:
+    """Centre points that have gaps."""
+    return np.ma.filled(points - np.ma.masked_invalid(points).mean(axis=0), np.nan)
 
 
 def _check_size(edges: float, advice: str) -> None:
