@@ -1,20 +1,25 @@
-"""The sparse factorisation A = L D Lᵀ, without pivoting and a row of L at a time.
+"""The sparse factorisation A = L D Lᵀ, without pivoting and a column of L at a time.
 
-Row i of L holds the paths of the elimination tree from i's earlier neighbours to i, so the size of
-the factor is known before any of it is computed. Only the lower triangle of A is read.
+Row i of L holds the paths of the elimination tree from i's earlier neighbours to i, so the pattern
+of the factor is known before any of it is computed.
+
+For a Laplacian plus a diagonal, a pivot is not found by subtracting from the diagonal. It is the
+sum of the node's remaining weights and its link to the ground (Grassmann, Taksar and Heyman, 1985).
+Every entry of the factor is then right to rounding, for weights of any range.
 """
 
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from gsp._kernels.jit import kernel
+from gsp._kernels.jit import inlined, kernel
 from gsp._kernels.lanes import load, n_blocks, store
 from gsp._kernels.layout import pack, unpack
 from gsp._kernels.products import Csr
 from gsp._typing import Array
 
 _EPS = float(np.finfo(np.float64).eps)
+_ONE = np.uint64(1)  # Numba would add a plain 1 to an unsigned index in floating point
 
 
 class Tree(NamedTuple):
@@ -41,13 +46,18 @@ class Factor(NamedTuple):
     pivots: Array
 
     @classmethod
-    def of(cls, tree: Tree) -> Self:
-        """Factorise a matrix that is positive definite, or was so before rounding."""
-        n, starts = len(tree.sizes), np.r_[0, tree.sizes.cumsum()].astype(np.uint64)
+    def of(cls, tree: Tree, ground: Array | None = None) -> Self:
+        """Factorise a positive definite matrix. For a Laplacian, give its added diagonal."""
+        n = len(tree.sizes)
+        starts = np.r_[0, tree.sizes.cumsum()].astype(np.uint64)
         rows = np.empty(starts[-1], tree.matrix.indices.dtype)
+        indptr, indices, _ = tree.matrix
+        _find_rows(indptr, indices, tree.parents, starts[:-1].copy(), np.full(n, -1), rows)
         factor = cls(starts, rows, np.empty(len(rows)), np.empty(n))
-        scratch = starts[:-1].copy(), np.zeros(n), np.full(n, -1), np.empty(n, np.int64)
-        _eliminate(*tree.matrix, tree.parents, *factor, *scratch)
+        scratch = np.zeros(n), starts[:-1].copy(), np.full(n, -1), np.full(n, -1)
+        _eliminate(
+            *tree.matrix, np.empty(0) if ground is None else ground.copy(), *factor, *scratch
+        )
         return factor
 
     def solve(self, b: Array) -> Array:
@@ -78,43 +88,74 @@ def _grow(
 
 
 @kernel
+def _find_rows(
+    indptr: Array, indices: Array, parents: Array, ends: Array, seen_by: Array, rows: Array
+) -> None:
+    """Append each row i to the columns on its paths, so that every column's rows ascend."""
+    for i in range(len(parents)):
+        for k in range(indptr[i], indptr[i + 1]):
+            j = np.int64(indices[k])
+            while j < i and seen_by[j] != i:
+                seen_by[j] = i
+                rows[ends[j]] = i
+                ends[j] += _ONE
+                j = parents[j]
+
+
+@kernel
 def _eliminate(
     indptr: Array,
     indices: Array,
     data: Array,
-    parents: Array,
+    ground: Array,
     starts: Array,
     rows: Array,
     values: Array,
     pivots: Array,
-    ends: Array,
-    dense_row: Array,
-    seen_by: Array,
-    paths: Array,
+    column: Array,
+    cursors: Array,
+    first_waiting: Array,
+    next_waiting: Array,
 ) -> None:
-    for i in range(len(parents)):
-        # Each path is traced at the front of `paths`, and then put before those at the back, so
-        # that every column comes before its ancestors.
-        first = len(paths)
-        for k in range(indptr[i], indptr[i + 1]):
-            j, length = np.int64(indices[k]), 0
-            if j <= i:
-                dense_row[j] += data[k]
-            while j < i and seen_by[j] != i:
-                paths[length], seen_by[j] = j, i
-                length, j = length + 1, parents[j]
-            while length:
-                first, length = first - 1, length - 1
-                paths[first] = paths[length]
-        pivot = diagonal = dense_row[i]
-        dense_row[i] = 0
-        for j in paths[first:]:
-            entry, dense_row[j], end = dense_row[j], 0, ends[j]
-            for k in range(starts[j], end):
-                dense_row[rows[k]] -= values[k] * entry
-            rows[end], values[end], ends[j] = i, entry / pivots[j], end + np.uint64(1)
-            pivot -= values[end] * entry
-        pivots[i] = pivot if pivot else _EPS * diagonal  # as if rounding had gone the other way
+    """Each finished column waits, in a linked list, for the next row in which it has an entry."""
+    is_laplacian = len(ground) > 0
+    for j in range(len(pivots)):
+        for k in range(indptr[j], indptr[j + 1]):
+            if indices[k] >= j:
+                column[indices[k]] += data[k]
+        diagonal = column[j]
+
+        earlier = first_waiting[j]
+        while earlier >= 0:
+            following = next_waiting[earlier]
+            at, end = cursors[earlier], starts[earlier + 1]
+            entry = values[at] * pivots[earlier]
+            for k in range(at, end):
+                column[rows[k]] -= values[k] * entry
+            if is_laplacian:
+                ground[j] -= values[at] * ground[earlier]  # the entries of L are negative
+            cursors[earlier] = at + _ONE
+            if at + _ONE < end:
+                _wait(earlier, rows[at + _ONE], first_waiting, next_waiting)
+            earlier = following
+
+        pivot = column[j]
+        if is_laplacian:
+            pivot = ground[j]
+            for k in range(starts[j], starts[j + 1]):
+                pivot -= column[rows[k]]
+        pivots[j] = pivot if pivot else _EPS * diagonal  # as if rounding had gone the other way
+        for k in range(starts[j], starts[j + 1]):
+            values[k] = column[rows[k]] / pivots[j]
+            column[rows[k]] = 0
+        if starts[j] < starts[j + 1]:
+            _wait(j, rows[starts[j]], first_waiting, next_waiting)
+
+
+@inlined
+def _wait(column: int, row: int, first_waiting: Array, next_waiting: Array) -> None:
+    next_waiting[column] = first_waiting[row]
+    first_waiting[row] = column
 
 
 @kernel

@@ -1,16 +1,22 @@
 """Sparse linear algebra that needs no `Graph`. Its callers have checked their input."""
 
 from gsp._linalg._chebyshev import apply_each_series, series_diagonals, sum_of_series
+from gsp._linalg._cholesky import DenseFactorError
 from gsp._linalg._extremal import highest_eigenvectors, lowest_eigenvectors
+from gsp._linalg._graded import graded_eigenpairs
 from gsp._linalg._krylov import LinearMap, conjugate_gradients, minimal_residual
 from gsp._linalg._lanczos import Step, diagonalize, gauss_rule, recurrence, tridiagonalize
+from gsp._linalg._light_rows import is_uneven, resolve_light_rows
 from gsp._linalg._orderings import Reordered, reordered
 from gsp._linalg._patterns import mirror_entries, on_kernels, permuted, rows_of_entries
-from gsp._linalg._solver import ROUGH, laplacian_solver
+from gsp._linalg._solver import EXACT, FACTOR_ROUNDING, ROUGH, laplacian_solver
 from gsp._linalg._system import EdgeList, LaplacianSystem
 
 __all__ = [
+    "EXACT",
+    "FACTOR_ROUNDING",
     "ROUGH",
+    "DenseFactorError",
     "EdgeList",
     "LaplacianSystem",
     "LinearMap",
@@ -20,7 +26,9 @@ __all__ = [
     "conjugate_gradients",
     "diagonalize",
     "gauss_rule",
+    "graded_eigenpairs",
     "highest_eigenvectors",
+    "is_uneven",
     "laplacian_solver",
     "lowest_eigenvectors",
     "minimal_residual",
@@ -29,6 +37,7 @@ __all__ = [
     "permuted",
     "recurrence",
     "reordered",
+    "resolve_light_rows",
     "rows_of_entries",
     "series_diagonals",
     "sum_of_series",

@@ -20,15 +20,19 @@ class DenseFactorError(MemoryError):
     """The factor of a matrix would have too many entries."""
 
 
-def factorize(matrix: sp.csr_array) -> LinearMap:
-    """The inverse of a positive definite matrix in `local_order`, or a `DenseFactorError`."""
+def factorize(matrix: sp.csr_array, ground: Array | None = None) -> LinearMap:
+    """The inverse of a positive definite matrix in `local_order`, or a `DenseFactorError`.
+
+    For a Laplacian plus a diagonal, `ground` is that diagonal. The solution for a b that is nowhere
+    negative is then right at every node, relative to its own size.
+    """
     limit = max(_MOST_FILL * matrix.nnz, _SMALL_FILL)
     limit = min(limit, memory_budget() // _BYTES_PER_ENTRY)
     if not is_narrow(matrix):
         # Minimum degree is itself slow where the factor is dense, so the quick COLAMD looks first.
         _tree(matrix, elimination_order(matrix, "COLAMD"), _COLAMD_EXCESS * limit)
     order = elimination_order(matrix, "MMD_AT_PLUS_A")
-    factor = Factor.of(_tree(matrix, order, limit))
+    factor = Factor.of(_tree(matrix, order, limit), None if ground is None else ground[order])
     position = np.argsort(order)
     return lambda b: factor.solve(b[order])[position]
 

@@ -7,6 +7,7 @@ eigenspace, so what was found is deflated, and the search repeats until it finds
 
 import itertools
 import warnings
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -15,10 +16,11 @@ from scipy.linalg import eigh, qr
 from scipy.sparse.linalg import ArpackError, ArpackNoConvergence, LinearOperator, eigsh, lobpcg
 
 from gsp._limits import warn
+from gsp._linalg._cholesky import DenseFactorError
 from gsp._linalg._krylov import LinearMap
 from gsp._linalg._orderings import local_order
 from gsp._linalg._patterns import on_kernels, permuted
-from gsp._linalg._transformations import SHIFT, deflated, transformations
+from gsp._linalg._transformations import SHIFT, deflated, is_stiff, softened, transformations
 from gsp._progress import progress
 from gsp._typing import Array
 
@@ -47,6 +49,14 @@ def lowest_eigenvectors(
     null = null[order]
     rng = np.random.default_rng(0)
     vectors = np.empty((len(order), 0))
+    if null.size and is_stiff(matrix):
+        with suppress(DenseFactorError):
+            stand_in, transformed = softened(matrix, null)
+            vectors, complete = _deflated_arpack(
+                stand_in, transformed, k, null, vectors, rtol, maxiter, rng
+            )
+            if complete:
+                return vectors[np.argsort(order)]
     for transformed, restarts in transformations(matrix, k, null, maxiter, rng):
         vectors, complete = _deflated_arpack(
             matrix, transformed, k, null, vectors, rtol, restarts, rng
@@ -66,7 +76,7 @@ def highest_eigenvectors(matrix: sp.csr_array, k: int, rtol: float, maxiter: int
 
 
 def _deflated_arpack(
-    matrix: sp.csr_array,
+    matrix: sp.csr_array | LinearOperator,
     transformed: LinearMap,
     k: int,
     null: Array,
@@ -169,7 +179,7 @@ def _with_progress(operator: LinearMap, n: int) -> LinearOperator:
     return LinearOperator((n, n), apply, matmat=apply, dtype=float)
 
 
-def _rayleigh_ritz(matrix: sp.csr_array, basis: Array) -> _RitzPairs:
+def _rayleigh_ritz(matrix: sp.csr_array | LinearOperator, basis: Array) -> _RitzPairs:
     """The best approximations to eigenpairs in the span of an orthonormal basis."""
     image = matrix @ basis
     values, rotation = eigh(basis.T @ image)

@@ -16,6 +16,7 @@ from gsp._typing import Array
 
 EXACT = 0.0  # the rtol that only a factor meets
 ROUGH = 1.0  # the rtol of a preconditioner, which need be right only within a small factor
+FACTOR_ROUNDING = 1e-13  # a factor subtracts nothing, so its errors only add up, and at random
 
 _FEW_COLUMNS = 100  # for more, a factor is worth trying on any graph
 _MOST_ITERATIONS = 20_000
@@ -29,8 +30,8 @@ def laplacian_solver(system: LaplacianSystem, rtol: float, *, columns: int = 1) 
     =========  ==================================================================================
     `ROUGH`    Approximate elimination: a fixed linear map, for use inside an iteration. Here the
                ground may be infinite, which fixes a node at 0, or zero on a whole component.
-    `EXACT`    A Cholesky factor, or a `DenseFactorError` if that would not fit. The nodes should
-               be in `local_order`.
+    `EXACT`    A Cholesky factor, or a `DenseFactorError` if that would not fit. The error at each
+               node is within `FACTOR_ROUNDING` of that node's solution for |b|.
     between    A factor if that pays for so many `columns` in all, or else conjugate gradients.
                The caller must judge the result.
     =========  ==================================================================================
@@ -38,18 +39,22 @@ def laplacian_solver(system: LaplacianSystem, rtol: float, *, columns: int = 1) 
     if rtol == ROUGH:
         return approximate_inverse(system)
     matrix = system.matrix()
-    if rtol == EXACT:
-        return factorize(matrix)
+    if rtol == EXACT and is_narrow(matrix):  # the nodes are in a good order already
+        return factorize(matrix, system.ground)
     order = local_order(matrix)
     position = np.argsort(order)
-    solve = _factor_or_iteration(permuted(matrix, order), rtol, columns)
+    solve = _factor_or_iteration(permuted(matrix, order), system.ground[order], rtol, columns)
     return lambda b: solve(b[order])[position]
 
 
-def _factor_or_iteration(matrix: sp.csr_array, rtol: float, columns: int) -> LinearMap:
+def _factor_or_iteration(
+    matrix: sp.csr_array, ground: Array, rtol: float, columns: int
+) -> LinearMap:
+    if rtol == EXACT:
+        return factorize(matrix, ground)
     if columns > _FEW_COLUMNS or is_narrow(matrix):
         with suppress(DenseFactorError):
-            return factorize(matrix)
+            return factorize(matrix, ground)
     return _jacobi_iteration(matrix, rtol)
 
 

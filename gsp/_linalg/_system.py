@@ -58,6 +58,13 @@ class LaplacianSystem(NamedTuple):
         head = adjacency.indices[upper].astype(np.uint32)
         return cls(EdgeList(tail, head, len(ground)), adjacency.data[upper], ground)
 
+    @classmethod
+    def of_scaled(cls, matrix: sp.csr_array, null: Array, shift: float) -> Self:
+        """N (A + shift · I) N, for N = diag(null). The rows of N A N sum to 0, as L's do."""
+        weights = -matrix.data * null[rows_of_entries(matrix.indptr)] * null[matrix.indices]
+        adjacency = sp.csr_array((weights, matrix.indices, matrix.indptr), shape=matrix.shape)
+        return cls.of(adjacency, shift * null**2)
+
     def matrix(self) -> sp.csr_array:
         """L + diag(ground), with every diagonal entry stored."""
         edges, n = self.edges, self.edges.n_nodes
@@ -67,3 +74,8 @@ class LaplacianSystem(NamedTuple):
         diagonal = edges.at_nodes(self.weights, self.weights) + self.ground
         values = np.concatenate([-self.weights, diagonal, -self.weights])
         return sp.csr_array((values, (rows, columns)), shape=(n, n))
+
+
+def centred(null: Array) -> Array:
+    """A null vector scaled to lie as far below 1 as above it, so that it can be squared."""
+    return null / np.sqrt(null.min()) / np.sqrt(null.max())

@@ -9,15 +9,16 @@ from collections.abc import Iterator
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.sparse.linalg import LinearOperator
 
 from gsp._kernels.chebyshev import combine
 from gsp._linalg._cholesky import DenseFactorError, factorize
 from gsp._linalg._krylov import LinearMap
 from gsp._linalg._lanczos import gauss_rule, recurrence
 from gsp._linalg._orderings import is_narrow
-from gsp._linalg._patterns import on_kernels, rows_of_entries
+from gsp._linalg._patterns import on_kernels
 from gsp._linalg._solver import EXACT, laplacian_solver
-from gsp._linalg._system import LaplacianSystem
+from gsp._linalg._system import LaplacianSystem, centred
 from gsp._typing import Array
 
 SHIFT = 1e-13  # makes a singular matrix of norm 1 safe to factorise
@@ -26,6 +27,7 @@ _GROWTH = 100  # how far the polynomial lifts the lowest eigenvalue above those 
 _MOST_DEGREE = 41  # beyond this, more restarts are cheaper than more products in each
 _TRIAL_RESTARTS = 20  # what the polynomial gets before a factor is considered
 _HUBS = 0.02  # a typical diagonal entry below this means that a few nodes stretch the spectrum
+_STIFF = 1e4  # the largest diagonal entry over a typical one: beyond it, four digits are lost
 _NEAR_ZERO = 0.01  # the inverse separates only eigenvalues below this
 _SURVEY_STEPS = 40  # Lanczos steps that show roughly where the spectrum begins and ends
 _STEPS_PER_PAIR = 4  # and more of them, to count the eigenvalues at its low end
@@ -48,7 +50,7 @@ def transformations(
         polynomial = _polynomial(matrix, k, null, rng)
         yield polynomial, min(_TRIAL_RESTARTS, maxiter)
     try:
-        inverse = _shifted_inverse(matrix, null[:, 0]) if null.size else factorize(shifted)
+        inverse = _shifted_inverse(matrix, null, SHIFT) if null.size else factorize(shifted)
     except DenseFactorError:
         if np.median(matrix.diagonal()) > _HUBS:
             yield polynomial or _polynomial(matrix, k, null, rng), maxiter
@@ -61,14 +63,34 @@ def deflated(x: Array, known: Array) -> Array:
     return x - known @ (known.T @ x)
 
 
-def _shifted_inverse(matrix: sp.csr_array, null: Array) -> LinearMap:
-    """(A + shift · I)⁻¹. With N = diag(null), N A N has rows that sum to 0: it is a Laplacian."""
-    null = null / np.sqrt(null.min()) / np.sqrt(null.max())  # centred on 1, so it can be squared
-    rows = rows_of_entries(matrix.indptr)
-    weights = -matrix.data * null[rows] * null[matrix.indices]
-    adjacency = sp.csr_array((weights, matrix.indices, matrix.indptr), shape=matrix.shape)
-    solve = laplacian_solver(LaplacianSystem.of(adjacency, SHIFT * null**2), EXACT)
-    return lambda x: null * solve(null * x)
+def is_stiff(matrix: sp.csr_array) -> bool:
+    """Whether a few heavy nodes make ‖A‖, by which residuals are judged, far too large a scale."""
+    diagonal = matrix.diagonal()
+    return bool(diagonal.max() > _STIFF * np.median(diagonal))
+
+
+def softened(matrix: sp.csr_array, null: Array) -> tuple[LinearOperator, LinearMap]:
+    """A stand-in for a stiff Laplacian, and a transformation, or a `DenseFactorError`.
+
+    For a typical diagonal entry c, A (A + c I)⁻¹ has the same eigenvectors, and the eigenvalues
+    λ / (λ + c) in [0, 1). The low ones are thus on the scale of c, and not of ‖A‖.
+    """
+    relative = matrix / np.median(matrix.diagonal())
+    resolvent = _shifted_inverse(relative, null, 1)
+    inverse = _shifted_inverse(relative, null, SHIFT)
+
+    def product(x: Array) -> Array:
+        return x - resolvent(x) if x.size else x
+
+    stand_in = LinearOperator(matrix.shape, product, matmat=product, dtype=float)
+    return stand_in, lambda x: x + inverse(x)
+
+
+def _shifted_inverse(matrix: sp.csr_array, null: Array, shift: float) -> LinearMap:
+    """(A + shift · I)⁻¹, for a scaled Laplacian with its null vector as a column."""
+    scaling = centred(null[:, 0])
+    solve = laplacian_solver(LaplacianSystem.of_scaled(matrix, scaling, shift), EXACT)
+    return lambda x: (scaling * solve((scaling * x.T).T).T).T
 
 
 def _begins_near_zero(matrix: sp.csr_array, null: Array, rng: np.random.Generator) -> bool:

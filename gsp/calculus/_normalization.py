@@ -29,6 +29,7 @@ from gsp._typing import Array, Normalization
 from gsp.graphs import Graph, entry_rows, per_graph
 
 _ONES = read_only(np.empty(0))  # how kernels spell a weight of 1 on every entry
+_LIGHT = 1e-4  # of the mean of ν: an error at such a node counts a hundredth as much in the norm
 _FLOAT32_SPAN = 1e8  # of √degree
 
 
@@ -78,6 +79,11 @@ def node_measure(graph: Graph, normalization: Normalization) -> Array:
     if meaning_of(normalization).measures_by_degree:
         return safe_degrees(graph)
     return np.ones(graph.n_nodes)
+
+
+def light_nodes(measure: Array) -> Array:
+    """The nodes to which a norm weighted by ν gives too little weight to vouch for them."""
+    return measure < _LIGHT * measure.mean() if measure.size else np.zeros(0, bool)
 
 
 def entry_weights(graph: Graph, normalization: Normalization, power: float = 1) -> Array:

@@ -1,5 +1,7 @@
 """The gradient of a signal, and the operators built on it."""
 
+from typing import Literal, overload
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -109,10 +111,33 @@ def local_variation(
     return check_no_overflow("The local variation", norms)
 
 
+@overload
+def variation(
+    graph: Graph,
+    x: Signal,
+    *,
+    p: float,
+    normalization: Normalization = ...,
+    by_channel: Literal[False] = ...,
+) -> float: ...
+@overload
+def variation(
+    graph: Graph,
+    x: Signal,
+    *,
+    p: float,
+    normalization: Normalization = ...,
+    by_channel: Literal[True],
+) -> Array: ...
 @np.errstate(over="ignore", invalid="ignore")
 def variation(
-    graph: Graph, x: Signal, *, p: float, normalization: Normalization = "symmetric"
-) -> float:
+    graph: Graph,
+    x: Signal,
+    *,
+    p: float,
+    normalization: Normalization = "symmetric",
+    by_channel: bool = False,
+) -> float | Array:
     r"""Return S_p, the variation of a signal over the whole graph.
 
     .. math:: S_p(x) = \tfrac12 \sum_{i, j} \|(\nabla x)[i, j]\|^p
@@ -126,18 +151,27 @@ def variation(
         At least 1. p = 1 is the total variation, and p = 2 is xᵀLx.
     normalization : {"symmetric", "none", "random_walk"}
         The other two both give the sum over edges of :math:`w_{ij} \|x_j - x_i\|^p`.
+    by_channel : bool
+        Give S_p of each channel alone, such as each time of a table.
 
     Returns
     -------
-    float
+    float, or (channels,) ndarray
 
     Examples
     --------
     >>> path = gsp.Graph.from_edges([(0, 1), (1, 2)])
     >>> gsp.variation(path, [1, 2, 4], p=3, normalization="none")
     9.0
+    >>> gsp.variation(path, [[1, 0], [2, 0], [4, 1]], p=3, normalization="none", by_channel=True)
+    array([9., 1.])
     """
-    total = _fused.variation(graph, as_signal(graph, x), *_options(p, normalization))
+    x = as_signal(graph, x)
+    options = _options(p, normalization)
+    if by_channel:
+        totals = [_fused.variation(graph, channel, *options) for channel in np.column_stack([x]).T]
+        return check_no_overflow("S_p(x)", np.array(totals))
+    total = _fused.variation(graph, x, *options)
     return float(check_no_overflow("S_p(x)", np.array(total)))
 
 

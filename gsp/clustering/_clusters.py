@@ -6,9 +6,12 @@ from gsp._checks import check_count
 from gsp._limits import warn
 from gsp._typing import Array, Normalization, Rng
 from gsp.calculus import check_normalization, meaning_of, node_measure
-from gsp.graphs import Graph, check_graph, component_labels, components_of
+from gsp.clustering._embedding import FEW, OUTLIER_REMEDY
+from gsp.graphs import Graph, check_graph, component_labels, components_of, counted, node_index
 from gsp.nonlinear import bisect, check_solver_p
 from gsp.spectral import eigenpairs
+
+_FAR = 1e4  # times the typical length: the square of more would cost k-means half its digits
 
 
 def cluster(
@@ -30,7 +33,7 @@ def cluster(
     takes longer, and near p = 1 it usually cuts less.
 
     With more than k components, none is split: the k - 1 largest get a cluster each, the rest share
-    the last, and a warning says so.
+    the last, and a warning says so. One also names a cluster of only a few outliers.
 
     Parameters
     ----------
@@ -68,9 +71,12 @@ def cluster(
         )
     if components >= k:
         return _numbered(np.minimum(component_labels(graph), k - 1))
-    if p != 2:
-        return _numbered(bisect(graph, k, p, normalization, rng))
-    return _numbered(_spectral_clusters(graph, k, normalization, rng))
+    if p == 2:
+        labels = _numbered(_spectral_clusters(graph, k, normalization, rng))
+    else:
+        labels = _numbered(bisect(graph, k, p, normalization, rng))
+    _warn_of_outliers(graph, labels)
+    return labels
 
 
 def _spectral_clusters(
@@ -78,23 +84,51 @@ def _spectral_clusters(
 ) -> Array:
     """k-means within each component, which gets as many clusters as it has eigenvectors."""
     vectors = eigenpairs(graph, k, normalization=normalization).vectors
-    components, weights = component_labels(graph), node_measure(graph, normalization)
-    owners, labels = components[np.abs(vectors).argmax(axis=0)], components * k
+    components = component_labels(graph)
+    weights = node_measure(graph, normalization)
+    owners = components[np.abs(vectors).argmax(axis=0)]
+    labels = components * k
     for component in np.flatnonzero(np.bincount(owners) > 1):
         rows = components == component
         points = vectors[np.ix_(rows, owners == component)]
-        points /= np.abs(points).max()
         if meaning_of(normalization).scales_by_degree:
-            points /= np.linalg.norm(points, axis=1, keepdims=True)
+            points /= np.hypot.reduce(points, axis=1, keepdims=True)
         labels[rows] += _k_means(points, weights[rows], points.shape[1], rng)
     return labels
 
 
+def _warn_of_outliers(graph: Graph, labels: Array) -> None:
+    """Say so if clusters were spent on a few nodes that hang loosely from their component."""
+    components = components_of(graph)
+    sizes = np.bincount(labels)
+    _, first_rows = np.unique(labels, return_index=True)
+    homes = components.labels[first_rows]
+    even_sizes = components.sizes[homes] / np.bincount(homes)[homes]
+    tiny = sizes <= FEW * even_sizes
+    if tiny.any():
+        warn(
+            f"{counted(int(tiny.sum()), 'cluster')} of the {len(sizes)} went to a few outliers, "
+            f"{node_index(graph).name(tiny[labels])}. {OUTLIER_REMEDY}",
+            UserWarning,
+        )
+
+
 def _k_means(points: Array, weights: Array, k: int, rng: np.random.Generator) -> Array:
+    """Weighted k-means, for points whose coordinates may be on very different scales.
+
+    An eigenvector that lives on a few light nodes is huge there, and scikit-learn's squared
+    distances would lose all the others beside it. Far points are therefore drawn in, and made
+    heavier to the same effect on the sum of squares: they still get a cluster of their own.
+    """
     from sklearn.cluster import KMeans
 
+    weights = weights / weights.max()
+    lengths = np.hypot.reduce(points, axis=1)
+    typical = np.hypot.reduce(np.sqrt(weights) * lengths) / np.sqrt(weights.sum())
+    excess = np.maximum(lengths / (_FAR * typical), 1)
     model = KMeans(k, n_init=10, random_state=int(rng.integers(2**31)))
-    return model.fit_predict(points, sample_weight=weights / weights.max())
+    drawn_in = points / excess[:, None] / typical
+    return model.fit_predict(drawn_in, sample_weight=(np.sqrt(weights) * excess) ** 2)
 
 
 def _numbered(labels: Array) -> Array:

@@ -20,6 +20,7 @@ from gsp.filters._responses import (
     sgc,
 )
 from gsp.filters._series import chebyshev_coefficients
+from gsp.filters._wiener import wiener
 
 __all__ = [
     "apply_bank",
@@ -40,5 +41,6 @@ __all__ = [
     "pagerank",
     "polynomial",
     "sgc",
+    "wiener",
 ]
 _publish(__name__, [*__all__, "bank_member"])

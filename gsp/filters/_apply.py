@@ -1,20 +1,20 @@
 """Applying responses to signals, to a tolerance."""
 
-import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping
+from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from gsp._checks import finite_array
 from gsp._limits import check_memory, warn
 from gsp._typing import Array, Normalization, Signal
-from gsp.calculus import node_measure, symmetric_form
+from gsp.calculus import symmetric_form
 from gsp.filters._frames import Frame, check_bank
 from gsp.filters._plan import Method, Plan, Request
 from gsp.filters._responses import Named, heat
-from gsp.graphs import Graph, as_signal, check_graph
-from gsp.spectral import Response, in_dtype, largest_eigenvalue
+from gsp.filters._transform import analyse, synthesise
+from gsp.graphs import Graph, as_signal, check_graph, is_table, labelled
+from gsp.spectral import Response, largest_eigenvalue
 
 _BOUND_ROUNDING = 1e-9  # a bound that falls short of the spectrum by less is taken as right
 
@@ -42,7 +42,9 @@ def apply_filter(
         g, any function of an array of eigenvalues, such as those of `gsp.filters`.
     rtol : float or None
         In each channel ‖error‖ ≤ rtol · max|g| · ‖x‖, with the maximum over
-        [0, `spectral_bound`]. Otherwise a `ConvergenceWarning` gives the error reached.
+        [0, `spectral_bound`]. Otherwise a `ConvergenceWarning` gives the error reached. Under
+        ``"random_walk"`` the norm is weighted by degree, and the error at a node of tiny degree is
+        also held to rtol · max|g| · max|x|.
     method : {"auto", "chebyshev", "lanczos", "exact"}
         ``"auto"`` is Chebyshev, but ``"exact"`` on a graph of up to 5,000 nodes if that is quicker
         or the response is discontinuous. Lanczos adapts to each channel: its steps are fewer, but
@@ -65,7 +67,7 @@ def apply_filter(
     array([ 1., -1.,  0.])
     """
     request = Request.of(rtol, method, order)
-    return _analyse(graph, as_signal(graph, x), [response], request, normalization)[0]
+    return analyse(graph, as_signal(graph, x), [response], request, normalization)[0]
 
 
 def apply_bank(
@@ -114,7 +116,7 @@ def apply_bank(
             UserWarning,
         )
     margin = Frame.of(bank, top.upper).margin or 1  # zero if the bank has no inverse
-    return _analyse(graph, x, bank, request, normalization, margin)
+    return analyse(graph, x, bank, request, normalization, margin)
 
 
 def invert_bank(
@@ -154,22 +156,15 @@ def invert_bank(
     """
     bank = check_bank(bank)
     request = Request.of(rtol, method, order)
-    c = finite_array("coefficients", coefficients)
-    form = symmetric_form(normalization)
+    c = finite_array("coefficients", _in_row_order(graph, coefficients))
     n = check_graph(graph).n_nodes
-    channels = math.prod(c.shape[2:])
     if c.ndim not in (2, 3) or c.shape[:2] != (len(bank), n):
         start = f"({len(bank)}, {n}"
         raise ValueError(
             f"coefficients must have a signal for each response, with shape {start}) or "
             f"{start}, channels), but has shape {c.shape}."
         )
-    frame = Frame.of(bank, largest_eigenvalue(graph, form).upper)
-    plan = Plan(graph, form, frame.duals(), request, channels, frame.margin)
-    root = _root_measure(graph, normalization)
-    x, error = plan.synthesise(_weighted(c.reshape(len(bank), n, channels), root))
-    plan.judge(error / (2 * frame.margin), c.dtype, condition=frame.condition)
-    return _restored(x, root, c.dtype).reshape(c.shape[1:])
+    return synthesise(graph, c, bank, request, normalization)
 
 
 def heat_kernel_signature(
@@ -206,43 +201,27 @@ def heat_kernel_signature(
     times = finite_array("times", times)
     if times.ndim != 1 or not times.size:
         raise ValueError(f"times must list at least one time, got shape {times.shape}.")
+    size = 16 * check_graph(graph).n_nodes * len(times)
+    check_memory(size, "The signature", "Ask for fewer times.")
     bank = [heat(t) for t in times]
     request = Request.of(rtol, "auto", None)
-    plan = Plan(graph, symmetric_form(normalization), bank, request, check_graph(graph).n_nodes)
+    plan = Plan(graph, symmetric_form(normalization), bank, request, graph.n_nodes)
     signature, error = plan.diagonal()
     plan.judge(error, signature.dtype)
     return signature.T
 
 
-def _analyse(
-    graph: Graph,
-    x: Array,
-    bank: Sequence[Response],
-    request: Request,
-    normalization: Normalization,
-    margin: float = 1,
-) -> Array:
-    form = symmetric_form(normalization)
-    channels = math.prod(x.shape[1:])
-    check_memory(8 * len(bank) * x.size, "The result", "Filter fewer channels at a time.")
-    plan = Plan(graph, form, bank, request, channels, margin)
-    root = _root_measure(graph, normalization)
-    columns = _weighted(x.reshape(len(x), channels), root)
-    bands, error = plan.analyse(columns)
-    plan.judge(error, x.dtype, columns)
-    return _restored(bands, root, x.dtype).reshape(len(bank), *x.shape)
+def _in_row_order(graph: Graph, coefficients: Any) -> Any:
+    """Align bands that carry node ids: a list of signals, or a table with nodes as columns."""
+    coefficients = labelled(coefficients)
+    if is_table(coefficients):
+        return as_signal(graph, coefficients.T, "coefficients.T").T
+    if isinstance(coefficients, list | tuple):
+        return [
+            as_signal(graph, band, "A band") if _has_ids(band) else band for band in coefficients
+        ]
+    return coefficients
 
 
-def _root_measure(graph: Graph, normalization: Normalization) -> Array | None:
-    """√ν as a column, which carries signals to the symmetric form. None stands for 1."""
-    if normalization == symmetric_form(normalization):
-        return None
-    return np.sqrt(node_measure(graph, normalization))[:, None]
-
-
-def _weighted(x: Array, root: Array | None) -> Array:
-    return x.astype(np.float64, copy=False) if root is None else x * root
-
-
-def _restored(y: Array, root: Array | None, dtype: np.dtype) -> Array:
-    return in_dtype("The filtered signal", y if root is None else np.divide(y, root, out=y), dtype)
+def _has_ids(signal: Any) -> bool:
+    return isinstance(signal, Mapping) or is_table(labelled(signal))

@@ -1,16 +1,35 @@
-"""Filtering by the full eigendecomposition of each connected component."""
+"""Filtering by the full eigendecomposition of each connected component.
+
+It is exact but for the rounding of the eigenvalues, which a steep response magnifies.
+"""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 
 from gsp._limits import check_memory
 from gsp._typing import Array, Normalization
 from gsp.calculus import laplacian
+from gsp.filters._responses import cutoffs_of
+from gsp.filters._series import SAMPLES, sample_points
 from gsp.graphs import Graph, components_of, per_graph
-from gsp.spectral import Batch, Response, component_pairs, gains
+from gsp.spectral import Batch, Response, component_pairs, gains, rounding_of
 
 _SMALL_NODES = 5000  # a dense eigendecomposition of this size takes some seconds
+# A cut-off is often an eigenvalue from another solver, with a rounding error of its own. So an
+# eigenvalue within this many of its own errors of a cut-off lies on it,
+_ON_THE_CUTOFF = 16
+_SHARP_CUTOFF = 1e-3  # unless that distance is more than this share of the cut-off
+
+
+class Gains(NamedTuple):
+    """A response at the eigenvalues of some components, and what rounding may have done to it."""
+
+    values: Array
+    errors: Array  # of each gain, from the rounding of its eigenvalue
+    mixing: float  # the largest error of the filter from that of the eigenvectors
 
 
 def is_small(graph: Graph) -> bool:
@@ -18,29 +37,85 @@ def is_small(graph: Graph) -> bool:
     return bool(np.sum(_sizes(graph) ** 3) <= 1.001 * _SMALL_NODES**3)
 
 
-def analyse(graph: Graph, form: Normalization, bank: Sequence[Response], x: Array) -> Array:
-    """Each response applied to an (n, channels) signal: (responses, n, channels)."""
-    batches, out = _decomposition(graph, form), np.empty((len(bank), *x.shape))
-    for rows, values, vectors in batches:
+def analyse(
+    graph: Graph, form: Normalization, bank: Sequence[Response], x: Array
+) -> tuple[Array, float]:
+    """Each response applied to an (n, channels) signal, and the largest relative error."""
+    batches = decomposition(graph, form)
+    table, error = _gains_of_bank(batches, bank)
+    out = np.empty((len(bank), *x.shape))
+    for (rows, _, vectors), of_batch in zip(batches, table, strict=True):
         coefficients = vectors.mT @ x[rows]
-        for band, response in zip(out, bank, strict=True):
-            band[rows] = vectors @ (gains(response, values)[:, :, None] * coefficients)
-    return out
+        for band, g in zip(out, of_batch, strict=True):
+            band[rows] = vectors @ (g[:, :, None] * coefficients)
+    return out, error
 
 
-def diagonal(graph: Graph, form: Normalization, bank: Sequence[Response]) -> Array:
-    """The diagonal of each filter: (responses, n)."""
+def diagonal(graph: Graph, form: Normalization, bank: Sequence[Response]) -> tuple[Array, float]:
+    """The diagonal of each filter, as (responses, n), and the largest relative error."""
+    batches = decomposition(graph, form)
+    table, error = _gains_of_bank(batches, bank)
     out = np.empty((graph.n_nodes, len(bank)))
-    for rows, values, vectors in _decomposition(graph, form):
-        out[rows] = vectors**2 @ np.stack([gains(response, values) for response in bank], axis=-1)
-    return out.T
+    for (rows, _, vectors), of_batch in zip(batches, table, strict=True):
+        out[rows] = vectors**2 @ np.stack(of_batch, axis=-1)
+    return out.T, error
 
 
 @per_graph
-def _decomposition(graph: Graph, form: Normalization) -> list[Batch]:
+def decomposition(graph: Graph, form: Normalization) -> list[Batch]:
+    """All eigenpairs of a `symmetric_form`."""
     advice = 'Use method="auto", which needs no eigenvectors.'
     check_memory(40 * np.sum(_sizes(graph) ** 2), "The full spectrum", advice)
     return list(component_pairs(graph, laplacian(graph, normalization=form), form, graph.n_nodes))
+
+
+def gains_at(response: Response, eigenvalues: Array) -> Gains:
+    """Evaluate a response on full spectra, of shape (components, size), and a little to each side.
+
+    The eigenvalues are those of a matrix that is off by their rounding. That also mixes two
+    neighbouring eigenvectors, by the rounding over their gap, which matters if their gains differ.
+    """
+    rounding = rounding_of(eigenvalues)
+    values, doubt = eigenvalues, rounding
+    for cutoff in cutoffs_of(response):
+        reach = _ON_THE_CUTOFF * rounding
+        is_on = (abs(eigenvalues - cutoff) <= reach) & (reach <= _SHARP_CUTOFF * cutoff)
+        values = np.where(is_on, cutoff, values)
+        doubt = np.where(is_on, 0, doubt)
+
+    g = gains(response, values)
+    below = gains(response, np.maximum(values - doubt, 0))
+    above = gains(response, np.minimum(values + doubt, values[:, -1:]))
+    errors = np.maximum(abs(below - g), abs(above - g))
+
+    # The null vector, which comes first, was written down and mixes with none.
+    gaps = np.maximum(np.diff(eigenvalues[:, 1:]), rounding[:, 2:])
+    angles = rounding[:, 2:] / np.maximum(gaps, np.finfo(float).tiny)
+    return Gains(g, errors, float(np.max(angles * abs(np.diff(g[:, 1:])), initial=0)))
+
+
+def _gains_of_bank(
+    batches: Sequence[Batch], bank: Sequence[Response]
+) -> tuple[list[list[Array]], float]:
+    """The gains for each batch and response, and the largest error relative to its peak."""
+    table: list[list[Array]] = [[] for _ in batches]
+    top = max((batch.values.max() for batch in batches), default=0.0)
+    worst = 0.0
+    for response in bank:
+        peak, error = _sampled_peak(response, top), 0.0
+        for batch, of_batch in zip(batches, table, strict=True):
+            g = gains_at(response, batch.values)
+            of_batch.append(g.values)
+            peak = max(peak, abs(g.values).max())
+            error = max(error, g.errors.max(), g.mixing)
+        worst = max(worst, error / (peak or 1))
+    return table, worst
+
+
+def _sampled_peak(response: Response, top: float) -> float:
+    with suppress(ValueError):  # this method needs a response at the eigenvalues only
+        return float(abs(gains(response, sample_points(top, SAMPLES))).max())
+    return 0.0
 
 
 def _sizes(graph: Graph) -> Array:

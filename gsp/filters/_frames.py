@@ -11,7 +11,7 @@ import numpy as np
 
 from gsp._typing import Array, Normalization
 from gsp.calculus import symmetric_form
-from gsp.filters._responses import Named, jumps_of
+from gsp.filters._responses import Named, cutoffs_of, jumps_of
 from gsp.filters._series import SAMPLES, sample_points
 from gsp.graphs import Graph
 from gsp.spectral import Response, gains, largest_eigenvalue
@@ -92,7 +92,11 @@ class Frame:
                 "Add a response there, or build it with bound=gsp.spectral_bound(graph)."
             )
         jumps = tuple(jump for g in self.bank for jump in jumps_of(g))
-        return [Named(f"dual of {g!r}", partial(self._dual, g), jumps) for g in self.bank]
+        cutoffs = tuple(cutoff for g in self.bank for cutoff in cutoffs_of(g))
+        return [
+            Named(f"dual of {g!r}", partial(self._dual, g), jumps, cutoffs=cutoffs)
+            for g in self.bank
+        ]
 
     def _dual(self, response: Response, values: Array) -> Array:
         return gains(response, values) / _energy(self.bank, values)

@@ -120,26 +120,31 @@ class Plan:
     def diagonal(self) -> tuple[Array, float]:
         """The diagonal of each filter."""
         if self.method == "exact":
-            return _exact.diagonal(self.graph, self.form, self.bank), 0.0
+            return _exact.diagonal(self.graph, self.form, self.bank)
         return series_diagonals(*self._operator, self._coefficients), self._error
 
     def _by_projection(self, part: slice, x: Array) -> tuple[Array, float]:
         if self.method == "exact":
-            return _exact.analyse(self.graph, self.form, self.bank[part], x), 0.0
+            return _exact.analyse(self.graph, self.form, self.bank[part], x)
         aim = self.aim if self.request.order is None else 0
         return _lanczos.analyse(*self._operator, self.bank[part], self.series[part], x, aim)
 
     def judge(
         self, error: float, dtype: np.dtype, x: Array | None = None, condition: float = 1
-    ) -> None:
-        """Warn unless an error, with the rounding that `condition` magnifies, is within rtol."""
+    ) -> bool:
+        """Whether an error, with rounding magnified by `condition`, is within rtol. Or warn."""
         rtol = self.request.rtol
         rounding = condition * float(np.finfo(dtype).eps) / 2
         if error + rounding <= rtol:
-            return
+            return True
         reached = f"up to {error + rounding:.1e}"
         if error <= rounding:
             cause = f"The precision of {dtype} allows no less. Raise rtol."
+        elif self.method == "exact":
+            cause = (
+                "The response changes within the rounding of the eigenvalues. Smooth it, move its "
+                "edge, narrow the range of the weights, or raise rtol."
+            )
         elif self.request.order is not None:
             cause = "Leave out order to have it chosen, or pass rtol=None to accept this one."
         else:
@@ -150,6 +155,7 @@ class Plan:
             if x is not None and self.method == "chebyshev" and x.any():
                 reached = f"about {self._estimate(x):.1e} on this signal ({reached} on any)"
         warn(f"The filter's relative error is {reached}, not rtol={rtol:g}. {cause}")
+        return False
 
     def _estimate(self, x: Array) -> float:
         """What the later half of the worst series adds. At a jump, the rest would add as much."""

@@ -24,6 +24,7 @@ class Named:
     formula: Callable[[Array], Array]
     jumps: tuple[float, ...] = ()  # where it is discontinuous, which samples could miss
     bound: float | None = None  # the end of the spectrum that its bank was made for
+    cutoffs: tuple[float, ...] = ()  # the edges as they were given: the jumps lie just beside them
     recipe: tuple[Callable[..., Response], tuple[Any, ...]] | None = None  # the call that made it
 
     def __call__(self, values: ArrayLike) -> Array:
@@ -40,6 +41,11 @@ class Named:
 def jumps_of(response: Response) -> tuple[float, ...]:
     """The known discontinuities of a response."""
     return response.jumps if isinstance(response, Named) else ()
+
+
+def cutoffs_of(response: Response) -> tuple[float, ...]:
+    """The edges of an ideal filter, at which it is known on which side an eigenvalue belongs."""
+    return response.cutoffs if isinstance(response, Named) else ()
 
 
 def heat(t: float) -> Response:
@@ -188,7 +194,9 @@ def _ideal(
 ) -> Named:
     label = f"{maker.__name__}({', '.join(f'{cutoff:g}' for cutoff in cutoffs)})"
     edges = tuple(edge for edge in (low, high) if np.isfinite(edge))
-    return Named(label, partial(_between, low, high), jumps=edges, recipe=(maker, cutoffs))
+    return Named(
+        label, partial(_between, low, high), jumps=edges, cutoffs=cutoffs, recipe=(maker, cutoffs)
+    )
 
 
 def _between(low: float, high: float, values: Array) -> Array:

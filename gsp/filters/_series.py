@@ -11,7 +11,7 @@ from gsp.spectral import Response, gains
 
 SAMPLES = 2**12  # intervals of [0, bound] on which a response is first looked at
 
-_MOST_ORDER = 2**15  # that is chosen for a user: beyond it, rounding outgrows the gain
+MOST_ORDER = 2**15  # that is chosen for a user: beyond it, rounding outgrows the gain
 _MOST_FIXED_ORDER = 100_000
 _OVERSAMPLING = 8  # samples per term, so that aliasing is far below the terms left out
 _REFINEMENT = 8  # the samples grow so many times over, until they resolve the response
@@ -80,7 +80,7 @@ def fitted(response: Response, bound: float, rtol: float) -> Series:
         peak = np.abs(samples).max()
         is_met = errors.min() <= rtol * peak
         is_flat = np.ptp(samples) == 0  # a narrow band may hide between such samples
-        if (is_met and not is_flat) or highest_order == _MOST_ORDER:
+        if (is_met and not is_flat) or highest_order == MOST_ORDER:
             break
         intervals *= _REFINEMENT
 

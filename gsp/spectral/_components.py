@@ -8,7 +8,15 @@ import numpy as np
 import scipy.sparse as sp
 
 from gsp._limits import check_memory
-from gsp._linalg import highest_eigenvectors, lowest_eigenvectors, permuted, rows_of_entries
+from gsp._linalg import (
+    graded_eigenpairs,
+    highest_eigenvectors,
+    is_uneven,
+    lowest_eigenvectors,
+    permuted,
+    resolve_light_rows,
+    rows_of_entries,
+)
 from gsp._progress import progress
 from gsp._typing import Array, Normalization
 from gsp.calculus import node_scaling
@@ -21,6 +29,11 @@ ASK_FOR_FEWER = (
 
 _DENSE_SHARE = 8  # a dense solver is quicker when more than one pair in so many is wanted
 _BATCH_ENTRIES = 2**20  # in the dense matrices of one batch: enough to amortise a call to LAPACK
+_GRADED_NODES = 500  # up to here, eigenvalues can be had to their own precision, in about a second
+_LOST = 1e-7  # an eigenvalue below this share of the largest has lost half its digits to rounding
+_ROUNDING = 4 * np.finfo(float).eps  # of a dense solver, relative to the largest eigenvalue
+_SAME = 1e-14  # the ends of a rigid edge differ by rounding, which its weight must not magnify
+_GRADED_ROUNDING = 1e-14  # of the graded solver, relative to each eigenvalue
 
 
 class Batch(NamedTuple):
@@ -64,6 +77,36 @@ def component_pairs(
                 yield Batch(rows[i, None], values[None], vectors[None])
 
 
+def at_every_node(batch: Batch, graph: Graph, matrix: sp.csr_array, form: Normalization) -> Batch:
+    """The same pairs, with vectors that stay right when they are divided by the null vector."""
+    null = 1 / node_scaling(graph, form)[batch.rows]
+    uneven = np.flatnonzero(is_uneven(null))
+    if not uneven.size:
+        return batch
+    vectors = batch.vectors.copy()
+    for i in uneven:
+        block = matrix[batch.rows[i]][:, batch.rows[i]]
+        vectors[i] = resolve_light_rows(block, null[i], batch.values[i], vectors[i])
+    return batch._replace(vectors=vectors)
+
+
+def rounding_of(values: Array) -> Array:
+    """How far each value of some components' full spectra, of shape (m, s), may be off."""
+    rounding = np.where(
+        _is_graded(values)[:, None], _GRADED_ROUNDING * values, _ROUNDING * values[:, -1:]
+    )
+    rounding[:, 0] = 0  # the null vector was written down
+    return rounding
+
+
+def _is_graded(values: Array) -> Array:
+    """Whether each of some full spectra, of shape (m, s), is one for the graded solver."""
+    count, size = values.shape
+    if not 2 < size <= _GRADED_NODES:
+        return np.zeros(count, bool)
+    return values[:, 1] < _LOST * values[:, -1]
+
+
 def _batches(components: Components) -> list[tuple[int, int, int]]:
     """The first row, number and size of runs of equally large components."""
     sizes, starts = components.sizes, components.starts
@@ -92,9 +135,13 @@ def _dense_pairs(block: sp.csr_array, null: Array, k: int, largest: bool) -> tup
     stack = np.zeros((count, size, size))
     stack.reshape(-1, size)[rows_of_entries(block.indptr), block.indices % size] = block.data
     # Pushed below zero, the null vector cannot mix with those of tiny eigenvalues.
-    stack -= stack.max(axis=(1, 2), keepdims=True) * null * null.mT
+    highest = stack.max(axis=(1, 2), keepdims=True)
+    stack -= highest * null * null.mT
     values, vectors = np.linalg.eigh(stack)
-    values = _positive(values)
+    for i in np.flatnonzero(_is_graded(values)):
+        own = _block(block, slice(i * size, (i + 1) * size)).toarray()
+        values[i, 1:], vectors[i, :, 1:] = graded_eigenpairs(own, null[i, :, 0])
+    values = np.minimum(_positive(values), 2 * highest[:, 0])  # Gershgorin's bound
     values[:, 0] = 0
     vectors[:, :, :1] = null
     kept = slice(size - k, size) if largest else slice(k)
@@ -108,13 +155,25 @@ def _sparse_pairs(
     scaled = block / (2 * block.diagonal().max())  # its spectrum lies in [0, 1]
     if largest:
         vectors = highest_eigenvectors(scaled, k, rtol, maxiter)
-        return _rayleigh_quotients(block, vectors), vectors
+        return _rayleigh_quotients(block, null, vectors), vectors
     vectors = lowest_eigenvectors(scaled, k - 1, null, rtol, maxiter)
-    return np.r_[0, _rayleigh_quotients(block, vectors)], np.hstack([null, vectors])
+    return np.r_[0, _rayleigh_quotients(block, null, vectors)], np.hstack([null, vectors])
 
 
-def _rayleigh_quotients(matrix: sp.csr_array, vectors: Array) -> Array:
-    return _positive(np.einsum("ij,ij->j", vectors, matrix @ vectors))
+def _rayleigh_quotients(matrix: sp.csr_array, null: Array, vectors: Array) -> Array:
+    """uᵀAu. Where that is lost to cancellation, it is summed as squared differences on edges."""
+    values = np.einsum("ij,ij->j", vectors, matrix @ vectors)
+    ceiling = 2 * matrix.diagonal().max()
+    lost = np.flatnonzero(values < _LOST * ceiling)
+    if lost.size:
+        edges = sp.triu(matrix, 1)
+        balance = np.sqrt(null[edges.row, 0]) / np.sqrt(null[edges.col, 0])
+        for j in lost:
+            near = vectors[edges.row, j] / balance
+            differences = near - vectors[edges.col, j] * balance
+            differences[abs(differences) <= _SAME * abs(near)] = 0
+            values[j] = np.sum((np.sqrt(-edges.data) * differences) ** 2)
+    return np.minimum(_positive(values), ceiling)
 
 
 def _positive(values: Array) -> Array:

@@ -130,4 +130,5 @@ def spectral_density(
     error = quadrature_error + 3 * standard_error
     values, weights = np.hstack(rules)
     order = np.argsort(values)
-    return Density(np.maximum(values[order], 0), weights[order] / probes, float(error))
+    values = np.clip(values[order], 0, 2 * matrix.data.max(initial=0))  # by Gershgorin
+    return Density(values, weights[order] / probes, float(error))

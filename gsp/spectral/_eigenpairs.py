@@ -3,14 +3,18 @@
 from typing import Literal
 
 import numpy as np
+import scipy.sparse as sp
 
 from gsp._checks import check_choice, check_count, check_number
 from gsp._limits import check_memory, warn
+from gsp._linalg import is_uneven
 from gsp._typing import Array, Normalization
-from gsp.calculus import laplacian, node_measure, symmetric_form
-from gsp.graphs import Graph, check_graph
-from gsp.spectral._components import ASK_FOR_FEWER, Batch, component_pairs
+from gsp.calculus import laplacian, node_measure, node_scaling, safe_degrees, symmetric_form
+from gsp.graphs import Graph, check_graph, node_index
+from gsp.spectral._components import ASK_FOR_FEWER, Batch, at_every_node, component_pairs
 from gsp.spectral._spectrum import Spectrum, with_fixed_signs
+
+_ROW_ALLOWANCE = 1e4  # times rtol, by which a single row may miss: the solvers stop on a norm
 
 
 def eigenpairs(
@@ -38,7 +42,8 @@ def eigenpairs(
         Under ``"random_walk"`` the vectors are orthonormal when nodes are weighted by degree.
     rtol : float
         Each residual is at most rtol · 2 max L_ii, where 2 max L_ii lies between λ_max and
-        2 λ_max. Otherwise a `ConvergenceWarning` gives the figure reached.
+        2 λ_max. Otherwise a `ConvergenceWarning` gives the figure reached. It also names any node
+        whose own row of the equation misses by over 10⁴ rtol, however small that node's degree.
     maxiter : int
         The most restarts of an iterative solver.
 
@@ -68,7 +73,10 @@ def eigenpairs(
         return Spectrum(np.empty(0), np.empty((0, 0)), np.empty(0))
 
     matrix = laplacian(graph, normalization=form)
-    batches = list(component_pairs(graph, matrix, form, k, largest, rtol, maxiter))
+    batches = [
+        at_every_node(batch, graph, matrix, form)
+        for batch in component_pairs(graph, matrix, form, k, largest, rtol, maxiter)
+    ]
     values, vectors = _merge(batches, n, k, largest)
     scale = 2 * matrix.diagonal().max() or 1.0
     residuals = np.linalg.norm((matrix @ vectors - vectors * values) / scale, axis=0)
@@ -77,10 +85,38 @@ def eigenpairs(
             f"eigenpairs reached a relative residual of {residuals.max():.1e}, not rtol={rtol:g}. "
             "Raise maxiter or rtol."
         )
+    elif is_uneven(np.sqrt(safe_degrees(graph))):
+        _judge_rows(graph, matrix, form, values, vectors, _ROW_ALLOWANCE * rtol)
     measure = node_measure(graph, normalization) if form != normalization else None
     if measure is not None:
         vectors /= np.sqrt(measure)[:, None]
     return Spectrum(values, with_fixed_signs(vectors), scale * residuals, measure, graph.nodes)
+
+
+def _judge_rows(
+    graph: Graph,
+    matrix: sp.csr_array,
+    form: Normalization,
+    values: Array,
+    vectors: Array,
+    tolerance: float,
+) -> None:
+    """Warn of rows of the equation that fail on their own scale, which a norm need not show."""
+    diagonal = matrix.diagonal()
+    if not diagonal.any():
+        return
+    sigma = node_scaling(graph, form)
+    row_scales = diagonal + np.median(diagonal[diagonal > 0])
+    errors = np.zeros(graph.n_nodes)
+    for value, vector in zip(values, vectors.T, strict=True):
+        residual = sigma * abs(matrix @ vector - value * vector) / (row_scales + value)
+        errors = np.maximum(errors, residual / abs(sigma * vector).max())
+    if not errors.max() <= tolerance:
+        warn(
+            f"The eigenvectors miss their equation by up to {errors.max():.1e} of their largest "
+            f"entry at {node_index(graph).name(~(errors <= tolerance))}. The degrees span too many "
+            "decades: narrow the range of the weights, or lower rtol."
+        )
 
 
 def _merge(batches: list[Batch], n: int, k: int, largest: bool) -> tuple[Array, Array]:

@@ -1,5 +1,6 @@
 """The graph as a network of resistors, whose conductances are its weights."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -7,11 +8,18 @@ import scipy.sparse as sp
 
 from gsp._checks import check_number
 from gsp._limits import check_memory, warn
-from gsp._linalg import LaplacianSystem, LinearMap, laplacian_solver
+from gsp._linalg import (
+    EXACT,
+    FACTOR_ROUNDING,
+    DenseFactorError,
+    LaplacianSystem,
+    LinearMap,
+    laplacian_solver,
+)
 from gsp._progress import progress
 from gsp._typing import Array
 from gsp.calculus import incidence
-from gsp.graphs import Graph, component_labels, node_index, plain_ids
+from gsp.graphs import Components, Graph, component_labels, node_index, plain_ids
 
 _COLUMNS = 16  # right-hand sides solved together
 _SOLVER_MARGIN = 1e-4  # a residual understates the error, so the solver is asked for more
@@ -25,8 +33,8 @@ def effective_resistance(graph: Graph, pairs: Any, *, rtol: float = 1e-8) -> Arr
     graph : Graph
     pairs : iterable of pairs of node ids, or (m, 2) array
     rtol : float
-        The power that a unit current dissipates must match the voltage to this, relatively, and
-        no node may lose more of the current.
+        The relative error of each resistance. Weights of any range meet it, if a sparse factor of
+        the Laplacian fits into memory.
 
     Returns
     -------
@@ -49,25 +57,81 @@ def effective_resistance(graph: Graph, pairs: Any, *, rtol: float = 1e-8) -> Arr
     if not asked.size:
         return result
 
-    # Grounded at its heaviest node, a component loses least to rounding.
-    free, by_weight = np.isin(labels, labels[ends[asked]]), np.lexsort((-graph.degrees, labels))
-    free[by_weight[np.unique(labels[by_weight], return_index=True)[1]]] = False
-    solve = _solver(graph, free, len(asked), rtol)
-    gradient, mismatch = incidence(graph, "none", 2)[:, free], np.zeros(len(ends))
-    for start in progress(range(0, len(asked), _COLUMNS), "Resistances"):
-        chunk = asked[start : start + _COLUMNS]
-        currents = np.zeros((graph.n_nodes, len(chunk)))
-        currents[ends[chunk].T, np.arange(len(chunk))] = [[1], [-1]]
-        potentials = solve(currents := currents[free])
-        voltage, drops = np.einsum("ij,ij->j", currents, potentials), gradient @ potentials
-        power = np.einsum("ij,ij->j", drops, drops)
-        result[chunk] = voltage * (voltage / power)  # Dirichlet's bound, of second-order error
-        # Rounding can ground a node. The current that leaks there is at no voltage, so it costs
-        # no power, and only Kirchhoff's law shows it.
-        leak = abs(gradient.T @ drops - currents).max(axis=0)
-        mismatch[chunk] = np.maximum(abs(1 - voltage / power), leak)
-    _judge("effective_resistance", mismatch.max(), rtol)
+    resistances, errors = _by_power(graph, ends[asked], rtol)
+    doubtful = ~(errors <= rtol)
+    with suppress(DenseFactorError):
+        if doubtful.any():
+            resistances[doubtful] = _by_green_function(graph, ends[asked[doubtful]], rtol)
+            errors[doubtful] = FACTOR_ROUNDING
+    _judge("effective_resistance", errors.max(), rtol)
+    result[asked] = resistances
     return result
+
+
+@np.errstate(all="ignore")  # a failure shows in the errors
+def _by_power(graph: Graph, ends: Array, rtol: float) -> tuple[Array, Array]:
+    """Send a unit current between each pair of rows, and estimate each relative error.
+
+    For any potentials, voltage² / power is at most the resistance (Dirichlet's principle), and its
+    error is of second order in theirs.
+    """
+    labels = component_labels(graph)
+    heaviest_first = np.argsort(-graph.degrees, kind="stable")
+    free = _all_but_a_ground(labels, heaviest_first, labels[ends[:, 0]])
+    solve = _solver(graph, free, _SOLVER_MARGIN * rtol, len(ends))
+    gradient = incidence(graph, "none", 2)[:, free]
+    resistances, errors = np.empty(len(ends)), np.empty(len(ends))
+    for chunk in progress(_chunks(len(ends)), "Resistances"):
+        sources, sinks = ends[chunk].T
+        currents = (_impulses(graph, sources) - _impulses(graph, sinks))[free]
+        potentials = solve(currents)
+        drops = gradient @ potentials
+        voltage = np.einsum("ij,ij->j", currents, potentials)
+        power = np.einsum("ij,ij->j", drops, drops)
+        resistances[chunk] = voltage * (voltage / power)
+        # A current that leaks away at no voltage costs no power. Only Kirchhoff's law shows it.
+        leak = abs(gradient.T @ drops - currents).max(axis=0)
+        errors[chunk] = np.maximum(abs(1 - voltage / power), leak)
+    return resistances, errors
+
+
+def _by_green_function(graph: Graph, ends: Array, rtol: float) -> Array:
+    """G_uu + G_vv - 2 G_uv, where G is the inverse of a grounded Laplacian.
+
+    A factor gives each entry of G to rounding, whatever the weights. The difference still cancels
+    if u and v lie behind a weak link from the ground. Such pairs are done again with a new ground,
+    at an end of one of them, for which nothing is subtracted.
+    """
+    labels = component_labels(graph)
+    resistances = np.empty(len(ends))
+    pending = np.arange(len(ends))
+    while pending.size:
+        sinks = ends[pending, 1]
+        free = _all_but_a_ground(labels, sinks, labels[sinks])
+        solve = _solver(graph, free, EXACT)
+        sums = np.empty(len(pending))
+        for chunk in progress(_chunks(len(pending)), "Resistances"):
+            at_u, at_v = (_impulses(graph, rows)[free] for rows in ends[pending[chunk]].T)
+            from_u = solve(at_u)
+            sums[chunk] = np.sum(at_u * from_u + at_v * solve(at_v), axis=0)
+            resistances[pending[chunk]] = sums[chunk] - 2 * np.sum(at_v * from_u, axis=0)
+        cancelled = FACTOR_ROUNDING * sums > max(rtol, FACTOR_ROUNDING) * resistances[pending]
+        pending = pending[cancelled]
+    return resistances
+
+
+def _all_but_a_ground(labels: Array, candidates: Array, components: Array) -> Array:
+    """The nodes of some components, less the first of the candidate rows in each."""
+    free = np.isin(labels, components)
+    _, first = np.unique(labels[candidates], return_index=True)
+    free[candidates[first]] = False
+    return free
+
+
+def _impulses(graph: Graph, rows: Array) -> Array:
+    impulses = np.zeros((graph.n_nodes, len(rows)))
+    impulses[rows, np.arange(len(rows))] = 1
+    return impulses
 
 
 def kron_reduction(graph: Graph, nodes: Any, *, rtol: float = 1e-8) -> Graph:
@@ -83,8 +147,8 @@ def kron_reduction(graph: Graph, nodes: Any, *, rtol: float = 1e-8) -> Graph:
     nodes : iterable of node ids, or (n,) boolean array
         The nodes to keep, with their ids and coords, as in `Graph.subgraph`.
     rtol : float
-        The current that enters a removed region must match what leaves it to this, relatively,
-        and so must the two directions of each edge that the result needs to stay connected.
+        The relative error of each weight. If no sparse factor of the Laplacian fits into memory,
+        only the edges that the result needs to stay connected are held to it.
 
     Returns
     -------
@@ -103,54 +167,75 @@ def kron_reduction(graph: Graph, nodes: Any, *, rtol: float = 1e-8) -> Graph:
     weights = graph.adjacency[kept]
     links, weights = weights[:, removed], weights[:, kept]
     if links.nnz:
-        detours, leak = _detours(graph, removed, links, rtol)
-        weights, n_parts = weights + detours, len(np.unique(labels[kept]))
-        _judge("kron_reduction", np.max([leak, _asymmetry(weights, n_parts)]), rtol)
+        entries = _count_detours(graph.adjacency[removed][:, removed], links)
+        n_border = int(np.count_nonzero(np.diff(links.indptr)))
+        detours, leak = _detours(_solver(graph, removed, _SOLVER_MARGIN * rtol, n_border), links)
+        # An iteration's tolerance can hide the current through a weak link. A factor's cannot.
+        if detours.nnz < entries or max(leak, _asymmetry(weights + detours, detours)) > rtol:
+            with suppress(DenseFactorError):
+                detours, leak = _detours(_solver(graph, removed, EXACT), links)
+        weights = weights + detours
+        tree = _strongest_tree(weights)
+        is_split = tree.nnz < len(kept) - len(np.unique(labels[kept]))
+        _judge("kron_reduction", np.inf if is_split else max(leak, _asymmetry(weights, tree)), rtol)
     upper = sp.triu(weights, 1)
     coords = None if graph.coords is None else graph.coords[kept]
     return Graph(upper + upper.T, nodes=[graph.nodes[row] for row in kept], coords=coords)
 
 
-def _detours(graph: Graph, removed: Array, links: sp.csr_array, rtol: float) -> tuple[Any, float]:
+def _count_detours(interior: sp.csr_array, links: sp.csr_array) -> int:
+    """The ordered pairs of kept nodes that touch one removed region, if they fit into memory."""
+    regions = Components.of(interior).labels
+    in_region = sp.csr_array((np.ones(len(regions)), (np.arange(len(regions)), regions)))
+    touches = (links @ in_region).sign()
+    most = min(np.sum(touches.sum(axis=0) ** 2), links.shape[0] ** 2)
+    check_memory(100 * most, "The reduced graph", "Keep fewer nodes, or remove smaller regions.")
+    return int((touches @ touches.T).nnz)
+
+
+def _detours(solve: LinearMap, links: sp.csr_array) -> tuple[sp.csr_array, float]:
     """The conductances through removed nodes, links · interior⁻¹ · linksᵀ, and the share lost."""
-    from scipy.sparse.csgraph import connected_components
-
-    _, regions = connected_components(graph.adjacency[removed][:, removed], directed=False)
-    touches = links @ sp.csr_array((np.ones(len(regions)), (np.arange(len(regions)), regions)))
-    entries = min(np.sum(np.bincount(touches.indices) ** 2.0), links.shape[0] ** 2)
-    check_memory(100 * entries, "The reduced graph", "Keep fewer nodes, or remove smaller regions.")
     border = np.flatnonzero(np.diff(links.indptr))
-    solve, rows, mismatch = _solver(graph, removed, len(border), rtol), [], []
-    level = np.zeros(len(regions))
-    for start in progress(range(0, len(border), _COLUMNS), "Kron reduction"):
-        chunk = links[border[start : start + _COLUMNS]]
-        potentials = solve(chunk.T.toarray())
-        outflow, level = links @ potentials, level + potentials.sum(axis=1)
-        mismatch.append(abs(outflow.sum(axis=0) / chunk.sum(axis=1) - 1).max())
+    rows, leaks = [], []
+    total_potential = np.zeros(links.shape[1])
+    for chunk in progress(_chunks(len(border)), "Kron reduction"):
+        inflow = links[border[chunk]]  # with one kept node at 1 volt, and the others at 0
+        potentials = solve(inflow.T.toarray())
+        outflow = links @ potentials
+        total_potential += potentials.sum(axis=1)
+        leaks.append(abs(outflow.sum(axis=0) / inflow.sum(axis=1) - 1).max())
         rows.append(sp.csr_array(np.fmax(outflow.T, 0)))
-    # With every kept node at 1 volt, so is every removed one, unless rounding has grounded it.
-    leak = np.max([*mismatch, abs(level - 1).max()])
-    return sp.eye_array(links.shape[0], format="csc")[:, border] @ sp.vstack(rows), leak
+    # With every kept node at 1 volt, so is every removed one.
+    leaks.append(abs(total_potential - 1).max())
+    detours = sp.eye_array(links.shape[0], format="csc")[:, border] @ sp.vstack(rows)
+    return detours.tocsr(), float(np.nan_to_num(np.max(leaks), nan=np.inf))
 
 
-def _asymmetry(weights: sp.csr_array, n_parts: int) -> float:
-    """How far the two directions disagree on the strongest edges that hold each part together.
-
-    The current through a weak bridge can be lost in an iterative solver's tolerance.
-    """
+def _strongest_tree(weights: sp.csr_array) -> sp.csr_array:
+    """The heaviest edges that hold each part together."""
     from scipy.sparse.csgraph import minimum_spanning_tree
 
-    tree = minimum_spanning_tree(-(weights + weights.T)).tocoo()
-    if tree.nnz < weights.shape[0] - n_parts:
-        return np.inf
-    return np.max(2 * abs(weights - weights.T).tocsr()[tree.coords] / -tree.data) if tree.nnz else 0
+    return minimum_spanning_tree(-(weights + weights.T))
 
 
-def _solver(graph: Graph, free: Array, columns: int, rtol: float) -> LinearMap:
+def _asymmetry(weights: sp.csr_array, edges: sp.csr_array) -> float:
+    """How far the two directions of some edges disagree, relative to their weight."""
+    rows, columns = edges.nonzero()
+    if not rows.size:
+        return 0.0
+    forward, backward = weights[rows, columns], weights[columns, rows]
+    return float(np.max(2 * abs(forward - backward) / (forward + backward)))
+
+
+def _chunks(count: int) -> list[slice]:
+    return [slice(start, start + _COLUMNS) for start in range(0, count, _COLUMNS)]
+
+
+def _solver(graph: Graph, free: Array, rtol: float, columns: int = 1) -> LinearMap:
     """Solve for the potentials of the free nodes, with all others grounded."""
     from_free = graph.adjacency[free]
     system = LaplacianSystem.of(from_free[:, free], from_free @ ~free)
-    return laplacian_solver(system, _SOLVER_MARGIN * rtol, columns=columns)
+    return laplacian_solver(system, rtol, columns=columns)
 
 
 def _judge(what: str, mismatch: float, rtol: float) -> None:

@@ -1,24 +1,30 @@
 """Eigenpairs or Ritz pairs, as a value."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import TypeAlias
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from gsp._checks import check_no_overflow, finite_array, real_array
+from gsp._limits import warn
 from gsp._typing import Array, Node, Signal
+from gsp.calculus import light_nodes
 from gsp.graphs import NodeIndex
 
 Response: TypeAlias = Callable[[Array], ArrayLike]
 
 _TIE = 1e-6  # entries this close in size count as equal, so that rounding decides no sign
+_COEFFICIENT_ROUNDING = 1e-15  # of the inner product of two unit vectors
+_NODE_TOLERANCE = 1e-6  # as for apply_filter, by default
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Spectrum:
     """Some or all of the eigenpairs of an operator A, or approximations to them.
+
+    ``spectrum[1:5]`` and ``spectrum[spectrum.values < 0.1]`` keep some of the pairs.
 
     Attributes
     ----------
@@ -84,9 +90,11 @@ class Spectrum:
                 f"coefficients must have one row per eigenpair, with shape ({k},) or "
                 f"({k}, channels), but has shape {c.shape}."
             )
-        return in_dtype("The signal", self.vectors @ c, c.dtype)
+        x = self.vectors @ c
+        self._judge_light_nodes(np.any(c != 0, axis=tuple(range(1, c.ndim))), c, x)
+        return in_dtype("The signal", x, c.dtype)
 
-    def filter(self, x: Signal, response: Response) -> Array:
+    def filter(self, x: Signal, response: Response | ArrayLike) -> Array:
         """Return V g(R) Vᵀ ν x, where R holds the values.
 
         With a partial spectrum this is a filter of rank k, which drops the rest of x.
@@ -94,8 +102,8 @@ class Spectrum:
         Parameters
         ----------
         x : (n,) or (n, channels) signal
-        response : callable
-            g, a function of an array of eigenvalues.
+        response : callable or (k,) array
+            g, a function of an array of eigenvalues, or its gain at each of `values`.
 
         Returns
         -------
@@ -106,10 +114,60 @@ class Spectrum:
         >>> spectrum = gsp.eigenpairs(gsp.Graph.from_edges([(0, 1)]))
         >>> spectrum.filter([1, 0], lambda values: 1 / (1 + values))
         array([0.6667, 0.3333])
+        >>> spectrum.filter([1, 0], [1, 0])
+        array([0.5, 0.5])
         """
         x = spectrum_signal(self, x)
-        filtered = self.vectors @ (gains(response, self.values) * self._analyse(x).T).T
+        g = self._gains(response)
+        filtered = self.vectors @ (g * self._analyse(x).T).T
+        if self.measure is not None:
+            weighted = (np.sqrt(self.measure) * x.T).T
+            self._judge_light_nodes(abs(g), weighted, abs(g).max(initial=0) * x)
         return in_dtype("The filtered signal", filtered, x.dtype)
+
+    def __getitem__(self, pairs: int | slice | ArrayLike) -> "Spectrum":
+        """Keep some pairs, by a slice, positions or a mask. They stay in ascending order."""
+        kept = np.unique(np.arange(len(self.values))[cast(Any, pairs)])
+        return replace(
+            self,
+            values=self.values[kept],
+            vectors=self.vectors[:, kept],
+            residuals=self.residuals[kept],
+        )
+
+    def _gains(self, response: Response | ArrayLike) -> Array:
+        is_bank = isinstance(response, list | tuple) and any(map(callable, response))
+        if callable(response) or is_bank:
+            return gains(cast(Response, response), self.values)
+        given = finite_array("response", response)
+        if given.shape != self.values.shape:
+            raise ValueError(
+                f"response must be a function, or one gain for each of the {len(self.values)} "
+                f"eigenvalues; got shape {given.shape}."
+            )
+        return given
+
+    def _judge_light_nodes(self, weights: Array, whole: Array, like: Array) -> None:
+        """Warn where a sum of weighted vectors cancels to less than the error of its coefficients.
+
+        In each channel, those are off in proportion to the norm of `whole`, and the result is about
+        as large as `like`.
+        """
+        if self.measure is None or not whole.size:
+            return
+        light = light_nodes(self.measure)
+        if not light.any():
+            return
+        sizes = abs(like).reshape(len(like), -1).max(axis=0)
+        norms = np.hypot.reduce(whole.reshape(len(whole), -1), axis=0)
+        relative_norm = np.max(norms[sizes > 0] / sizes[sizes > 0], initial=0)
+        errors = relative_norm * cancellation(self.vectors, weights, self.residuals)
+        lost = light & (errors > _NODE_TOLERANCE)
+        if lost.any():
+            warn(
+                f"The result may be far off at {_index(self).name(lost)}, of tiny degree, where "
+                "huge eigenvectors cancel. Use gsp.apply_filter, which needs none."
+            )
 
     def _analyse(self, x: Array) -> Array:
         return self.vectors.T @ (x if self.measure is None else (self.measure * x.T).T)
@@ -126,8 +184,20 @@ class Spectrum:
 
 def spectrum_signal(spectrum: Spectrum, x: Signal) -> Array:
     """Check a signal, and put it in the order of a spectrum's rows."""
-    ids = range(len(spectrum.vectors)) if spectrum.nodes is None else spectrum.nodes
-    return NodeIndex(ids).align(x, "x")
+    return _index(spectrum).align(x, "x")
+
+
+def cancellation(vectors: Array, weights: Array, residuals: Array | float = 0.0) -> Array:
+    """The error at each node of Σ_k weight_k ⟨v_k, x⟩ v_k, for an x of unit norm.
+
+    A coefficient is off by about the rounding or the residual of its vector. Under a measure, a
+    vector that lives on a light node is huge there, and so is that error.
+    """
+    return abs(vectors) @ (weights * np.maximum(residuals, _COEFFICIENT_ROUNDING))
+
+
+def _index(spectrum: Spectrum) -> NodeIndex:
+    return NodeIndex(range(len(spectrum.vectors)) if spectrum.nodes is None else spectrum.nodes)
 
 
 def gains(response: Response, values: Array) -> Array:

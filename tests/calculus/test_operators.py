@@ -3,10 +3,12 @@ import tracemalloc
 import numpy as np
 import pytest
 from hypothesis import given
+from hypothesis import strategies as st
 
 import gsp
 from tests import dense
 from tests.support import assert_close, exponents, graphs, normalizations, path, random_graph, seeds
+from tests.uneven import uneven_graphs
 
 PRECISIONS = [(np.float32, 2e-5), (np.float64, 1e-12)]
 
@@ -180,3 +182,23 @@ def test_a_result_out_of_range_is_an_error():
     with pytest.raises(OverflowError, match="too large for float64"):
         gsp.variation(path(2), [0, 1e200], p=2)
     assert gsp.variation(path(2), [1e200, 1e200], p=2) == 0
+
+
+@pytest.mark.parametrize("p", [1, 1.5, 3])
+def test_the_variation_of_each_channel_is_that_of_the_channel_alone(graph, p, normalization, rng):
+    x = rng.normal(size=(graph.n_nodes, 3)) * [1e-30, 1, 1e30]
+    expected = [dense.variation(graph, channel, p, normalization) for channel in x.T]
+    actual = gsp.variation(graph, x, p=p, normalization=normalization, by_channel=True)
+    np.testing.assert_allclose(actual, expected, rtol=1e-12)
+
+
+@given(uneven_graphs, st.sampled_from([1, 1.5, 2, 4]))
+def test_the_p_laplacian_is_right_at_every_node_of_an_uneven_graph(graph, p):
+    x = np.random.default_rng(0).normal(size=(graph.n_nodes, 2))
+    expected = dense.p_laplacian(graph, x, p, "random_walk")
+    for dtype, rtol in [(np.float64, 1e-12), (np.float32, 1e-5)]:
+        walk = gsp.p_laplacian(graph, x.astype(dtype), p=p, normalization="random_walk")
+        assert_close(walk, expected, rtol)
+    flow = gsp.gradient(graph, x, normalization="random_walk")
+    outflow = -gsp.divergence(graph, flow, normalization="random_walk") / 2
+    assert_close(outflow, gsp.laplacian(graph, normalization="random_walk") @ x)

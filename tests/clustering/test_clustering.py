@@ -3,9 +3,12 @@ import pytest
 import scipy.sparse as sp
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.datasets import make_blobs
 from sklearn.manifold import spectral_embedding
+from sklearn.metrics import adjusted_rand_score
 
 import gsp
+from tests import uneven
 from tests.support import assert_close, graphs, normalizations
 
 PATHS = gsp.Graph(sp.block_diag([gsp.graphs.path(n).adjacency for n in (3, 4, 5)]))
@@ -65,3 +68,40 @@ def test_too_many_clusters_or_dimensions():
         gsp.cluster(PATHS, 13)
     with pytest.raises(ValueError, match="number of nodes, 12; got 12"):
         gsp.embed(PATHS, 12)
+
+
+def test_a_light_leaf_goes_with_its_neighbour():
+    graph = uneven.barbell_with_a_leaf()
+    [v] = gsp.embed(graph, 1).T
+    assert v[40] == pytest.approx(v[39] / (1 - gsp.eigenpairs(graph, 2).values[1]))
+    for normalization in ("random_walk", "symmetric"):
+        assert gsp.cluster(graph, 2, normalization=normalization).tolist() == [0] * 20 + [1] * 21
+
+
+@pytest.mark.parametrize("sigma", [None, "local"])
+def test_the_embedding_of_gaussian_points_holds_in_every_row(sigma):
+    points = np.random.default_rng(4).normal(size=(2000, 2))
+    graph = gsp.Graph.from_points(points, k=10, sigma=sigma)
+    v = gsp.embed(graph, 2)
+    values = gsp.eigenpairs(graph, 3).values[1:]
+    assert_close(graph.adjacency @ v / graph.degrees[:, None], (1 - values) * v, 1e-8)
+    assert sigma is None or abs(v).max() < 2 * v.std()
+
+
+@pytest.mark.parametrize("sigma", [None, "local"])
+def test_three_blobs_are_found(sigma):
+    points, blobs = make_blobs(5000, centers=[[0, 0], [4, 0], [2, 4]], random_state=0)
+    labels = gsp.cluster(gsp.Graph.from_points(points, k=10, sigma=sigma), 3)
+    assert adjusted_rand_score(blobs, labels) > 0.9
+
+
+@pytest.mark.parametrize("scale", [1e-6, 1e-40])
+def test_outliers_that_take_a_cluster_or_a_coordinate_are_named(scale):
+    blocks = gsp.graphs.block_model([400, 400], p_in=0.05, p_out=0.001).adjacency
+    weights = sp.block_diag([blocks, [[0, scale], [0, 0]]], format="lil")
+    weights[0, 800] = 1e-9 * scale
+    graph = gsp.Graph(weights, symmetrize="max")
+    with pytest.warns(UserWarning, match=r"1 cluster .* nodes 800, 801.*sigma=.local"):
+        assert gsp.cluster(graph, 3).tolist() == [0] * 400 + [1] * 400 + [2] * 2
+    with pytest.warns(UserWarning, match=r"1 coordinate .* nodes 800, 801"):
+        gsp.embed(graph, 2)

@@ -187,3 +187,22 @@ def test_a_spectrum_checks_signals_and_keeps_float32():
     assert spectrum.filter(x, np.exp).dtype == np.float32
     with pytest.raises(ValueError, match="one row per eigenpair"):
         spectrum.inverse_transform(x)
+
+
+def test_a_spectrum_can_be_sliced_and_takes_gains(karate, normalization, rng):
+    spectrum, x = gsp.eigenpairs(karate, normalization=normalization), rng.normal(size=34)
+    low = spectrum.values < 0.5
+    expected = gsp.apply_filter(karate, x, gsp.filters.lowpass(0.5), normalization=normalization)
+    assert_close(spectrum.filter(x, low), expected)
+    for part in (spectrum[low], spectrum[: low.sum()], spectrum[np.flatnonzero(low)[::-1]]):
+        assert_close(part.values, spectrum.values[low])
+        assert_close(part.inverse_transform(part.transform(x)), expected)
+    assert spectrum[-1].vectors.shape == (34, 1)
+    with pytest.raises(ValueError, match="one gain for each of the 34"):
+        spectrum.filter(x, [1, 0])
+
+
+@pytest.mark.parametrize("n", [8, 400])
+def test_no_eigenvalue_exceeds_two(n):
+    assert gsp.eigenpairs(gsp.graphs.ring(n), 2, which="largest").values[-1] <= 2
+    assert gsp.spectral_density(gsp.graphs.ring(n), steps=n).values[-1] <= 2

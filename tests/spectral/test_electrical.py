@@ -4,11 +4,13 @@ from itertools import product
 import networkx as nx
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from scipy.sparse.csgraph import connected_components
 
 import gsp
+from tests import precise
 from tests.support import assert_close, graphs, seeds
+from tests.uneven import uneven_graphs
 
 
 def all_resistances(graph, nodes):
@@ -46,33 +48,43 @@ def test_resistance_takes_ids_and_agrees_with_networkx():
         gsp.effective_resistance(graph, [("Valjean", "Nobody")])
 
 
-def test_lost_accuracy_is_reported():
-    chain = gsp.Graph.from_edges([(0, 1), (1, 2), (2, 3)], [2e7, 1e-7, 1e7])
-    with pytest.warns(gsp.ConvergenceWarning, match="effective_resistance reached"):
-        gsp.effective_resistance(chain, [(0, 3)])
-    chain = gsp.Graph.from_edges([(0, 1), (1, 2), (2, 3)], [1e-7, 1e7, 1e-7])
-    with pytest.warns(gsp.ConvergenceWarning, match="kron_reduction reached"):
-        gsp.kron_reduction(chain, [0, 3])
+@pytest.mark.parametrize("decades", [7, 20, 100])
+@pytest.mark.parametrize("seed", range(5))
+def test_a_chain_has_the_series_resistance_for_weights_of_any_range(decades, seed):
+    weights = 10 ** np.random.default_rng(seed).uniform(-decades, decades, 29)
+    chain = gsp.Graph.from_edges([(i, i + 1) for i in range(29)], weights)
+    pairs = [(0, 29), (20, 23), (5, 4), (11, 12), (27, 2)]
+    expected = [np.sum(1 / weights[min(pair) : max(pair)]) for pair in pairs]
+    np.testing.assert_allclose(gsp.effective_resistance(chain, pairs), expected, rtol=1e-8)
+    reduced = gsp.kron_reduction(chain, [0, 29])
+    assert reduced.adjacency[0, 1] * expected[0] == pytest.approx(1, rel=1e-12)
 
 
-def test_a_node_grounded_by_rounding_does_not_go_unnoticed():
-    believed = 0
-    for seed in range(100):
-        weights = 10 ** np.random.default_rng(seed).uniform(-20, 20, 59)
-        chain = gsp.Graph.from_edges([(i, i + 1) for i in range(59)], weights)
-        with warnings.catch_warnings(record=True, action="always") as caught:
-            resistance = gsp.effective_resistance(chain, [(20, 23)])
-        if not caught:
-            believed += 1
-            assert_close(resistance, [np.sum(1 / weights[20:23])], 1e-8)
-    assert believed
+@pytest.mark.parametrize("bridge", [1e-6, 1e-12, 1e-14, 1e-40, 1e-200])
+def test_a_weak_barbell_has_its_resistances_and_no_warning(bridge):
+    g = nx.barbell_graph(20, 0)
+    g.edges[19, 20]["weight"] = bridge
+    resistances = gsp.effective_resistance(
+        gsp.Graph.from_networkx(g), [(0, 1), (30, 31), (0, 39), (19, 20)]
+    )
+    np.testing.assert_allclose(resistances, [0.1, 0.1, 0.2 + 1 / bridge, 1 / bridge], rtol=1e-8)
 
 
-@pytest.mark.parametrize("factor", [True, False])
-def test_a_reduced_chain_has_the_series_conductance_or_warns(factor, forbid_factors, monkeypatch):
-    if not factor:
-        forbid_factors()
-        monkeypatch.setattr("gsp._linalg._solver._MOST_ITERATIONS", 200)
+@pytest.mark.slow
+@settings(max_examples=25)
+@given(uneven_graphs, seeds)
+def test_resistances_and_reductions_are_right_for_every_pair(graph, seed):
+    kept = np.random.default_rng(seed).permutation(graph.n_nodes)[:5].tolist()
+    expected = precise.resistances(graph)[np.ix_(kept, kept)]
+    with np.errstate(over="raise", invalid="raise", divide="raise"):
+        np.testing.assert_allclose(all_resistances(graph, kept), expected, rtol=1e-8)
+        reduced = gsp.kron_reduction(graph, kept)
+    np.testing.assert_allclose(all_resistances(reduced, kept), expected, rtol=1e-8)
+
+
+def test_without_a_factor_a_reduced_chain_is_right_or_warns(forbid_factors, monkeypatch):
+    forbid_factors()
+    monkeypatch.setattr("gsp._linalg._solver._MOST_ITERATIONS", 200)
     believed = 0
     for seed in range(60):
         weights = 10 ** (seed / 4 * np.random.default_rng(seed).uniform(-1, 1, 19))
@@ -86,12 +98,19 @@ def test_a_reduced_chain_has_the_series_conductance_or_warns(factor, forbid_fact
 
 
 @pytest.mark.parametrize("bridge", [1e-10, 1e-14, 1e-40])
-def test_a_bridge_too_weak_for_conjugate_gradients_is_reported(bridge, forbid_factors):
-    forbid_factors()
+def test_a_bridge_too_weak_for_conjugate_gradients_gets_a_factor_or_a_warning(
+    bridge, forbid_factors
+):
     g = nx.disjoint_union(*(nx.random_regular_graph(6, 300, seed=seed) for seed in (0, 1)))
     g.add_edge(5, 305, weight=bridge)
+    graph = gsp.Graph.from_networkx(g)
+    assert gsp.kron_reduction(graph, [0, 300]).adjacency[0, 1] / bridge == pytest.approx(1, 1e-8)
+    assert gsp.effective_resistance(graph, [(0, 300)]) * bridge == pytest.approx(1, 1e-8)
+    forbid_factors()
     with pytest.warns(gsp.ConvergenceWarning, match="kron_reduction reached"):
-        gsp.kron_reduction(gsp.Graph.from_networkx(g), [0, 300])
+        gsp.kron_reduction(graph, [0, 300])
+    with pytest.warns(gsp.ConvergenceWarning, match="effective_resistance reached"):
+        gsp.effective_resistance(graph, [(0, 300)])
 
 
 @given(graphs, seeds)

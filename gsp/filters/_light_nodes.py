@@ -1,0 +1,125 @@
+"""A filter's values at nodes of tiny degree, under the random-walk normalization.
+
+Filters work on √d · x, and meet their tolerance in its norm. At node i that allows an error which
+is √(volume / d_i) times as large: 1e35 times, for an outlier of a point cloud. So such nodes are
+judged on their own, against the signal's largest value, and computed again if need be.
+
+A polynomial is safe from rounding there, since it forms each value from its neighbours'. But it
+may need more terms, because along a chain of ever lighter nodes the walk acts as a Jordan block,
+which brings in the derivatives of the polynomial's error.
+"""
+
+import numpy as np
+
+from gsp._limits import warn
+from gsp._linalg import apply_each_series
+from gsp._typing import Array
+from gsp.calculus import laplacian, light_nodes, safe_degrees
+from gsp.filters._exact import decomposition, gains_at
+from gsp.filters._series import MOST_ORDER, Series, fitted, truncated
+from gsp.graphs import Graph, node_index, per_graph
+from gsp.spectral import (
+    Batch,
+    Response,
+    at_every_node,
+    cancellation,
+    largest_eigenvalue,
+    reordered_laplacian,
+)
+
+_ROUNDING = 1e-15  # the least error in the norm that any method leaves
+_GROWTH, _LEAST_GROWTH = 1.5, 3  # of the order, from one polynomial to the next
+_REST = 2  # the terms that the next polynomial adds are at least half of all that are missing
+_ROW_ERROR = 1e-12  # of an eigenvector at a light node, relative to its largest entry
+
+
+def unvouched(measure: Array, error: float, rtol: float) -> Array:
+    """The light nodes at which a relative error in the norm could be more than rtol."""
+    share = np.sqrt(measure) / np.sqrt(measure.sum())
+    return light_nodes(measure) & (error + _ROUNDING > rtol * share)
+
+
+def filtered_at(
+    graph: Graph, nodes: Array, response: Response, x: Array, rtol: float, may_decompose: bool
+) -> tuple[Array, Array]:
+    """g(I - D⁻¹W) x at some nodes, and the error at each, relative to max|g| · max|x|."""
+    sizes = abs(x).max(axis=0)
+    sizes[sizes == 0] = 1
+    bound = largest_eigenvalue(graph, "symmetric").upper
+    series = fitted(response, bound, rtol)
+    if series.error > rtol and may_decompose:
+        y, errors = _by_eigenvectors(graph, response, x / sizes)
+        y, errors = y[nodes], errors[nodes]
+    else:
+        y, errors = _by_polynomials(graph, nodes, response, series, x / sizes, rtol)
+    return y * sizes, errors / series.peak
+
+
+def judge_nodes(graph: Graph, nodes: Array, errors: Array, rtol: float, remedy: str) -> None:
+    """Name those of some nodes at which the tolerance was missed."""
+    missed = nodes.copy()
+    missed[nodes] = ~(errors <= rtol)
+    if missed.any():
+        warn(
+            f"The filter's relative error is up to {errors.max():.1e}, not rtol={rtol:g}, at "
+            f"{node_index(graph).name(missed)}, of tiny degree. {remedy}"
+        )
+
+
+def _by_polynomials(
+    graph: Graph, nodes: Array, response: Response, series: Series, x: Array, rtol: float
+) -> tuple[Array, Array]:
+    """Lengthen the series while that helps. Each longer one measures the error of the last."""
+    operator = reordered_laplacian(graph, "symmetric")
+    bound = largest_eigenvalue(graph, "symmetric").upper
+    root = np.sqrt(safe_degrees(graph))[:, None]
+
+    def applied(series: Series) -> Array:
+        [y] = apply_each_series(operator, bound, [series.coefficients], root * x)
+        return y[nodes] / root[nodes]
+
+    current = applied(series)
+    best = current.copy()
+    least_errors = np.full(len(best), np.inf)
+    while True:
+        longer = truncated(response, bound, int(_GROWTH * series.order) + _LEAST_GROWTH)
+        following = applied(longer)
+        errors = _REST * abs(following - current).max(axis=1)
+        better = errors < least_errors
+        best[better] = current[better]
+        least_errors[better] = errors[better]
+        has_stalled = longer.error > series.error / _GROWTH or longer.order > MOST_ORDER
+        if least_errors.max() <= rtol * series.peak or has_stalled:
+            return best, least_errors
+        series, current = longer, following
+
+
+def _by_eigenvectors(graph: Graph, response: Response, x: Array) -> tuple[Array, Array]:
+    """g(1) x + Σ (g(λ) - g(1)) ⟨v, x⟩ v, for a response that no polynomial follows.
+
+    A light node's own eigenvector is huge there, so the rounding of its coefficient is too. Its
+    eigenvalue is 1 if it hangs alone from a heavy node, and in this form it then drops out.
+    """
+    degrees = safe_degrees(graph)
+    y, errors = np.empty(x.shape), np.empty(len(x))
+    for batch in _decomposition_at_every_node(graph):
+        g = gains_at(response, batch.values)
+        for i, rows in enumerate(batch.rows):
+            vectors = batch.vectors[i] / np.sqrt(degrees[rows, None])
+            at_one = g.values[i, abs(batch.values[i] - 1).argmin()]
+            weights = g.values[i] - at_one
+            coefficients = weights[:, None] * (vectors.T @ (degrees[rows, None] * x[rows]))
+            y[rows] = at_one * x[rows] + vectors @ coefficients
+
+            norm = np.sqrt(degrees[rows].sum())  # of x, whose entries are at most 1
+            of_coefficients = norm * cancellation(vectors, abs(weights) + g.errors[i])
+            terms = abs(vectors).max(axis=0) * abs(coefficients).max(axis=1)
+            errors[rows] = of_coefficients + _ROW_ERROR * np.hypot.reduce(terms)
+    return y, errors
+
+
+@per_graph
+def _decomposition_at_every_node(graph: Graph) -> list[Batch]:
+    matrix = laplacian(graph)
+    batches = decomposition(graph, "symmetric")
+    return [at_every_node(batch, graph, matrix, "symmetric") for batch in batches]
