@@ -2,6 +2,7 @@
 
 import copy
 from functools import partial
+from unittest import mock
 
 import numpy as np
 import torch
@@ -9,9 +10,9 @@ import torch
 import gsp
 from benchmarks.harness import Case, Contest, agree
 from benchmarks.workloads import graph_named, noise
+from gsp._kernels import wide
 from gsp.torch import PGNN, LanczosNet, TensorGraph, functional
-from gsp.torch._features import as_features
-from gsp.torch._ritz import ritz_pairs
+from gsp.torch.operators import as_features, ritz_pairs
 
 
 def forward_and_backward(propagate, x):
@@ -115,6 +116,16 @@ def lanczosnet_epoch():
     return race(data, ours, peer, agree(1e-4))
 
 
+def wide_kernels():
+    """What `_kernels/wide.py` is worth, against the product that serves every other width."""
+    data = gsp.datasets.load("cora")
+    model = LanczosNet(data.n_features, 64, data.n_classes)
+    task = as_features(data.features, torch.ones(1)), TensorGraph(data.graph), data.labels
+    without = mock.patch.multiple(wide, _is_wide=lambda _: False)
+    peer = without(epoch)(copy.deepcopy(model), *task)
+    return Contest(epoch(model, *task), without(peer), agree(1e-4))
+
+
 STEPS, TORCH = "Four steps, Squirrel", "gather and scatter"
 CASES = [
     Case(STEPS, TORCH, partial(against_torch, "squirrel"), 30),
@@ -141,4 +152,5 @@ CASES = [
         for peer, gcn, target in [("pGNN on PyG", False, 15), ("GCN on PyG", True, 1)]
     ),
     Case("LanczosNet epoch, Cora", "V R̂ Vᵀ formed", lanczosnet_epoch, 20),
+    Case("LanczosNet epoch, Cora", "gsp without its wide kernels", wide_kernels, 1, memory=False),
 ]

@@ -38,14 +38,17 @@ class Network:
     """
 
     def __init__(self, indptr: Array, indices: Array, weights: Array, degrees: Array) -> None:
-        n, index = len(degrees), f"i{indptr.itemsize}"
-        counting = np.arange(n + 1, dtype=index)
-        old = np.lexsort((np.diff(indptr), counting[:n] // _WINDOW)).astype(index)
-        new = np.empty_like(old)
+        n = len(degrees)
+        signed = f"i{indptr.itemsize}"  # SciPy takes no unsigned indices
+        counting = np.arange(n + 1, dtype=signed)
+        old = np.lexsort((np.diff(indptr), counting[:n] // _WINDOW)).astype(signed)  # of each row
+        new = np.empty_like(old)  # of each node
         new[old] = counting[:n]
-        rows = sp.csr_array((weights, indices.view(index), indptr.view(index)), shape=(n, n))[old]
+        matrix = sp.csr_array((weights, indices.view(signed), indptr.view(signed)), shape=(n, n))
+        rows = matrix[old]
         self.matrix = Csr.of(rows.indptr, new[rows.indices], rows.data)
-        self.weights, self.degrees = self.matrix.data, degrees[old]
+        self.weights = self.matrix.data
+        self.degrees = degrees[old]
 
         root = np.sqrt(degrees).astype(weights.dtype)
         self.to_h = Csr.of(counting, old, 1 / root[old])  # Π D^(-1/2)
@@ -75,10 +78,12 @@ def forward(
     trail: list[Step] | None = None,
 ) -> Array:
     """From the state f, take a step for each buffer of one number per entry. `trail` gets them."""
-    matrix, y = network.matrix, _enter(network.to_h, x)
+    matrix = network.matrix
+    y = _enter(network.to_h, x)
     h = y if f is x else _enter(network.to_h, f)
+    keeps_m = trail is not None and p != 2
     for squares in buffers:
-        m = np.empty(0 if trail is None or p == 2 else len(squares), h.dtype)
+        m = np.empty(len(squares) if keeps_m else 0, h.dtype)
         step = Step(h, squares, m, np.empty(len(h), h.dtype), empty_like(h))
         over_rows(_step, matrix.indptr, h, *matrix, network.degrees, y, p, kappa, eps, *step)
         h = step.out
@@ -91,8 +96,11 @@ def backward(
     network: Network, trail: list[Step], grad: Array, p: float, kappa: float, eps: float
 ) -> Array:
     """The gradient for x, given that for the result of `forward` from the state f = x."""
-    matrix, grad_h = network.matrix, _enter(network.to_grad_h, grad)
-    t, q, grad_y = empty_like(grad_h), np.empty(len(grad), grad_h.dtype), empty_like(grad_h)
+    matrix = network.matrix
+    grad_h = _enter(network.to_grad_h, grad)
+    t = empty_like(grad_h)
+    q = np.empty(len(grad), grad_h.dtype)
+    grad_y = empty_like(grad_h)
     grad_y.fill(0)
     for h, squares, m, gamma, out in reversed(trail):
         nodes = network.degrees, out, gamma, grad_h, kappa
@@ -133,10 +141,13 @@ def _step(
     gamma: Array,
     out: Array,
 ) -> None:
+    """A step for these rows, in runs that stay in cache: r, then M, then the weighted means."""
     scratch = np.empty(run_capacity(indptr, start, stop), h.dtype)
     while start < stop:
-        first, end = indptr[start], run_end(indptr, start, stop)
-        count, m = np.intp(indptr[end] - first), kept[first:] if len(kept) else scratch
+        end = run_end(indptr, start, stop)
+        first = indptr[start]
+        count = np.intp(indptr[end] - first)
+        m = kept[first:] if len(kept) else scratch
         if p != 2:  # else every power is 1
             _distances(indptr, indices, h, start, end, squares)
             for k in range(count):
@@ -146,14 +157,17 @@ def _step(
             m[k] *= weights[first + k]
         for i in range(start, end):
             for block in range(n_blocks(h)):
-                heard = heard_2 = h.dtype.type(0)  # sums take turns, as in the sparse product
-                acc = acc_2 = zero(h)
+                # Two sums take turns, as in the sparse product.
+                m_sum = m_other = h.dtype.type(0)
+                h_sum = h_other = zero(h)
                 for k in entries(indptr, i):
-                    heard, heard_2 = heard_2, heard + m[k - first]
-                    acc, acc_2 = acc_2, acc + m[k - first] * load(h, indices[k], block)
-                own = kappa * degrees[i]
-                gamma[i] = share = 1 / (heard + heard_2 + own)
-                store(out, i, block, share * (acc + acc_2) + share * own * load(y, i, block))
+                    m_sum, m_other = m_other, m_sum + m[k - first]
+                    h_sum, h_other = h_other, h_sum + m[k - first] * load(h, indices[k], block)
+                fidelity = kappa * degrees[i]
+                gamma_i = 1 / (m_sum + m_other + fidelity)
+                gamma[i] = gamma_i
+                from_source = gamma_i * fidelity * load(y, i, block)
+                store(out, i, block, gamma_i * (h_sum + h_other) + from_source)
         start = end
 
 
@@ -187,6 +201,7 @@ def _backward_nodes(
     q: Array,
     grad_y: Array,
 ) -> None:
+    """Set t and q, and add this step's part to ∂loss/∂y."""
     for i in range(start, stop):
         acc = zero(out)
         for block in range(n_blocks(out)):
@@ -213,11 +228,13 @@ def _backward_edges(
     eps: float,
     grad_h: Array,
 ) -> None:
-    bend, softening = h.dtype.type(2 - p), h.dtype.type(eps * eps)
+    """Set ∂loss/∂h. The first block is summed in registers, and any others in `grad_h`."""
+    two_minus_p = h.dtype.type(2 - p)
+    eps_squared = h.dtype.type(eps * eps)
     for i in range(start, stop):
         h_i, t_i, q_i = load(h, i, 0), load(t, i, 0), q[np.uintp(i)]
         ahead = lookahead(h, indices, indptr[np.uintp(i + 1)])
-        through_h = through_m = zero(h)  # of the first block; the others add up in grad_h
+        through_h = through_m = zero(h)
         for block in range(1, n_blocks(h)):
             store(grad_h, i, block, zero(h))
         for k in entries(indptr, i):
@@ -229,12 +246,13 @@ def _backward_edges(
             for block in range(1, n_blocks(h)):
                 dot = dot + load(t, i, block) * load(h, j, block)
                 dot = dot + load(h, i, block) * load(t, j, block)
-            m_k, grad_m = m[k], total(dot) - (q_i + q[j])
+            m_k = m[k]
+            grad_m = total(dot) - (q_i + q[j])
             # In this order, because M/r alone may overflow.
-            pull = bend * m_k * grad_m * (weights[k] / (squares[k] + softening))
+            slope = two_minus_p * m_k * grad_m * (weights[k] / (squares[k] + eps_squared))
             through_h = through_h + m_k * load(t, j, 0)
-            through_m = through_m + pull * (load(h, j, 0) - h_i)
+            through_m = through_m + slope * (load(h, j, 0) - h_i)
             for block in range(1, n_blocks(h)):
-                term = m_k * load(t, j, block) + pull * (load(h, j, block) - load(h, i, block))
+                term = m_k * load(t, j, block) + slope * (load(h, j, block) - load(h, i, block))
                 store(grad_h, i, block, load(grad_h, i, block) + term)
         store(grad_h, i, 0, through_h + through_m)

@@ -45,9 +45,18 @@ class Csr(NamedTuple):
 
     def sampled_product(self, left: Array, right: Array) -> Array:
         """``left @ right.T`` at the stored entries only."""
-        out, sides = np.empty(len(self.indices), left.dtype), (pack(left), pack(right))
+        out = np.empty(len(self.indices), left.dtype)
+        sides = pack(left), pack(right)
         over_rows(_sampled_product, self.indptr, left, self.indptr, self.indices, *sides, out)
         return out
+
+    def nonzeros(self) -> tuple[Array, Array, Array]:
+        """The matrix without its stored zeros: a new, signed indptr and indices, and new data."""
+        indptr = np.empty(len(self.indptr), f"i{self.indptr.itemsize}")
+        indices = np.empty(len(self.indices), f"i{self.indices.itemsize}")
+        data = np.empty_like(self.data)
+        _copy_nonzeros(*self, indptr, indices, data)
+        return indptr, indices[: indptr[-1]], data[: indptr[-1]]
 
 
 def read_only(array: Array) -> Array:
@@ -112,3 +121,17 @@ def _sampled_product(
             for block in range(n_blocks(left)):
                 acc = acc + load(left, i, block) * load(right, indices[k], block)
             out[k] = total(acc)
+
+
+@kernel
+def _copy_nonzeros(
+    indptr: Array, indices: Array, data: Array, ends: Array, columns: Array, values: Array
+) -> None:
+    count = np.uintp(0)
+    ends[0] = 0
+    for i in range(len(indptr) - 1):
+        for k in entries(indptr, i):
+            columns[count] = indices[k]
+            values[count] = data[k]
+            count += np.uintp(data[k] != 0)  # no branch: after dropout it would be a coin's toss
+        ends[i + 1] = count

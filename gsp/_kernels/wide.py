@@ -2,6 +2,9 @@
 
 Taken one block at a time, each sum waits for the one before, and a row's entries are read once for
 each block. These kernels carry four blocks at once. Other widths go to `products`.
+
+LanczosNet's usual width is 64, and these products are the largest part of its epoch. That is why
+they have kernels of their own: ``benchmarks/learning.py`` times an epoch with and without them.
 """
 
 from typing import Any, TypeAlias
@@ -9,7 +12,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from gsp._kernels.jit import inlined, kernel
-from gsp._kernels.lanes import load, n_blocks, prefetch, store, total, zero
+from gsp._kernels.lanes import load, n_blocks, prefetch, store, zero
 from gsp._kernels.layout import empty_like
 from gsp._kernels.products import Csr, entries, lookahead
 from gsp._kernels.threads import over_rows
@@ -39,25 +42,6 @@ def transposed_product(matrix: Csr, x: Array, n_columns: int) -> Array:
     out.fill(0)
     _add_transposed_product(*matrix, x, out)
     return out
-
-
-def product_and_samples(matrix: Csr, x: Array, left: Array, samples: Array) -> Array:
-    """Return ``matrix @ x``, and add ``left @ x.T`` at the stored entries to `samples`."""
-    if not _is_wide(x):
-        samples += matrix.sampled_product(left, x)
-        return matrix.packed_product(x)
-    out = empty_like(left)
-    over_rows(_product_and_samples, matrix.indptr, x, *matrix, x, left, samples, out)
-    return out
-
-
-def without_zeros(matrix: Csr) -> Csr:
-    """The same matrix, less any zeros that it stores."""
-    if np.count_nonzero(matrix.data != 0) == len(matrix.data):
-        return matrix
-    indptr, indices, data = map(np.empty_like, matrix)
-    _copy_nonzeros(*matrix, indptr, indices, data)
-    return Csr.of(indptr, indices[: indptr[-1]], data[: indptr[-1]])
 
 
 def _is_wide(x: Array) -> bool:
@@ -119,40 +103,3 @@ def _add_transposed_product(
             for k in entries(indptr, i):
                 j = indices[k]
                 _store(out, j, first, _add(_load(out, j, first), data[k], row))
-
-
-@kernel
-def _product_and_samples(
-    start: int,
-    stop: int,
-    indptr: Array,
-    indices: Array,
-    data: Array,
-    x: Array,
-    left: Array,
-    samples: Array,
-    out: Array,
-) -> None:
-    for i in range(start, stop):
-        ahead = lookahead(x, indices, indptr[i + 1])
-        for first in range(0, n_blocks(x), _GROUP):
-            acc, a = (zero(x), zero(x), zero(x), zero(x)), _load(left, i, first)
-            for k in entries(indptr, i):
-                if ahead:
-                    _prefetch(x, indices[np.uintp(k) + ahead], first)
-                b = _load(x, indices[k], first)
-                acc = _add(acc, data[k], b)
-                samples[k] += total((a[0] * b[0] + a[1] * b[1]) + (a[2] * b[2] + a[3] * b[3]))
-            _store(out, i, first, acc)
-
-
-@kernel
-def _copy_nonzeros(
-    indptr: Array, indices: Array, data: Array, ends: Array, columns: Array, values: Array
-) -> None:
-    count = ends[0] = np.uintp(0)
-    for i in range(len(indptr) - 1):
-        for k in entries(indptr, i):
-            columns[count], values[count] = indices[k], data[k]
-            count += np.uintp(data[k] != 0)  # no branch: after dropout it would be a coin's toss
-        ends[i + 1] = count

@@ -21,7 +21,7 @@ from gsp.torch import (
     layer_sizes,
 )
 
-_HEAD_CHANNELS = 8
+_HEAD_CHANNELS = 8  # of each head of attention, as in GAT's paper
 
 
 class _Baseline(nn.Module):
@@ -33,8 +33,10 @@ class _Baseline(nn.Module):
         self, in_channels: int, out_channels: int, *, dropout: float, input_dropout: float
     ) -> None:
         super().__init__()
-        self.in_channels, self.out_channels = in_channels, out_channels
-        self.dropout, self.input_dropout = check_dropout(dropout), check_dropout(input_dropout)
+        self.in_channels = in_channels
+        self.out_channels = out_channels
+        self.dropout = check_dropout(dropout)
+        self.input_dropout = check_dropout(input_dropout)
 
     def forward(self, x: Any, graph: GraphLike, **types: Tensor) -> Tensor:
         x = as_features(x, next(self.parameters()), self.in_channels)
@@ -74,22 +76,24 @@ class Stack(_Baseline):
         **options: Any,
     ) -> None:
         super().__init__(in_channels, out_channels, dropout=dropout, input_dropout=input_dropout)
-        self.form, self.activation = layer.form, layer.activation
+        self.form = layer.form
+        self.activation = layer.activation
         self.encoder = nn.Linear(in_channels, hidden) if layer.needs_encoder else nn.Identity()
         first = hidden if layer.needs_encoder else in_channels
-        sizes = list(layer_sizes(first, hidden, out_channels, n_layers))
+        sizes = layer_sizes(first, hidden, out_channels, n_layers)
         self.layers = nn.ModuleList(layer.build(*size, **options) for size in sizes)
         self.by_type = nn.ModuleList(
             _by_type(*size, n_edge_types) for size in sizes if n_edge_types
         )
 
     def _output(self, x: Tensor, graph: TensorGraph, edge_type: Tensor | None = None) -> Tensor:
-        x, links = self.encoder(x), edges(graph, self.form, x)
+        links = edges(graph, self.form, x)
+        x = self.encoder(x)
         for k, layer in enumerate(self.layers):
-            heard = self._drop(self.activation(x)) if k else x
-            x = layer(heard, links)
+            inputs = self._drop(self.activation(x)) if k else x
+            x = layer(inputs, links)
             if self.by_type:
-                x = x + self.by_type[k](heard, graph, edge_type=edge_type)
+                x = x + self.by_type[k](inputs, graph, edge_type=edge_type)
                 # Left alone, so many terms grow with depth, and shut the readout's gate for good.
                 x = layer_norm(x, x.shape[1:])
         return x
@@ -134,7 +138,8 @@ class _Enclosed(_Baseline):
 
     def __init__(self, in_channels: int, hidden: int, out_channels: int, **rates: float) -> None:
         super().__init__(in_channels, out_channels, **rates)
-        self.encoder, self.decoder = nn.Linear(in_channels, hidden), nn.Linear(hidden, out_channels)
+        self.encoder = nn.Linear(in_channels, hidden)
+        self.decoder = nn.Linear(hidden, out_channels)
 
 
 class Decoupled(_Enclosed):
@@ -244,7 +249,7 @@ def _pagerank(steps: int, alpha: float) -> nn.Module:
 
 
 def _by_type(before: int, after: int, n_types: int) -> nn.Module:
-    """Σ_b S_b X W_b, just as LanczosNet hears the types of edges."""
+    """Σ_b S_b X W_b, just as LanczosNet treats the types of edges."""
     return LanczosConv(before, after, short_scales=(), long_scales=(), n_edge_types=n_types)
 
 

@@ -6,25 +6,30 @@ _require("torch", "torch")
 
 from gsp._pickles import publish as _publish
 from gsp.torch import functional
-from gsp.torch._adalanczosnet import AdaLanczosNet
-from gsp.torch._features import as_features as as_features
-from gsp.torch._features import dropout as dropout
-from gsp.torch._features import product as product
-from gsp.torch._graph import GraphLike as GraphLike
-from gsp.torch._graph import TensorGraph
-from gsp.torch._graph import as_tensor_graph as as_tensor_graph
-from gsp.torch._graph_training import GraphFitResult, fit_graphs, predict_graphs
-from gsp.torch._lanczosnet import LanczosConv, LanczosNet
-from gsp.torch._modules import check_device as check_device
-from gsp.torch._modules import check_dropout as check_dropout
-from gsp.torch._modules import evaluating as evaluating
-from gsp.torch._modules import seeded as seeded
-from gsp.torch._multiscale import layer_sizes as layer_sizes
-from gsp.torch._node_training import FitResult, fit
-from gsp.torch._pgnn import PGNN, PLaplacianPropagation
-from gsp.torch._regressor import GraphRegressor
-from gsp.torch._sparse import Pattern as Pattern
-from gsp.torch._sparse import Sparse as Sparse
+from gsp.torch.models import NESTED_CLASSES as _NESTED_CLASSES
+from gsp.torch.models import (
+    PGNN,
+    AdaLanczosNet,
+    GraphRegressor,
+    LanczosConv,
+    LanczosNet,
+    PLaplacianPropagation,
+)
+from gsp.torch.models import check_dropout as check_dropout
+from gsp.torch.models import evaluating as evaluating
+from gsp.torch.models import layer_sizes as layer_sizes
+from gsp.torch.operators import GraphLike as GraphLike
+from gsp.torch.operators import Pattern as Pattern
+from gsp.torch.operators import Sparse as Sparse
+from gsp.torch.operators import TensorGraph
+from gsp.torch.operators import as_features as as_features
+from gsp.torch.operators import as_matrix as as_matrix
+from gsp.torch.operators import as_tensor_graph as as_tensor_graph
+from gsp.torch.operators import dropout as dropout
+from gsp.torch.operators import per_weights as per_weights
+from gsp.torch.training import FitResult, GraphFitResult, fit, fit_graphs, predict_graphs
+from gsp.torch.training import check_device as check_device
+from gsp.torch.training import seeded as seeded
 
 __all__ = [
     "PGNN",
@@ -41,4 +46,12 @@ __all__ = [
     "functional",
     "predict_graphs",
 ]
-_publish(__name__, __all__)
+
+# A pickle of a model names the classes inside it too, so they must be found here.
+_nested = {cls.__name__: cls for cls in _NESTED_CLASSES}
+globals().update(_nested)
+_publish(__name__, [*__all__, *_nested])
+
+# In pickles of format 1, these two names are in the keys of a TensorGraph's cache.
+_converged = "converged"
+_one_run = "lanczos"

@@ -1,8 +1,15 @@
 """The core's operators, differentiable, with the same names and order of arguments."""
 
 from gsp._pickles import publish as _publish
-from gsp.torch._lanczos import BatchedLanczos, lanczos
-from gsp.torch._operators import divergence, gradient, message_passing, p_laplacian, variation
+from gsp.torch.operators import (
+    BatchedLanczos,
+    divergence,
+    gradient,
+    lanczos,
+    message_passing,
+    p_laplacian,
+    variation,
+)
 
 __all__ = [
     "BatchedLanczos",

@@ -7,6 +7,8 @@ import pytest
 import torch
 
 from tests.release import record_models as pinned
+from tests.release.interface import MODULES
+from tests.release.test_pickles import modules_named
 
 RELEASES = sorted(pinned.FILES.glob("*/torch"))
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.parent.name)
@@ -79,3 +81,11 @@ def test_stored_values_keep_their_contents_and_their_answers(release):
             model.load_state_dict(states[name]["state"])
             for key in ("TensorGraph", "TensorGraph, used", "TensorGraph, batch"):
                 assert_same(pinned.output(name, model, values[key]), states[name]["logits"])
+
+
+@pytest.mark.slow
+def test_new_pickles_name_only_public_modules():
+    models = {name: build() for name, build in pinned.MODELS.items()}
+    for name, model in models.items():
+        pinned.output(name, model, pinned.graph())
+    assert {"gsp.torch"} <= modules_named([models, pinned.values()]) <= set(MODULES)

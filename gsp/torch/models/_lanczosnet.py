@@ -12,14 +12,24 @@ from torch import Tensor, nn
 
 from gsp._checks import check_choice, check_count, finite_array
 from gsp._typing import Array
-from gsp.torch._affinity import fixed_affinities
-from gsp.torch._features import as_features
-from gsp.torch._graph import GraphLike, as_tensor_graph, is_differentiated
-from gsp.torch._modules import check_dropout
-from gsp.torch._multiscale import MultiScale, layer_sizes, perceptron, reset_all, through_layers
-from gsp.torch._ritz import RitzMethod, ritz_pairs
-
-_FILTER_CHANNELS = 128
+from gsp.torch.models._modules import (
+    check_dropout,
+    layer_sizes,
+    perceptron,
+    reset_all,
+    through_layers,
+)
+from gsp.torch.models._multiscale import FILTER_CHANNELS, MultiScale
+from gsp.torch.operators import (
+    GraphLike,
+    RitzMethod,
+    affinities_by_type,
+    affinity_of,
+    as_features,
+    as_tensor_graph,
+    is_differentiated,
+    ritz_pairs,
+)
 
 
 class LanczosConv(MultiScale):
@@ -75,8 +85,9 @@ class LanczosConv(MultiScale):
         self.n_ritz = check_count("n_ritz", n_ritz, least=1)
         self.ritz = check_choice("ritz", ritz, get_args(RitzMethod))
         n_long = len(self.long_scales)
-        learned = learn_filters and n_long
-        self.filter = perceptron(n_long, _FILTER_CHANNELS, n_long) if learned else nn.Identity()
+        self.filter: nn.Module = nn.Identity()
+        if learn_filters and n_long:
+            self.filter = perceptron(n_long, FILTER_CHANNELS, n_long)
 
     def forward(
         self,
@@ -99,19 +110,22 @@ class LanczosConv(MultiScale):
         """
         x = as_features(x, self.weight, self.in_channels)
         prepared = as_tensor_graph(graph, len(x), x.device, edge_weight)
-        matrices = fixed_affinities(graph, prepared, edge_type, self.n_edge_types, x.dtype)
+        affinity = affinity_of(prepared, x.dtype)
+        by_type = affinities_by_type(graph, prepared, edge_type, self.n_edge_types, x.dtype)
         if not self.long_scales:
-            return self._convolve(x, matrices, None, torch.stack)
+            return self._convolve(x, affinity, by_type, None, None)
         if is_differentiated(prepared.edge_weight):
             raise ValueError(
                 "edge_weight cannot have a gradient here, since Ritz pairs have none. "
                 "Detach it, or use AdaLanczosNet."
             )
         values, vectors = ritz_pairs(prepared, self.n_ritz, self.ritz, x.dtype)
-        gains = _gains(self.filter, self.long_scales, values).T[:, :, None]
-        return self._convolve(
-            x, matrices, vectors, lambda parts: (gains * torch.stack(parts)).sum(0)
-        )
+        gains = _gains(self.filter, self.long_scales, values)
+
+        def filtered(coefficients: list[Tensor]) -> Tensor:
+            return (gains.T[:, :, None] * torch.stack(coefficients)).sum(0)
+
+        return self._convolve(x, affinity, by_type, vectors, filtered)
 
     def response(self) -> dict[int, "_LearnedResponse"]:
         """Return the gain of each long scale, as a function of the frequency λ = 1 - r.
@@ -175,7 +189,8 @@ class LanczosNet(nn.Module):
         n_edge_types: int = 0,
     ) -> None:
         super().__init__()
-        self.in_channels, self.out_channels = in_channels, out_channels
+        self.in_channels = in_channels
+        self.out_channels = out_channels
         self.dropout = check_dropout(dropout)
         short_scales, long_scales = tuple(short_scales), tuple(long_scales)
         self.layers = nn.ModuleList(
@@ -214,17 +229,24 @@ class LanczosNet(nn.Module):
 
 @dataclass(frozen=True, repr=False)
 class _LearnedResponse:
+    """The gain of one of a layer's long scales, as a function of frequency."""
+
     filter: nn.Module
     scales: tuple[int, ...]
     scale: int
 
     def __call__(self, frequencies: ArrayLike) -> Array:
         values = torch.tensor(1 - finite_array("frequencies", frequencies).astype(np.float64))
-        return _gains(self.filter, self.scales, values)[..., self.scales.index(self.scale)].numpy()
+        gains = _gains(self.filter, self.scales, values)
+        return gains[..., self.scales.index(self.scale)].numpy()
 
     def __repr__(self) -> str:
         return f"scale {self.scale}"
 
 
 def _gains(filter: nn.Module, scales: tuple[int, ...], values: Tensor) -> Tensor:
+    """R̂(t) for each Ritz value, with the scales t along a new last axis."""
     return filter(values[..., None] ** values.new_tensor(scales))
+
+
+NESTED_CLASSES: list[type] = [_LearnedResponse]

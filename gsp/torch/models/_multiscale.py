@@ -1,17 +1,16 @@
-"""What LanczosNet and AdaLanczosNet share: the multi-scale convolution, and its stack of layers."""
+"""What LanczosNet and AdaLanczosNet share: the multi-scale convolution."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from itertools import pairwise
-from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from gsp._checks import check_count
-from gsp.torch._features import dropout
-from gsp.torch._sparse import Sparse, SparseFeatures
+from gsp.torch.models._modules import reset_all
+from gsp.torch.operators import Sparse, as_matrix
 
+FILTER_CHANNELS = 128  # the hidden width of the MLP that learns a filter, as in the paper
 _NARROW = 4  # an output this many times narrower than the input is cheaper to work on
 
 
@@ -63,82 +62,61 @@ class MultiScale(nn.Module):
     def _convolve(
         self,
         x: Tensor,
-        matrices: Sequence[Sparse],
+        affinity: Sparse,
+        by_type: Sequence[Sparse],
         basis: Sparse | None,
-        filtered: Callable[[list[Tensor]], Tensor],
+        filtered: Callable[[list[Tensor]], Tensor] | None,
     ) -> Tensor:
-        """`matrices` is S and then each S_b. `filtered` takes each Bᵀ X W_l to Σ_l f_l Bᵀ X W_l."""
+        """The layer's output for S, each S_b and B. Without long scales there is no B.
+
+        `filtered` takes the coefficients Bᵀ X W_l of all the long scales to Σ_l f_l Bᵀ X W_l.
+        """
+        first_long = len(self.short_scales)
+        first_type = first_long + len(self.long_scales)
         # Weights first: their products are narrow and dense, where X may be wide and sparse.
-        terms, (s, *typed) = _Terms(x, self.weight), matrices
-        long = range(len(self.short_scales), len(self.weight) - len(typed))
-        outputs = [matrix @ terms[i] for i, matrix in enumerate(typed, long.stop)]
+        terms = _Terms(x, self.weight)
+        output: Tensor = self.bias
+        for b, matrix in enumerate(by_type):
+            output = output + matrix @ terms[first_type + b]
         if self.short_scales:
-            outputs.append(s.polynomial({t: terms[i] for i, t in enumerate(self.short_scales)}))
-        if basis is not None:
-            b = basis.dense_if_full()
-            outputs.append(b @ filtered(terms.projected(b, long)))
-        return sum(outputs, self.bias)
+            by_scale = {t: terms[i] for i, t in enumerate(self.short_scales)}
+            output = output + affinity.polynomial(by_scale)
+        if basis is not None and filtered is not None:
+            vectors = basis.dense_if_full()
+            coefficients = terms.projected(vectors, range(first_long, first_type))
+            output = output + vectors @ filtered(coefficients)
+        return output
 
 
 class _Terms:
     """The products X W_i, in the order of operations that suits the shapes."""
 
     def __init__(self, x: Tensor, weight: Tensor) -> None:
-        self.x = x if x.layout == torch.strided else SparseFeatures(x)
-        self.weights, self.width = weight.unbind(), weight.shape[2]
-        self.narrow: Sequence[Tensor] = ()
-        if self.x is x and _NARROW * self.width <= x.shape[1]:  # one product, which reads X once
-            self.narrow = (x @ weight.transpose(0, 1).flatten(1)).split(self.width, 1)
+        _, in_channels, self.width = weight.shape
+        self.weights = weight.unbind()
+        self.x = as_matrix(x)
+        self.products: Sequence[Tensor] = ()
+        if isinstance(self.x, Sparse):
+            self.x = self.x.without_zeros()  # dropout leaves many, and X is read for each term
+        elif _NARROW * self.width <= in_channels:  # one product for all, which reads X once
+            side_by_side = weight.transpose(0, 1).flatten(1)
+            self.products = (x @ side_by_side).split(self.width, 1)
 
     def __getitem__(self, i: int) -> Tensor:
-        return self.narrow[i] if self.narrow else self.x @ self.weights[i]
+        return self.products[i] if self.products else self.x @ self.weights[i]
 
     def projected(self, basis: Tensor | Sparse, chosen: range) -> list[Tensor]:
         """Bᵀ X W_i for each chosen i."""
-        if self.narrow:
-            return list((basis.T @ torch.cat([self[i] for i in chosen], 1)).split(self.width, 1))
+        if self.products:
+            side_by_side = torch.cat([self[i] for i in chosen], 1)
+            return list((basis.T @ side_by_side).split(self.width, 1))
         if isinstance(self.x, Tensor):
             coefficients = basis.T @ self.x
         elif isinstance(basis, Tensor):
-            coefficients = self.x.coefficients(basis)
+            coefficients = (self.x.T @ basis).T
         else:  # with many components, Bᵀ X would be far larger than a sparse X
             return [basis.T @ self[i] for i in chosen]
         return [coefficients @ self.weights[i] for i in chosen]
-
-
-def layer_sizes(
-    in_channels: int, hidden_channels: int, out_channels: int, n_layers: int
-) -> Iterable[tuple[int, int]]:
-    """The input and output width of each layer."""
-    hidden = [check_count("hidden_channels", hidden_channels, least=1)]
-    return pairwise(
-        [in_channels, *hidden * (check_count("n_layers", n_layers, least=1) - 1), out_channels]
-    )
-
-
-def through_layers(
-    layers: nn.ModuleList, x: Tensor, rate: float, *args: Any, **options: Any
-) -> Tensor:
-    """Dropout before each layer, and a ReLU between them."""
-    for depth, layer in enumerate(layers):
-        x = layer(dropout(x.relu() if depth else x, rate, layers.training), *args, **options)
-    return x
-
-
-def perceptron(in_channels: int, hidden_channels: int, out_channels: int) -> nn.Sequential:
-    """An MLP with one hidden layer."""
-    return nn.Sequential(
-        nn.Linear(in_channels, hidden_channels), nn.ReLU(), nn.Linear(hidden_channels, out_channels)
-    )
-
-
-def reset_all(module: Any) -> None:
-    """Reset a module, or each member of a container."""
-    if hasattr(module, "reset_parameters"):
-        module.reset_parameters()
-    else:
-        for child in module.children():
-            reset_all(child)
 
 
 def _scales(name: str, scales: Iterable[int]) -> tuple[int, ...]:

@@ -8,30 +8,34 @@ import torch
 from torch import Tensor, nn
 
 from gsp._checks import check_count
-from gsp._kernels.distances import add_distance_gradient, squared_distances
-from gsp._kernels.layout import empty_like, pack, unpack
-from gsp._kernels.products import read_only, unsigned
-from gsp._typing import Array
-from gsp.graphs import Graph, component_labels, entry_rows, per_graph
-from gsp.torch._affinity import affinities, fixed_affinities
-from gsp.torch._bridge import Fused, run
-from gsp.torch._features import _csr, as_features, product
-from gsp.torch._graph import GraphLike, TensorGraph, as_tensor_graph, lasting
-from gsp.torch._lanczos import tridiagonalize
-from gsp.torch._modules import check_dropout
-from gsp.torch._multiscale import MultiScale, layer_sizes, perceptron, reset_all, through_layers
-from gsp.torch._plain import scatter_sum
-from gsp.torch._sparse import Pattern, Sparse
+from gsp.graphs import components_of, entry_rows
+from gsp.torch.models._modules import (
+    check_dropout,
+    layer_sizes,
+    perceptron,
+    reset_all,
+    through_layers,
+)
+from gsp.torch.models._multiscale import FILTER_CHANNELS, MultiScale
+from gsp.torch.operators import (
+    Batching,
+    GraphLike,
+    Pattern,
+    Sparse,
+    TensorGraph,
+    affinities,
+    affinities_by_type,
+    as_features,
+    as_matrix,
+    as_tensor_graph,
+    per_pattern,
+    scatter_sum,
+    squared_distances,
+    tridiagonalize,
+)
 
-_FILTER_CHANNELS = 128
-
-
-class _Components(NamedTuple):
-    labels: Tensor
-    count: int  # type: ignore[assignment]
-    basis: Pattern  # of Q: k columns for each component
-    owners: Tensor  # the component of each entry
-    n_entries: Tensor  # of each component
+# A floor under the kernel's bandwidth, lest rounding be magnified where all nodes are equal.
+_LEAST_SPREAD = 1e-20
 
 
 class AdaLanczosNet(nn.Module):
@@ -48,9 +52,8 @@ class AdaLanczosNet(nn.Module):
     .. math:: Y = \sum_{t \in \text{short}} S^t X W_t
                 + \sum_{t \in \text{long}} Q \, g_t(T) \, Q^\top X W_t + \sum_b S_b X W_b + c,
 
-    where g_t(T) is Tᵗ plus an MLP of all the long powers of T, symmetrised.
-    No eigendecomposition is taken. The
-    S_b of the edge types keep the graph's own weights.
+    where g_t(T) is Tᵗ plus an MLP of all the long powers of T, symmetrised. No eigendecomposition
+    is taken. The S_b of the edge types keep the graph's own weights.
 
     Lanczos starts from the vector of ones. So the output is repeatable, and does not depend on the
     order of the nodes or on the rest of a batch.
@@ -94,20 +97,23 @@ class AdaLanczosNet(nn.Module):
         n_nodes: int | None = None,
     ) -> None:
         super().__init__()
-        self.in_channels, self.out_channels = in_channels, out_channels
-        self.n_ritz, self.dropout = check_count("n_ritz", n_ritz, least=1), check_dropout(dropout)
-        short_scales, self.long_scales = tuple(short_scales), tuple(long_scales)
+        self.in_channels = in_channels
+        self.out_channels = out_channels
+        self.n_ritz = check_count("n_ritz", n_ritz, least=1)
+        self.dropout = check_dropout(dropout)
+        short_scales = tuple(short_scales)
+        self.long_scales = tuple(long_scales)
         self.n_edge_types = n_edge_types
         self.layers = nn.ModuleList(
             _AdaConv(*sizes, short_scales, self.long_scales, n_edge_types, n_ritz, learn_filters)
             for sizes in layer_sizes(in_channels, hidden_channels, out_channels, n_layers)
         )
         width = check_count("kernel_channels", kernel_channels, least=1)
-        self.kernel = (
-            _FeatureMap(in_channels, width)
-            if n_nodes is None
-            else _Embeddings(check_count("n_nodes", n_nodes, least=1), width)
-        )
+        self.kernel: nn.Module
+        if n_nodes is None:
+            self.kernel = _FeatureMap(in_channels, width)
+        else:
+            self.kernel = _Embeddings(check_count("n_nodes", n_nodes, least=1), width)
 
     def forward(
         self,
@@ -123,21 +129,16 @@ class AdaLanczosNet(nn.Module):
         """
         x = as_features(x, next(self.parameters()), self.in_channels)
         prepared = as_tensor_graph(graph, len(x), x.device, edge_weight)
-        components = _components(prepared.graph, self.n_ritz, x.device)
-        weights = prepared.edge_weight * _kernel(self.kernel(x), prepared, components)
-        _, *typed = fixed_affinities(graph, prepared, edge_type, self.n_edge_types, x.dtype)
-        [s] = affinities(prepared, weights[:, None], torch.float64)
-        matrices = [s._replace(values=s.values.to(x.dtype)), *typed]
-
+        by_type = affinities_by_type(graph, prepared, edge_type, self.n_edge_types, x.dtype)
+        weights = prepared.edge_weight * _gaussian_kernel(prepared, self.kernel(x))
+        [affinity] = affinities(prepared, weights[:, None], torch.float64)
         basis = powers = None
         if self.long_scales:
-            start = weights.new_ones(len(x))
-            q, t = tridiagonalize(
-                lambda v: (s @ v[:, None])[:, 0], start, self.n_ritz, *components[:2]
-            )
-            basis = Sparse(components.basis, q.flatten().to(x.dtype))
-            powers = _powers(t, self.long_scales).to(x.dtype)
-        return through_layers(self.layers, x, self.dropout, matrices, basis, powers)
+            basis, tridiagonals = _decomposed(prepared, affinity, self.n_ritz)
+            basis = basis.to(x.dtype)
+            powers = _powers(tridiagonals, self.long_scales).to(x.dtype)
+        affinity = affinity.to(x.dtype)
+        return through_layers(self.layers, x, self.dropout, affinity, by_type, basis, powers)
 
     def reset_parameters(self) -> None:
         """Draw new initial weights."""
@@ -150,6 +151,8 @@ class AdaLanczosNet(nn.Module):
 
 
 class _AdaConv(MultiScale):
+    """A layer, which is handed the learned S, Q and the powers of T that all layers share."""
+
     def __init__(
         self,
         in_channels: int,
@@ -162,21 +165,28 @@ class _AdaConv(MultiScale):
     ) -> None:
         super().__init__(in_channels, out_channels, short_scales, long_scales, n_edge_types)
         size = len(self.long_scales) * n_steps**2
-        learned = learn_filters and size
-        self.filter = _Correction(size, n_steps) if learned else nn.Identity()
+        self.filter = _Correction(size, n_steps) if learn_filters and size else nn.Identity()
 
     def forward(
-        self, x: Tensor, matrices: list[Sparse], q: Sparse | None, powers: Tensor
+        self,
+        x: Tensor,
+        affinity: Sparse,
+        by_type: list[Sparse],
+        basis: Sparse | None,
+        powers: Tensor,
     ) -> Tensor:
         """`powers` is (components, long scales, k, k)."""
 
-        def filtered(parts: list[Tensor]) -> Tensor:
-            count, _, k, _ = powers.shape
+        def filtered(coefficients: list[Tensor]) -> Tensor:
+            n_components, _, k, _ = powers.shape
             gains = self.filter(powers.flatten(1)).reshape(powers.shape)
-            stacked = torch.cat([part.reshape(count, k, self.out_channels) for part in parts], 1)
-            return ((gains + gains.mT).flatten(1, 2).mT / 2 @ stacked).flatten(0, 1)
+            gains = (gains + gains.mT) / 2
+            # Σ_t g_t C_t is one product: the g_t side by side, times the C_t one above another.
+            side_by_side = gains.flatten(1, 2).mT
+            blocks = [each.reshape(n_components, k, self.out_channels) for each in coefficients]
+            return (side_by_side @ torch.cat(blocks, 1)).flatten(0, 1)
 
-        return self._convolve(x, matrices, q, filtered)
+        return self._convolve(x, affinity, by_type, basis, filtered)
 
 
 class _Correction(nn.Sequential):
@@ -187,7 +197,7 @@ class _Correction(nn.Sequential):
     """
 
     def __init__(self, size: int, k: int) -> None:
-        super().__init__(*perceptron(size, _FILTER_CHANNELS, size))
+        super().__init__(*perceptron(size, FILTER_CHANNELS, size))
         self.scale = 1 / k**2
 
     def forward(self, input: Tensor) -> Tensor:
@@ -203,68 +213,81 @@ class _FeatureMap(nn.Module):
         self.output = nn.Linear(width, width, bias=False)  # a bias would cancel in the distances
 
     def forward(self, x: Tensor) -> Tensor:
-        if x.layout == torch.sparse_csr:  # x.double() would copy the indices too
-            x = _csr(x.crow_indices(), x.col_indices(), x.values().double(), x.shape)
-        hidden = product(x.double(), self.hidden.weight.double().T) + self.hidden.bias
+        hidden = as_matrix(x).to(torch.float64) @ self.hidden.weight.double().T + self.hidden.bias
         return hidden.relu() @ self.output.weight.double().T
 
 
 class _Embeddings(nn.Embedding):
+    """A learned point for each node, in place of f(x_i)."""
+
     def forward(self, x: Tensor) -> Tensor:
         if len(x) != len(self.weight):
             raise ValueError(f"The model has n_nodes={len(self.weight)}, but x has {len(x)} rows.")
         return self.weight.double()
 
 
+NESTED_CLASSES: list[type] = [_AdaConv, _Correction, _Embeddings, _FeatureMap]
+
+
+class _Components(NamedTuple):
+    """The connected components, each of which is treated as a graph of its own."""
+
+    batching: Batching
+    of_entry: Tensor  # the component of each entry
+    n_entries: Tensor  # in each component
+
+
+@per_pattern
+def _components(graph: TensorGraph) -> _Components:
+    components = components_of(graph.graph)
+    count = len(components.sizes)
+    of_entry = components.labels[entry_rows(graph.graph)]
+    return _Components(
+        Batching(torch.tensor(components.labels, device=graph.device), count),
+        torch.tensor(of_entry, device=graph.device),
+        torch.tensor(np.bincount(of_entry, minlength=count), device=graph.device),
+    )
+
+
+def _gaussian_kernel(graph: TensorGraph, points: Tensor) -> Tensor:
+    """exp(-d² / ε) on each entry, where ε is the mean of d² over the entry's component."""
+    batching, of_entry, n_entries = _components(graph)
+    squares = squared_distances(graph, points)
+    spread = scatter_sum(squares, of_entry, batching.n_graphs) + _LEAST_SPREAD
+    inverse_bandwidth = n_entries / spread
+    return torch.exp(-squares * inverse_bandwidth.index_select(0, of_entry))
+
+
+def _decomposed(graph: TensorGraph, affinity: Sparse, k: int) -> tuple[Sparse, Tensor]:
+    """Q, and the (components, k, k) matrices T, after k Lanczos steps from the vector of ones."""
+
+    def multiply(vector: Tensor) -> Tensor:
+        return (affinity @ vector[:, None])[:, 0]
+
+    start = affinity.values.new_ones(graph.n_nodes)
+    basis, tridiagonals = tridiagonalize(multiply, start, k, _components(graph).batching)
+    return Sparse(_basis_pattern(graph, k), basis.flatten()), tridiagonals
+
+
+@per_pattern
+def _basis_pattern(graph: TensorGraph, k: int) -> Pattern:
+    """Q has k columns for each component, and a node has entries in those of its own."""
+    components = components_of(graph.graph)
+    columns = components.labels[:, None] * k + np.arange(k)
+    row_lengths = np.full(graph.n_nodes, k)
+    return Pattern.of(row_lengths, columns.ravel(), len(components.sizes) * k, graph.device)
+
+
 def _powers(t: Tensor, exponents: Sequence[int]) -> Tensor:
-    """The (components, exponents, k, k) powers of T, each from earlier ones where it can be."""
+    """The (components, exponents, k, k) powers of T, with few products."""
     known = {0: t.matrix_power(0), 1: t}
 
     def power(n: int) -> Tensor:
         if n not in known:
-            m = next((m for m in known if n - m in known), n // 2)
+            # One product gives Tⁿ if two known exponents add up to n. Otherwise n is halved.
+            summands = [m for m in known if n - m in known]
+            m = summands[0] if summands else n // 2
             known[n] = power(m) @ power(n - m)
         return known[n]
 
     return torch.stack([power(n) for n in exponents], 1)
-
-
-def _kernel(points: Tensor, graph: TensorGraph, components: _Components) -> Tensor:
-    """exp(-d² / ε) on each entry, where ε is the mean of d² over the entry's component."""
-    squares, owner = _squared_distances(points, graph), components.owners
-    sums = scatter_sum(squares, owner, components.count)
-    # The floor keeps rounding from being magnified where all of a component's nodes are equal.
-    return torch.exp(squares * (-components.n_entries / (sums + 1e-20)).index_select(0, owner))
-
-
-def _squared_distances(points: Tensor, graph: TensorGraph) -> Tensor:
-    def plain(points: Tensor) -> Tensor:
-        tail, head = graph.edge_index
-        return (points.index_select(0, tail) - points.index_select(0, head)).square().sum(1)
-
-    def fused(points: Array) -> Fused:
-        matrix, packed = graph.graph.adjacency, pack(points)
-        entries = unsigned(matrix.indptr), unsigned(matrix.indices)
-        squares = np.empty(matrix.nnz, points.dtype)
-        squared_distances(*entries, packed, squares)
-
-        def pullback(grad: Array) -> list[Array]:
-            out = empty_like(packed)
-            out.fill(0)
-            add_distance_gradient(*entries, read_only(grad), packed, out)
-            return [unpack(out, points)]
-
-        return squares, pullback
-
-    return run(plain, fused, points)
-
-
-@per_graph
-@lasting
-def _components(graph: Graph, k: int, device: torch.device) -> _Components:
-    labels = component_labels(graph)
-    count, columns = int(labels.max(initial=-1)) + 1, labels[:, None] * k + np.arange(k)
-    basis = Pattern(np.full(len(labels), k), columns.ravel(), count * k, device)
-    owners = torch.tensor(labels[entry_rows(graph)], device=device)
-    n_entries = owners.bincount(minlength=count)
-    return _Components(torch.tensor(labels, device=device), count, basis, owners, n_entries)

@@ -10,12 +10,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
+from gsp._typing import Array
 from gsp.datasets import UNLABELLED, NodeDataset, Split, check_split
 from gsp.graphs import node_index
-from gsp.torch._features import as_features, hold
-from gsp.torch._graph import as_tensor_graph
-from gsp.torch._loop import Checkpoint, Figures, Plan, descend, train
-from gsp.torch._modules import evaluating, place
+from gsp.torch.models import evaluating
+from gsp.torch.operators import as_features, as_tensor_graph
+from gsp.torch.training._checkpoint import CheckpointPath, Figures
+from gsp.torch.training._devices import place
+from gsp.torch.training._loop import Plan, descend, train
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -55,7 +57,7 @@ def fit(
     patience: int | None = 200,
     seed: int = 0,
     device: torch.device | str | None = None,
-    checkpoint: Checkpoint = None,
+    checkpoint: CheckpointPath | None = None,
     progress: bool | None = None,
 ) -> FitResult:
     """Train a model to classify nodes, by Adam on the cross-entropy of the whole graph.
@@ -103,42 +105,67 @@ def fit(
     """
     plan = Plan(epochs, lr, weight_decay, patience, seed)
     _check_task(dataset, split)
-    weight = place(model, device)
-    x = hold(as_features(dataset.features, weight))
-    graph = as_tensor_graph(dataset.graph, len(x), weight.device)
-    labels = torch.tensor(dataset.labels, device=weight.device)
-    train_rows, validation_rows, test_rows = (
-        torch.tensor(np.flatnonzero(mask), device=weight.device) for mask in vars(split).values()
-    )
+    task = _NodeClassification(model, dataset, split, place(model, device))
+    record = train(task, plan, checkpoint, progress)
+    validation_accuracy = record.best_figures["validation_accuracy"]
+    return FitResult(validation_accuracy, task.test_accuracy(), record.best_epoch, record.history)
 
-    def score(rows: Tensor) -> tuple[Tensor, Tensor]:
-        logits = model(x, graph)
-        if logits.ndim != 2 or logits.shape[1] < dataset.n_classes:
+
+class _NodeClassification:
+    """The task of `fit`, with its data on the device and in the precision of a weight."""
+
+    def __init__(
+        self, model: nn.Module, dataset: NodeDataset, split: Split, weight: Tensor
+    ) -> None:
+        def rows(mask: Array) -> Tensor:
+            return torch.tensor(np.flatnonzero(mask), device=weight.device)
+
+        self.model = model
+        self.dataset = dataset
+        self.split = split
+        self.x = as_features(dataset.features, weight)
+        self.graph = as_tensor_graph(dataset.graph, len(self.x), weight.device)
+        self.labels = torch.tensor(dataset.labels, device=weight.device)
+        self.train_rows = rows(split.train)
+        self.validation_rows = rows(split.validation)
+        self.test_rows = rows(split.test)
+
+    def learn(self, optimizer: torch.optim.Optimizer, epoch: int) -> float:
+        logits, labels = self._logits_and_labels(self.train_rows)
+        return descend(optimizer, cross_entropy(logits, labels))
+
+    def validate(self) -> Figures:
+        logits, labels = self._logits_and_labels(self.validation_rows)
+        return {
+            "validation_loss": cross_entropy(logits, labels).item(),
+            "validation_accuracy": _accuracy(logits, labels),
+        }
+
+    def rank(self, figures: Figures) -> tuple[float, ...]:
+        return -figures["validation_accuracy"], figures["validation_loss"]
+
+    def contents(self) -> list[Any]:
+        parts = [self.dataset.labels, self.split.train, self.split.validation]
+        for matrix in (self.dataset.graph.adjacency, self.dataset.features):
+            if sp.issparse(matrix):
+                parts += [matrix.indptr, matrix.indices, matrix.data]
+            else:
+                parts.append(matrix)
+        return parts
+
+    def test_accuracy(self) -> float:
+        with evaluating(self.model):
+            return _accuracy(*self._logits_and_labels(self.test_rows))
+
+    def _logits_and_labels(self, rows: Tensor) -> tuple[Tensor, Tensor]:
+        logits = self.model(self.x, self.graph)
+        n_classes = self.dataset.n_classes
+        if logits.ndim != 2 or logits.shape[1] < n_classes:
             raise ValueError(
-                f"The data has {dataset.n_classes} classes, so the model needs as many "
+                f"The data has {n_classes} classes, so the model needs as many "
                 f"out_channels, but it returns shape {tuple(logits.shape)}."
             )
-        return logits.index_select(0, rows), labels[rows]
-
-    def validate() -> Figures:
-        scored = score(validation_rows)
-        loss = cross_entropy(*scored).item()
-        return {"validation_loss": loss, "validation_accuracy": _accuracy(*scored)}
-
-    record = train(
-        model,
-        plan,
-        learn=lambda optimizer, _: descend(optimizer, cross_entropy(*score(train_rows))),
-        validate=validate,
-        badness=lambda figures: (-figures["validation_accuracy"], figures["validation_loss"]),
-        task=lambda: _contents(dataset, split),
-        checkpoint=checkpoint,
-        progress=progress,
-    )
-    with evaluating(model):
-        test_accuracy = _accuracy(*score(test_rows))
-    best = record.figures(record.best_epoch)
-    return FitResult(best["validation_accuracy"], test_accuracy, record.best_epoch, record.history)
+        return logits.index_select(0, rows), self.labels[rows]
 
 
 def _accuracy(logits: Tensor, labels: Tensor) -> float:
@@ -161,10 +188,3 @@ def _check_task(dataset: NodeDataset, split: Split) -> None:
         raise ValueError(
             f"The split holds the unlabelled {node_index(dataset.graph).name(unknown)}."
         )
-
-
-def _contents(dataset: NodeDataset, split: Split) -> list[Any]:
-    parts = [dataset.labels, split.train, split.validation]
-    for matrix in (dataset.graph.adjacency, dataset.features):
-        parts += [matrix.indptr, matrix.indices, matrix.data] if sp.issparse(matrix) else [matrix]
-    return parts

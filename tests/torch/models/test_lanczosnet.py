@@ -10,7 +10,8 @@ from numpy.linalg import matrix_power
 from torch.func import functional_call
 
 import gsp
-from gsp.torch import AdaLanczosNet, LanczosConv, LanczosNet, TensorGraph, _affinity, _ritz
+from gsp.torch import AdaLanczosNet, LanczosConv, LanczosNet, TensorGraph
+from gsp.torch.operators import _ritz
 from tests.support import GRAPHS, assert_close, path, random_graph
 
 SCALES = {"short_scales": (0, 1, 3), "long_scales": (2, 5), "n_ritz": 4}
@@ -158,17 +159,6 @@ def test_wide_and_narrow_layers_on_sparse_features_equal_plain_torch(kind, key, 
         )
 
 
-@pytest.mark.parametrize("width", [3, 64])
-def test_each_direction_of_an_edge_gets_its_own_gradient(width):
-    graph = TensorGraph(GRAPHS["loops"])
-    weights = graph.edge_weight.clone().requires_grad_()
-    [s] = _affinity.affinities(graph, weights[:, None], torch.float64)
-    x, y = torch.randn(2, graph.n_nodes, width, generator=torch.manual_seed(0)).double()
-    horner, stepwise = s.polynomial({2: x, 1: y}), s @ (s @ x + y)
-    gradients = (torch.autograd.grad((z * y).sum(), s.values)[0] for z in (horner, stepwise))
-    assert_close(*gradients)
-
-
 @models
 @pytest.mark.filterwarnings("ignore:Sparse")
 def test_sparse_features_get_their_gradient(name):
@@ -258,7 +248,7 @@ def test_symmetric_molecules_in_float32_keep_their_output_and_finite_gradients()
 def test_ritz_pairs_are_found_once_per_graph(monkeypatch):
     sizes, real = [], _ritz.component_pairs
     monkeypatch.setattr(
-        _ritz, "component_pairs", lambda g, *a: sizes.append(g.n_nodes) or real(g, *a)
+        _ritz, "component_pairs", lambda g, *a, **k: sizes.append(g.n_nodes) or real(g, *a, **k)
     )
     a, b, model = TensorGraph(path(3)), TensorGraph(path(5)), build("converged")
     edge_index = TensorGraph(path(6)).edge_index

@@ -1,31 +1,10 @@
-"""What all models need."""
+"""The device that a run is on, and its random numbers."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
 from torch import nn
-
-from gsp._checks import check_number
-
-
-def check_dropout(rate: float) -> float:
-    """Return a rate that keeps something."""
-    if check_number("dropout", rate, least=0) >= 1:
-        raise ValueError(f"dropout must be below 1, got {rate}.")
-    return float(rate)
-
-
-@contextmanager
-def evaluating(model: nn.Module) -> Iterator[None]:
-    """Switch off dropout and gradients for a block."""
-    was_training = model.training
-    try:
-        with torch.no_grad():
-            model.eval()
-            yield
-    finally:
-        model.train(was_training)
 
 
 @contextmanager
@@ -37,15 +16,15 @@ def seeded(seed: int, device: torch.device | None = None) -> Iterator[None]:
             yield
         return
     # On an accelerator, scattered sums are atomic and so in no fixed order, unless torch is asked.
-    strict = torch.are_deterministic_algorithms_enabled()
-    lenient = torch.is_deterministic_algorithms_warn_only_enabled()
+    was_on = torch.are_deterministic_algorithms_enabled()
+    only_warned = torch.is_deterministic_algorithms_warn_only_enabled()
     with torch.random.fork_rng([device], device_type=device.type):
         try:
             torch.manual_seed(seed)
-            torch.use_deterministic_algorithms(True, warn_only=lenient or not strict)
+            torch.use_deterministic_algorithms(True, warn_only=only_warned or not was_on)
             yield
         finally:
-            torch.use_deterministic_algorithms(strict, warn_only=lenient)
+            torch.use_deterministic_algorithms(was_on, warn_only=only_warned)
 
 
 def place(model: nn.Module, device: torch.device | str | None) -> torch.Tensor:

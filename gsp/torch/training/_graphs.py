@@ -1,7 +1,7 @@
 """Training a regressor on many small graphs."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -13,13 +13,15 @@ from gsp._checks import check_choice, check_count
 from gsp._typing import Array
 from gsp.datasets import GraphDataset, Split, check_split
 from gsp.graphs import stored_adjacency
-from gsp.torch._graph import TensorGraph
-from gsp.torch._loop import Checkpoint, Plan, descend, train
-from gsp.torch._modules import evaluating, place
-from gsp.torch._regressor import GraphRegressor
+from gsp.torch.models import GraphRegressor, evaluating
+from gsp.torch.operators import TensorGraph
+from gsp.torch.training._checkpoint import CheckpointPath, Figures
+from gsp.torch.training._devices import place
+from gsp.torch.training._loop import Plan, descend, train
 
 _WARM_UP = 0.03  # the share of the steps in which the learning rate rises
-_EVALUATION_BATCH = 256
+_EVALUATION_BATCH = 256  # graphs; with no gradient to keep, more fit than in training
+_EXPONENTS = {"absolute": 1, "squared": 2}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -62,7 +64,7 @@ def fit_graphs(
     patience: int | None = None,
     seed: int = 0,
     device: torch.device | str | None = None,
-    checkpoint: Checkpoint = None,
+    checkpoint: CheckpointPath | None = None,
     progress: bool | None = None,
 ) -> GraphFitResult:
     """Train a `GraphRegressor` by Adam on mini-batches, with standardised targets.
@@ -99,51 +101,15 @@ def fit_graphs(
     2
     """
     plan = Plan(epochs, lr, weight_decay, patience, seed)
-    power = 2 if check_choice("loss", loss, ("absolute", "squared")) == "squared" else 1
+    check_choice("loss", loss, _EXPONENTS)
     check_count("batch_size", batch_size, least=1)
     _check_task(model, dataset, split)
     batches = _Batches(dataset, place(model, device))
-    train_rows, validation_rows, test_rows = map(np.flatnonzero, vars(split).values())
-    known = dataset.targets[train_rows]
-    spread = np.nanstd(known, axis=0)
-    model.target_mean.copy_(torch.tensor(np.nanmean(known, axis=0)))
-    model.target_scale.copy_(torch.tensor(np.where(spread > 0, spread, 1)))
-
-    def total_loss(errors: Tensor) -> Tensor:
-        return ((errors / model.target_scale).abs() ** power).sum()
-
-    def learn(optimizer: torch.optim.Optimizer, epoch: int) -> float:
-        order = train_rows[torch.randperm(len(train_rows)).numpy()]
-        n_steps, losses = math.ceil(len(order) / batch_size), []
-        for step, (errors, count) in enumerate(batches.errors(model, order, batch_size)):
-            optimizer.param_groups[0]["lr"] = lr * _schedule(
-                (epoch + (step + 0.5) / n_steps) / epochs
-            )
-            losses.append(descend(optimizer, total_loss(errors) / max(count, 1)))
-        return float(np.mean(losses))
-
-    def score(rows: Array) -> tuple[float, float]:
-        sums = np.zeros(3)
-        for errors, count in batches.errors(model, rows, _EVALUATION_BATCH):
-            sums += total_loss(errors).item(), errors.abs().sum().item(), count
-        return tuple((sums[:2] / sums[2]).tolist()) if sums[2] else (math.nan, math.nan)
-
-    record = train(
-        model,
-        plan,
-        learn=learn,
-        validate=lambda: dict(
-            zip(("validation_loss", "validation_mae"), score(validation_rows), strict=True)
-        ),
-        badness=lambda figures: figures["validation_mae"],
-        task=lambda: [batch_size, loss, train_rows, validation_rows, *_contents(dataset)],
-        checkpoint=checkpoint,
-        progress=progress,
-    )
-    with evaluating(model):
-        _, test_mae = score(test_rows)
-    best = record.figures(record.best_epoch)
-    return GraphFitResult(best["validation_mae"], test_mae, record.best_epoch, record.history)
+    _standardise(model, dataset.targets[split.train])
+    task = _GraphRegression(model, batches, split, plan, batch_size, loss)
+    record = train(task, plan, checkpoint, progress)
+    validation_mae = record.best_figures["validation_mae"]
+    return GraphFitResult(validation_mae, task.test_mae(), record.best_epoch, record.history)
 
 
 def predict_graphs(model: GraphRegressor, dataset: GraphDataset) -> Array:
@@ -166,29 +132,101 @@ class _Batches:
     """A data set whose graphs keep their Ritz pairs from one epoch to the next."""
 
     def __init__(self, dataset: GraphDataset, weight: Tensor) -> None:
-        self.dataset, self.weight = dataset, weight
+        self.dataset = dataset
+        self.weight = weight  # whose device and precision the batches take
         self.graphs = [TensorGraph(graph) for graph in dataset.graphs]
 
     def predict(self, model: GraphRegressor, rows: Array) -> Tensor:
-        data, graphs = self.dataset, [self.graphs[row] for row in rows]
-        return model(
-            self._tensor(np.concatenate([data.features[row] for row in rows])),
-            TensorGraph.batch(graphs).to(self.weight.device),
-            edge_type=data.edge_types
-            and self._tensor(np.concatenate([data.edge_types[row] for row in rows])),
-            batch=self._tensor(np.repeat(np.arange(len(rows)), [g.n_nodes for g in graphs])),
-        )
+        """The model's output for the batch of these graphs."""
+        graphs = [self.graphs[row] for row in rows]
+        union = TensorGraph.batch(graphs).to(self.weight.device)
+        x = self._joined(self.dataset.features, rows)
+        types = self.dataset.edge_types
+        edge_type = None if types is None else self._joined(types, rows)
+        batch = np.repeat(np.arange(len(rows)), [graph.n_nodes for graph in graphs])
+        return model(x, union, edge_type=edge_type, batch=self._tensor(batch))
 
     def errors(self, model: GraphRegressor, rows: Array, size: int) -> Iterator[tuple[Tensor, int]]:
         """For each batch: the errors, which are zero where a target is NaN, and how many count."""
         for chunk in _chunks(rows, size):
             targets = self._tensor(self.dataset.targets[chunk])
             known = ~targets.isnan()
-            yield (self.predict(model, chunk) - targets.nan_to_num()) * known, int(known.sum())
+            errors = self.predict(model, chunk) - targets.nan_to_num()
+            yield errors * known, int(known.sum())
+
+    def _joined(self, arrays: Sequence[Array], rows: Array) -> Tensor:
+        return self._tensor(np.concatenate([arrays[row] for row in rows]))
 
     def _tensor(self, array: Array) -> Tensor:
         dtype = self.weight.dtype if array.dtype.kind == "f" else torch.int64
         return torch.tensor(array, dtype=dtype, device=self.weight.device)
+
+
+@dataclass(frozen=True)
+class _GraphRegression:
+    """The task of `fit_graphs`."""
+
+    model: GraphRegressor
+    batches: _Batches
+    split: Split
+    plan: Plan
+    batch_size: int
+    loss: str
+
+    def learn(self, optimizer: torch.optim.Optimizer, epoch: int) -> float:
+        rows = np.flatnonzero(self.split.train)
+        shuffled = rows[torch.randperm(len(rows)).numpy()]
+        n_steps = math.ceil(len(rows) / self.batch_size)
+        batches = self.batches.errors(self.model, shuffled, self.batch_size)
+        losses = []
+        for step, (errors, count) in enumerate(batches):
+            done = (epoch + (step + 0.5) / n_steps) / self.plan.epochs  # at the middle of the step
+            optimizer.param_groups[0]["lr"] = self.plan.lr * _schedule(done)
+            losses.append(descend(optimizer, self._total_loss(errors) / max(count, 1)))
+        return float(np.mean(losses))
+
+    def validate(self) -> Figures:
+        loss, mae = self._loss_and_mae(self.split.validation)
+        return {"validation_loss": loss, "validation_mae": mae}
+
+    def rank(self, figures: Figures) -> tuple[float, ...]:
+        return (figures["validation_mae"],)
+
+    def contents(self) -> list[Any]:
+        dataset = self.batches.dataset
+        parts: list[Any] = [self.batch_size, self.loss]
+        parts += [np.flatnonzero(self.split.train), np.flatnonzero(self.split.validation)]
+        parts += [dataset.targets, *dataset.features, *(dataset.edge_types or ())]
+        for matrix in map(stored_adjacency, dataset.graphs):
+            parts += [matrix.indices, matrix.data]
+        return parts
+
+    def test_mae(self) -> float:
+        with evaluating(self.model):
+            _, mae = self._loss_and_mae(self.split.test)
+        return mae
+
+    def _total_loss(self, errors: Tensor) -> Tensor:
+        return ((errors / self.model.target_scale).abs() ** _EXPONENTS[self.loss]).sum()
+
+    def _loss_and_mae(self, mask: Array) -> tuple[float, float]:
+        total_loss = total_error = 0.0
+        n_known = 0
+        rows = np.flatnonzero(mask)
+        for errors, count in self.batches.errors(self.model, rows, _EVALUATION_BATCH):
+            total_loss += self._total_loss(errors).item()
+            total_error += errors.abs().sum().item()
+            n_known += count
+        if n_known == 0:
+            return math.nan, math.nan
+        return total_loss / n_known, total_error / n_known
+
+
+def _standardise(model: GraphRegressor, targets: Array) -> None:
+    """Tell the model the mean and deviation of each target."""
+    deviations = np.nanstd(targets, axis=0)
+    model.target_mean.copy_(torch.tensor(np.nanmean(targets, axis=0)))
+    model.target_scale.copy_(torch.tensor(np.where(deviations > 0, deviations, 1)))
 
 
 def _chunks(rows: Array, size: int) -> list[Array]:
@@ -196,6 +234,7 @@ def _chunks(rows: Array, size: int) -> list[Array]:
 
 
 def _schedule(done: float) -> float:
+    """The share of `lr` to use when this share of the run is done."""
     return min(done / _WARM_UP, 1) * (1 + math.cos(math.pi * done)) / 2
 
 
@@ -207,13 +246,8 @@ def _check_task(model: GraphRegressor, dataset: GraphDataset, split: Split) -> N
         raise ValueError(
             f"The data has {dataset.n_targets} targets, but the model {len(model.target_mean)}."
         )
-    if (unseen := np.isnan(dataset.targets[split.train]).all(axis=0)).any():
+    unseen = np.isnan(dataset.targets[split.train]).all(axis=0)
+    if unseen.any():
         raise ValueError(f"Target {unseen.argmax()} has no value in the training set.")
     if np.isnan(dataset.targets[split.validation]).all():
         raise ValueError("No target has a value in the validation set.")
-
-
-def _contents(dataset: GraphDataset) -> list[Any]:
-    matrices = [stored_adjacency(graph) for graph in dataset.graphs]
-    edges = [part for matrix in matrices for part in (matrix.indices, matrix.data)]
-    return [dataset.targets, *dataset.features, *(dataset.edge_types or ()), *edges]

@@ -6,9 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from gsp._checks import check_count
-from gsp.torch._graph import GraphLike
-from gsp.torch._multiscale import reset_all
-from gsp.torch._plain import scatter_sum
+from gsp.torch.models._modules import reset_all
+from gsp.torch.operators import GraphLike, scatter_sum
 
 
 class GraphRegressor(nn.Module):
@@ -73,8 +72,9 @@ class GraphRegressor(nn.Module):
             raise ValueError(f"batch must number the graph of each of the {len(x)} nodes, from 0.")
         options = {} if edge_type is None else {"edge_type": edge_type}
         hidden = self.backbone(self._embed(x), graph, **options).relu()
+        gated = self.gate(hidden).sigmoid() * self.output(hidden)
         sizes = batch.bincount()[:, None]
-        sums = scatter_sum(self.gate(hidden).sigmoid() * self.output(hidden), batch, len(sizes))
+        sums = scatter_sum(gated, batch, len(sizes))
         return self.target_mean + self.target_scale * sums / sizes.clamp(min=1)
 
     def reset_parameters(self) -> None:

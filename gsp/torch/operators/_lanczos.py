@@ -2,13 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from gsp._checks import check_count, check_number
-from gsp.torch._plain import scatter_sum
+from gsp.torch.operators._sparse import scatter_sum
+
+_BREAKDOWN = 1e-8  # the β, relative to ‖A‖, below which half of the next vector's digits are lost
+_ASYMMETRY = 1e-4  # the ‖A - Aᵀ‖ / ‖A‖ that rounding in float32 cannot explain
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -65,7 +68,8 @@ def lanczos(
             [1., 0., 0.],
             [0., 0., 0.]])
     """
-    k, rtol = check_count("k", k, least=1), check_number("rtol", rtol, above=0, most=1)
+    k = check_count("k", k, least=1)
+    rtol = check_number("rtol", rtol, above=0, most=1)
     if not (isinstance(start, Tensor) and start.is_floating_point() and start.ndim):
         raise TypeError("start must be a floating-point tensor of shape (..., n).")
     multiply = _as_function(operator, start.shape)
@@ -77,57 +81,86 @@ def lanczos(
     else:
         graphs = torch.Size([int(batch.max()) + 1 if len(batch) else 0])
 
-    def flat(x: Tensor) -> Tensor:
+    def multiply_flat(x: Tensor) -> Tensor:
         return multiply(x.reshape(start.shape)).flatten()
 
-    q, t = tridiagonalize(flat, start.double().flatten(), k, batch, graphs.numel(), rtol)
+    batching = Batching(batch, graphs.numel())
+    q, t = tridiagonalize(multiply_flat, start.double().flatten(), k, batching, rtol)
     return BatchedLanczos(q.reshape(*start.shape, k).to(start), t.reshape(*graphs, k, k).to(start))
+
+
+class Batching(NamedTuple):
+    """Which graph of a disjoint union each node is in. A single graph needs no scattering."""
+
+    graph_of_node: Tensor
+    n_graphs: int
+
+    def total(self, values: Tensor) -> Tensor:
+        """The sum over each graph's nodes."""
+        if self.n_graphs == 1:
+            return values.sum(0, keepdim=True)
+        return scatter_sum(values, self.graph_of_node, self.n_graphs)
+
+    def spread(self, values: Tensor) -> Tensor:
+        """Each graph's value at each of its nodes, or something that broadcasts to that."""
+        if self.n_graphs == 1:
+            return values
+        return values.index_select(0, self.graph_of_node)
+
+    def projection(self, basis: Tensor, z: Tensor) -> Tensor:
+        """Q Qᵀ z, on each graph."""
+        if self.n_graphs == 1:
+            return basis @ (z @ basis)
+        coefficients = self.total(basis * z[:, None])
+        return (basis * self.spread(coefficients)).sum(1)
 
 
 def tridiagonalize(
     multiply: Callable[[Tensor], Tensor],
     start: Tensor,
     k: int,
-    batch: Tensor,
-    n_graphs: int,
-    rtol: float = 1e-8,
+    batching: Batching,
+    rtol: float = _BREAKDOWN,
 ) -> tuple[Tensor, Tensor]:
-    """The (n, k) basis and (graphs, k, k) tridiagonals of a disjoint union, on checked input."""
+    """The (n, k) basis and (graphs, k, k) tridiagonals of a disjoint union, on checked input.
 
-    def total(values: Tensor) -> Tensor:
-        if n_graphs == 1:
-            return values.sum(0, keepdim=True)
-        return scatter_sum(values, batch, n_graphs)
-
-    def spread(values: Tensor) -> Tensor:
-        return values if n_graphs == 1 else values.index_select(0, batch)
-
-    def projection(basis: Tensor, z: Tensor) -> Tensor:
-        if n_graphs == 1:
-            return basis @ (z @ basis)
-        return (basis * spread(total(basis * z[:, None]))).sum(1)
-
-    with torch.no_grad():  # A x tells nothing of ‖A‖ when x is a null vector
-        probe = torch.arange(len(start)).to(start).square().cos()
-        scale = (total(multiply(probe).square()) / total(probe.square())).nan_to_num()
-
-    basis, gammas, betas = start.new_zeros(len(start), 0), [], []
-    z, floor = start, torch.zeros_like(scale)
+    A step normalises the residual z to q = z / β, and takes the next residual from A q by
+    projecting out the whole basis. T has γ = qᵀAq on its diagonal, and β beside it.
+    """
+    squared_norm = _rough_squared_norm(multiply, start, batching)
+    least_square = torch.zeros_like(squared_norm)  # any start serves, unless it is zero
+    basis = start.new_zeros(len(start), 0)
+    gammas, betas = [], []
+    z = start
     for step in range(k):
+        square = batching.total(z.square())
+        broken_down = square <= least_square
         # Masked before the root and the division: afterwards, the gradient would be 0 · ∞.
-        square = total(z.square())
-        ended = square <= floor
-        beta = square.masked_fill(ended, 1).sqrt()
-        q = z * spread(~ended / beta)
-        basis, z = torch.column_stack([basis, q]), multiply(q)
-        scale = torch.maximum(scale, total(z.detach().square()))
-        floor = rtol**2 * scale
-        gammas.append(total(q * z))
-        betas.append(beta * ~ended)
-        for _ in range(2 if step + 1 < k else 0):
-            z = z - projection(basis, z)
+        beta = square.masked_fill(broken_down, 1).sqrt()
+        q = z * batching.spread(beta.reciprocal().masked_fill(broken_down, 0))
+        basis = torch.column_stack([basis, q])
+        z = multiply(q)
+        gammas.append(batching.total(q * z))
+        betas.append(beta.masked_fill(broken_down, 0))
+        if step == k - 1:
+            break
+
+        squared_norm = torch.maximum(squared_norm, batching.total(z.detach().square()))
+        least_square = rtol**2 * squared_norm
+        z = z - batching.projection(basis, z)
+        z = z - batching.projection(basis, z)  # what rounding left the first time
     above = torch.stack(betas, 1)[:, 1:].diag_embed(1)
     return basis, torch.stack(gammas, 1).diag_embed() + above + above.mT
+
+
+def _rough_squared_norm(
+    multiply: Callable[[Tensor], Tensor], start: Tensor, batching: Batching
+) -> Tensor:
+    """A lower bound on each graph's ‖A‖². The start cannot give one, if it is a null vector."""
+    with torch.no_grad():
+        irregular = torch.arange(len(start), dtype=start.dtype, device=start.device).square().cos()
+        image = multiply(irregular)
+        return (batching.total(image.square()) / batching.total(irregular.square())).nan_to_num()
 
 
 def _as_function(operator: Any, shape: torch.Size) -> Callable[[Tensor], Tensor]:
@@ -135,20 +168,22 @@ def _as_function(operator: Any, shape: torch.Size) -> Callable[[Tensor], Tensor]
         return operator
     if not isinstance(operator, Tensor):
         raise TypeError(f"operator must be a tensor or a function, got {type(operator).__name__}.")
-    dense = operator.layout == torch.strided
-    if operator.shape not in [(*shape, shape[-1]), *[(shape[-1], shape[-1])] * dense]:
+    n, is_dense = shape[-1], operator.layout == torch.strided
+    one_for_all = is_dense and operator.shape == (n, n)
+    if not one_for_all and operator.shape != (*shape, n):
         raise ValueError(
-            f"start has shape {tuple(shape)}, so operator must have {(*shape, shape[-1])}, "
+            f"start has shape {tuple(shape)}, so operator must have {(*shape, n)}, "
             f"got {tuple(operator.shape)}."
         )
-    matrix = operator.double() if dense else operator.double().to_sparse_coo()
+    matrix = operator.double() if is_dense else operator.double().to_sparse_coo()
     checked = matrix.detach()
-    if (checked - checked.mT).square().sum() > 1e-8 * checked.square().sum():
+    if (checked - checked.mT).square().sum() > _ASYMMETRY**2 * checked.square().sum():
         raise ValueError("operator must be symmetric.")
-    if dense:
+    if is_dense:
         return lambda x: (matrix @ x[..., None])[..., 0]
     matrix = matrix.coalesce()
-    (*graph, rows, columns), values = matrix.indices(), matrix.values()
+    *graph, rows, columns = matrix.indices()
+    values = matrix.values()
     return lambda x: torch.zeros_like(x).index_put(
         (*graph, rows), values * x[(*graph, columns)], accumulate=True
     )

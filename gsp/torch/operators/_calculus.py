@@ -2,23 +2,18 @@
 
 from collections.abc import Callable
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from gsp._checks import check_count, check_number, check_p
+from gsp._checks import check_p
 from gsp._typing import Normalization
-from gsp.calculus import check_flow_shape, check_normalization, least_gradient
+from gsp.calculus import check_flow_shape, check_normalization
 from gsp.graphs import Graph
-from gsp.nonlinear import fidelity
-from gsp.torch import _fused, _plain
-from gsp.torch._bridge import Fused, run
-from gsp.torch._graph import GraphLike, TensorGraph, as_tensor_graph, check_entry_order
-
-_LEAST_EPS = {
-    torch.float32: least_gradient(np.dtype("f4")),
-    torch.float64: least_gradient(np.dtype("f8")),
-}
+from gsp.torch.operators import _fused, _plain
+from gsp.torch.operators._autograd import Fused, either_form
+from gsp.torch.operators._conversion import GraphLike, as_tensor_graph, check_entry_order
+from gsp.torch.operators._modes import widened
+from gsp.torch.operators._tensor_graph import TensorGraph, has_learned_weights
 
 
 def gradient(
@@ -52,9 +47,10 @@ def gradient(
     >>> functional.gradient(torch.tensor([[0, 1], [1, 0]]), torch.tensor([1.0, 4.0]))
     tensor([ 3., -3.])
     """
-    columns = _columns(x)
+    columns = as_columns(x)
     converted = _in_order(graph, len(x), x.device, edge_weight)
-    return _like(_apply(_plain.gradient, _fused.gradient, converted, columns, p, normalization), x)
+    flow = _apply(_plain.gradient, _fused.gradient, converted, columns, p, normalization)
+    return shaped_like(flow, x)
 
 
 def divergence(
@@ -87,15 +83,13 @@ def divergence(
     >>> functional.divergence(torch.tensor([[0, 1], [1, 0]]), torch.tensor([1.0, 0.0]))
     tensor([ 1., -1.])
     """
-    columns = _columns(flow, "flow")
-    if n_nodes is None and isinstance(graph, Graph | TensorGraph):
-        n_nodes = graph.n_nodes
-    elif n_nodes is None:
-        n_nodes = int(graph.max()) + 1 if isinstance(graph, Tensor) and graph.numel() else 0
+    columns = as_columns(flow, "flow")
+    if n_nodes is None:
+        n_nodes = _count_nodes(graph)
     converted = _in_order(graph, n_nodes, flow.device, edge_weight)
     check_flow_shape(tuple(flow.shape), len(converted.edge_weight))
     outflow = _apply(_plain.divergence, _fused.divergence, converted, columns, p, normalization)
-    return _like(outflow, flow)
+    return shaped_like(outflow, flow)
 
 
 def variation(
@@ -126,7 +120,7 @@ def variation(
     >>> functional.variation(torch.tensor([[0, 1], [1, 0]]), torch.tensor([1.0, 3.0]), p=3)
     tensor(8.)
     """
-    columns = _columns(x)
+    columns = as_columns(x)
     graph = as_tensor_graph(graph, len(x), x.device, edge_weight)
     return _apply(_plain.variation, _fused.variation, graph, columns, p, normalization).to(x.dtype)
 
@@ -160,80 +154,26 @@ def p_laplacian(
     >>> functional.p_laplacian(torch.tensor([[0, 1], [1, 0]]), torch.tensor([1.0, 3.0]), p=3)
     tensor([-4.,  4.])
     """
-    columns = _columns(x)
+    columns = as_columns(x)
     graph = as_tensor_graph(graph, len(x), x.device, edge_weight)
-    return _like(
-        _apply(_plain.p_laplacian, _fused.p_laplacian, graph, columns, p, normalization), x
-    )
+    result = _apply(_plain.p_laplacian, _fused.p_laplacian, graph, columns, p, normalization)
+    return shaped_like(result, x)
 
 
-def message_passing(
-    graph: GraphLike,
-    x: Tensor,
-    *,
-    p: float,
-    mu: float,
-    steps: int,
-    eps: float = 1e-4,
-    edge_weight: Tensor | None = None,
-) -> Tensor:
-    """The differentiable `gsp.message_passing`: F ← α D^(-1/2) M D^(-1/2) F + β X, from F = X.
-
-    Gradients flow through M, α and β too.
-
-    Parameters
-    ----------
-    graph, x, edge_weight
-        As for `variation`.
-    p, mu, steps
-        As in the core.
-    eps : float
-        The smoothing of the gradient norms, in the units of x. Positive if p < 2.
-
-    Returns
-    -------
-    Tensor of the shape of x
-
-    Examples
-    --------
-    >>> import torch
-    >>> from gsp.torch import functional
-    >>> edge, x = torch.tensor([[0, 1], [1, 0]]), torch.tensor([1.0, 0.0])
-    >>> functional.message_passing(edge, x, p=2, mu=1, steps=1)
-    tensor([0.5000, 0.5000])
-    """
-    p, mu, steps, eps = check_propagation(p, mu, steps, eps)
-    columns = _columns(x)
-    graph = as_tensor_graph(graph, len(x), x.device, edge_weight)
-    return _like(take_steps(graph, columns, columns, p, mu, steps, eps), x)
+def as_columns(x: Tensor, name: str = "x") -> Tensor:
+    """A checked signal as a dense matrix. Half precision is widened: ε² would underflow in it."""
+    if not isinstance(x, Tensor) or not x.is_floating_point():
+        kind = x.dtype if isinstance(x, Tensor) else type(x).__name__
+        raise TypeError(f"{name} must be a real floating-point tensor, got {kind}.")
+    if x.ndim not in (1, 2):
+        raise ValueError(f"{name} must have one or two dimensions, got shape {tuple(x.shape)}.")
+    dense = x if x.layout == torch.strided else x.to_dense()
+    return widened(dense if x.ndim == 2 else dense[:, None])
 
 
-def check_propagation(
-    p: float, mu: float, steps: int, eps: float
-) -> tuple[float, float, int, float]:
-    """Check the settings of message passing."""
-    p, eps = check_p(p), check_number("eps", eps, least=0)
-    if eps == 0 and p < 2:
-        raise ValueError("eps must be positive for p < 2: equal neighbours would weigh infinitely.")
-    return p, check_number("mu", mu, above=0), check_count("steps", steps), eps
-
-
-def take_steps(
-    graph: TensorGraph, f: Tensor, x: Tensor, p: float, mu: float, steps: int, eps: float
-) -> Tensor:
-    """Message passing from the state f, on checked input. For a gradient, f must be x itself."""
-    if not steps:
-        return f.clone()
-    settings = p, fidelity(p, mu), max(eps, _LEAST_EPS[x.dtype]), steps
-    keep = torch.is_grad_enabled() and x.requires_grad
-    return run(
-        lambda *signals: _plain.message_passing(graph, signals[0], signals[-1], *settings),
-        lambda *signals: _fused.message_passing(
-            graph.graph, signals[0], signals[-1], *settings, keep
-        ),
-        *([x] if f is x else [f, x]),
-        constant=graph.edge_weight,
-    )
+def shaped_like(columns: Tensor, x: Tensor) -> Tensor:
+    """Undo `as_columns` for a result of x."""
+    return (columns if x.ndim == 2 else columns[:, 0]).to(x.dtype)
 
 
 def _apply(
@@ -244,13 +184,23 @@ def _apply(
     p: float,
     normalization: Normalization,
 ) -> Tensor:
-    options = check_p(p), check_normalization(normalization)
-    return run(
-        lambda x: plain(graph, x, *options),
-        lambda x: fused(graph.graph, x, *options),
+    p = check_p(p)
+    normalization = check_normalization(normalization)
+    if has_learned_weights(graph):  # the kernels have no derivative for them
+        return plain(graph, x, p, normalization)
+    return either_form(
+        lambda x: plain(graph, x, p, normalization),
+        lambda x: fused(graph.graph, x, p, normalization),
         x,
-        constant=graph.edge_weight,
     )
+
+
+def _count_nodes(graph: GraphLike) -> int:
+    if isinstance(graph, Graph | TensorGraph):
+        return graph.n_nodes
+    if isinstance(graph, Tensor) and graph.numel():
+        return int(graph.max()) + 1
+    return 0
 
 
 def _in_order(
@@ -258,22 +208,7 @@ def _in_order(
 ) -> TensorGraph:
     """Convert a graph whose entries must stay in the caller's order."""
     converted = as_tensor_graph(graph, n_nodes, device, edge_weight)
-    if edge_weight is not None and not isinstance(graph, Tensor):
+    if edge_weight is not None and not isinstance(graph, Tensor):  # a zero would drop an entry
         graph = as_tensor_graph(graph, n_nodes, device).edge_index
     check_entry_order(graph, converted, "A flow")
     return converted
-
-
-def _columns(x: Tensor, name: str = "x") -> Tensor:
-    """A checked signal as a dense matrix. Half precision is widened: ε² would underflow in it."""
-    if not isinstance(x, Tensor) or not x.is_floating_point():
-        kind = x.dtype if isinstance(x, Tensor) else type(x).__name__
-        raise TypeError(f"{name} must be a real floating-point tensor, got {kind}.")
-    if x.ndim not in (1, 2):
-        raise ValueError(f"{name} must have one or two dimensions, got shape {tuple(x.shape)}.")
-    x = x if x.layout == torch.strided else x.to_dense()
-    return (x if x.ndim == 2 else x[:, None]).to(torch.promote_types(x.dtype, torch.float32))
-
-
-def _like(columns: Tensor, x: Tensor) -> Tensor:
-    return (columns if x.ndim == 2 else columns[:, 0]).to(x.dtype)

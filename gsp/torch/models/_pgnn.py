@@ -6,10 +6,17 @@ from torch import Tensor, nn
 
 from gsp._checks import check_count
 from gsp.nonlinear import Regimes, filter_regimes
-from gsp.torch._features import as_features, dropout, product
-from gsp.torch._graph import GraphLike, as_tensor_graph
-from gsp.torch._modules import check_dropout, evaluating
-from gsp.torch._operators import check_propagation, message_passing, take_steps
+from gsp.torch.models._modules import check_dropout, evaluating
+from gsp.torch.operators import (
+    GraphLike,
+    as_features,
+    as_matrix,
+    as_tensor_graph,
+    check_propagation,
+    dropout,
+    each_state,
+    message_passing,
+)
 
 
 class PLaplacianPropagation(nn.Module):
@@ -96,12 +103,12 @@ class PGNN(nn.Module):
         eps: float = 1e-4,
     ) -> None:
         super().__init__()
+        in_channels = check_count("in_channels", in_channels, least=1)
         hidden_channels = check_count("hidden_channels", hidden_channels, least=1)
-        self.encoder = nn.Linear(check_count("in_channels", in_channels, least=1), hidden_channels)
+        out_channels = check_count("out_channels", out_channels, least=1)
+        self.encoder = nn.Linear(in_channels, hidden_channels)
         self.propagation = PLaplacianPropagation(p=p, mu=mu, steps=steps, eps=eps)
-        self.decoder = nn.Linear(
-            hidden_channels, check_count("out_channels", out_channels, least=1)
-        )
+        self.decoder = nn.Linear(hidden_channels, out_channels)
         self.dropout = check_dropout(dropout)
 
     def forward(self, x: Any, graph: GraphLike, edge_weight: Tensor | None = None) -> Tensor:
@@ -132,13 +139,9 @@ class PGNN(nn.Module):
         """
         layer = self.propagation
         with evaluating(self):
-            states = [source := self._encode(x)]
-            graph = as_tensor_graph(graph, len(source), source.device, edge_weight)
-            for _ in range(layer.steps):
-                states.append(
-                    take_steps(graph, states[-1], source, layer.p, layer.mu, 1, layer.eps)
-                )
-        return states
+            first = self._encode(x)
+            graph = as_tensor_graph(graph, len(first), first.device, edge_weight)
+            return each_state(graph, first, layer.p, layer.mu, layer.steps, layer.eps)
 
     def regimes(
         self, x: Any, graph: GraphLike, edge_weight: Tensor | None = None, *, step: int = -1
@@ -166,5 +169,6 @@ class PGNN(nn.Module):
 
     def _encode(self, x: Any) -> Tensor:
         weight = self.encoder.weight
-        hidden = product(as_features(x, weight, weight.shape[1]), weight.T) + self.encoder.bias
+        x = as_features(x, weight, weight.shape[1])
+        hidden = as_matrix(x) @ weight.T + self.encoder.bias
         return dropout(hidden.relu_(), self.dropout, self.training)

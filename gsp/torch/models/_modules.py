@@ -1,0 +1,67 @@
+"""What all models need."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import pairwise
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from gsp._checks import check_count, check_number
+from gsp.torch.operators import dropout
+
+
+def check_dropout(rate: float) -> float:
+    """Return a rate that keeps something."""
+    if check_number("dropout", rate, least=0) >= 1:
+        raise ValueError(f"dropout must be below 1, got {rate}.")
+    return float(rate)
+
+
+@contextmanager
+def evaluating(model: nn.Module) -> Iterator[None]:
+    """Switch off dropout and gradients for a block."""
+    was_training = model.training
+    try:
+        with torch.no_grad():
+            model.eval()
+            yield
+    finally:
+        model.train(was_training)
+
+
+def layer_sizes(
+    in_channels: int, hidden_channels: int, out_channels: int, n_layers: int
+) -> list[tuple[int, int]]:
+    """The input and output width of each layer."""
+    hidden_channels = check_count("hidden_channels", hidden_channels, least=1)
+    n_hidden = check_count("n_layers", n_layers, least=1) - 1
+    return list(pairwise([in_channels, *[hidden_channels] * n_hidden, out_channels]))
+
+
+def through_layers(
+    layers: nn.ModuleList, x: Tensor, rate: float, *args: Any, **options: Any
+) -> Tensor:
+    """Dropout before each layer, and a ReLU between them."""
+    for depth, layer in enumerate(layers):
+        if depth > 0:
+            x = x.relu()
+        x = layer(dropout(x, rate, layers.training), *args, **options)
+    return x
+
+
+def perceptron(in_channels: int, hidden_channels: int, out_channels: int) -> nn.Sequential:
+    """An MLP with one hidden layer."""
+    return nn.Sequential(
+        nn.Linear(in_channels, hidden_channels), nn.ReLU(), nn.Linear(hidden_channels, out_channels)
+    )
+
+
+def reset_all(module: Any) -> None:
+    """Reset a module, or each member of a container."""
+    if hasattr(module, "reset_parameters"):
+        module.reset_parameters()
+    else:
+        for child in module.children():
+            reset_all(child)

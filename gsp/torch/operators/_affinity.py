@@ -1,0 +1,94 @@
+"""The affinity matrices S = D^(-1/2) (W + I) D^(-1/2) that multi-scale layers multiply by."""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gsp.graphs import entry_rows, stored_adjacency
+from gsp.torch.operators._conversion import GraphLike, check_entry_order
+from gsp.torch.operators._memo import Memo
+from gsp.torch.operators._sparse import Pattern, Sparse, scatter_sum
+from gsp.torch.operators._tensor_graph import (
+    TensorGraph,
+    has_learned_weights,
+    mirror_of,
+    per_pattern,
+    per_weights,
+)
+
+
+def affinities(graph: TensorGraph, weights: Tensor, dtype: torch.dtype) -> list[Sparse]:
+    """One matrix for each column of the (entries, matrices) weights, and differentiable in them."""
+    pattern, rows, columns, sources = _with_loops(graph)
+    loop = weights.new_ones(1, weights.shape[1])
+    looped = torch.cat([weights, loop]).index_select(0, sources)
+    scale = scatter_sum(looped, rows, graph.n_nodes).rsqrt()
+    values = looped * scale.index_select(0, rows) * scale.index_select(0, columns)
+    return [Sparse(pattern, column) for column in values.T.to(dtype).contiguous()]
+
+
+@per_weights
+def affinity_of(graph: TensorGraph, dtype: torch.dtype) -> Sparse:
+    """S for the graph's own weights. Layers and epochs share it."""
+    [matrix] = affinities(graph, graph.edge_weight[:, None], dtype)
+    return matrix
+
+
+def affinities_by_type(
+    given: GraphLike, graph: TensorGraph, edge_type: Tensor | None, n_types: int, dtype: torch.dtype
+) -> list[Sparse]:
+    """S_b for the edges of each type b. `graph` is the conversion of what the user has `given`."""
+    if edge_type is None:
+        if n_types:
+            raise ValueError(f"The model has n_edge_types={n_types}, so edge_type must be given.")
+        return []
+    if not n_types:
+        raise ValueError("The model has n_edge_types=0, so edge_type must not be given.")
+    check_entry_order(given, graph, "edge_type")
+    if has_learned_weights(graph):
+        return _by_type(graph, edge_type, n_types, dtype)
+    return _last_types(graph).call(partial(_by_type, graph), edge_type, n_types, dtype)
+
+
+@per_weights
+def _last_types(graph: TensorGraph) -> Memo:
+    return Memo()
+
+
+def _by_type(
+    graph: TensorGraph, edge_type: Tensor, n_types: int, dtype: torch.dtype
+) -> list[Sparse]:
+    if edge_type.shape != graph.edge_weight.shape:
+        raise ValueError(
+            f"edge_type must have shape ({len(graph.edge_weight)},), one per entry of the "
+            f"edge_index, got {tuple(edge_type.shape)}."
+        )
+    edge_type = edge_type.to(graph.device)
+    is_type = edge_type[:, None] == torch.arange(n_types, device=graph.device)
+    if not is_type.any(dim=1).all():
+        raise ValueError(f"edge_type must hold integers from 0 to {n_types - 1}.")
+    if not torch.equal(edge_type, edge_type.index_select(0, mirror_of(graph))):
+        raise ValueError("edge_type must be the same in both directions of each edge.")
+    return affinities(graph, graph.edge_weight[:, None] * is_type, dtype)
+
+
+class _Looped(NamedTuple):
+    """The pattern of W + I, where each row of W is followed by its entry of I."""
+
+    pattern: Pattern
+    rows: Tensor
+    columns: Tensor
+    sources: Tensor  # which entry of W each one is. The number of entries of W stands for a loop
+
+
+@per_pattern
+def _with_loops(graph: TensorGraph) -> _Looped:
+    matrix, nodes = stored_adjacency(graph.graph), np.arange(graph.n_nodes)
+    order = np.argsort(np.concatenate([entry_rows(graph.graph), nodes]), kind="stable")
+    columns = np.concatenate([matrix.indices, nodes])[order]
+    pattern = Pattern.of(np.diff(matrix.indptr) + 1, columns, graph.n_nodes, graph.device)
+    sources = torch.tensor(np.minimum(order, matrix.nnz), device=graph.device)
+    return _Looped(pattern, pattern.rows(), pattern.indices.long(), sources)

@@ -1,0 +1,126 @@
+"""The one conversion at the boundary: from any form of graph to a TensorGraph."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.weak import WeakIdKeyDictionary
+
+from gsp._errors import AsymmetryError
+from gsp.graphs import Graph, entry_rows, stored_adjacency
+from gsp.torch.operators._memo import Memo
+from gsp.torch.operators._modes import is_differentiated, lasting, widened, widest_float
+from gsp.torch.operators._sparse import scatter_sum
+from gsp.torch.operators._tensor_graph import Reweighted, TensorGraph, mirror_of, tensor_graph_of
+
+GraphLike: TypeAlias = TensorGraph | Graph | Tensor
+
+_Result = TypeVar("_Result")
+
+_CONVERSIONS = WeakIdKeyDictionary()  # of each edge_index, for as long as it lives
+
+
+def as_tensor_graph(
+    graph: GraphLike, n_nodes: int, device: torch.device, edge_weight: Tensor | None = None
+) -> TensorGraph:
+    """Return the graph on a device, converted once. A gradient for `edge_weight` flows through."""
+    if isinstance(graph, Graph):
+        graph = tensor_graph_of(graph)
+    if isinstance(graph, TensorGraph):
+        if graph.n_nodes != n_nodes:
+            raise ValueError(f"x must have a row for each of {graph.n_nodes} nodes, got {n_nodes}.")
+        if edge_weight is None:
+            return graph.to(device)
+    elif not isinstance(graph, Tensor) or graph.layout != torch.strided:
+        kind = "a sparse tensor" if isinstance(graph, Tensor) else type(graph).__name__
+        raise TypeError(f"graph must be a TensorGraph, a gsp.Graph or an edge_index, got {kind}.")
+
+    if edge_weight is not None and is_differentiated(edge_weight):
+        return _with_learned_weights(graph, n_nodes, device, edge_weight)
+    return _once(_from_edge_index, _edge_index_of(graph), n_nodes, edge_weight).to(device)
+
+
+def check_entry_order(given: GraphLike, converted: TensorGraph, what: str) -> None:
+    """Demand that an ``edge_index`` lists the entries as its conversion does."""
+    if not isinstance(given, Tensor):
+        return
+    entries = converted.edge_index
+    if not torch.equal(given.to(entries), entries):
+        raise ValueError(
+            f"{what} has one row per entry, so edge_index must be sorted by row and then column, "
+            "without repeats or zero weights. Use torch_geometric.utils.coalesce."
+        )
+
+
+def _edge_index_of(graph: TensorGraph | Tensor) -> Tensor:
+    return graph if isinstance(graph, Tensor) else graph.edge_index
+
+
+@lasting
+def _once(convert: Callable[..., _Result], edge_index: Tensor, *args: Any) -> _Result:
+    """``convert(edge_index, *args)``, not repeated in a loop that passes the same again."""
+    memos: dict[Any, Memo] = _CONVERSIONS.setdefault(edge_index, defaultdict(Memo))
+    return memos[convert].call(convert, edge_index, *args)
+
+
+def _from_edge_index(edge_index: Tensor, n_nodes: int, edge_weight: Tensor | None) -> TensorGraph:
+    arcs = edge_index.numpy(force=True)
+    weights = None if edge_weight is None else widened(edge_weight).numpy(force=True)
+    try:
+        return TensorGraph(Graph.from_edge_index(arcs, weights, n_nodes=n_nodes))
+    except AsymmetryError as error:
+        raise ValueError(
+            f"{error.cause} edge_index must list each edge in both directions: use "
+            "torch_geometric.utils.to_undirected, or for sampled mini-batches "
+            'NeighborLoader(..., subgraph_type="bidirectional").'
+        ) from None
+
+
+def _with_learned_weights(
+    graph: TensorGraph | Tensor, n_nodes: int, device: torch.device, edge_weight: Tensor
+) -> TensorGraph:
+    """Only the pattern is converted and kept. The weights, new in each pass, stay in torch."""
+    if isinstance(graph, Tensor):
+        unweighted, entry_of_arc = _once(_pattern_of_arcs, graph, n_nodes, device)
+    else:
+        unweighted, entry_of_arc = graph.to(device), None
+    edge_index = _edge_index_of(graph)
+    if edge_weight.shape != edge_index.shape[1:]:
+        raise ValueError(
+            f"edge_weight must have one number per edge, shape {tuple(edge_index.shape[1:])}, "
+            f"got {tuple(edge_weight.shape)}."
+        )
+    weights = edge_weight.to(device, widest_float(device), copy=True)
+    if entry_of_arc is not None:  # parallel arcs add
+        weights = scatter_sum(weights, entry_of_arc, len(unweighted.edge_weight))
+    reweighted = Reweighted(unweighted, weights)
+    _check_learned_weights(edge_index, edge_weight, reweighted)
+    return reweighted
+
+
+def _pattern_of_arcs(
+    edge_index: Tensor, n_nodes: int, device: torch.device
+) -> tuple[TensorGraph, Tensor]:
+    """A graph with an edge wherever there is an arc, and the entry of it that each arc is."""
+    arcs = edge_index.numpy(force=True)
+    graph = Graph.from_edge_index(arcs, n_nodes=n_nodes, symmetrize="max")
+    tails, heads = arcs.astype(np.int64)
+    sorted_keys = entry_rows(graph).astype(np.int64) * n_nodes + stored_adjacency(graph).indices
+    entry_of_arc = np.searchsorted(sorted_keys, tails * n_nodes + heads)
+    return TensorGraph(graph).to(device), torch.tensor(entry_of_arc, device=device)
+
+
+def _check_learned_weights(edge_index: Tensor, edge_weight: Tensor, graph: TensorGraph) -> None:
+    if not (edge_weight > 0).all():
+        raise ValueError(
+            "An edge_weight that needs a gradient must be positive: a weight of zero is no edge, "
+            "and would get no gradient. Add a small constant."
+        )
+    weights = graph.edge_weight.detach()
+    rounding = torch.finfo(widened(edge_weight).dtype).eps ** (2 / 3)  # as much as Graph allows
+    asymmetry = (weights - weights.index_select(0, mirror_of(graph))).abs()
+    if not (asymmetry <= rounding * weights).all():  # nor is it for an infinite weight
+        _from_edge_index(edge_index, graph.n_nodes, edge_weight)  # its error names the edge

@@ -1,0 +1,71 @@
+"""The operators on the core's kernels, each with its pullback. Signals are (n, channels).
+
+The pullbacks come from two identities, in which ν is the node measure: the adjoint of the gradient
+is -ν div, and the derivative of S_p is p ν Δ_p.
+"""
+
+from itertools import repeat
+
+import numpy as np
+
+from gsp._kernels import message
+from gsp._typing import Array, Normalization
+from gsp.calculus import fused as core
+from gsp.calculus import network_of, node_measure
+from gsp.graphs import Graph
+from gsp.torch.operators._autograd import Fused
+
+
+def gradient(graph: Graph, x: Array, p: float, normalization: Normalization) -> Fused:
+    def pullback(grad: Array) -> list[Array]:
+        return [-_measure(graph, normalization, x) * core.divergence(graph, grad, p, normalization)]
+
+    return core.gradient(graph, x, p, normalization), pullback
+
+
+def divergence(graph: Graph, flow: Array, p: float, normalization: Normalization) -> Fused:
+    def pullback(grad: Array) -> list[Array]:
+        potential = -grad / _measure(graph, normalization, flow)
+        return [core.gradient(graph, potential, p, normalization)]
+
+    return core.divergence(graph, flow, p, normalization), pullback
+
+
+def variation(graph: Graph, x: Array, p: float, normalization: Normalization) -> Fused:
+    def pullback(grad: Array) -> list[Array]:
+        laplacian = core.p_laplacian(graph, x, p, normalization)
+        return [p * grad * (_measure(graph, normalization, x) * laplacian)]
+
+    return np.array(core.variation(graph, x, p, normalization), x.dtype), pullback
+
+
+def p_laplacian(graph: Graph, x: Array, p: float, normalization: Normalization) -> Fused:
+    def pullback(grad: Array) -> list[Array]:
+        direction = grad / _measure(graph, normalization, x)
+        return [core.p_laplacian_derivative(graph, x, direction, p, normalization)]
+
+    return core.p_laplacian(graph, x, p, normalization), pullback
+
+
+def message_passing(
+    graph: Graph, x: Array, p: float, kappa: float, eps: float, steps: int
+) -> Fused:
+    """Steps from F = X, each of which is kept for the pullback."""
+    network = network_of(graph, x.dtype)
+    buffers = np.empty((steps, len(network.weights)), network.weights.dtype)
+    trail: list[message.Step] = []
+    result = message.forward(network, x, x, p, kappa, eps, buffers, trail)
+    return result, lambda grad: [message.backward(network, trail, grad, p, kappa, eps)]
+
+
+def steps_without_gradient(
+    graph: Graph, f: Array, x: Array, p: float, kappa: float, eps: float, steps: int
+) -> Array:
+    """Steps from any state, of which nothing is kept."""
+    network = network_of(graph, x.dtype)
+    buffers = repeat(np.empty_like(network.weights), steps)
+    return message.forward(network, f, x, p, kappa, eps, buffers)
+
+
+def _measure(graph: Graph, normalization: Normalization, like: Array) -> Array:
+    return node_measure(graph, normalization).astype(like.dtype)[:, None]

@@ -1,0 +1,87 @@
+"""The state of a run, and the file that it is resumed from."""
+
+import hashlib
+import os
+import pickle
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from gsp._files import replacing
+
+Figures: TypeAlias = dict[str, float]
+CheckpointPath: TypeAlias = str | os.PathLike[str]
+
+_FORMAT = 1
+
+
+@dataclass
+class Record:
+    """A run so far. Checkpoints store these fields by name."""
+
+    history: dict[str, list[float]] = field(default_factory=dict)
+    best_epoch: int = 0
+    best_weights: dict[str, Tensor] = field(default_factory=dict)
+
+    @property
+    def n_epochs(self) -> int:
+        return len(self.history.get("train_loss", ()))
+
+    @property
+    def best_figures(self) -> Figures:
+        return {name: values[self.best_epoch] for name, values in self.history.items()}
+
+
+class Checkpoint:
+    """The file of one run, which is known by a digest of all that decides it.
+
+    Arrays count by their bytes, and all else by its ``repr``. So a change in the ``repr`` of a
+    model or a plan would make stored checkpoints those of another run.
+    """
+
+    def __init__(self, path: CheckpointPath, deciding: Iterable[Any]) -> None:
+        self.path = Path(path)
+        digest = hashlib.sha256()
+        for part in deciding:
+            digest.update(part.tobytes() if isinstance(part, np.ndarray) else repr(part).encode())
+        self.identity = digest.hexdigest()
+
+    def save(self, model: nn.Module, optimizer: torch.optim.Optimizer, record: Record) -> None:
+        """Write the file, whole or not at all."""
+        contents = {
+            "format": _FORMAT,
+            "identity": self.identity,
+            "model": model.state_dict(),
+            "optimizer": optimizer.state_dict(),
+            "record": vars(record),
+        }
+        with replacing(self.path) as draft:
+            torch.save(contents, draft)
+
+    def resume(self, model: nn.Module, optimizer: torch.optim.Optimizer) -> Record:
+        """Put the model and optimizer in the state that was saved, if any was."""
+        if not self.path.exists():
+            return Record()
+        stored = self._read()
+        if stored["identity"] != self.identity:
+            raise ValueError(
+                f"The checkpoint {self.path} is of a run with another model, data or settings. "
+                "Give another path, or delete it to start afresh."
+            )
+        model.load_state_dict(stored["model"])
+        optimizer.load_state_dict(stored["optimizer"])
+        return Record(**stored["record"])
+
+    def _read(self) -> dict[str, Any]:
+        try:
+            stored = torch.load(self.path, map_location="cpu", weights_only=True)
+        except (RuntimeError, pickle.UnpicklingError, EOFError, IndexError, KeyError):
+            stored = None
+        if not isinstance(stored, dict) or stored.get("format") != _FORMAT:
+            raise ValueError(f"{self.path} is not a checkpoint that this version of gsp can read.")
+        return stored
