@@ -1,0 +1,182 @@
+"""Estimating the process of a table that has gaps, by stochastic expectation-maximisation.
+
+Each round fits the process to a completed table, and completes the table anew with a conditional
+sample. The conditional mean would not do: it is too smooth, and so understates the power.
+"""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from gsp._progress import progress
+from gsp._typing import Array
+from gsp.timevertex._bands import Blend
+from gsp.timevertex._network import Network
+from gsp.timevertex._posterior import Posterior
+from gsp.timevertex._process import Process
+from gsp.timevertex._season import Season
+
+_SHORT = 12  # times. In a shorter table a sensor's own mean and scale are too poorly known,
+_DISTINCT_LEVELS = 30  # unless the means differ by over so many times the changes in time
+_FREE_LEVEL = 4  # the variance of a sensor's true level about its known mean, in its own scale
+_LEVEL_DRAWS = 16
+_SPREADING_STEPS = 30
+_MOST_ROUNDS = 30
+_START_FORGOTTEN = 0.01  # each round keeps about the share of the start that gaps have of the table
+_SETTLED = 0.05  # the rise in the mean log precision, in one round
+
+
+class Settings(NamedTuple):
+    """What held-out values decide."""
+
+    blend: Blend = Blend()
+    periods: tuple[float, ...] = ()
+
+
+class Units(NamedTuple):
+    """Each sensor's centre and scale, as columns, and how unsure its level is in that scale."""
+
+    centres: Array
+    scales: Array
+    level_variances: Array | None  # None if all sensors share one centre and one scale
+
+    @classmethod
+    def of(cls, network: Network, x: Array, rng: np.random.Generator) -> Self:
+        """Sensors with few readings, or none, borrow from their neighbours."""
+        n, n_times = x.shape
+        known = ~np.isnan(x)
+        counts = known.sum(axis=1)
+        seen = counts > 0
+        means = np.sum(x, axis=1, where=known) / np.maximum(counts, 1)
+        squares = np.sum((x - means[:, None]) ** 2, axis=1, where=known)
+        freedom = np.maximum(counts - 1, 0)
+        within = np.sqrt(squares.sum() / max(freedom.sum(), 1))
+        are_distinct = means[seen].std() > _DISTINCT_LEVELS * within
+        if within == 0 or (n_times < _SHORT and not are_distinct):
+            scale = np.nanstd(x) or 1.0
+            return cls(np.full((n, 1), np.nanmean(x)), np.full((n, 1), scale), None)
+
+        scales = _scales(network, squares, freedom, n_times)
+        level_variances = np.full(n, float(_FREE_LEVEL))
+        if not seen.all():
+            levels = estimate(network, np.where(seen, means, np.nan)[:, None], rng)
+            variances = levels.posterior.uncertainty(_LEVEL_DRAWS, rng).variances
+            means = np.where(seen, means, levels.predict()[:, 0])
+            relative = (variances * levels.units.scales**2)[:, 0] / scales**2
+            level_variances[~seen] = relative[~seen]
+        return cls(means[:, None], scales[:, None], level_variances)
+
+    def standardise(self, x: Array) -> Array:
+        """The table in these units."""
+        return ((x - self.centres) / self.scales).astype(np.float32)
+
+    def restore(self, z: Array) -> Array:
+        """Undo `standardise`."""
+        return self.centres + self.scales * z
+
+
+def _scales(network: Network, squares: Array, freedom: Array, n_times: int) -> Array:
+    """Each sensor's deviation, drawn towards its neighbours' as far as it is in doubt."""
+    varies = squares > 0
+    logs = np.zeros(len(squares))
+    logs[varies] = np.log(squares[varies] / freedom[varies]) / 2
+    typical = np.average(logs[varies], weights=freedom[varies])
+    spread = np.average((logs[varies] - typical) ** 2, weights=freedom[varies])
+    # A sensor that saw little of the record may have missed its large swings.
+    missed = 1 - freedom / n_times
+    doubts = 1 / (2 * np.maximum(freedom, 1)) + missed**4
+    own_weight = varies * spread / (spread + doubts)
+    reliable = varies & (missed <= max(np.median(missed[varies]), 1 / 2))
+    nearby = network.spread(np.where(reliable, logs, typical), reliable, _SPREADING_STEPS)
+    prior = np.where(reliable, typical, nearby)
+    return np.exp(prior + own_weight * (logs - prior))
+
+
+class Estimate(NamedTuple):
+    """A fitted process, conditioned on the known values."""
+
+    units: Units
+    posterior: Posterior
+    completed: Array  # the standardised table, with a sample or a guess in its gaps
+
+    def predict(self) -> Array:
+        """The table with the conditional mean in its gaps, in its own units."""
+        return self.units.restore(self.posterior.mean(self.completed).values)
+
+
+def estimate(
+    network: Network, x: Array, rng: np.random.Generator, settings: Settings | None = None
+) -> Estimate:
+    """Fit a process from nothing, until it has forgotten the first guess and stopped sharpening."""
+    settings = settings or Settings()
+    gaps = np.isnan(x)
+    units = Units.of(network, x, rng)
+    completed = _first_guess(network, units.standardise(x))
+    season = Season.of(settings.periods, x.shape[1])
+    sharpness = -np.inf
+    for done in progress(range(1, _MOST_ROUNDS + 1), "Estimation"):
+        fitted = _round(network, gaps, units, completed, season, settings)
+        completed = fitted.posterior.draw(completed, rng)
+        season = fitted.posterior.process.season
+        previous_sharpness = sharpness
+        sharpness = np.log(fitted.posterior.diagonal[:, x.shape[1] // 2]).mean()
+        if gaps.mean() ** done < _START_FORGOTTEN and sharpness < previous_sharpness + _SETTLED:
+            break
+    return fitted._replace(completed=completed)
+
+
+def refine(
+    network: Network,
+    x: Array,
+    start: Estimate,
+    rng: np.random.Generator,
+    settings: Settings,
+    rounds: int,
+) -> Estimate:
+    """Go on from an estimate, with other settings or other gaps."""
+    gaps = np.isnan(x)
+    units, completed = start.units, start.completed
+    if not np.array_equal(np.flatnonzero(gaps), start.posterior.gaps):
+        units = Units.of(network, x, rng)
+        completed = units.standardise(np.where(gaps, start.units.restore(completed), x))
+    season = start.posterior.process.season
+    if len(season.gains) != 2 * len(settings.periods):
+        season = Season.of(settings.periods, x.shape[1])
+    for _ in range(rounds):
+        fitted = _round(network, gaps, units, completed, season, settings)
+        completed = fitted.posterior.draw(completed, rng)
+        season = fitted.posterior.process.season
+    return fitted._replace(completed=completed)
+
+
+def _round(
+    network: Network,
+    gaps: Array,
+    units: Units,
+    completed: Array,
+    season: Season,
+    settings: Settings,
+) -> Estimate:
+    # What is mostly the model's own sample must not teach it about that sensor.
+    known_share = 1 - gaps.mean(axis=1)
+    trust = np.minimum(2 * known_share / known_share.max(), 1)
+    process = Process.fit(
+        completed,
+        network.family,
+        season,
+        level_variances=units.level_variances,
+        trust=trust,
+        blend=settings.blend,
+    )
+    return Estimate(units, Posterior(process, gaps), completed)
+
+
+def _first_guess(network: Network, z: Array) -> Array:
+    """Interpolate each sensor in time, and give one without readings the mean of its neighbours."""
+    known = ~np.isnan(z)
+    seen = known.sum(axis=1) > 0
+    times = np.arange(z.shape[1])
+    guess = np.where(known, z, 0)
+    for row in np.flatnonzero(seen & ~known.all(axis=1)):
+        guess[row] = np.interp(times, times[known[row]], z[row, known[row]])
+    return network.spread(guess, seen, _SPREADING_STEPS)

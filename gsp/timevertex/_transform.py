@@ -1,0 +1,74 @@
+"""The joint Fourier transform of a table of nodes by times."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gsp._checks import check_no_overflow, finite_array
+from gsp._typing import Array, Signal
+from gsp.spectral import Spectrum
+from gsp.timevertex._cosines import from_cosines, to_cosines
+
+
+def transform(spectrum: Spectrum, x: Signal) -> Array:
+    """Return the joint Fourier transform: on the graph down each column, in time along each row.
+
+    Entry [j, k] belongs to the j-th eigenvalue λ, and to the frequency ω = πk/T in radians a step.
+    The basis in time is cos ω(t + 1/2), of unit norm. Those are the eigenvectors of a path, so
+    the coefficients are real, and the end of the record does not wrap round to its start.
+
+    Parameters
+    ----------
+    spectrum : Spectrum
+        From `gsp.eigenpairs`, with all the pairs or some.
+    x : (n, T) signal
+        An (n,) signal is a single time.
+
+    Returns
+    -------
+    (pairs, T) ndarray
+
+    Examples
+    --------
+    >>> spectrum = gsp.eigenpairs(gsp.graphs.path(2))
+    >>> gsp.timevertex.transform(spectrum, [[4, 2], [2, 1]])
+    array([[4.5, 1.5],
+           [1.5, 0.5]])
+    """
+    on_graph = _checked(spectrum).transform(x)
+    coefficients = to_cosines(np.column_stack([on_graph]))
+    return check_no_overflow("The transform", coefficients).reshape(on_graph.shape)
+
+
+def inverse_transform(spectrum: Spectrum, c: ArrayLike) -> Array:
+    """Return the table with these joint coefficients, which undoes `transform`.
+
+    With a partial spectrum, that is the table's projection on its vectors.
+
+    Parameters
+    ----------
+    spectrum : Spectrum
+    c : (pairs, T) array
+
+    Returns
+    -------
+    (n, T) ndarray
+
+    Examples
+    --------
+    >>> spectrum = gsp.eigenpairs(gsp.graphs.path(2))
+    >>> gsp.timevertex.inverse_transform(spectrum, [[4.5, 1.5], [1.5, 0.5]])
+    array([[4., 2.],
+           [2., 1.]])
+    """
+    on_nodes = _checked(spectrum).inverse_transform(finite_array("c", c))
+    table = from_cosines(np.column_stack([on_nodes]))
+    return check_no_overflow("The signal", table).reshape(on_nodes.shape)
+
+
+def _checked(spectrum: Spectrum) -> Spectrum:
+    if not isinstance(spectrum, Spectrum):
+        raise TypeError(
+            f"spectrum must be a gsp.Spectrum, got {type(spectrum).__name__}. Compute one with "
+            "gsp.eigenpairs(graph)."
+        )
+    return spectrum
