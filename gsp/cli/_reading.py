@@ -86,6 +86,7 @@ GRAPH = Flags(
         "target": {"metavar": "COLUMN"},
         "nodes": {"type": Path, "metavar": "FILE", "help": "all the ids, perhaps with x and y"},
         "variable": {"metavar": "NAME", "help": "the array in a .npz or .mat file"},
+        "id_attribute": {"metavar": "NAME", "help": "what names the nodes of GraphML, GEXF or GML"},
         "format": {"choices": FORMATS, "metavar": "NAME", "help": ", ".join(FORMATS)},
     },
 )
@@ -106,8 +107,10 @@ LABELS = Flags(
     {
         "column": {"metavar": "COLUMN", "help": "where the labels file has several"},
         "id_column": {"metavar": "COLUMN"},
+        "by_position": {"action": "store_true", "help": "the table has no ids"},
+        "missing": {"nargs": "+", "metavar": "MARK", "help": "more marks of no class"},
     },
     prefix="label_",
-    prefixed=("column", "id_column"),
+    prefixed=("column", "id_column", "by_position", "missing"),
     borrowed=("ignore_unknown",),
 )

@@ -1,8 +1,8 @@
-"""Graphs and signals from the files that users have."""
+"""Users' files: graphs in and out, and signals and classes by node."""
 
 from gsp.io._delimited import read_table as read_table
-from gsp.io._graphs import read_graph
-from gsp.io._labels import read_labels as read_labels
+from gsp.io._graphs import read_graph, write_graph
+from gsp.io._labels import read_labels
 from gsp.io._layout import Layout as Layout
 from gsp.io._signals import read_signal
 from gsp.io._signals import read_signal_and_layout as read_signal_and_layout
@@ -15,4 +15,4 @@ from gsp.io._table import Table as Table
 from gsp.io._writing import write_table as write_table
 from gsp.io.formats import FORMATS as FORMATS
 
-__all__ = ["read_graph", "read_signal"]
+__all__ = ["read_graph", "read_labels", "read_signal", "write_graph"]

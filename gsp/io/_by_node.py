@@ -4,17 +4,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gsp._errors import Option, OptionError, remedy
+from gsp._errors import Option, OptionError, Remedy, remedy
 from gsp._typing import Array
 from gsp.graphs import name_nodes
 from gsp.io._delimited import read_table
-from gsp.io._ids import Matcher
+from gsp.io._ids import Matcher, as_integer
 from gsp.io._names import IDS, TIMES, find, key
 from gsp.io._numbers import is_number, is_text
 from gsp.io._source import FilePath, read_text
-from gsp.io._table import Dialect, Row, Table
+from gsp.io._table import Dialect, Row, Table, position
 
 _SEARCHED = 10  # the leading columns that may hold ids without being named for it
+_OTHER_IDS = remedy(
+    "If the graph should have the table's ids, read it with {} or {}. Check also {} and {}.",
+    *map(Option, ["nodes", "id_attribute", "sep", "skiprows"]),
+)
 
 
 def read_node_table(path: FilePath, dialect: Dialect, encoding: str) -> Table:
@@ -36,8 +40,8 @@ def columns_beside(table: Table, id_column: int) -> list[int]:
 def find_id_column(table: Table, matcher: Matcher, choice: str | int | None) -> int:
     """The chosen column, or the one that names the most nodes. A name like "id" counts for more."""
     if choice is not None:
-        headed = table.under_header() if isinstance(choice, str) else table
-        return headed.column("id_column", choice)
+        positional = position(table.names, choice) is not None and choice != ""
+        return (table if positional else table.under_header()).column("id_column", choice)
     first = table.cells[0].tolist()
     below = table.cells[1:] if len(table.cells) > 1 else table.cells
     named = [k for k, name in enumerate(first) if key(name) in set(IDS) - {"label"}]
@@ -67,12 +71,8 @@ def has_nodes_in_columns(table: Table, matcher: Matcher, column: int) -> bool:
         raise OptionError(
             f"No row or column holds the graph's ids ({name_nodes(matcher.ids)}); line "
             f"{table.lines[0]} reads {name_nodes(first)}.",
-            *remedy(
-                "Check {} and {}, or pass {} if the values are in the order of the graph's nodes.",
-                Option("sep"),
-                Option("skiprows"),
-                Option("by_position", True),
-            ),
+            *advice_by_position(table, len(matcher.ids)),
+            *_OTHER_IDS,
         )
     if not (across.nodes and down.nodes):
         return across.nodes > 0
@@ -86,29 +86,29 @@ def has_nodes_in_columns(table: Table, matcher: Matcher, column: int) -> bool:
     if not across.misses and (may_be_data or not down.misses) and equally_complete:
         raise OptionError(
             "Both the first row and a column may hold node ids.",
-            *remedy(
-                "Pass {} or {}, or {} if neither does.",
-                Option("nodes_in", "rows"),
-                Option("nodes_in", "columns"),
-                Option("by_position", True),
-            ),
+            *remedy("Pass {} or {}.", Option("nodes_in", "rows"), Option("nodes_in", "columns")),
+            *advice_by_position(table, n),
         )
     return across.merit > down.merit
 
 
 def node_rows(
-    table: Table, matcher: Matcher, column: int, ignore_unknown: bool
+    table: Table, matcher: Matcher, column: int, ignore_unknown: bool, *, across: bool = True
 ) -> tuple[Table, Array]:
-    """Take the header off, if there is one. Return the graph's row for each row left, or -1."""
+    """Take the header off, if there is one. Return the graph's row for each row left, or -1.
+
+    `across` says whether the caller could also read a table with nodes in its columns.
+    """
     rows = matcher.rows(table.cells[:, column])
     header = table.dialect.header
     if header is None:
         header = _has_header(table.cells[0].tolist(), column, rows, len(matcher.ids))
+    by_position = advice_by_position(table, len(matcher.ids), across=across)
     if header:
-        table = table.under_header()
+        table = table.under_header(or_data=rows[0] >= 0)
         rows = rows[1:]
     places = [f"Line {line}" for line in table.lines]
-    check_matches(rows, table.cells[:, column], places, matcher, ignore_unknown)
+    check_matches(rows, table.cells[:, column], places, matcher, ignore_unknown, by_position)
     return table, rows
 
 
@@ -124,39 +124,76 @@ def _has_header(first: list[str], column: int, rows: Array, n_nodes: int) -> boo
 
 
 def check_matches(
-    rows: Array, cells: Array, places: Row, matcher: Matcher, ignore_unknown: bool
+    rows: Array,
+    cells: Array,
+    places: Row,
+    matcher: Matcher,
+    ignore_unknown: bool,
+    by_position: Remedy,
 ) -> None:
-    """Refuse ids that the graph lacks, and nodes that come twice."""
+    """Refuse ids that the graph lacks, and nodes that come twice.
+
+    `by_position` is the advice for cells that are no ids, and name some nodes only by chance.
+    """
     unknown = rows < 0
+    n = len(matcher.ids)
+    counts = np.bincount(rows[~unknown], minlength=1)
+    repeats = counts.max() > 1
     if unknown.all() or (unknown.any() and not ignore_unknown):
         k = int(unknown.argmax())
-        n = len(matcher.ids)
-        advice = remedy(
-            "Pass {} to leave such ids out, or {} if it is a title.",
-            Option("ignore_unknown", True),
-            Option("skiprows"),
-        )
-        if cells[k] == str(n) and matcher.ids == range(n):
+        fractions = any(is_number(cell) and as_integer(cell) is None for cell in cells[unknown])
+        measurements = fractions and all(type(node) is int for node in matcher.ids)
+        if cells[k] == str(n) and matcher.ids == range(n) and not repeats:
             advice = remedy(
-                f"If it is a matrix that should count from 1, give it {{}} with 1 to {n}.",
+                f"If the graph is a matrix that should count from 1, give it {{}} with 1 to {n}.",
                 Option("nodes"),
+            )
+        elif unknown.all() or repeats or measurements:
+            advice = by_position + _OTHER_IDS
+        else:
+            advice = remedy(
+                "Pass {} to leave such ids out, or {} if it is a title.",
+                Option("ignore_unknown", True),
+                Option("skiprows"),
             )
         raise OptionError(
             f"{places[k]} names {cells[k]!r}, which is not a node of the graph "
             f"({name_nodes(matcher.ids)}). {unknown.sum():,} of {len(rows):,} ids are unknown.",
             *advice,
         )
-    counts = np.bincount(rows[~unknown])
-    if counts.max() > 1:
+    if repeats:
         first, second, *_ = np.flatnonzero(rows == counts.argmax()).tolist()
         raise OptionError(
             f"{places[first]} and {places[second].lower()} both name {cells[first]!r}.",
             *remedy(
-                "Give each node once, or pass {} if other cells hold the ids, or {} if none do.",
-                Option("id_column"),
-                Option("by_position", True),
+                "Give each node once, or pass {} if other cells hold the ids.", Option("id_column")
             ),
+            *by_position,
         )
+
+
+def advice_by_position(table: Table, n: int, *, across: bool = True) -> Remedy:
+    """How to read a table without its ids, if one of its sides has a cell for each of n nodes."""
+    by_position = Option("by_position", True)
+    height = len(table.cells)
+    first = table.cells[0]
+    if len(first) != n:
+        first = first[~np.isin([key(name) for name in first], ["", *TIMES])]
+    in_order = "in the order of the graph's nodes"
+    if across and len(first) == n and height > 1 and may_number_sensors(first):
+        return remedy(
+            f"If line {table.lines[0]} numbers the sensors {in_order}, pass {{}} and {{}}.",
+            by_position,
+            Option("header", True),
+        )
+    if (across and len(first) == n) or height in (n, n + 1):
+        return remedy(f"If the values are {in_order}, pass {{}}.", by_position)
+    return ()
+
+
+def may_number_sensors(row: Array) -> bool:
+    """Whether a row holds distinct whole numbers, which may be a header as well as values."""
+    return len(set(row)) == len(row) > 1 and all(map(str.isdigit, row))
 
 
 class _Fit(NamedTuple):

@@ -23,6 +23,9 @@ _Line: TypeAlias = tuple[int, list[str]]  # its number from 1, and its cells
 
 _HEAD = 200  # the rows that decide the separator and where the table starts
 _HEAD_SIZE = 2**20  # the most characters in which to look for the separator
+# Short rows are filled with blanks, but not so many that a small file would become a huge table.
+_MOST_PADDING = 10**7
+_PADDING_PER_ROW = 30
 _COMMENT = re.compile(
     r"""^\ *+(?:
         \#(?:[ \#].*)?               # but #python is a name
@@ -45,7 +48,7 @@ def read_table(text: str, dialect: Dialect, is_header: Callable[[Row], bool]) ->
     body = blank_lines(text, dialect.skiprows or 0)
     footer: list[str] = []
     if dialect.skipfooter:
-        body, *footer = body.rstrip().rsplit("\n", dialect.skipfooter)
+        body, *footer = body.rstrip().rsplit("\n", min(dialect.skipfooter, len(body)))
     sep = dialect.sep
     if hint := _EXCEL_HINT.match(body):
         body = blank_lines(body, 1)
@@ -58,7 +61,10 @@ def read_table(text: str, dialect: Dialect, is_header: Callable[[Row], bool]) ->
     if not head:
         raise ValueError("The file holds no data.")
     if dialect.skiprows is None:
-        head = head[_count_titles(head, sep, is_header) :]
+        n_titles = _count_titles(head, sep, is_header)
+        if n_titles and sep == " ":
+            _refuse_doubtful_title(head[n_titles - 1 :], is_header)
+        head = head[n_titles:]
     head = _header_in_comment(body, head[0], sep, is_header) + head
     if _lacks_corner(head):
         head[0][1].insert(0, "")
@@ -75,13 +81,13 @@ def read_table(text: str, dialect: Dialect, is_header: Callable[[Row], bool]) ->
         below="\n".join(footer),
     )
     if dialect.skipfooter is None:
-        _refuse_totals(table)
+        _refuse_totals(table, body)
     return table
 
 
 def blank_lines(text: str, count: int) -> str:
     """Empty the first lines, so that the others keep their numbers."""
-    pieces = text.split("\n", count)
+    pieces = text.split("\n", min(count, len(text)))
     return "\n" * (len(pieces) - 1) + "".join(pieces[count:])
 
 
@@ -158,6 +164,20 @@ def _is_title(row: Row, below: Row, width: int, sep: str) -> bool:
     return sep == " " and len(row) != width and not is_number(row[-1])
 
 
+def _refuse_doubtful_title(head: list[_Line], is_header: Callable[[Row], bool]) -> None:
+    """Above rows of nothing but words, a longer line of words may be one of them."""
+    (line, title), (first_line, first), *rest = head
+    double_spaced = bool(rest) and rest[0][0] > first_line + 1
+    set_apart = first_line > line + 1 and not double_spaced
+    if set_apart or len(title) < len(first) or is_header(first):
+        return
+    if not any(is_number(cell) for _, row in head[1:3] for cell in row):
+        raise OptionError(
+            f"Line {line} ({name_nodes(title)}) may be a title, or a row whose names hold blanks.",
+            *remedy("Put quotes around such names, or pass {}.", Option("skiprows", line)),
+        )
+
+
 def _extent(row: Row) -> int:
     """The number of cells up to the last that is filled."""
     return max(k for k, cell in enumerate(row, 1) if cell)
@@ -192,12 +212,15 @@ def _rectangle(rows: Iterator[_Line], sep: str) -> tuple[Array, Array]:
     least = _extent(first)
     cells = list(first)
     lines = array("q", [first_line])
+    padding = 0
     for line, row in rows:
         if len(row) != width:
             follows_number = is_number(cells[-width])
             if row[0].startswith(("#", "%")) and (len(row) == 1 or follows_number):
                 continue
-            if len(row) < least or any(row[width:]):
+            padding += max(width - len(row), 0)
+            too_sparse = padding > _MOST_PADDING + _PADDING_PER_ROW * len(lines)
+            if len(row) < least or any(row[width:]) or too_sparse:
                 raise OptionError(
                     f"Line {line} has {counted(len(row), 'cell')} ({name_nodes(row)}), "
                     f"but line {first_line} has {width}.",
@@ -213,10 +236,11 @@ def _rectangle(rows: Iterator[_Line], sep: str) -> tuple[Array, Array]:
     return np.array(cells, object).reshape(-1, width), np.array(lines)
 
 
-def _refuse_totals(table: Table) -> None:
+def _refuse_totals(table: Table, text: str) -> None:
     label, *rest = filter(None, table.cells[-1])
     if label.casefold().rstrip(":") in _TOTALS and not any(map(is_text, rest)):
-        choices = Option("skipfooter", 1), Option("skipfooter", 0)
+        to_the_end = text.rstrip().count("\n") + 2 - int(table.lines[-1])
+        choices = Option("skipfooter", to_the_end), Option("skipfooter", 0)
         raise OptionError(
             f"Line {table.lines[-1]}, {label!r}, looks like a row of totals.",
             *remedy("Pass {} to leave it out, or {} to read it as data.", *choices),

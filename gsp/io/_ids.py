@@ -1,6 +1,7 @@
 """Node ids as text: how they are read, matched to a graph's, and written for spreadsheets."""
 
 import re
+import sys
 import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import cached_property
@@ -10,12 +11,14 @@ import numpy as np
 from gsp._limits import warn
 from gsp._typing import Array, Node
 from gsp.graphs import name_nodes
+from gsp.io._numbers import is_gap
 
 # 7, and 7 as float columns are saved: 7.0 and 7.00E+00. Not 007, +7, 7e3 or 7.000 (thousands).
 _INTEGER = re.compile(
     r"(0|-?[1-9][0-9]{0,99})(?!\.000$)(?:\.0+)?|(-?[0-9](?:\.[0-9]+)?[eE]\+[01][0-9])"
 )
 _FORMULA = re.compile(r"['\s]*[-=+@＝＋－＠]")
+_REFERENCE = re.compile(r"&#(?:([0-9]{1,7})|x([0-9a-fA-F]{1,6}));")
 # Up to these shares of the ids, numbers such as 1,000 and words are taken for slips.
 _FORMATTED_SHARE = 0.5
 _WORD_SHARE = 0.02
@@ -31,6 +34,16 @@ def clean(text: str) -> str:
     if text.startswith("'") and _FORMULA.match(text):
         text = text[1:]
     return unicodedata.normalize("NFC", text).replace("\u00a0", " ").strip()
+
+
+def decode_references(text: str) -> str:
+    """Replace each ``&#34;`` or ``&#x22;`` by its character."""
+
+    def character(reference: re.Match[str]) -> str:
+        code = int(reference[1]) if reference[1] else int(reference[2], 16)
+        return chr(code) if code <= sys.maxunicode else reference[0]
+
+    return _REFERENCE.sub(character, text)
 
 
 def typed_ids(texts: Iterable[str]) -> list[Node]:
@@ -68,7 +81,9 @@ def warn_of_strays(ids: Sequence[Node]) -> None:
     """Point out the few cells that keep numbered nodes from being integers."""
     strays = [node for node in ids if isinstance(node, str) and as_integer(node) is None]
     formatted = all(re.fullmatch(r"[\d\W]*", node) and not node.isdigit() for node in strays)
-    if 0 < len(strays) <= len(ids) * (_FORMATTED_SHARE if formatted else _WORD_SHARE):
+    gaps = all(map(is_gap, strays))  # as R writes a missing end
+    few = len(strays) <= len(ids) * (_FORMATTED_SHARE if formatted else _WORD_SHARE)
+    if 0 < len(strays) < len(ids) and (few or gaps):
         warn(
             f"Most ids are integers, but not {name_nodes(strays)}, so all are read as text. "
             "If that is a mistake in the file, mend it.",

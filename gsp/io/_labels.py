@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gsp._errors import Option, OptionError, remedy
+from gsp._typing import Array
 from gsp.graphs import Graph, check_graph
 from gsp.io._by_node import columns_beside, find_id_column, node_rows, read_node_table
 from gsp.io._ids import Matcher, typed_ids, warn_of_twins
 from gsp.io._names import find, key
+from gsp.io._numbers import as_float
+from gsp.io._signals import listed
 from gsp.io._source import FilePath, blaming
 from gsp.io._table import Dialect, Table
 
@@ -18,7 +23,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _CLASSES = ["class", "category", "community", "group", "target", "y", "label"]
-_GAPS = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan"]  # "None" and "Na" may well be classes
+# "None" and "Na" may well be classes.
+_GAPS = {"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL"}
+_FRACTION = re.compile(r"-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?")
 
 
 def read_labels(
@@ -27,40 +34,123 @@ def read_labels(
     *,
     column: str | int | None = None,
     id_column: str | int | None = None,
+    by_position: bool = False,
     ignore_unknown: bool = False,
+    missing: str | float | Iterable[str | float] = (),
+    sep: str | None = None,
+    decimal: str | None = None,
+    header: bool | None = None,
+    skiprows: int | None = None,
+    skipfooter: int | None = None,
     encoding: str = "utf-8",
-    **dialect: Any,
 ) -> pd.Series:
-    """Read the class of each node, as text or integers, in the graph's row order.
+    r"""Read the classes of some nodes from a table, and match them to a graph by node id.
 
-    Nodes that are absent, blank or marked NA are unknown, and left out. `column` holds the
-    classes; the other options are those of `read_signal`.
+    Each row holds a node and its class. Classes are numbers if all are plain numbers, and
+    otherwise text. A node that is absent, blank or marked NA has no class.
+
+    Parameters
+    ----------
+    path : str or path
+        Delimited text, which may be compressed.
+    graph : Graph
+    column : str or int, optional
+        The column of the classes, by name or by position from 0. By default the only one beside
+        the ids, or the one with a name like "class".
+    id_column, by_position, ignore_unknown
+        As for `read_signal`.
+    missing : str, number or list of them
+        More marks of a node without a class, such as -1 or ``"?"``.
+    sep, decimal, header, skiprows, skipfooter, encoding
+        As for `read_graph`.
+
+    Returns
+    -------
+    Series
+        The class of each node that has one, indexed by id in the graph's row order. This is what
+        `propagate_labels` takes.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> path = pathlib.Path(tempfile.mkdtemp(), "parties.csv")
+    >>> _ = path.write_text("member,party\n3,right\n1,\n0,left\n")
+    >>> graph = gsp.graphs.path(4)
+    >>> labels = gsp.read_labels(path, graph)
+    >>> labels.to_dict()
+    {0: 'left', 3: 'right'}
+    >>> gsp.propagate_labels(graph, labels).tolist()
+    ['left', 'left', 'right', 'right']
     """
     import pandas as pd
 
-    matcher = Matcher(check_graph(graph).nodes)
+    ids = check_graph(graph).nodes
+    dialect = Dialect(sep, decimal, header, skiprows, skipfooter)
+    gaps = [str(mark) for mark in listed(missing)]
     with blaming(path):
-        table = read_node_table(path, Dialect(**dialect), encoding)
-        ids = find_id_column(table, matcher, id_column)
-        table, rows = node_rows(table, matcher, ids, ignore_unknown)
-        table = table.take(rows >= 0)
-        rows = rows[rows >= 0]
-        if column is None:
-            column = _class_column(table, columns_beside(table, ids))
+        table = read_node_table(path, dialect, encoding)
+        if by_position:
+            table = _in_order(table, len(ids))
+            rows = np.arange(len(ids))
+            candidates = list(range(len(table.names)))
         else:
-            column = table.column("column", column)
-        order = np.argsort(rows)
-        known = order[~np.isin(table.cells[order, column], _GAPS)]
-        if not len(known):
+            matcher = Matcher(ids)
+            id_column = find_id_column(table, matcher, id_column)
+            table, rows = node_rows(table, matcher, id_column, ignore_unknown, across=False)
+            table = table.take(rows >= 0)
+            rows = rows[rows >= 0]
+            candidates = columns_beside(table, id_column)
+        column = (
+            _class_column(table, candidates) if column is None else table.column("column", column)
+        )
+        cells = table.cells[:, column]
+        known = [k for k in np.argsort(rows) if not _is_gap(cells[k], gaps)]
+        if not known:
             raise ValueError("No node has a class.")
-    classes = typed_ids(table.cells[known, column])
+    classes = _typed(cells[known], decimal)
     warn_of_twins(list(dict.fromkeys(classes)), "classes")
-    index = pd.Index([graph.nodes[row] for row in rows[known]], name="node", tupleize_cols=False)
+    index = pd.Index([ids[row] for row in rows[known]], name="node", tupleize_cols=False)
     return pd.Series(classes, index, name=table.names[column] or None)
+
+
+def _in_order(table: Table, n: int) -> Table:
+    """A table with a row for each node. Among words, only the count can tell a header."""
+    header = table.dialect.header
+    if len(table.cells) == n + 1 if header is None else header:
+        table = table.under_header()
+    if len(table.cells) != n:
+        raise ValueError(
+            f"The table has {len(table.cells):,} rows, but the graph has {n:,} nodes. "
+            "Write NA, not an empty line, for a node without a class."
+        )
+    if header is None and not any(table.names) and key(table.cells[0, -1]) in ("class", "label"):
+        raise OptionError(
+            f"Line {table.lines[0]} looks like a header, but then a node has no row.",
+            *remedy("If it is a class, pass {}.", Option("header", False)),
+        )
+    return table
+
+
+def _is_gap(cell: str, marks: list[str]) -> bool:
+    return cell in _GAPS or any(cell == mark or as_float(cell) == as_float(mark) for mark in marks)
+
+
+def _typed(cells: Array, decimal: str | None) -> list[Any]:
+    """Integers, or fractions if no two spell one number as 1.1 and 1.10 do, or else text."""
+    classes = typed_ids(cells)
+    texts = {text for text in classes if isinstance(text, str)}
+    numbers = {text: text.replace(decimal or ".", ".") for text in texts}
+    if texts and all(map(_FRACTION.fullmatch, numbers.values())):
+        values = {text: float(number) for text, number in numbers.items()}
+        if len(set(values.values())) == len(values):
+            return [values[str(text)] for text in classes]
+    return classes
 
 
 def _class_column(table: Table, columns: list[int]) -> int:
     """The only one of some columns, or the one with a name like "class"."""
+    if not columns:
+        raise ValueError(f"No column holds classes beside the ids: {table.describe()}.")
     if len(columns) > 1:
         columns = [k for k in columns if not _is_gephi_label(table, k)]
     best = 0 if len(columns) == 1 else find([table.names[k] for k in columns], _CLASSES)

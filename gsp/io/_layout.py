@@ -8,17 +8,20 @@ from typing import Any, Literal
 import numpy as np
 
 from gsp._errors import Option, OptionError, remedy
+from gsp._limits import warn
 from gsp._typing import Array, Node
 from gsp.graphs import name_nodes
 from gsp.io._by_node import (
+    advice_by_position,
     check_matches,
     columns_beside,
     find_id_column,
     has_nodes_in_columns,
+    may_number_sensors,
     node_rows,
 )
 from gsp.io._ids import Matcher, clean
-from gsp.io._names import TIMES, key
+from gsp.io._names import IDS, TIMES, key
 from gsp.io._numbers import is_number, is_text
 from gsp.io._table import Table, position
 
@@ -55,6 +58,7 @@ def layout_by_id(
             table, rows = node_rows(table, matcher, column, ignore_unknown)
             return _nodes_in_rows(table, rows, columns_beside(table, column), wanted, gaps)
 
+    by_position = advice_by_position(table, len(ids))
     table = table.under_header()
     names = np.array(table.names, object)
     rows = matcher.rows(names)
@@ -63,7 +67,7 @@ def layout_by_id(
     if not len(nodes):
         raise ValueError(f"The header names no node of the graph: {table.describe()}.")
     places = [f"Column {k}" for k in nodes]
-    check_matches(rows[nodes], names[nodes], places, matcher, ignore_unknown)
+    check_matches(rows[nodes], names[nodes], places, matcher, ignore_unknown, by_position)
     return _nodes_in_columns(table, rows, captions, wanted)
 
 
@@ -80,24 +84,52 @@ def layout_by_position(
     header = table.dialect.header
     if header is None:
         header = any(map(is_text, set(first) - set(gaps)))
-        if not header and len(set(first)) == n > 1 and all(map(str.isdigit, first)):
+        if not header and len(first) == n and may_number_sensors(first):
             raise OptionError(
                 f"Line {table.lines[0]} may hold values or the numbers of sensors.",
                 *remedy("Pass {} or {}.", Option("header", False), Option("header", True)),
             )
-    table = table.under_header() if header else table
+    table = table.under_header(or_data=True) if header else table
     height, width = table.cells.shape
+    captions = [] if width == n else _captions(table, np.full(width, -1), n, gaps)
     down = height == n and nodes_in != "columns"
-    across = width == n and nodes_in != "rows"
+    across = width - len(captions) == n and nodes_in != "rows" and not (down and captions)
     if down == across:
-        sides = Option("nodes_in", "rows"), Option("nodes_in", "columns")
+        advice = remedy("Give it one row or one column for each node.")
+        if down:
+            advice = remedy(
+                "Pass {} or {}.", Option("nodes_in", "rows"), Option("nodes_in", "columns")
+            )
+        elif height == (n - 1 if header else n + 1):
+            doubt = "data" if header else "a header"
+            advice = remedy(
+                f"If its first line is {doubt}, pass {{}}.", Option("header", not header)
+            )
         raise OptionError(
             f"The table has {height:,} rows of {width:,} values, and the graph has {n:,} nodes.",
-            *(remedy("Pass {} or {}.", *sides) if down else remedy("Check {}.", Option("header"))),
+            *advice,
         )
     if down:
+        _warn_of_other_order(table.cells[:, 0], table.names[0], ids)
         return _nodes_in_rows(table, np.arange(n), range(width), wanted, gaps)
-    return _nodes_in_columns(table, np.arange(n), [], wanted)
+    nodes = np.delete(np.arange(width), captions)
+    _warn_of_other_order(np.array(table.names, object)[nodes], "id", ids)
+    rows = np.full(width, -1)
+    rows[nodes] = np.arange(n)
+    return _nodes_in_columns(table, rows, captions, wanted)
+
+
+def _warn_of_other_order(cells: Array, name: str, ids: Sequence[Node]) -> None:
+    """Point out that a table which is read by position holds the ids, and in another order."""
+    if not (key(name) in IDS or any(map(is_text, cells))):
+        return
+    rows = Matcher(ids).rows(cells)
+    in_order = np.arange(len(ids))
+    if (np.sort(rows) == in_order).all() and (rows != in_order).any():
+        warn(
+            "The table holds the graph's ids in another order, but is read by position as asked.",
+            UserWarning,
+        )
 
 
 def _nodes_in_rows(
@@ -133,7 +165,7 @@ def _chosen_row(names: list[str], choice: str | int) -> int:
     row = position(names, choice)
     if row is None:
         raise ValueError(
-            f"columns asks for the column {choice!r}, but the columns are {name_nodes(names, 8)}."
+            f"columns asks for the channel {choice!r}, but the rows are {name_nodes(names, 8)}."
         )
     return row
 
@@ -144,7 +176,7 @@ def _captions(table: Table, rows: Array, n_nodes: int, gaps: list[str]) -> list[
     return [
         k
         for k in np.flatnonzero(rows < 0).tolist()
-        if key(table.names[k]) in ("", *TIMES)
+        if (any(table.names) and key(table.names[k]) in ("", *TIMES))
         or _is_prose(table.cells[:, k], gaps)
         or (k == 0 and complete and is_text(table.names[k]))
     ]

@@ -39,6 +39,19 @@ def is_number(text: str) -> bool:
     return any(pattern.fullmatch(text) for pattern in _NUMBER.values())
 
 
+def as_float(text: str) -> float:
+    """The number that a program wrote, or NaN."""
+    try:
+        return float(text)
+    except ValueError:
+        return np.nan
+
+
+def is_gap(text: str) -> bool:
+    """Whether this is one of the usual marks of a missing value."""
+    return text.lower() in _GAPS
+
+
 def is_text(text: str) -> bool:
     """Whether this is neither a number nor a word that stands for one, or for none."""
     return not (text.lower() in _WORDS or is_number(text))

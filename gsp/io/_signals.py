@@ -10,16 +10,18 @@ import numpy as np
 
 from gsp._checks import check_choice
 from gsp._errors import Option, remedy
+from gsp._limits import check_memory
 from gsp.graphs import Graph, check_graph
 from gsp.io._by_node import read_node_table
 from gsp.io._layout import Layout, layout_by_id, layout_by_position
-from gsp.io._numbers import is_number
+from gsp.io._numbers import as_float
 from gsp.io._source import FilePath, blaming
 from gsp.io._table import Dialect
 
 if TYPE_CHECKING:
     import pandas as pd
 
+_BYTES_PER_VALUE = 24  # the array, and two copies on its way into a DataFrame
 _ADVICE = remedy(
     "Mend it, or pass {} if it marks a gap, or {} to choose what to read.",
     Option("missing"),
@@ -132,12 +134,15 @@ def read_signal_and_layout(
         else:
             layout = layout_by_id(table, ids, nodes_in, id_column, ignore_unknown, wanted, gaps)
         table = layout.table
+        what = f"A signal of {len(ids):,} nodes and {len(layout.channels):,} channels"
+        advice = "Choose fewer channels, or take the subgraph of the table's nodes."
+        check_memory(_BYTES_PER_VALUE * len(ids) * len(layout.channels), what, advice)
         values, decimal = table.take(layout.table_rows).numbers(layout.table_columns, _ADVICE, gaps)
 
     signal = np.full((len(ids), len(layout.channels)), np.nan)
     signal[layout.graph_rows] = values if layout.nodes_in == "rows" else values.T
-    for mark in filter(is_number, gaps):  # -999 also stands for -999.0
-        signal[signal == float(mark.replace(",", "."))] = np.nan
+    marks = [as_float(mark.replace(",", ".")) for mark in gaps]  # -999 also stands for -999.0
+    signal[np.isin(signal, marks)] = np.nan
     table = replace(table, dialect=replace(table.dialect, decimal=decimal))
     frame = graph.label(signal).set_axis(layout.channels, axis="columns")
     return frame, replace(layout, table=table)

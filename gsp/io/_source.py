@@ -5,25 +5,39 @@ import gzip
 import io
 import lzma
 import os
+import stat
 import zlib
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, BinaryIO, TypeAlias
 
 from gsp._errors import Option, OptionError, remedy
 from gsp._limits import check_memory
 
 FilePath: TypeAlias = str | os.PathLike[str]
 
-_OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-_FOREIGN = ".dot .gv .h5 .json .ods .parquet .pickle .pkl .pt .rds .tar .tgz .xls .xlsx .zip"
-_GROWTH = 20  # about the peak memory of parsing, over the size of the text
+CHUNK = 2**19  # the bytes that are unpacked at a time
+
+_PACKERS: dict[str, Any] = {".gz": gzip, ".bz2": bz2, ".xz": lzma, ".graphmlz": gzip}
+_FOREIGN = {
+    "Unpack it.": ".7z .tar .tgz .zip",
+    "Save it as CSV.": ".h5 .ods .parquet .rds .xls .xlsx",
+    "Load it yourself, and call gsp.Graph, Graph.from_edges or Graph.from_networkx.": (
+        ".cyjs .dot .gpickle .gv .json .pickle .picklez .pkl .pt .svg .xgmml"
+    ),
+}
+GROWTH = 20  # about the peak memory of parsing, over the size of the text
 _ENCODINGS = remedy(
-    "Pass its encoding, such as {} or {}.",
+    "Pass its encoding, such as {} for a CSV from Windows, or {} for Excel's Unicode text.",
     Option("encoding", "cp1252"),
     Option("encoding", "utf-16"),
 )
+
+
+class TooLargeError(MemoryError, ValueError):
+    """A file that would not fit in memory. Whoever catches bad input catches this too."""
 
 
 @contextmanager
@@ -33,6 +47,8 @@ def blaming(path: FilePath) -> Iterator[None]:
         yield
     except OptionError as error:
         raise error.within(Path(path).name) from None
+    except MemoryError as error:
+        raise TooLargeError(f"{Path(path).name}: {str(error) or 'Out of memory.'}") from None
     except ValueError as error:
         raise ValueError(f"{Path(path).name}: {error}") from None
 
@@ -40,31 +56,47 @@ def blaming(path: FilePath) -> Iterator[None]:
 def suffix(path: FilePath) -> str:
     """The extension that tells the format: ``.csv`` for ``edges.CSV.gz``."""
     name = Path(Path(path).name.lower())
-    return name.with_suffix("").suffix if name.suffix in _OPENERS else name.suffix
+    return name.with_suffix("").suffix if name.suffix in _PACKERS else name.suffix
 
 
 def read_bytes(path: FilePath) -> bytes:
     """The contents, decompressed if the name says so."""
-    if suffix(path) in _FOREIGN.split():
-        raise ValueError(f"{suffix(path)} files are not supported. Unpack it, or save it as CSV.")
-    chunks = []
-    size = 0
-    with _OPENERS.get(Path(path).suffix.lower(), open)(path, "rb") as file:
+    for advice, suffixes in _FOREIGN.items():
+        if suffix(path) in suffixes.split():
+            raise ValueError(f"{suffix(path)} files are not supported. {advice}")
+    status = Path(path).stat()
+    check_size(status.st_size)
+    packer = _PACKERS.get(Path(path).suffix.lower())
+    with packer.open(path) if packer else Path(path).open("rb") as file:
         try:
-            while chunk := file.read(2**24):
-                chunks.append(chunk)
-                size += len(chunk)
-                check_size(size)
+            if packer and stat.S_ISREG(status.st_mode):
+                deque(_chunks(file), maxlen=0)  # measure it first, without keeping any
+                file.seek(0)
+            data = b"".join(_chunks(file))
         except (EOFError, OSError, lzma.LZMAError, zlib.error) as error:
             raise ValueError(f"The file is damaged, or misnamed: {error}.") from None
-    if not size:
+    if not data:
         raise ValueError("The file is empty.")
-    return b"".join(chunks)
+    return data
 
 
-def check_size(n_bytes: int) -> None:
+def _chunks(file: BinaryIO) -> Iterator[bytes]:
+    size = 0
+    while chunk := file.read(CHUNK):
+        size += len(chunk)
+        check_size(size)
+        yield chunk
+
+
+def packed(data: bytes, path: FilePath) -> bytes:
+    """Contents for a file, compressed if its name says so."""
+    packer = _PACKERS.get(Path(path).suffix.lower())
+    return packer.compress(data) if packer else data
+
+
+def check_size(n_bytes: int, growth: int = GROWTH) -> None:
     """Refuse contents that could not be parsed in memory."""
-    check_memory(_GROWTH * n_bytes, "Reading the file", "Load it yourself, and call gsp.Graph.")
+    check_memory(growth * n_bytes, "Reading the file", "Load it yourself, and call gsp.Graph.")
 
 
 def decode(data: bytes, encoding: str) -> str:

@@ -45,13 +45,11 @@ class Table:
     above: str  # the titles and comments before the first row, as they were written
     below: str  # the lines that skipfooter left out
 
-    def under_header(self) -> Self:
-        """The same table, with its first row as the names."""
+    def under_header(self, *, or_data: bool = False) -> Self:
+        """The same table, with its first row as the names. `or_data`: it could be read as data."""
         if len(self.cells) == 1:
-            raise OptionError(
-                "There is a header but no data.",
-                *remedy("If it is data, pass {}.", Option("header", False)),
-            )
+            advice = remedy("If it is data, pass {}.", Option("header", False)) if or_data else ()
+            raise OptionError("There is a header but no data.", *advice)
         body = self.take(slice(1, None))
         return replace(body, names=list(self.cells[0]), dialect=replace(self.dialect, header=True))
 

@@ -1,12 +1,15 @@
-"""Results by node, as a CSV file that is safe to open in a spreadsheet."""
+"""Delimited text that is safe to open in a spreadsheet."""
 
 from __future__ import annotations
 
 import csv
+import re
+from collections.abc import Iterable
 from numbers import Number
 from typing import TYPE_CHECKING, Any
 
 from gsp._files import replacing
+from gsp._typing import Node
 from gsp.io._ids import protect
 from gsp.io._source import FilePath
 
@@ -33,3 +36,13 @@ def write_table(frame: pd.DataFrame | pd.Series, path: FilePath) -> None:
 
 def _cell(value: Any) -> Any:
     return value if isinstance(value, Number) else protect(str(value))
+
+
+def id_cells(ids: Iterable[Node], sep: str) -> list[str]:
+    """Each id as a cell. Text is quoted, except plain words between blanks, for simpler readers."""
+    cells = []
+    for node in ids:
+        text = str(_cell(node))
+        bare = isinstance(node, Number) or (sep == " " and re.fullmatch(r"\w[\w.:/+-]*", text))
+        cells.append(text if bare else '"' + text.replace('"', '""') + '"')
+    return cells

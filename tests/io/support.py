@@ -1,8 +1,12 @@
-"""One table in the many ways that people save it."""
+"""One table in the many ways that people save it, and graphs that are awkward to save."""
 
 import csv
 import io
 import re
+
+import numpy as np
+
+import gsp
 
 
 def edges_of(graph):
@@ -47,3 +51,27 @@ SAVINGS = {
     "Excel's hint": lambda rows: "sep=;\n" + delimited(rows, ";"),
     "decomposed accents": lambda rows: delimited(rows).replace("ë", "e\u0308"),
 }
+
+
+WORDS = ["a", "Bob", "007", "NA", "nan", "x-1", "1e5x", "source", "graph", "A.B", "e", "_", "c"]
+AWKWARD = [
+    *["New York", "Zoë", "東京", "😀", 'say "hi"', "it's", "a,b", "a;b", "a|b", "back\\slash"],
+    *["R&D", "&amp;", "<b>", "[x]", "{}", "# c", "%d", "*Edges", "=1+1", "-y", "@z", "1,5"],
+]
+WEIGHTS = [1.0, 2.0, 0.1 + 0.2, 1 / 3, 1e-5, 1e-300, 5e-324, 1e20, 1e300, 1.234, 2.0**53 + 2]
+
+
+def awkward_graph(seed, ids=None, *, weights=WEIGHTS, loops=True, coords=False):
+    """A small graph with an edge, and often with loops and isolated nodes."""
+    rng = np.random.default_rng(seed)
+    n = int(rng.integers(5, 9))
+    upper = np.triu(rng.choice(weights, (n, n)) * (rng.random((n, n)) < 0.3), 0 if loops else 1)
+    upper[1, 3] = rng.choice(weights)
+    nodes = None if ids is None else [ids[k] for k in rng.permutation(len(ids))[:n]]
+    places = rng.normal(size=(n, 2)) * 10.0 ** rng.integers(-9, 9) if coords else None
+    return gsp.Graph(upper, nodes=nodes, coords=places, symmetrize="max")
+
+
+def weights_by_pair(graph):
+    """The weight of each edge, whatever the order of the nodes."""
+    return {frozenset(ends): weight for ends, weight in edges_of(graph).items()}

@@ -10,7 +10,7 @@ import pytest
 import scipy.io
 import scipy.sparse as sp
 
-from gsp.io import read_graph
+from gsp.io import read_graph, read_signal
 from tests.io.support import edges_of
 from tests.support import GRAPHS, data_path
 
@@ -92,6 +92,22 @@ def test_matrix_market_as_resaved(saved, text):
         (MTX.replace("1.5", "1 500"), "3 numbers"),
         (MTX.replace("real", "pattern"), "2 numbers"),
         (MTX.replace("3 2 2", "4 2 2"), "not a valid"),
+        (MTX.replace("2 1 1.5", "2 1.5"), "'2 1.5' must hold 3 numbers"),
+        (MTX.replace("2 1 1.5", "2 1.5 1"), "whole indices"),
+        (MTX.replace("1.5", "1-5"), "plain numbers"),
+        (MTX.replace("3 2 2", "1 2 1.5"), "both 1 2 and 2 1"),
+        (MTX.replace("3 3 2", "3 3 5"), "5 entries, but has 2"),
+        ("*Vertices 4 2\n*Matrix\n1 0", "1 rows, but must have 2"),
+        ("graph [ node [ id 0 ] edge [ source 0 target 0 weight 1 500 ] ]", "Line 1 .* a key"),
+        ("graph [ node [ id 0 ] edge [ source 0 target 1 ] ]", "Edge 1"),
+        ("graph [ node [ id 0 ] ]\ngraph [ ]", "2 graphs"),
+        ("<graphml><graph/><graph/></graphml>", "2 graphs"),
+        ("<graphml><graph><hyperedge/></graph></graphml>", "hyperedges"),
+        ('<graphml><graph><edge source="a"/></graph></graphml>', "no target"),
+        ("New York Boston {}\nNew York Rome {}", "Line 1 must be two ids"),
+        ("graph {\n a -- b\n}", "DOT"),
+        ('{"nodes": [], "links": []}', "JSON"),
+        ("p edge 3 2\ne 1 2", "declares 2 edges"),
         (MTX.replace("3 3 2", "3 4 2").replace("symmetric", "general"), "square"),
         (MTX.replace("1.5", "-1.5"), "weight=None"),
         ("*Vertices 2\n*Edges\n1 3", "Line 3 names vertex '3'"),
@@ -112,6 +128,133 @@ def test_a_faulty_file_is_refused_with_the_cause(saved, text, cause):
 def test_an_absurd_declared_size_is_refused_at_once(saved, text):
     with pytest.raises(MemoryError, match="declares"):
         read_graph(saved(text))
+
+
+def graphml(keys, body):
+    return f'<graphml xmlns="http://graphml.graphdrawing.org/xmlns">{keys}{body}</graphml>'
+
+
+def gexf(edges, graph="", namespace="http://www.gexf.net/1.2draft", attributes=""):
+    nodes = '<nodes><node id="a" start="2020-01-01T10:00:00"/><node id="b"/></nodes>'
+    body = f"<graph {graph}>{attributes}{nodes}<edges>{edges}</edges></graph>"
+    return f'<gexf xmlns="{namespace}">{body}</gexf>'
+
+
+def gml(attributes):
+    nodes = 'node [ id 0 label "a" ] node [ id 1 label "b" ]'
+    return f"graph [ {nodes} edge [ source 0 target 1 {attributes} ] ]"
+
+
+def dynamic(*weights):
+    values = "".join(f'<attvalue for="weight" value="{w}" start="{w}"/>' for w in weights)
+    return gexf(
+        f'<edge source="a" target="b"><attvalues>{values}</attvalues></edge>',
+        attributes='<attributes class="edge"><attribute id="weight" title="Weight"/></attributes>',
+    )
+
+
+AB = '<edge id="0" source="a" target="b" weight="2"/>'
+EDGE = '<edge id="0" source="a" target="b">{}</edge>'
+WRITTEN_BY_TOOLS = {
+    "exponent in GML": (gml("weight 1e-05"), {("a", "b"): 1e-5}),
+    "NumPy in GML": (gml("weight NP.FLOAT64(1E-05)"), {("a", "b"): 1e-5}),
+    "unused in GML": (gml('p -Inf q NaN r [ s 1 ] t "two\nlines"'), {("a", "b"): 1}),
+    "capital in GML": (gml("Weight 2 p -Inf p 3"), {("a", "b"): 2}),
+    "nested GraphML": (
+        graphml("", f'<graph><node id="g"><graph>{EDGE.format("")}</graph></node></graph>'),
+        {("a", "b"): 1},
+    ),
+    "default for all": (
+        graphml(
+            '<key id="w" for="all" attr.name="weight"><default>3</default></key>',
+            f"<graph>{EDGE.format('')}</graph>",
+        ),
+        {("a", "b"): 3},
+    ),
+    "unused in GraphML": (
+        graphml(
+            '<key id="k" attr.name="k" attr.type="int"/><key id="s" attr.type="boolean"/>',
+            "<graph>" + EDGE.format('<data key="k">n/a</data><data key="s">0</data>') + "</graph>",
+        ),
+        {("a", "b"): 1},
+    ),
+    "one id twice": (graphml("", f"<graph>{EDGE.format('') * 2}</graph>"), {("a", "b"): 2}),
+    "Gephi's 1.3": (gexf(AB, namespace="http://www.gexf.net/1.3"), {("a", "b"): 2}),
+    "GEXF 1.2": (gexf(AB, namespace="http://gexf.net/1.2"), {("a", "b"): 2}),
+    "dateTime": (gexf(AB, 'mode="dynamic" timeformat="dateTime"'), {("a", "b"): 2}),
+    "a steady weight": (dynamic(2, 2.0), {("a", "b"): 2}),
+    "NumPy in a dict": (
+        "a b {'weight': np.float64(1e-05), 'c': <Colour.RED: 1>, 'v': array([1., 2.]), 'q': nan}",
+        {("a", "b"): 1e-5},
+    ),
+    "two spellings": ("a b {'weight': 2}\nb c {'Weight': 3}", {("a", "b"): 2, ("b", "c"): 3}),
+    "commas and a dict": ("a x,b,{'weight': 2, 'k': 1}", {("a x", "b"): 2}),
+    "a grid's tuples": ("(0, 0) (0, 1) {}", {("(0, 0)", "(0, 1)"): 1}),
+    "two modes": ("*Vertices 5 2\n*Matrix\n1 0 2\n0 3 0", {(1, 3): 1, (1, 5): 2, (2, 4): 3}),
+    "two square modes": ("*Vertices 4 2\n*Matrix\n1 0\n2 3", {(1, 3): 1, (2, 3): 2, (2, 4): 3}),
+    "an upper triangle": (MTX.replace("2 1 1.5", "1 2 1.5"), {(0, 1): 1.5, (1, 2): 2}),
+}
+
+
+@pytest.mark.parametrize("name", WRITTEN_BY_TOOLS)
+def test_what_tools_write_is_read_rightly(saved, name):
+    text, expected = WRITTEN_BY_TOOLS[name]
+    assert edges_of(read_graph(saved(text, "graph.txt"))) == expected
+
+
+def test_weights_that_change_over_time_are_refused(saved):
+    path = saved(dynamic(1, 2), "g.gexf")
+    with pytest.raises(ValueError, match=r"changes over time.*weight=None"):
+        read_graph(path)
+    assert edges_of(read_graph(path, weight=None)) == {("a", "b"): 1}
+
+
+@pytest.mark.parametrize("sep", [" ", "\t"])
+def test_sif(saved, sep):
+    graph = read_graph(saved("GA pp GB GC\nGB pd GA\nlone".replace(" ", sep), "g.sif"))
+    assert graph.nodes == ("GA", "GB", "GC", "lone")
+    assert edges_of(graph) == {("GA", "GB"): 1, ("GA", "GC"): 1}
+
+
+@pytest.mark.parametrize("value", ["", " 1"])
+def test_matrix_market_without_its_banner(saved, value):
+    path = saved("4 4 3\n" + "".join(f"{k + 1} {k}{value}\n" for k in (1, 2, 3)), "g.mtx")
+    assert edges_of(read_graph(path)) == {(0, 1): 1, (1, 2): 1, (2, 3): 1}
+    assert edges_of(read_graph(path, format="edges")) == {(2, 1): 1, (2, 3): 1, (3, 4): 1}
+
+
+def test_cytoscape_names_its_nodes(saved):
+    keys = '<key id="name" attr.name="name"/><key id="SUID" attr.name="SUID" attr.type="long"/>'
+    nodes = "".join(
+        f'<node id="{k}"><data key="name">{name}</data></node>'
+        for k, name in [(72, "A"), (73, "B")]
+    )
+    edge = '<edge source="72" target="73"><data key="SUID">80</data></edge>'
+    path = saved(graphml(keys, f"<graph>{nodes}{edge}</graph>"), "g.graphml")
+    assert read_signal(saved("name,x\nB,2\nA,1"), read_graph(path))["x"].tolist() == [1, 2]
+    assert read_graph(path, id_attribute="id").nodes == (72, 73)
+
+
+def test_an_attribute_can_name_the_nodes(tmp_path):
+    g = nx.path_graph([5, 6])
+    nx.set_node_attributes(g, {5: "A", 6: "B"}, "name")
+    nx.set_node_attributes(g, "same", "kind")
+    nx.write_graphml(g, path := tmp_path / "g.graphml")
+    assert read_graph(path).nodes == (5, 6)
+    assert read_graph(path, id_attribute="name").nodes == ("A", "B")
+    with pytest.raises(ValueError, match="name of its own"):
+        read_graph(path, id_attribute="kind")
+
+
+def test_vectors_of_ends_keep_large_ids_and_their_weights(tmp_path):
+    a, b, c = 2**60 + 1, 2**60 + 2, 2**63 + 3
+    path = tmp_path / "g.npz"
+    np.savez(path, i=np.int64([a, b]), j=np.uint64([b, c]), edge_weight=[0.5, 2])
+    assert edges_of(read_graph(path, source="i", target="j")) == {(a, b): 0.5, (b, c): 2}
+    np.savez(path, edges=np.uint8([[k, k + 1] for k in range(255)]))
+    assert read_graph(path).n_edges == 255
+    np.savez(path, edge_index=[[4, 5], [5, 6]])
+    assert edges_of(read_graph(path)) == {(4, 5): 1, (5, 6): 1}
 
 
 def test_pajek_adds_every_kind_of_section(saved):

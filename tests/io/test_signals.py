@@ -9,9 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import gsp
-from gsp.io import read_graph, read_signal
-from gsp.io._labels import read_labels
-from gsp.io._writing import write_table
+from gsp.io import read_graph, read_labels, read_signal, read_signal_and_layout, write_table
 from tests.io.support import SAVINGS
 from tests.support import data_path, path
 
@@ -127,6 +125,8 @@ def test_published_tables():
     [
         ("who,party\nc,red\nb,\na,blue", {"a": "blue", "c": "red"}),
         ("Id,Label,sex\na,Ann,f\nb,Bo,m", {"a": "f", "b": "m"}),
+        ("id,kind\na,0.5\nb,<NA>\nc,2", {"a": 0.5, "c": 2}),
+        ("id,section\na,1.1\nc,1.10", {"a": "1.1", "c": "1.10"}),
         ("c,red\na,None", {"a": "None", "c": "red"}),
         ("id;kind\na;1.0\nb;NA\nc;0.0", {"a": 1, "c": 0}),
         ("Id,Label,age,Class\na,Ann,30,x\nb,Bo,40,007", {"a": "x", "b": "007"}),
@@ -146,6 +146,53 @@ def test_labels_among_several_columns_must_be_chosen(saved):
     with pytest.raises(ValueError, match="column="):
         read_labels(table, ABC)
     assert read_labels(table, ABC, column="party").to_dict() == {"a": "red"}
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "expected"),
+    [
+        ("id,party\na,red\nb,?\nc,blue", {"missing": "?"}, {"a": "red", "c": "blue"}),
+        ("id,party\na,0\nb,-1.0\nc,1", {"missing": -1}, {"a": 0, "c": 1}),
+        ("id;dose\na;0,5\nc;1", {"decimal": ","}, {"a": 0.5, "c": 1}),
+        ("party\nred\nNA\nblue", {"by_position": True}, {"a": "red", "c": "blue"}),
+        ("z,red\na,blue", {"header": False, "ignore_unknown": True}, {"a": "blue"}),
+    ],
+)
+def test_options_of_labels(saved, text, options, expected):
+    assert read_labels(saved(text), ABC, **options).to_dict() == expected
+
+
+@pytest.mark.parametrize("classes", [("left", "right"), (7, -2), (0.5, 1.5)])
+def test_labels_go_straight_into_propagation(saved, classes):
+    first, last = classes
+    labels = read_labels(saved(f"node,class\n3,{last}\n1,\n0,{first}"), path(4))
+    assert gsp.propagate_labels(path(4), labels).tolist() == [first, first, last, last]
+
+
+def test_reading_by_position_points_out_ids_in_another_order(saved):
+    with pytest.warns(UserWarning, match="another order"):
+        read_signal(saved("id,x\nc,1\na,2\nb,3"), ABC, by_position=True)
+    with pytest.warns(UserWarning, match="another order"):
+        read_signal(saved("c,a,b\n1,2,3"), ABC, by_position=True)
+
+
+def test_a_signal_that_cannot_fit_is_refused(saved, monkeypatch):
+    monkeypatch.setattr("gsp._limits.memory_budget", lambda: 2**20)
+    with pytest.raises(MemoryError, match="1,000 channels"):
+        read_signal(saved("time,0\n" + "noon,1\n" * 1000), path(1000))
+
+
+def test_the_layout_says_how_to_write_a_table_back(saved):
+    above = "Hourly means\n# in kelvin\n\n"
+    text = above + ";time;c;z;a\n;noon;1,5;9;\n\n;night;2;9;3\nEnd"
+    signal, layout = read_signal_and_layout(saved(text), ABC, ignore_unknown=True, skipfooter=1)
+    table = layout.table
+    assert (table.above, table.names, table.below) == (above, ["time", "c", "z", "a"], "End")
+    assert (table.dialect.sep, table.dialect.decimal, table.dialect.header) == (";", ",", True)
+    assert table.lines[layout.table_rows].tolist() == [5, 7]
+    assert table.columns[layout.table_columns].tolist() == [2, 4]
+    assert layout.nodes_in == "columns"
+    np.testing.assert_array_equal(signal.iloc[layout.graph_rows].T, [[1.5, nan], [2, 3]])
 
 
 HOSTILE = ["=1+1", "+x", "-y", "@z", "'=q", "\t=r", "a;=b", "'plain", 'x,"y"', "# c", "a\nb", "007"]

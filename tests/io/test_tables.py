@@ -72,6 +72,9 @@ NAMED = {("a", "b"): 1, ("b", "c"): 1}
         ("Exported:,today\nRows:,two\nsource,target,weight\n1,2,0.5\n2,3,2", WEIGHTED),
         ("Exported:,today,\nleft,right,w\n1,2,0.5\n2,3,2", WEIGHTED),
         ("a,b\nb,c", NAMED),
+        ("My own network\n\na b\nb c", NAMED),
+        ("a b friend\nb c foe", NAMED),
+        ("a b a\nb c c", NAMED),
         ("gene1,gene2\na,b\nb,c", NAMED),
         ("from,to,tags\na,b,x;y\nb,c,z;y", NAMED),
         (",a,b,c\nb,1,0,1\na,0,1,0\nc,0,1,0", {("b", "a"): 1, ("b", "c"): 1}),
@@ -150,6 +153,9 @@ def test_the_error_names_the_option_that_resolves_it(saved, text, options, expec
         ("a,b,1\nb,c,inf\nc,d,3", "'inf'"),
         ("a;b;1,5\nb;c;2.5", "one decimal mark"),
         ("from,to\n1,#REF!", "spreadsheet error"),
+        ("from,to\na,<NA>", "missing value"),
+        ("New York Boston\nA B\nB C", r"Line 1 \('New', 'York', 'Boston'\)"),
+        ("New York Boston\nNew York Rome\nBoston Rome x", "ends of the edges"),
         ("target,weight,note\na,1,x", "ends of the edges"),
         ("city,temperature\na,1.5\nb,2.5", "ends of the edges"),
         ("Id,Label\na,A\nb,B", "nodes="),
@@ -164,7 +170,11 @@ def test_a_faulty_table_is_refused_with_the_cause(saved, text, cause):
 
 @pytest.mark.parametrize(
     ("text", "warning"),
-    [("a,Bob\nbob,a", "look alike"), ('from,to\n1,2\n2,"1,000"', "Most ids are integers")],
+    [
+        ("a,Bob\nbob,a", "look alike"),
+        ("from,to\n1,2\n2,NA", "not 'NA'"),
+        ('from,to\n1,2\n2,"1,000"', "Most ids are integers"),
+    ],
 )
 def test_ids_that_look_mistyped_are_kept_and_pointed_out(saved, text, warning):
     with pytest.warns(UserWarning, match=warning):

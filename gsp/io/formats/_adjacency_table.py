@@ -4,15 +4,18 @@ import numpy as np
 import scipy.sparse as sp
 
 from gsp._errors import Option, OptionError, remedy
+from gsp._limits import check_memory
 from gsp._typing import Array
-from gsp.graphs import arcs, name_nodes
-from gsp.io._ids import Matcher, clean, number_ids, warn_of_twins
+from gsp.graphs import Graph, arcs, name_nodes
+from gsp.io._ids import Matcher, clean, number_ids
 from gsp.io._numbers import is_text
 from gsp.io._table import Table
+from gsp.io._writing import id_cells
 from gsp.io.formats._contents import Contents
 from gsp.io.formats._edge_list import names_ends
 
 _READINGS = Option("format", "adjacency"), Option("format", "edges")
+_BYTES_PER_CELL = 80  # to write a matrix and to read it back
 _SAMPLE = 30  # the rows and columns that must be numbers
 _EDGE_LIST_WIDTH = 4  # two ends, a weight and a time
 
@@ -74,7 +77,7 @@ def adjacency_table(table: Table) -> Contents:
         header = height == width + 1 or _has_row_labels(table) or is_text(table.cells[0, -1])
     row_labels = header and (height == width > 1 or _has_row_labels(table))
     start = 1 if row_labels else 0
-    table = table.under_header() if header else table
+    table = table.under_header(or_data=True) if header else table
     advice = remedy("A matrix holds numbers, or blanks for zero.")
     values = table.numbers(range(start, width), advice).values
     entries = sp.coo_array(np.nan_to_num(values))
@@ -98,8 +101,8 @@ def adjacency_table(table: Table) -> Contents:
         counts = np.bincount(part)
         if counts.max() > 1:
             raise ValueError(f"The label {ids[counts.argmax()]!r} is on two rows or two columns.")
-    warn_of_twins(ids)
-    return Contents(arcs(tails[entries.row], heads[entries.col], entries.data, len(ids)), ids)
+    entries = arcs(tails[entries.row], heads[entries.col], entries.data, len(ids))
+    return Contents(entries, ids, typed=True)
 
 
 def _labels(down: Array, across: Array) -> tuple[Array, Array]:
@@ -115,3 +118,16 @@ def _has_row_labels(table: Table) -> bool:
         return False
     numbered = is_text(corner) and not set(across).isdisjoint(down)
     return not corner or numbered or all(map(is_text, down))
+
+
+def write_adjacency(graph: Graph, sep: str) -> bytes:
+    """The dense matrix, with the ids along both sides."""
+    n = graph.n_nodes
+    check_memory(_BYTES_PER_CELL * n * n, f"A table of {n:,} rows and columns", "Write its edges.")
+    cells = id_cells(graph.nodes, sep)
+    lines = [sep.join(['""', *cells])]
+    for cell, row in zip(cells, graph.adjacency.toarray(), strict=True):
+        lines.append(
+            sep.join([cell, *(repr(weight) if weight else "0" for weight in row.tolist())])
+        )
+    return "".join(f"{line}\n" for line in lines).encode()

@@ -1,8 +1,12 @@
-"""Matrix Market, NumPy, SciPy and MATLAB files."""
+"""Files of named arrays: NumPy's, SciPy's and MATLAB's."""
 
 import io
-import re
+import json
+import math
+import struct
 import zipfile
+import zlib
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,100 +14,56 @@ import scipy.sparse as sp
 
 from gsp._checks import checked_coo
 from gsp._errors import Option, OptionError, remedy
-from gsp._typing import Array
-from gsp.graphs import arcs, name_nodes, number_edges
-from gsp.io._names import find
-from gsp.io._source import check_size
-from gsp.io.formats._contents import Contents, check_declared
+from gsp._typing import Array, Node
+from gsp.graphs import Graph, arcs, name_nodes, number_edges
+from gsp.io._names import WEIGHTS, find
+from gsp.io._source import CHUNK, check_size
+from gsp.io.formats._contents import Contents, Request, check_declared, parsing
 
-BANNER = re.compile(r"%MatrixMarket\b(.*)", re.IGNORECASE)
 _MATRICES = ["adjacency", "adj", "a", "w", "problema", "gw"]
+_PAIRS = ("edges", "edge_index")
 _COORDS = ["coords", "coordinates", "xy", "xyz", "pos", "problemauxcoord", "gcoords"]
+_VERSION = 1  # of the variables that gsp stores beside the matrix
+_OURS = ("gsp_format", "nodes", "coords")
+_GROWTH = 4  # about the peak memory of loading arrays, over their size
+_MAT_HEADER = 128  # bytes, which end in the version and the byte order
+_MAT_COMPRESSED = 15  # the type of an element that zlib has packed
 
 
-def matrix_market(text: str) -> Contents:
-    """Hand SciPy a clean copy: it stops reading a number at a comma, and says nothing."""
-    from scipy.io import mminfo, mmread
-
-    if not (banner := BANNER.search(text)):
-        raise OptionError(
-            "There is no %%MatrixMarket line.",
-            *remedy("For an edge list, pass {}.", Option("format", "edges")),
-        )
-    kind = " ".join(re.findall(r"[a-z-]+", banner[1].lower())).replace("integer", "real")
-    body = re.sub(r'\n[ \t]*"?%.*|\n[ \t,;]*(?=\n|$)', "", text[banner.end() :])
-    commas_separate = re.match(r"\n[^\n]*\d,", body)  # the line of sizes holds no fraction
-    body = body.translate(str.maketrans(';",', "   " if commas_separate else "  ."))
-    if stray := re.search(r"[^-+.\deE\s]|\.\d*\.", body):
-        line = body[body.rfind("\n", 0, stray.start()) + 1 :].partition("\n")[0]
-        raise ValueError(f"The Matrix Market line {line!r} must hold plain numbers only.")
-    data = f"%%MatrixMarket {kind}{body}\n".encode()
-    try:
-        rows, columns, n_entries, layout, _, symmetry = mminfo(io.BytesIO(data))
-        check_declared(max(rows, columns), n_entries)
-        width = (2 if layout == "coordinate" else 0) + ("pattern" not in kind)
-        if re.search(rf"\n *(?:\S+[ \t]+){{{width}}}\S", body[body.find("\n", 1) :]):
-            raise ValueError(f"each entry of a {kind} must have {width} numbers")
-        triangle = rows * (rows + 1) // 2  # SciPy fills a short one with zeros
-        if (layout, symmetry) == ("array", "symmetric") and body.count("\n") - 1 != triangle:
-            raise ValueError(f"it must hold {triangle:,} entries")
-        matrix = mmread(io.BytesIO(data), spmatrix=False)
-    except (ValueError, OverflowError) as error:
-        raise ValueError(f"This is not a valid Matrix Market file: {error}") from None
-    return _square(matrix)
+def read_npz(data: bytes, request: Request) -> Contents:
+    """Find the graph in a .npz or .npy file."""
+    with parsing(".npz"):
+        variables = _numpy(data)
+    return _find_graph(variables, request, "npz")
 
 
-def array_file(data: bytes, format: str, variable: str | None, ends: list[Any]) -> Contents:
-    """Find the graph among the arrays of a NumPy or MATLAB file."""
-    try:
-        arrays = _matlab(data) if format == "mat" else _numpy(data)
-    except NotImplementedError:
-        raise ValueError("MATLAB 7.3 files are not supported. Save it with -v7.") from None
-    except MemoryError:
-        raise
-    except Exception as error:  # these readers raise whatever damaged bytes lead them to
-        raise ValueError(f"This is not a valid .{format} file: {error}") from None
-    listing = name_nodes([f"{name} {array.shape}" for name, array in arrays.items()], 12)
+def read_mat(data: bytes, request: Request) -> Contents:
+    """Find the graph in a MATLAB file."""
+    from scipy.io import loadmat, whosmat
+    from scipy.io.matlab import matfile_version
 
-    def pick(name: str) -> Any:
-        if name not in arrays:
-            raise ValueError(f"There is no numeric array {name!r}. The file holds {listing}.")
-        return arrays[name]
-
-    if ends:
-        return _pairs(np.column_stack([np.ravel(pick(name)) for name in ends]))
-    if variable is None:
-        candidates = [name for name, array in arrays.items() if _is_square(array)]
-        candidates = candidates or [name for name in arrays if name in ("edges", "edge_index")]
-        best = 0 if len(candidates) == 1 else find(candidates, _MATRICES)
-        if best is None:
-            raise OptionError(
-                f"Cannot tell which array is the graph among {listing}.",
-                *remedy(
-                    "Pass {} with the name of a square matrix or an array of pairs, or {} and {} "
-                    "with the names of two vectors. For points, use Graph.from_points.",
-                    Option("variable"),
-                    Option("source"),
-                    Option("target"),
-                ),
-            )
-        variable = candidates[best]
-    matrix = pick(variable)
-    if isinstance(matrix, np.ndarray) and matrix.ndim == 2 and matrix.shape.count(2) == 1:
-        return _pairs(matrix if matrix.shape[1] == 2 else matrix.T)
-    found = find(list(arrays), _COORDS)
-    coords = None if found is None else list(arrays.values())[found]
-    fits = isinstance(coords, np.ndarray) and coords.shape[:1] == matrix.shape[:1]
-    return _square(matrix, coords if fits else None)
+    with parsing(".mat"):
+        version, _ = matfile_version(io.BytesIO(data))
+    if version == 2:
+        raise ValueError("MATLAB 7.3 files are not supported. Save it with -v7.")
+    with parsing(".mat"):
+        if version == 1:
+            _check_unpacked_size(data)
+        for _, shape, kind in whosmat(io.BytesIO(data)):
+            if kind in ("cell", "struct", "object"):  # SciPy makes room before it reads
+                check_declared(0, math.prod(shape))
+        variables = loadmat(io.BytesIO(data), simplify_cells=True, spmatrix=False)
+    return _find_graph(variables, request, "mat")
 
 
 def _numpy(data: bytes) -> dict[str, Any]:
     if not zipfile.is_zipfile(io.BytesIO(data)):
         return {"array": np.lib.format.read_array(io.BytesIO(data), allow_pickle=False)}
     archive = np.load(io.BytesIO(data), allow_pickle=False)
-    check_size(sum(member.file_size for member in archive.zip.infolist()) // 5)
+    check_size(sum(member.file_size for member in archive.zip.infolist()), _GROWTH)
     if {"format", "data", "shape"} <= set(archive):
-        return {"matrix": sp.load_npz(io.BytesIO(data))}
+        ours = {name: archive[name] for name in _OURS if {name, "gsp_format"} <= set(archive)}
+        return {"matrix": sp.load_npz(io.BytesIO(data)), **ours}
     arrays = {}
     for name in archive:
         try:
@@ -113,13 +73,52 @@ def _numpy(data: bytes) -> dict[str, Any]:
     for stem in [name.removesuffix("_indptr") for name in arrays if name.endswith("_indptr")]:
         *parts, shape = (arrays.pop(f"{stem}_{k}") for k in ("data", "indices", "indptr", "shape"))
         arrays[stem] = sp.csr_array(tuple(parts), shape=tuple(shape))
-    return _numeric(arrays)
+    return arrays
 
 
-def _matlab(data: bytes) -> dict[str, Any]:
-    from scipy.io import loadmat
+def _check_unpacked_size(data: bytes) -> None:
+    """Unpack the compressed elements of a MATLAB file a chunk at a time, only to count."""
+    tag = struct.Struct("<II" if data[_MAT_HEADER - 2 : _MAT_HEADER] == b"IM" else ">II")
+    start = _MAT_HEADER
+    size = 0
+    while start + tag.size <= len(data):
+        kind, length = tag.unpack_from(data, start)
+        start += tag.size + length
+        packed = data[start - length : start] if kind == _MAT_COMPRESSED else b""
+        stream = zlib.decompressobj()
+        while packed and not stream.eof:
+            size += len(stream.decompress(packed, CHUNK))
+            check_size(size, _GROWTH)
+            packed = stream.unconsumed_tail
 
-    return _numeric(loadmat(io.BytesIO(data), simplify_cells=True, spmatrix=False))
+
+def _find_graph(variables: dict[str, Any], request: Request, format: str) -> Contents:
+    arrays = _numeric(variables)
+    if request.ends:
+        tails, heads = (_pick(arrays, name) for name in request.ends)
+        return _pairs(tails, heads, arrays, request)
+    name = _graph_variable(arrays) if request.variable is None else request.variable
+    matrix = _pick(arrays, name)
+    if isinstance(matrix, np.ndarray) and matrix.ndim == 2 and 2 in matrix.shape:
+        if matrix.shape != (2, 2):
+            return _pairs(*(matrix.T if matrix.shape[1] == 2 else matrix), arrays, request)
+        if name in _PAIRS:
+            return _pairs(*(matrix.T if name == "edges" else matrix), arrays, request)
+
+    request.check_no_weight(format)
+    contents = square_matrix(matrix)
+    n = matrix.shape[0]
+    found = find(list(arrays), _COORDS)
+    coords = None if found is None else list(arrays.values())[found]
+    if isinstance(coords, np.ndarray) and coords.ndim == 1 and n == 1:  # MATLAB's are squeezed
+        coords = coords[np.newaxis]
+    if isinstance(coords, np.ndarray) and coords.shape[:1] == (n,) and _is_layout(coords):
+        contents = replace(contents, coords=coords)
+    return replace(contents, ids=_stored_ids(variables, n))
+
+
+def _is_layout(coords: Array) -> bool:
+    return coords.ndim <= 2 and coords.dtype.kind != "c" and bool(np.isfinite(coords).all())
 
 
 def _numeric(variables: dict[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -133,21 +132,135 @@ def _numeric(variables: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     return arrays
 
 
+def _listing(arrays: dict[str, Any]) -> str:
+    return name_nodes([f"{name} {array.shape}" for name, array in arrays.items()], 12)
+
+
+def _pick(arrays: dict[str, Any], name: Any) -> Any:
+    if name not in arrays:
+        raise ValueError(f"There is no numeric array {name!r}. The file holds {_listing(arrays)}.")
+    return arrays[name]
+
+
+def _graph_variable(arrays: dict[str, Any]) -> str:
+    """The only square matrix or list of pairs, or the one with a name like "adjacency"."""
+    others = [name for name in arrays if find([name], _COORDS) is None]
+    candidates = [name for name in others if _is_square(arrays[name])]
+    candidates = candidates or [name for name in others if name in _PAIRS]
+    best = 0 if len(candidates) == 1 else find(candidates, _MATRICES)
+    if best is None:
+        raise OptionError(
+            f"Cannot tell which array is the graph among {_listing(arrays)}.",
+            *remedy(
+                "Pass {} with the name of a square matrix or an array of pairs, or {} and {} "
+                "with the names of two vectors. For points, use Graph.from_points.",
+                *map(Option, ["variable", "source", "target"]),
+            ),
+        )
+    return candidates[best]
+
+
 def _is_square(array: Any) -> bool:
     return bool(array.ndim == 2 and array.shape[0] == array.shape[1])
 
 
-def _square(matrix: Any, coords: Array | None = None) -> Contents:
+def square_matrix(matrix: Any) -> Contents:
+    """The entries of a dense or sparse matrix that comes from a file."""
     if not _is_square(matrix):
         raise ValueError(f"An adjacency matrix must be square, but this has shape {matrix.shape}.")
     if matrix.dtype.kind == "c":
         raise ValueError("The matrix is complex, but weights must be real.")
-    check_declared(matrix.shape[0])
-    return Contents(checked_coo("The matrix", matrix), coords=coords)
+    n = matrix.shape[0]
+    if sp.issparse(matrix):
+        check_declared(n, matrix.data.size)
+        return Contents(checked_coo("The matrix", matrix))
+    check_declared(n, int(np.count_nonzero(matrix)))
+    rows, columns = np.nonzero(matrix)
+    return Contents(arcs(rows, columns, matrix[rows, columns], n))
 
 
-def _pairs(ends: Array) -> Contents:
-    if not (np.isfinite(ends) & (ends == np.round(ends))).all():
+def _pairs(tails: Any, heads: Any, arrays: dict[str, Any], request: Request) -> Contents:
+    """Edges from two vectors of ids. A third, with a name like "weight", holds their weights."""
+    if not (isinstance(tails, np.ndarray) and isinstance(heads, np.ndarray)):
+        raise ValueError("The ends of edges must be two vectors, not sparse matrices.")
+    if tails.size != heads.size:
+        raise ValueError(f"There are {tails.size:,} sources, but {heads.size:,} targets.")
+    check_declared(0, tails.size)
+    rows, ids = number_edges(np.column_stack([_integers(tails), _integers(heads)]), None)
+
+    fitting = [
+        name
+        for name, array in arrays.items()
+        if array.shape == (tails.size,) and array.dtype.kind != "c" and name not in request.ends
+    ]
+    if request.weight in ("auto", None):
+        found = find(fitting, WEIGHTS) if request.weight else None
+        weights = None if found is None else arrays[fitting[found]]
+    elif request.weight in fitting:
+        weights = arrays[str(request.weight)]
+    else:
+        raise ValueError(
+            f"There is no vector {request.weight!r} of {tails.size:,} weights. "
+            f"The file holds {_listing(arrays)}."
+        )
+    entries = arcs(rows[:, 0], rows[:, 1], weights, len(ids))
+    return Contents(entries, ids, pairs=True, weighted=weights is not None)
+
+
+def _integers(ends: Array) -> Array:
+    """Ids as int64, or as Python's integers beyond it. Joining int64 and uint64 would round."""
+    ends = ends.ravel()
+    if ends.dtype.kind == "c" or not (np.isfinite(ends) & (ends == np.round(ends))).all():
         raise ValueError("The ends of edges must be integers. For points, use Graph.from_points.")
-    rows, ids = number_edges(ends.astype(np.int64), None)
-    return Contents(arcs(rows[:, 0], rows[:, 1], None, len(ids)), ids, pairs=True, weighted=False)
+    if max(-int(ends.min(initial=0)), int(ends.max(initial=0))) < 2**63:
+        return ends.astype(np.int64)
+    return np.array([int(end) for end in ends], object)
+
+
+def _stored_ids(variables: dict[str, Any], n: int) -> list[Node] | None:
+    """The ids in a file that gsp wrote."""
+    if "gsp_format" not in variables:
+        return None
+    if str(variables["gsp_format"]) != str(_VERSION):
+        raise ValueError("The file was written by a later version of gsp. Upgrade it.")
+    if "nodes" not in variables:
+        return None
+    with parsing("gsp"):
+        ids = [_hashable(node) for node in json.loads(str(variables["nodes"]))]
+        if len(set(ids)) != n:
+            raise ValueError(f"it must hold {n:,} distinct ids.")
+    return ids
+
+
+def _hashable(node: Any) -> Any:
+    return tuple(map(_hashable, node)) if isinstance(node, list) else node
+
+
+def _extras(graph: Graph) -> dict[str, Any]:
+    """What gsp stores beside the matrix. JSON keeps 7 apart from "7", and needs no pickle."""
+    extras: dict[str, Any] = {"gsp_format": _VERSION}
+    if graph.nodes != range(graph.n_nodes):
+        extras["nodes"] = json.dumps(list(graph.nodes), default=str)
+    if graph.coords is not None:
+        extras["coords"] = graph.coords
+    return extras
+
+
+def write_npz(graph: Graph) -> bytes:
+    """A file for ``scipy.sparse.load_npz``, with the ids and coords as further arrays."""
+    file = io.BytesIO()
+    sp.save_npz(file, graph.adjacency)
+    with zipfile.ZipFile(file, "a", zipfile.ZIP_DEFLATED) as archive:
+        for name, value in _extras(graph).items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, value, allow_pickle=False)
+    return file.getvalue()
+
+
+def write_mat(graph: Graph) -> bytes:
+    """The sparse matrix ``adjacency``, beside the ids and coords."""
+    from scipy.io import savemat
+
+    file = io.BytesIO()
+    savemat(file, {"adjacency": graph.adjacency.copy(), **_extras(graph)}, do_compression=True)
+    return file.getvalue()

@@ -1,6 +1,7 @@
-"""What every graph format is read into."""
+"""What every format's reader is given, and what it returns."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
@@ -14,17 +15,31 @@ from gsp.io._table import Dialect
 
 Weight: TypeAlias = Literal["auto"] | str | int | None
 
-NOT_WEIGHTS = frozenset([*IDS, *TIMES, "", "index", "key", "edge", "type"])
+# Among them, the running numbers that Cytoscape and NetworkX give to edges.
+NOT_WEIGHTS = frozenset(
+    map(
+        key,
+        [*IDS, *TIMES, "", "index", "key", "edge", "type", "SUID", "root_index", "networkx_key"],
+    )
+)
+OTHER_WEIGHTS = remedy(
+    "Mend it, or pass {} with another name, or {} to ignore weights.",
+    Option("weight"),
+    Option("weight", None),
+)
+_BYTES_PER_ITEM = 100  # about the peak, for each node and entry, of building a graph
 
 
 @dataclass(frozen=True)
 class Request:
-    """What the user says about a file, in the options of `read_graph`."""
+    """A file's suffix, and what the user says about it in the options of `read_graph`."""
 
+    suffix: str
     format: str | None = None
     weight: Weight = "auto"
     ends: tuple[str | int, ...] = ()  # source and target, or neither
     variable: str | None = None
+    id_attribute: str | None = None
     dialect: Dialect = field(default_factory=Dialect)
     encoding: str = "utf-8"
 
@@ -36,17 +51,14 @@ class Request:
 
 @dataclass(frozen=True, eq=False)
 class Contents:
-    """The arcs of a file, before they are checked.
-
-    `ids` is None if the format only numbers its rows. If `pairs`, an entry that is listed in one
-    direction stands for both. Without `weighted`, repeats are one edge.
-    """
+    """The arcs of a file, before they are checked."""
 
     entries: sp.coo_array
-    ids: Sequence[Node] | None = None
+    ids: Sequence[Node] | None = None  # None if the format only numbers its rows
     coords: Array | None = None
-    pairs: bool = False
-    weighted: bool = True
+    pairs: bool = False  # an entry that is listed in one direction stands for both
+    weighted: bool = True  # if not, repeats are one edge
+    typed: bool = False  # people type such files, so an id may be misspelt
 
 
 def usual_weight(names: Sequence[str], numeric: Sequence[str]) -> int | None:
@@ -54,18 +66,27 @@ def usual_weight(names: Sequence[str], numeric: Sequence[str]) -> int | None:
     found = find(names, WEIGHTS)
     unknown = [name for name in numeric if key(name) not in NOT_WEIGHTS]
     if found is None and unknown:
+        choices = Option("weight", unknown[0]), Option("weight", None)
         raise OptionError(
             f"The edges have numbers called {unknown[0]!r}, which may or may not be weights.",
-            *remedy(
-                "Pass {} if more means closer, or {} to ignore them.",
-                Option("weight", unknown[0]),
-                Option("weight", None),
-            ),
+            *remedy("Pass {} if more means closer, or {} to ignore them.", *choices),
         )
     return found
 
 
-def check_declared(n_nodes: int, n_entries: int = 0) -> None:
+def check_declared(n_nodes: int, n_entries: int = 0, *, bytes_each: int = _BYTES_PER_ITEM) -> None:
     """Refuse sizes that a file only declares, before anything is allocated for them."""
     what = f"A graph of {n_nodes:,} nodes and {n_entries:,} entries"
-    check_memory(100 * (n_nodes + n_entries), what, "Check the sizes that the file declares.")
+    count = min(n_nodes + n_entries, 2**64)  # which a float can hold
+    check_memory(bytes_each * count, what, "Check the sizes that the file declares.")
+
+
+@contextmanager
+def parsing(format: str) -> Iterator[None]:
+    """Call a library's parser, which raises whatever damaged input leads it to."""
+    try:
+        yield
+    except MemoryError:
+        raise
+    except Exception as error:
+        raise ValueError(f"This is not a valid {format} file: {error}") from None

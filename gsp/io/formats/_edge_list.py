@@ -3,20 +3,31 @@
 import re
 
 import numpy as np
+import scipy.sparse as sp
 
 from gsp._errors import Option, OptionError, remedy
 from gsp._typing import Array
-from gsp.graphs import arcs, name_nodes
+from gsp.graphs import Graph, arcs, name_nodes
 from gsp.io._delimited import blank_lines
-from gsp.io._ids import as_integer, number_ids, warn_of_strays, warn_of_twins
+from gsp.io._ids import as_integer, number_ids
 from gsp.io._names import ENDS, WEIGHTS, find, find_group, key
 from gsp.io._numbers import is_number, is_text
 from gsp.io._table import Row, Table
-from gsp.io.formats._contents import NOT_WEIGHTS, Contents, Request, Weight, usual_weight
+from gsp.io._writing import id_cells
+from gsp.io.formats._contents import (
+    NOT_WEIGHTS,
+    OTHER_WEIGHTS,
+    Contents,
+    Request,
+    Weight,
+    usual_weight,
+)
+from gsp.io.formats._network import both_ways
 
 _KONECT = re.compile(r'^"?%\W*(sym|asym|bip)\b', re.MULTILINE)
 _TWINS = re.compile(r"(\w{2,})(?:1 \1[2]|a \1b)")
-_SPREADSHEET_ERRORS = {"#DIV/0!", "#N/A", "#NAME?", "#NUM!", "#REF!", "#VALUE!"}
+_ERRORS = {"#DIV/0!", "#N/A", "#NAME?", "#NUM!", "#REF!", "#VALUE!", "<NA>"}
+_HEADER = ["source", "target", "weight"]
 _KONECT_REACH = 1000  # the characters of title that may come before its first comment
 _MOST_CANDIDATES = 4  # a table with more columns of unknown meaning is hardly an edge list
 _SAMPLE = 1000  # the rows that decide what kind of thing a column holds
@@ -44,10 +55,10 @@ def edge_list(table: Table, konect: str | None, request: Request) -> Contents:
         )
     header = table.dialect.header
     if header is None:
-        named = any(choice in list(table.cells[0]) for choice in request.ends if choice)
-        header = named or _has_header(table)
+        names = [str(choice) for choice in request.ends if not str(choice).isdecimal()]
+        header = any(name in list(table.cells[0]) for name in names) or _has_header(table)
     if header:
-        table = table.under_header()
+        table = table.under_header(or_data=True)
         repeats = (table.cells == table.names).all(axis=1)  # in files joined end to end
         table = table.take(~repeats | repeats.all())
 
@@ -67,20 +78,21 @@ def edge_list(table: Table, konect: str | None, request: Request) -> Contents:
     if konect == "bip":  # both sides count from 1
         pairs = np.array(["left ", "right "], object) + pairs
     rows, ids = number_ids(pairs)
-    if errors := _SPREADSHEET_ERRORS.intersection(ids):
-        raise ValueError(f"An end of an edge is the spreadsheet error {min(errors)}. Mend it.")
-    warn_of_twins(ids)
-    warn_of_strays(ids)
+    errors = _ERRORS.intersection(ids)
+    if errors:
+        raise ValueError(
+            f"An end of an edge is {min(errors)}, a spreadsheet error or a missing value. Mend it."
+        )
 
+    tails, heads = rows.T
     column = _weight_column(table, ends, request.weight, konect=bool(konect))
-    weights = np.ones(len(rows)) if column is None else _weights(table, column)
+    weights = _presence(table, tails == heads) if column is None else _weights(table, column)
     directed = _directed(table, ends) | (konect == "asym")
     if directed.any():
-        back = ~directed & (rows[:, 0] != rows[:, 1])
-        rows = np.vstack([rows, rows[back, ::-1]])
-        weights = np.append(weights, weights[back])
-    entries = arcs(rows[:, 0], rows[:, 1], weights, len(ids))
-    return Contents(entries, ids, pairs=not directed.any(), weighted=column is not None)
+        entries = both_ways(tails, heads, weights, directed, len(ids))
+    else:
+        entries = arcs(tails, heads, weights, len(ids))
+    return Contents(entries, ids, pairs=not directed.any(), weighted=column is not None, typed=True)
 
 
 def _has_header(table: Table) -> bool:
@@ -97,7 +109,7 @@ def _has_header(table: Table) -> bool:
     if len(first) == 2 and not len(below):
         return False
     over_numbers = [name for k, name in enumerate(first) if name and _is_numeric(below[:, k])]
-    if any((below[:, :2] == cell).any() for cell in first[:2]):
+    if any((below[:, :2] == cell).any() for cell in first[:3]):
         return find(over_numbers, WEIGHTS) is not None
     if any(map(is_text, over_numbers)):
         return True
@@ -127,8 +139,11 @@ def _end_columns(table: Table, chosen: tuple[str | int, ...]) -> list[int]:
         if ends[0] == ends[1]:
             raise ValueError("source and target must be different columns.")
         return ends
-    if ends := find_group(table.names, ENDS):
+    ends = find_group(table.names, ENDS)
+    if ends:
         return ends
+    if not any(table.names) and len(table.names) > 2:
+        _refuse_third_end(table)
     keys = [key(name) for name in table.names]
     ends = [0, 1]
     if any(keys) and len(keys) > 2:
@@ -149,6 +164,35 @@ def _end_columns(table: Table, chosen: tuple[str | int, ...]) -> list[int]:
             ),
         )
     return ends[:2]
+
+
+def _refuse_third_end(table: Table) -> None:
+    """Ask if the third column of a table without a header may hold nodes, as in ``GA pp GB``."""
+    rows = table.cells[:_SAMPLE, :3]
+    first, second, third = map(set, rows.T)
+    words = all(map(is_text, third))
+    alike = words or all(map(str.isdigit, first | third))
+    few_kinds = len(second) <= len(third) and all(map(is_text, second))
+    interactions = alike and few_kinds and second.isdisjoint(first | third)
+    nodes = first | second
+    other_nodes = words and any(c in nodes and c not in (a, b) for a, b, c in rows)
+    if interactions or other_nodes:
+        raise OptionError(
+            f"Cannot tell which columns hold the ends of the edges: {table.describe()}.",
+            *remedy(
+                "Pass {} if the second is a kind of interaction, or {} and {} if the first two are "
+                "the ends, or {} if a node is followed by its neighbours. Put quotes around names "
+                "that hold blanks.",
+                Option("format", "sif"),
+                Option("source", 0),
+                Option("target", 1),
+                Option("format", "adjlist"),
+            )
+            if table.dialect.sep in (" ", "\t")
+            else remedy(
+                "Pass {} and {} with their positions from 0.", Option("source"), Option("target")
+            ),
+        )
 
 
 def _may_be_ends(table: Table, candidates: list[int]) -> bool:
@@ -201,16 +245,19 @@ def _weight_column(table: Table, ends: list[int], weight: Weight, *, konect: boo
 
 
 def _weights(table: Table, column: int) -> Array:
-    advice = remedy(
-        "Mend it, or pass {} with another column, or {} to ignore weights.",
-        Option("weight"),
-        Option("weight", None),
-    )
-    weights = table.numbers([column], advice).values[:, 0]
+    weights = table.numbers([column], OTHER_WEIGHTS).values[:, 0]
     absent = np.isnan(weights)
     if absent.any():
-        raise OptionError(f"{table.place(int(absent.argmax()), column)} has no weight.", *advice)
+        place = table.place(int(absent.argmax()), column)
+        raise OptionError(f"{place} has no weight.", *OTHER_WEIGHTS)
     return weights
+
+
+def _presence(table: Table, loops: Array) -> Array:
+    """Weights of 1, except for the loops of weight 0 with which `write_edges` lists a node."""
+    if list(table.names) != _HEADER:
+        return np.ones(len(loops))
+    return np.where(loops & (table.cells[:, 2] == "0.0"), 0.0, 1.0)
 
 
 def _directed(table: Table, ends: list[int]) -> Array:
@@ -219,3 +266,32 @@ def _directed(table: Table, ends: list[int]) -> Array:
     if column is None or column in ends:
         return np.zeros(len(table.cells), bool)
     return np.array([cell.casefold() == "directed" for cell in table.cells[:, column]], bool)
+
+
+def write_edges(graph: Graph, sep: str) -> bytes:
+    """List the edges so that the nodes first appear in row order.
+
+    Each node comes with its edges to earlier nodes, the nearest first. One that has none, and
+    that the next node does not bring in, is listed as a loop of weight 0.
+    """
+    lower = sp.tril(graph.adjacency, format="coo")
+    if graph.nodes == range(graph.n_nodes):  # these ids give the order themselves
+        appears = graph.degrees > 0
+    else:
+        appears = np.zeros(graph.n_nodes, bool)
+        appears[lower.row] = True
+        appears[lower.col[lower.col == lower.row - 1]] = True
+    extra = np.flatnonzero(~appears)
+    earlier = np.append(lower.col, extra)
+    later = np.append(lower.row, extra)
+    weights = np.append(lower.data, np.zeros(len(extra)))
+    order = np.lexsort((-earlier, earlier == later, later))
+
+    cells = id_cells(graph.nodes, sep)
+    edges = zip(
+        earlier[order].tolist(), later[order].tolist(), weights[order].tolist(), strict=True
+    )
+    comment = "# " if sep == " " else ""  # readers of such lists expect no header
+    lines = [comment + sep.join(_HEADER)]
+    lines += [f"{cells[i]}{sep}{cells[j]}{sep}{weight!r}" for i, j, weight in edges]
+    return "".join(f"{line}\n" for line in lines).encode()
