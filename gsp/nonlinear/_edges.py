@@ -19,10 +19,10 @@ from gsp._checks import check_number
 from gsp._kernels import edges as kernels
 from gsp._linalg import ROUGH, EdgeList, LaplacianSystem, LinearMap, laplacian_solver
 from gsp._typing import Array, Normalization
-from gsp.calculus import incidence, node_scaling
-from gsp.graphs import Graph
+from gsp.calculus import incidence, meaning_of, node_scaling
+from gsp.graphs import Graph, entry_rows, stored_adjacency
 
-_LEAST_CAPACITY = 1e-250  # products with it do not underflow
+LEAST_CAPACITY = 1e-250  # products with it do not underflow
 _LARGEST_P = 10  # beyond it, p-th powers exhaust float64
 
 
@@ -52,7 +52,7 @@ class Edges:
             head=head,
             near=lesser_end / null[tail],
             far=lesser_end / null[head],
-            capacity=np.maximum((row_sizes / scale) ** p, _LEAST_CAPACITY),
+            capacity=np.maximum((row_sizes / scale) ** p, LEAST_CAPACITY),
             null=null / null.max(initial=0),
             scale=scale,
         )
@@ -119,6 +119,16 @@ class Edges:
         system = LaplacianSystem(self.ends, conductances, diagonal * null**2)
         solve = laplacian_solver(system, ROUGH)
         return lambda b: null * solve((null * b).T).T
+
+
+def log_cut_weights(graph: Graph, normalization: Normalization, p: float) -> Array:
+    """The base-2 logarithm of each edge's term in S_p, when σ x differs by 1 across it.
+
+    These are in the graph's own units, and have no floor, as capacities do.
+    """
+    matrix = stored_adjacency(graph)
+    log_weights = np.log2(matrix.data[entry_rows(graph) < matrix.indices])
+    return p / 2 * log_weights if meaning_of(normalization).scales_by_degree else log_weights
 
 
 def check_solver_p(p: float) -> float:

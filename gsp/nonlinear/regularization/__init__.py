@@ -1,7 +1,8 @@
 """The minimisers of S_p(F) + μ‖F - X‖², each with a duality gap that certifies it.
 
 A call goes from `_denoising`, which checks it, to `_regularizer`, which scales it to a `_problem`
-of unit size, and on to `_solver`, which draws iterates from `_dual_ascent` and `_newton`.
+of unit size, and on to `_solver`, which draws iterates from `_dual_ascent` and `_newton`. Where
+weights are too far apart for one solve, `_multiscale` makes several, each in its own `_scaling`.
 """
 
 from gsp.nonlinear.regularization._denoising import Solution, denoise, inpaint, regularize

@@ -12,11 +12,10 @@ import numpy as np
 from gsp._checks import check_no_overflow, check_number
 from gsp._limits import check_memory, warn
 from gsp._typing import Array, Normalization, Signal
-from gsp.calculus import check_normalization, node_measure
+from gsp.calculus import check_normalization
 from gsp.graphs import Graph, as_signal, component_labels, name_nodes, node_index
-from gsp.nonlinear._edges import Edges, check_solver_p
+from gsp.nonlinear._edges import check_solver_p
 from gsp.nonlinear.regularization._discrepancy import match_noise
-from gsp.nonlinear.regularization._problem import step_tolerance
 from gsp.nonlinear.regularization._regularizer import Outcome, Regularizer
 
 # What Newton's method holds at once, for each channel.
@@ -36,13 +35,15 @@ class Solution:
         to the float64 signal, before any rounding to float32.
     gap : float
         The duality gap: no signal has an objective below ``objective - gap``. If every value is
-        known, F is also within √(gap / μ) of the minimiser.
+        known, F is also within √(gap / μ) of the minimiser, in the norm of the second term.
     mu : float or None
         The μ that was given or chosen. None if the known values were kept exact.
     n_iter : int
-        The Newton steps, or at p = 1 perhaps the sweeps over the edges, of the slowest channel.
+        The Newton steps, or at p = 1 perhaps the sweeps over the edges, of the slowest channel,
+        summed over the scales of weight that were solved one after another.
     converged : bool
-        Whether every channel met the tolerance. If not, there was a `ConvergenceWarning`.
+        Whether every channel met the tolerance, also at nodes too weakly attached for the gap to
+        see. If not, there was a `ConvergenceWarning`, which names any node in doubt.
     """
 
     signal: Array
@@ -167,7 +168,7 @@ def denoise(
     else:
         mu = _check_mu(mu)
         outcomes = regularizer.minimise_each(groups, mu, rtol)
-    return _solution(x, outcomes, mu, rtol)
+    return _solution(graph, x, outcomes, mu, rtol)
 
 
 def inpaint(
@@ -185,7 +186,8 @@ def inpaint(
     .. math:: \min_f \; \sum_{\{i, j\}} w_{ij} |f_i - f_j|^p + \mu \sum_{i\ known} (f_i - x_i)^2
 
     A small gap does not bound the filled values, so for p > 1 they must also have stopped moving.
-    At p = 1 there may be many minimisers, and this is one of them.
+    At p = 1 there may be many minimisers, and this is one of them. Parts of the graph that hang on
+    by weights too small for the gap to see are solved again, at their own scale.
 
     Parameters
     ----------
@@ -220,7 +222,7 @@ def inpaint(
     stranded = _stranded(graph, x)
     groups = _groups(graph, np.where(stranded, 0, x), coupled)
     outcomes = regularizer.minimise_each(groups, math.inf if mu is None else mu, rtol)
-    solution = _solution(x, outcomes, mu, rtol)
+    solution = _solution(graph, x, outcomes, mu, rtol)
     solution.signal[stranded] = np.nan
     return solution
 
@@ -254,8 +256,7 @@ def _check_rtol(rtol: float) -> float:
 
 def _regularizer(graph: Graph, p: float, normalization: Normalization) -> Regularizer:
     p = check_solver_p(p)
-    edges = Edges.of(graph, check_normalization(normalization), p)
-    return Regularizer(edges, p, node_measure(graph, normalization), component_labels(graph))
+    return Regularizer(graph, check_normalization(normalization), p)
 
 
 def _groups(graph: Graph, x: Array, coupled: bool) -> Array:
@@ -269,19 +270,13 @@ def _groups(graph: Graph, x: Array, coupled: bool) -> Array:
     return rows[None] if coupled else rows[:, None]
 
 
-def _solution(x: Array, outcomes: list[Outcome], mu: float | None, rtol: float) -> Solution:
+def _solution(
+    graph: Graph, x: Array, outcomes: list[Outcome], mu: float | None, rtol: float
+) -> Solution:
     """Put the channels together again, and own up to any that fell short."""
-    failed = [outcome for outcome in outcomes if not outcome.converged]
+    failed = [outcome for outcome in outcomes if not outcome.meets(rtol)]
     if failed:
-        relative_gap = max(outcome.relative_gap for outcome in failed)
-        step_size = max(outcome.step_size for outcome in failed)
-        shortfall = f"The relative duality gap is {relative_gap:.1e}"
-        if step_size > step_tolerance(rtol):
-            shortfall += f", and filled values still move by {step_size:.1e} of x's range"
-        warn(
-            f"{shortfall}, which misses rtol={rtol:g}. "
-            "Raise rtol, or narrow the range of the weights."
-        )
+        _warn_of_shortfall(graph, failed, rtol)
     rows = np.reshape([outcome.signal for outcome in outcomes], x.shape[::-1])
     signal = check_no_overflow("The solution", rows.T.astype(x.dtype, order="C"))
     objective = sum((outcome.objective for outcome in outcomes), 0.0)
@@ -289,3 +284,15 @@ def _solution(x: Array, outcomes: list[Outcome], mu: float | None, rtol: float) 
     gap = sum((outcome.gap for outcome in outcomes), 0.0)
     n_iter = max((outcome.n_iter for outcome in outcomes), default=0)
     return Solution(signal, objective, gap, mu, n_iter, not failed)
+
+
+def _warn_of_shortfall(graph: Graph, failed: list[Outcome], rtol: float) -> None:
+    relative_gap = max(outcome.relative_gap for outcome in failed)
+    shortfall = f"The relative duality gap is {relative_gap:.1e}"
+    doubtful = [outcome.doubtful for outcome in failed if outcome.doubtful is not None]
+    if doubtful:
+        nodes = node_index(graph).name(np.any(doubtful, axis=0))
+        shortfall += f", and the solution has not settled at {nodes}"
+    warn(
+        f"{shortfall}, which misses rtol={rtol:g}. Raise rtol, or narrow the range of the weights."
+    )

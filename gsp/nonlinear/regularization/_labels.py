@@ -1,13 +1,14 @@
 """Classification from a few labels: inpaint each class's indicator, and take the largest."""
 
-from collections.abc import Hashable, Mapping
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
-from gsp._limits import check_memory
-from gsp._typing import Array, Normalization
-from gsp.graphs import Graph, is_table, node_index, plain_ids
+from gsp._limits import check_memory, warn
+from gsp._typing import Array, Node, Normalization
+from gsp.graphs import Graph, counted, is_missing, is_table, labelled, node_index, plain_ids
 from gsp.nonlinear.regularization._denoising import inpaint
 
 _BYTES_PER_SCORE = 48  # inpaint holds about six copies of its signal
@@ -29,8 +30,10 @@ def propagate_labels(
     Parameters
     ----------
     graph : Graph
-    labels : dict or Series
-        The class of some nodes, by id. A class is any hashable value. None and NaN mean no label.
+    labels : dict, Series, DataArray or (n,) masked array
+        The class of some nodes: by id, or for a masked array by row. A class is any hashable value.
+        None, NaN, ``pd.NA`` and masked entries mean no label. -1 is a class like any other, with a
+        warning where it seems to stand for no label.
     p, rtol, normalization
         As for `inpaint`.
 
@@ -47,6 +50,7 @@ def propagate_labels(
     ['left', 'left', 'right', 'right']
     """
     rows, given = _labelled_rows(graph, labels)
+    _warn_of_minus_one(graph, given)
     classes = list(dict.fromkeys(given))
     n, k = graph.n_nodes, len(classes)
     size = _BYTES_PER_SCORE * n * k
@@ -67,20 +71,52 @@ def propagate_labels(
 
 
 def _labelled_rows(graph: Graph, labels: Any) -> tuple[Array, list[Hashable]]:
-    if is_table(labels) and labels.ndim == 1:
-        labels = labels.dropna()
-    elif not isinstance(labels, Mapping):
-        raise TypeError(
-            f"labels must be a dict or Series of classes by node id, got {type(labels).__name__}."
-        )
-    pairs = [
-        (node, label) for node, label in labels.items() if label is not None and label == label
-    ]
+    """The rows that have a label, and their classes."""
+    nodes, values = _nodes_and_values(graph, labels)
+    entries = zip(nodes, plain_ids(values), strict=True)
+    pairs = [(node, label) for node, label in entries if _is_label(label)]
     if not pairs:
         raise ValueError("labels is empty. Give the class of at least one node.")
-    nodes, given = zip(*pairs, strict=True)
-    rows = node_index(graph).rows(nodes, "labels")
+    rows = node_index(graph).rows([node for node, _ in pairs], "labels")
     repeated = np.bincount(rows) > 1
     if repeated.any():
         raise ValueError(f"labels has more than one class for {node_index(graph).name(repeated)}.")
-    return rows, plain_ids(given)
+    return rows, [label for _, label in pairs]
+
+
+def _nodes_and_values(graph: Graph, labels: Any) -> tuple[Iterable[Node], Iterable[Any]]:
+    if isinstance(labels, Mapping):
+        return labels.keys(), labels.values()
+    values = labelled(labels)
+    if is_table(values) and values.ndim == 1:
+        return values.index, values
+    # A plain array cannot say which nodes have no label. A DataArray without ids has become one.
+    can_have_gaps = np.ma.isMaskedArray(values) or values is not labels
+    if not can_have_gaps or values.ndim != 1:
+        raise TypeError(
+            "labels must be a dict or Series of classes by node id, or a one-dimensional DataArray "
+            f"or masked array, got {type(labels).__name__}."
+        )
+    if len(values) != graph.n_nodes:
+        raise ValueError(
+            f"labels has no node ids, so it needs an entry for each of the {graph.n_nodes:,} "
+            f"nodes, but it has {len(labels):,}."
+        )
+    return graph.nodes, values
+
+
+def _is_label(value: Any) -> bool:
+    return value is not np.ma.masked and not is_missing(value)
+
+
+def _warn_of_minus_one(graph: Graph, given: list[Hashable]) -> None:
+    """Many libraries write -1 for no label, but ±1 is also a common pair of classes."""
+    counts = Counter(given)
+    leaves_nothing_to_do = len(given) == graph.n_nodes
+    outnumbers_class_numbers = counts[0] and 2 * counts[-1] > len(given)
+    if counts[-1] and (leaves_nothing_to_do or outnumbers_class_numbers):
+        warn(
+            f"labels gives the class -1 to {counted(counts[-1], 'node')}. If that means no label, "
+            "leave those nodes out, as labels[labels != -1] does for a Series.",
+            UserWarning,
+        )

@@ -39,10 +39,10 @@ def newton_iterates(problem: Problem, rtol: float) -> Iterator[Iterate]:
     """Yield a limited number of iterates, smoothing as little as a relative gap of `rtol` needs."""
     edges, p = problem.edges, problem.p
     groups = _channels_with_equal_weights(problem.mu)
-    must_settle = p > 1 and problem.unknown.any()  # at p = 1 there may be many minimisers
+    must_settle = problem.must_settle is not None and problem.must_settle.any()
     solve_rtol = _LINEAR_MARGIN * rtol if p == 2 else _ROUGH_SOLVE
 
-    f = problem.x
+    f = problem.x if problem.start is None else problem.start
     g = edges.differences(f)
     y = np.zeros_like(g)
     eps = math.sqrt(dots(g, g).mean()) or 1.0
@@ -58,14 +58,16 @@ def newton_iterates(problem: Problem, rtol: float) -> Iterator[Iterate]:
         fidelity_curvature = 2 * float(np.vdot(problem.finite_mu * step, step))
         length = line_search(edges, g, dg, eps, p, fidelity_slope, fidelity_curvature)
         f = f + length * step
+        if problem.bounds is not None:  # the line search is blind to values with weak ties
+            f = f.clip(*problem.bounds)
         y = linear.flows + linear.change(dg)
 
         # Smoothing moves a value by about ε, except at p = 2, where it only adds a constant.
         smoothing_shift = eps if must_settle and p != 2 else 0.0
-        step_size = 0.0
+        iterate = problem.certify(f, y)._replace(n_iter=n_iter)
         if must_settle:
-            step_size = float(abs(step[problem.unknown]).max(initial=smoothing_shift))
-        iterate = problem.certify(f, y)._replace(n_iter=n_iter, step_size=step_size)
+            steps = np.maximum(abs(step), smoothing_shift)
+            iterate = iterate._replace(steps=np.where(problem.must_settle, steps, 0))
         yield iterate
 
         g = edges.differences(f)
@@ -99,7 +101,12 @@ def _hessian(
         return lambda x: edges.product(weights, diagonal, x), preconditioner
 
     weights = edges.capacity * linear.across
-    solvers = [edges.preconditioner(weights, 2 * problem.mu[group[0]]) for group in groups]
+    ground = 2 * problem.mu
+    if problem.damping is not None:
+        added = problem.damping * edges.at_nodes(weights * edges.near**2, weights * edges.far**2)
+        diagonal = diagonal + added
+        ground = ground + added
+    solvers = [edges.preconditioner(weights, ground[group[0]]) for group in groups]
 
     def product(x: Array) -> Array:
         return edges.inflow(edges.capacity * linear.change(edges.differences(x))) + diagonal * x

@@ -20,6 +20,8 @@ import numpy as np
 from gsp._typing import Array
 from gsp.nonlinear._edges import Edges, conjugate, dots
 
+_NO_STEPS = np.zeros((1, 1))
+
 
 class Iterate(NamedTuple):
     """A signal and edge flows, with the objective of the first and the duality gap of both."""
@@ -29,15 +31,15 @@ class Iterate(NamedTuple):
     objective: float
     gap: float
     n_iter: int = 0
-    step_size: float = 0.0  # how far an unknown value may still be from its limit
+    steps: Array = _NO_STEPS  # how far each value that must settle may still be from its limit
 
     def closes_gap(self, rtol: float) -> bool:
         """Whether the gap is small beside the objective."""
         return self.gap <= rtol * self.objective < math.inf
 
     def meets(self, rtol: float) -> bool:
-        """Whether the gap is small, and the unknown values, which it does not bound, are still."""
-        return self.closes_gap(rtol) and self.step_size <= step_tolerance(rtol)
+        """Whether the gap is small, and the values that it does not bound are still."""
+        return self.closes_gap(rtol) and bool(self.steps.max() <= step_tolerance(rtol))
 
 
 def step_tolerance(rtol: float) -> float:
@@ -51,6 +53,8 @@ class Problem:
 
     `mu` has that shape too: 0 marks an unknown value, and infinity a fixed one. The objective
     includes `constant`, for the edges that were left out because both their ends are fixed.
+
+    The other fields guide the solver, and have the shape of x too.
     """
 
     edges: Edges
@@ -58,6 +62,10 @@ class Problem:
     x: Array
     mu: Array
     constant: float = 0.0
+    start: Array | None = None  # by default x
+    bounds: tuple[Array, Array] | None = None  # around a minimiser; no iterate leaves them
+    must_settle: Array | None = None  # the values whose last step must be small
+    damping: Array | None = None  # the share by which the Hessian's diagonal is raised
 
     @cached_property
     def unknown(self) -> Array:
@@ -77,6 +85,8 @@ class Problem:
     @cached_property
     def box(self) -> tuple[Array, Array]:
         """Bounds that hold a minimiser, because clipping to the known levels lowers every term."""
+        if self.bounds is not None:
+            return self.bounds
         null = self.edges.null
         levels = np.where(self.unknown, np.nan, self.x / null)
         lowest = np.fmin.reduce(levels, axis=1, keepdims=True, initial=0)

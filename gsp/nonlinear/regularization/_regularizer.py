@@ -3,21 +3,37 @@
 Adding a multiple of the null vector to x adds it to the solution. Dividing x by t, and mu by
 t^(p-2), divides the solution by t. So the solver can be given a signal that is centred and has the
 size 1, whose p-th powers neither overflow nor underflow.
+
+One such solve is enough if its certificate can see every node, as on most graphs. Otherwise, and if
+it fails, the problem goes to `_multiscale`.
 """
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from gsp._limits import check_memory
 from gsp._progress import progress
-from gsp._typing import Array
-from gsp.nonlinear._edges import Edges, dots
+from gsp._typing import Array, Normalization
+from gsp.calculus import node_measure, node_scaling, unit_of
+from gsp.graphs import Graph, component_labels
+from gsp.nonlinear._edges import Edges, dots, log_cut_weights
+from gsp.nonlinear._linkage import Hierarchy
+from gsp.nonlinear.regularization._levels import LevelProblem
+from gsp.nonlinear.regularization._multiscale import (
+    FULLY_VISIBLE,
+    VISIBLE,
+    gap_tolerance,
+    solve_by_scales,
+)
 from gsp.nonlinear.regularization._problem import Iterate, Problem
 from gsp.nonlinear.regularization._solver import solve
 
 _LOG_MU_RANGE = 230  # beyond e^±230, beside a signal and capacities of size 1, squares overflow
+_BYTES_PER_EDGE_BY_SCALES = 200  # in each channel, as an edge may bring a copy of a held node
 _ROUNDING = 4 * np.finfo(float).eps  # of dividing by the null vector and multiplying again
 
 
@@ -28,22 +44,34 @@ class Outcome(NamedTuple):
     objective: float = 0.0
     gap: float = 0.0
     n_iter: int = 0
-    converged: bool = True
     relative_gap: float = 0.0
-    step_size: float = 0.0
+    doubtful: Array | None = None  # the nodes whose values could not be confirmed, if any
+
+    def meets(self, rtol: float) -> bool:
+        """Whether the gap is small, and no node is in doubt."""
+        return self.relative_gap <= rtol and self.doubtful is None
 
 
 @dataclass(frozen=True, eq=False)
 class Regularizer:
-    """S_p on a graph, with its node measure and each node's component.
+    """S_p on a graph. Signals have shape (channels, nodes), with NaN for the unknown.
 
-    Signals have shape (channels, nodes), with NaN for the unknown. Channels are coupled.
+    The channels of a signal are coupled.
     """
 
-    edges: Edges
+    graph: Graph
+    normalization: Normalization
     p: float
-    measure: Array
-    components: Array
+
+    @cached_property
+    def edges(self) -> Edges:
+        """The edges of the graph."""
+        return Edges.of(self.graph, self.normalization, self.p)
+
+    @cached_property
+    def measure(self) -> Array:
+        """The weight of each node in the fidelity term, for mu = 1."""
+        return node_measure(self.graph, self.normalization)
 
     def split(self, x: Array) -> tuple[Array, Array]:
         """The signal without variation that is nearest the known values, and the remainder."""
@@ -64,19 +92,22 @@ class Regularizer:
         if not unit:
             return Outcome(np.where(known, x, flat))
         weights = np.where(known, self._unit_weights(mu, unit), 0)
-        found = self._solve_free_part(rest / unit, weights, rtol)
+
+        visibility = self._least_visibility(weights)
+        if visibility < VISIBLE:
+            return self._minimise_by_scales(x, mu, rtol)
+        found = self._solve_free_part(rest / unit, weights, visibility, rtol)
+        rounding = len(self.edges.tail) * _ROUNDING**self.p  # what it may add to the objective
+        if not found.meets(rtol) or found.objective < rounding:
+            return self._minimise_by_scales(x, mu, rtol)
 
         signal = flat + unit * found.signal
         if mu == math.inf:
             signal = np.where(known, x, signal)
-        with np.errstate(all="ignore"):
-            scaled = np.array([found.objective, found.gap])
-            objective, gap = np.exp(np.log(scaled) + self.log_size(unit)).tolist()
-            relative_gap = float(scaled[1] / scaled[0]) if found.gap else 0.0
-        converged = found.meets(rtol)
-        return Outcome(
-            signal, objective, gap, found.n_iter, converged, relative_gap, found.step_size
-        )
+        with np.errstate(divide="ignore", over="ignore"):
+            objective = float(np.exp(np.log(found.objective) + self.log_size(unit)))
+        relative_gap = found.gap / found.objective if found.gap else 0.0
+        return Outcome(signal, objective, relative_gap * objective, found.n_iter, relative_gap)
 
     def minimise_each(self, signals: Array, mu: float, rtol: float) -> list[Outcome]:
         """`minimise` for each of several signals."""
@@ -85,16 +116,22 @@ class Regularizer:
     def _nearest_flat(self, channel: Array) -> Array:
         """The null vector times the mean known level of each component."""
         null = self.edges.null
+        components = component_labels(self.graph)
         known = ~np.isnan(channel)
-        component = self.components[known]
+        component = components[known]
         levels = channel[known] / null[known]
+        # Measured from one of its levels, a flat signal leaves no rounding behind. The origin is
+        # as near zero as can be, since under "symmetric" a node of tiny degree has a huge level.
+        lowest = np.full(components.max() + 1, np.inf)
+        highest = -lowest
+        np.minimum.at(lowest, component, levels)
+        np.maximum.at(highest, component, levels)
+        origins = np.clip(0, lowest, highest)
+
         masses = (self.measure * null**2)[known]
-        # Measured from one known node's level, a flat signal leaves no rounding behind.
-        origins = np.zeros(self.components.max() + 1)
-        origins[component] = levels
         shares = masses / np.bincount(component, masses)[component]
         means = np.bincount(component, shares * (levels - origins[component]), len(origins))
-        return (origins + means)[self.components] * null
+        return (origins + means)[components] * null
 
     def _unit_weights(self, mu: float, unit: float) -> Array:
         """The weight of each node once the signal and the capacities have size 1."""
@@ -108,27 +145,77 @@ class Regularizer:
             )
         return math.exp(log_mu) * (self.measure / top)
 
-    def _solve_free_part(self, x: Array, weights: Array, rtol: float) -> Iterate:
+    @cached_property
+    def _log_weights(self) -> Array:
+        return log_cut_weights(self.graph, self.normalization, self.p)
+
+    @cached_property
+    def _hierarchy(self) -> Hierarchy:
+        """The clusters at each scale of weight, with the largest weight counted as 1."""
+        relative = self._log_weights - self._log_weights.max(initial=-np.inf)
+        return Hierarchy.of(self.edges.tail, self.edges.head, relative, self.graph.n_nodes)
+
+    @np.errstate(divide="ignore")
+    def _least_visibility(self, weights: Array) -> float:
+        """The weakest tie of a free value to the data, beside the strongest term of all."""
+        finite = weights[np.isfinite(weights)]
+        strongest = finite.max(initial=1.0)  # which is the largest capacity
+        if finite.size == weights.size and finite.min() >= VISIBLE * strongest:
+            return float(finite.min() / strongest)  # each value is tied by its own weight
+        grounds = np.log2(weights) + self.p * np.log2(self.edges.null)
+        ties = np.array([self._hierarchy.bottlenecks(ground) for ground in grounds])
+        # A weight of 1 on a tiny null vector makes a huge level, which one unit cannot serve.
+        least = min(ties.min(initial=np.inf), 2 * np.log2(self.edges.null.min()))
+        return float(np.exp2(least) / strongest)
+
+    def _solve_free_part(self, x: Array, weights: Array, visibility: float, rtol: float) -> Iterate:
         """Solve without the edges between fixed values, which only add a constant."""
         edges = self.edges
         free = np.isfinite(weights.min(axis=0))
         kept = free[edges.tail] | free[edges.head]
-        if kept.all() and kept.any():
-            return solve(Problem(edges, self.p, x, weights), rtol)
-
-        g = edges.differences(x)[:, ~kept]
-        constant = float(edges.capacity[~kept] @ dots(g, g) ** (self.p / 2))
+        nodes = np.ones_like(free)
+        constant = 0.0
+        if not kept.all():
+            g = edges.differences(x)[:, ~kept]
+            constant = float(edges.capacity[~kept] @ dots(g, g) ** (self.p / 2))
+            nodes = edges.at_nodes(1.0 * kept, 1.0 * kept) > 0
+            edges = edges.part(kept, nodes)
         if not kept.any():
             return Iterate(x, np.empty(0), constant, 0.0)
-        nodes = edges.at_nodes(1.0 * kept, 1.0 * kept) > 0
-        part = Problem(
-            edges.part(kept, nodes),
-            self.p,
-            x.compress(nodes, axis=1),
-            weights.compress(nodes, axis=1),
-            constant,
+
+        weights = weights.compress(nodes, axis=1)
+        must_settle = None
+        if self.p > 1:  # the gap bounds a value only through its own weight
+            must_settle = weights < FULLY_VISIBLE * weights[np.isfinite(weights)].max()
+            must_settle |= weights == 0
+        elif not (weights == weights.max()).all():
+            rtol = gap_tolerance(rtol, visibility)
+        part = x.compress(nodes, axis=1)
+        found = solve(
+            Problem(edges, self.p, part, weights, constant, must_settle=must_settle), rtol
         )
-        found = solve(part, rtol)
         signal = x.copy()
         signal[:, nodes] = found.signal
         return found._replace(signal=signal)
+
+    def _minimise_by_scales(self, x: Array, mu: float, rtol: float) -> Outcome:
+        size = _BYTES_PER_EDGE_BY_SCALES * len(x) * (self.graph.n_edges + self.graph.n_nodes)
+        check_memory(size, "Solving scale by scale", "Couple fewer channels, or drop weak edges.")
+        sigma = node_scaling(self.graph, self.normalization)
+        known = ~np.isnan(x)
+        unit = unit_of(x[known])  # so that no level overflows
+        targets = np.where(known, x / unit * sigma, 0)
+        log_masses = math.log2(mu) + np.log2(self.measure) - 2 * np.log2(sigma)
+        log_masses = np.where(known, log_masses + (2 - self.p) * math.log2(unit), -np.inf)
+        problem = LevelProblem(
+            self.edges.tail, self.edges.head, self._log_weights, self.p, targets, log_masses
+        )
+        found = solve_by_scales(problem, sigma, rtol)
+
+        with np.errstate(over="ignore"):
+            has_stayed = known & (found.levels == targets)
+            signal = np.where(has_stayed, x, found.levels / sigma * unit)
+            objective = float(np.exp2(found.log_objective + self.p * math.log2(unit)))
+        gap = found.relative_gap * objective
+        doubtful = found.doubtful if found.doubtful.any() else None
+        return Outcome(signal, objective, gap, found.n_iter, found.relative_gap, doubtful)

@@ -10,6 +10,9 @@ from gsp.nonlinear.regularization._dual_ascent import dual_ascent_iterates
 from gsp.nonlinear.regularization._newton import newton_iterates
 from gsp.nonlinear.regularization._problem import Iterate, Problem
 
+# Values that still move this many steps after the gap has closed are lost in the others' rounding.
+_PATIENCE = 25
+
 
 def iterates(problem: Problem, rtol: float) -> Iterator[Iterate]:
     """The iterates of each method that applies, the cheaper first."""
@@ -21,10 +24,15 @@ def iterates(problem: Problem, rtol: float) -> Iterator[Iterate]:
 @np.errstate(all="ignore")
 def solve(problem: Problem, rtol: float) -> Iterate:
     """The first iterate that meets the tolerance, or else the one with the least gap."""
-    best = Iterate(problem.x, np.empty(0), math.inf, math.inf)
+    best = Iterate(problem.x, np.empty(0), math.inf, math.inf, steps=np.full((1, 1), math.inf))
+    n_closed = 0
     for iterate in progress(iterates(problem, rtol), "Regularising"):
         if iterate.meets(rtol):
             return iterate
         if iterate.gap < best.gap or iterate.closes_gap(rtol):
             best = iterate
+        if iterate.closes_gap(rtol):
+            n_closed += 1
+        if n_closed > _PATIENCE:
+            break
     return best
