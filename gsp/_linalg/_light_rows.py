@@ -23,7 +23,7 @@ _PURE_NOISE = 10  # and one that is no more than this much larger says nothing
 _REACH = 10  # rows within this factor of failing are solved too, lest their errors pass inwards
 _SHIFT = 1e-13  # the light rows may have the eigenvalue λ among themselves
 _MOST_ROUNDS = 30  # one round removes 13 digits of noise, and √d spans at most 300
-_MOST_CHANGE = 1e-6  # in the unit vector u: with more it would not stay orthogonal to the others
+_MOST_CHANGE = 1e-2  # u may turn within its eigenspace, but must stay independent of the others
 _SMALL_SYSTEM = 3000  # rows that can be factorised, however they are joined
 
 

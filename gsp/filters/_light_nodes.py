@@ -34,9 +34,15 @@ _ROW_ERROR = 1e-12  # of an eigenvector at a light node, relative to its largest
 
 
 def unvouched(measure: Array, error: float, rtol: float) -> Array:
-    """The light nodes at which a relative error in the norm could be more than rtol."""
+    """The nodes to see to, if a relative error in the norm could be more than rtol at a light one.
+
+    It then costs no more to take in all the nodes below the mean.
+    """
     share = np.sqrt(measure) / np.sqrt(measure.sum())
-    return light_nodes(measure) & (error + _ROUNDING > rtol * share)
+    at_risk = error + _ROUNDING > rtol * share
+    if not np.any(at_risk & light_nodes(measure)):
+        return np.zeros(len(measure), bool)
+    return at_risk & (measure < measure.mean())
 
 
 def filtered_at(
@@ -114,7 +120,9 @@ def _by_eigenvectors(graph: Graph, response: Response, x: Array) -> tuple[Array,
             norm = np.sqrt(degrees[rows].sum())  # of x, whose entries are at most 1
             of_coefficients = norm * cancellation(vectors, abs(weights) + g.errors[i])
             terms = abs(vectors).max(axis=0) * abs(coefficients).max(axis=1)
-            errors[rows] = of_coefficients + _ROW_ERROR * np.hypot.reduce(terms)
+            unmended = _ROUNDING * np.hypot.reduce(coefficients).max() / np.sqrt(degrees[rows])
+            of_vectors = np.minimum(_ROW_ERROR * np.hypot.reduce(terms), unmended)
+            errors[rows] = of_coefficients + of_vectors
     return y, errors
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from gsp._checks import check_number
+from gsp._checks import check_no_overflow, check_number
 from gsp._limits import check_memory, warn
 from gsp._linalg import (
     EXACT,
@@ -113,7 +113,9 @@ def _by_green_function(graph: Graph, ends: Array, rtol: float) -> Array:
         for chunk in progress(_chunks(len(pending)), "Resistances"):
             at_u, at_v = (_impulses(graph, rows)[free] for rows in ends[pending[chunk]].T)
             from_u = solve(at_u)
-            sums[chunk] = np.sum(at_u * from_u + at_v * solve(at_v), axis=0)
+            from_v = solve(at_v)
+            check_no_overflow("A resistance", from_u + from_v)
+            sums[chunk] = np.sum(at_u * from_u + at_v * from_v, axis=0)
             resistances[pending[chunk]] = sums[chunk] - 2 * np.sum(at_v * from_u, axis=0)
         cancelled = FACTOR_ROUNDING * sums > max(rtol, FACTOR_ROUNDING) * resistances[pending]
         pending = pending[cancelled]

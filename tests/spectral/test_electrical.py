@@ -140,3 +140,8 @@ def test_a_reduction_too_dense_to_fit_is_refused(monkeypatch):
     star = gsp.Graph.from_networkx(nx.star_graph(3000))
     with pytest.raises(MemoryError, match="Keep fewer nodes"):
         gsp.kron_reduction(star, range(1, 3001))
+
+
+def test_a_resistance_too_large_for_float64_is_an_error():
+    with pytest.raises(OverflowError, match="A resistance"):
+        gsp.effective_resistance(gsp.Graph.from_edges([(0, 1)], [1e-320]), [(0, 1)])

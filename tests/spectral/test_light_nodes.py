@@ -44,6 +44,15 @@ def test_every_row_holds_on_a_large_cloud(seed, which, k):
 
 
 @pytest.mark.slow
+def test_every_row_holds_where_many_light_groups_share_an_eigenvalue():
+    points = np.random.default_rng(1).standard_t(3, (6000, 2))
+    graph = gsp.Graph.from_points(points, k=8, sigma=0.15).largest_component()
+    for which in ("smallest", "largest"):
+        spectrum = gsp.eigenpairs(graph, 6, which=which, normalization="random_walk")
+        assert_every_row_holds(graph, spectrum, 1e-8)
+
+
+@pytest.mark.slow
 def test_every_row_holds_among_gaussian_outliers():
     graph = uneven.outliers()
     assert graph.degrees.min() < 1e-60
