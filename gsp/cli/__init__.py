@@ -1,15 +1,16 @@
-"""The ``gsp`` command: argument parsing and printing."""
+"""The ``gsp`` command. Each of its commands is a module or a folder, with an `add_parser`."""
 
 import argparse
-import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
 from gsp import __version__
-from gsp.cli import _analyze, _demo, _reproduce, _train
+from gsp.cli import _analyze, _demo, _reproduce, _search, _train
+from gsp.cli._console import show_note, taking_notes, tell
 
 __all__ = ["main"]
 
+_COMMANDS = (_demo, _analyze, _train, _reproduce, _search)
 _USER_ERRORS = (ValueError, TypeError, OSError, MemoryError, ArithmeticError, ImportError)
 
 
@@ -26,14 +27,20 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = _Parser(prog="gsp", description="Spectral graph signal processing.")
     parser.add_argument("--version", action="version", version=f"gsp {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for command in (_demo, _analyze, _train, _reproduce):
+    for command in _COMMANDS:
         command.add_parser(commands)
     try:
         args = parser.parse_args(argv)
-        return args.run(args) or 0
+        with taking_notes(show_note):
+            return args.run(args) or 0
     except _USER_ERRORS as error:
-        print("gsp: error:", *str(error).split(), file=sys.stderr)
+        tell(f"gsp: error: {_one_line(error)}")
         return 2
     except KeyboardInterrupt:
-        print("gsp: interrupted", file=sys.stderr)
+        tell("gsp: interrupted")
         return 130
+
+
+def _one_line(error: Exception) -> str:
+    parts = [str(error), *getattr(error, "__notes__", [])]
+    return " ".join(" ".join(parts).split())

@@ -7,12 +7,13 @@ from typing import Literal, Self
 from gsp._checks import check_choice
 from gsp.datasets import HOMOPHILIC
 from gsp.experiments._model import Model
-from gsp.experiments._settings import MODELS, PGNNS, Row, Settings, name_of
-from gsp.experiments._task import Task
+from gsp.experiments._settings import CHOSEN_PGNN, MODELS, PGNNS, Row, Settings, name_of
+from gsp.experiments._task import BlockModelTask, MoleculeTask, NodeTask, Score, Task
 
 HETEROPHILIC = ("chameleon", "squirrel", "actor", "wisconsin", "texas", "cornell_old")
 
-_SOUND = ("cornell", "chameleon_filtered", "squirrel_filtered")
+# The versions of heterophilic graphs that have neither wrong labels nor duplicated nodes.
+_CORRECTED = ("cornell", "chameleon_filtered", "squirrel_filtered")
 _LABEL_RATES = {
     "cora": (0.03, 0.01, 0.005),
     "citeseer": (0.01, 0.005, 0.003),
@@ -42,19 +43,53 @@ class Experiment:
     changes: Settings = field(default_factory=dict)  # to every model's settings
 
     @property
+    def trains(self) -> bool:
+        """Whether it has runs. The one that has none only describes its graphs."""
+        return self.figure != "none"
+
+    @property
+    def score(self) -> Score:
+        """How its results are shown, which is the same for all its tasks."""
+        return self.tasks[0].score
+
+    @property
     def searched(self) -> list[Task]:
         """The tasks whose settings this experiment chooses. Its others inherit theirs."""
-        return [
-            task for task in self.tasks if self.depth != 0 and bool(task.variant) == self.varied
-        ]
+        if self.depth == 0:
+            return []
+        if self.varied:
+            return [task for task in self.tasks if task.variant]
+        return [task for task in self.tasks if not task.variant]
 
     def narrowed(
         self, models: Iterable[str] | None, datasets: Iterable[str] | None, add: Iterable[Model]
     ) -> Self:
         """The part that a user asks for, with their own models."""
-        own, known = [add] if isinstance(add, Model) else list(add), list(map(name_of, self.rows))
+        added = self._checked_models(add)
+        rows = (*self._rows_named(models), *added)
+        tasks = self._tasks_named(datasets)
+        if not tasks or (self.trains and not rows):
+            raise ValueError("Nothing is left to run: name at least one model and one data set.")
+        return replace(self, rows=rows, tasks=tasks, quoted=self.quoted if models is None else ())
+
+    def shortened(self) -> Self:
+        """A few seconds' worth: the first and the last task on one data set."""
+        graphs = [task.dataset for task in self.tasks]
+        graph = self.quick if self.quick in graphs else graphs[0]
+        tasks = [task.shortened() for task in self.tasks if task.dataset == graph]
+        return replace(
+            self,
+            name=f"{self.name}-quick",
+            title=f"{self.title} (quick mode: the figures mean nothing)",
+            tasks=tuple(dict.fromkeys([tasks[0], tasks[-1]])),
+            runs=2,
+            changes=tasks[0].quick_settings,
+        )
+
+    def _checked_models(self, add: Iterable[Model]) -> list[Model]:
+        models: list[Model] = [add] if isinstance(add, Model) else list(add)
         taken = {*MODELS, *PGNNS, "gpnn"}
-        for model in own:
+        for model in models:
             if not isinstance(model, Model):
                 raise TypeError(f"add must hold gsp.experiments.Model values, got {model!r}.")
             if model.name in taken:
@@ -62,29 +97,23 @@ class Experiment:
             if self.figure in ("entropy", "none"):
                 raise ValueError(f"{self.name} compares no models, so none can be added.")
             taken.add(model.name)
-        choices = [*known, "pgnn"] if PGNNS.keys() <= set(known) else known
-        wanted = _among(f"In {self.name}, a model", models, choices)
+        return models
+
+    def _rows_named(self, models: Iterable[str] | None) -> list[Row]:
+        """The name "pgnn" stands for all of pGNN's rows."""
+        known = [name_of(row) for row in self.rows]
+        if PGNNS.keys() <= set(known):
+            known.append("pgnn")
+        wanted = _among(f"In {self.name}, a model", models, known)
         if "pgnn" in wanted:
             wanted += PGNNS
-        rows = (*(row for row in self.rows if row in wanted), *own)
-        columns = [task.dataset for task in self.tasks] + [task.label for task in self.tasks]
-        kept = set(_among(f"In {self.name}, a data set or task", datasets, columns))
-        tasks = tuple(task for task in self.tasks if kept & {task.dataset, task.label})
-        if not tasks or (self.rows and not rows):
-            raise ValueError("Nothing is left to run: name at least one model and one data set.")
-        return replace(self, rows=rows, tasks=tasks, quoted=self.quoted if models is None else ())
+        return [row for row in self.rows if row in wanted]
 
-    def shortened(self) -> Self:
-        """A few seconds' worth, on one data set."""
-        graphs = [task.dataset for task in self.tasks]
-        name = self.quick if self.quick in graphs else graphs[0]
-        size = 200 if name in ("csbm", "qm8") else None
-        tasks = [replace(task, size=size) for task in self.tasks if task.dataset == name]
-        ends = tuple(dict.fromkeys([tasks[0], tasks[-1]]))
-        title = f"{self.title} (quick mode: the figures mean nothing)"
-        changes = {"epochs": 3, "hidden": 8} | ({"n_layers": 2} if name == "qm8" else {})
-        quick = f"{self.name}-quick"
-        return replace(self, name=quick, title=title, tasks=ends, runs=2, changes=changes)
+    def _tasks_named(self, datasets: Iterable[str] | None) -> tuple[Task, ...]:
+        """The name of a data set stands for all its tasks."""
+        known = [task.dataset for task in self.tasks] + [task.label for task in self.tasks]
+        wanted = _among(f"In {self.name}, a data set or task", datasets, known)
+        return tuple(task for task in self.tasks if task.dataset in wanted or task.label in wanted)
 
 
 def names() -> tuple[str, ...]:
@@ -114,12 +143,17 @@ def find(
 
 def _among(what: str, given: Iterable[str] | None, known: list[str]) -> list[str]:
     """The names given, in any letter case and with - or _. By default all."""
-    spelled = {name.replace("_", "-"): name for name in known}
-    asked = known if given is None else [given] if isinstance(given, str) else given
-    return [
-        check_choice(what, spelled.get(str(name).lower().replace("_", "-"), name), spelled.values())
-        for name in asked
-    ]
+    if given is None:
+        return list(known)
+    if isinstance(given, str):
+        given = [given]
+    by_spelling = {_spelling(name): name for name in known}
+    found = [by_spelling.get(_spelling(name), name) for name in given]
+    return [check_choice(what, name, by_spelling.values()) for name in found]
+
+
+def _spelling(name: object) -> str:
+    return str(name).lower().replace("_", "-")
 
 
 EXPERIMENTS = {
@@ -128,7 +162,7 @@ EXPERIMENTS = {
         Experiment(
             "statistics",
             "The graphs of the pGNN paper",
-            tuple(Task(name, "pgnn") for name in HOMOPHILIC + HETEROPHILIC),
+            tuple(NodeTask(name, "pgnn") for name in HOMOPHILIC + HETEROPHILIC),
             (),
             quick="texas",
             figure="none",
@@ -137,28 +171,28 @@ EXPERIMENTS = {
         Experiment(
             "homophilic",
             "pGNN on homophilic graphs",
-            tuple(Task(name, "pgnn") for name in HOMOPHILIC),
-            (*_PGNN_ROWS, "pgnn"),
+            tuple(NodeTask(name, "pgnn") for name in HOMOPHILIC),
+            (*_PGNN_ROWS, CHOSEN_PGNN),
             quick="cora",
         ),
         Experiment(
             "heterophilic",
             "pGNN on heterophilic graphs",
-            tuple(Task(name, "pgnn") for name in HETEROPHILIC),
-            (*_PGNN_ROWS, "pgnn"),
+            tuple(NodeTask(name, "pgnn") for name in HETEROPHILIC),
+            (*_PGNN_ROWS, CHOSEN_PGNN),
             quick="texas",
         ),
         Experiment(
             "heterophilic-fixed",
             "pGNN on heterophilic graphs, with the fixed splits",
-            tuple(Task(name, "fixed") for name in (*HETEROPHILIC[:-1], *_SOUND)),
-            (*_PGNN_ROWS, "pgnn"),
+            tuple(NodeTask(name, "fixed") for name in (*HETEROPHILIC[:-1], *_CORRECTED)),
+            (*_PGNN_ROWS, CHOSEN_PGNN),
             quick="texas",
         ),
         Experiment(
             "csbm",
             "pGNN on block models, from heterophilic to homophilic",
-            tuple(Task("csbm", "random", phi=k / 4) for k in range(-4, 5)),
+            tuple(BlockModelTask("csbm", "random", phi=k / 4) for k in range(-4, 5)),
             _PGNN_ROWS,
             quick="csbm",
             figure="curves",
@@ -169,7 +203,7 @@ EXPERIMENTS = {
             "noisy-edges",
             "pGNN with a share of the edges replaced at random",
             tuple(
-                Task(name, "pgnn", noise=k / 4 or None)
+                NodeTask(name, "pgnn", noise=k / 4 or None)
                 for name in ("cora", "wisconsin")
                 for k in range(5)
             ),
@@ -182,7 +216,7 @@ EXPERIMENTS = {
         Experiment(
             "entropy",
             "The entropy of a trained pGNN's aggregation weights",
-            tuple(Task(name, "pgnn", entropy=True) for name in ("cora", "chameleon")),
+            tuple(NodeTask(name, "pgnn", entropy=True) for name in ("cora", "chameleon")),
             tuple(PGNNS),
             quick="cora",
             figure="entropy",
@@ -192,7 +226,7 @@ EXPERIMENTS = {
             "citation",
             "LanczosNet on citation graphs",
             tuple(
-                Task(name, "public", rate=rate)
+                NodeTask(name, "public", rate=rate)
                 for name, rates in _LABEL_RATES.items()
                 for rate in (None, *rates)
             ),
@@ -203,7 +237,7 @@ EXPERIMENTS = {
         Experiment(
             "qm8",
             "LanczosNet on QM8",
-            (Task("qm8", "random"),),
+            (MoleculeTask("qm8", "random"),),
             _LANCZOS_ROWS,
             quick="qm8",
             depth=0,

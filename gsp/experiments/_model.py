@@ -50,22 +50,26 @@ class Model:
                 "build must be a class or function that makes a new module for each run, "
                 f"got an instance of {type(self.build).__name__}."
             )
-        for part in ("settings", "grid"):
-            try:
-                stored = json.loads(json.dumps(dict(getattr(self, part)), allow_nan=False))
-            except (TypeError, ValueError) as error:
-                raise ValueError(
-                    f"{part} is stored with each run, so it must be a dict of numbers, text and "
-                    f"lists: {error}."
-                ) from None
-            object.__setattr__(self, part, stored)
+        object.__setattr__(self, "settings", _as_stored("settings", self.settings))
+        object.__setattr__(self, "grid", _as_stored("grid", self.grid))
         for key, values in self.grid.items():
             if not (isinstance(values, list) and values and all(map(_is_plain, values))):
                 raise ValueError(f"grid[{key!r}] must list numbers, text or lists; got {values!r}.")
 
 
+def _as_stored(name: str, values: Mapping[str, Any]) -> dict[str, Any]:
+    """The values as they come back from a run's file, where a tuple has become a list."""
+    try:
+        return json.loads(json.dumps(dict(values), allow_nan=False))
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            f"{name} is stored with each run, so it must be a dict of numbers, text and lists: "
+            f"{error}."
+        ) from None
+
+
 def _is_plain(value: Any) -> bool:
-    """Whether TOML spells it as JSON does."""
+    """Whether a file of settings can hold it."""
     if isinstance(value, list):
         return all(map(_is_plain, value))
     return isinstance(value, int | float | str)

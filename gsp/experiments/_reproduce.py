@@ -4,18 +4,21 @@ import os
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, TypeAlias
-
-import pandas as pd
+from typing import TypeAlias
 
 from gsp._checks import check_count
-from gsp._files import replacing
-from gsp.experiments import _figures, _report, _statistics
-from gsp.experiments._catalogue import EXPERIMENTS, find
+from gsp.experiments._catalogue import EXPERIMENTS, Experiment, find
 from gsp.experiments._model import Model
-from gsp.experiments._report import Reproduction, Sheet
+from gsp.experiments._report import Cells, Reproduction, report_runs, report_statistics
 from gsp.experiments._search import choose
-from gsp.experiments._settings import Chosen, add_chosen, name_of, read_chosen, settings_of
+from gsp.experiments._settings import (
+    SETTINGS_FILE,
+    Chosen,
+    add_chosen,
+    name_of,
+    read_chosen,
+    settings_of,
+)
 from gsp.experiments._sweep import Sweep
 
 _Folder: TypeAlias = str | os.PathLike[str]
@@ -88,29 +91,12 @@ def reproduce(
     plan = find(experiment, models, datasets, add, quick)
     runs = plan.runs if runs is None else check_count("runs", runs, least=1)
     sweep = Sweep(Path(out), jobs, scheduler, device)
-    if plan.figure == "none":
-        table = _statistics.measure(task.dataset for task in plan.tasks)
-        texts = _texts(plan.title, _statistics.CAPTION, [_statistics.sheet(table)])
-        files = _save(sweep.folder, plan.name, {".csv": table, ".md": texts[1]})
-        return Reproduction(table, pd.DataFrame(), (), files, *texts)
-
-    chosen = _chosen(sweep.folder)
-    cells = {
-        (task, name_of(row)): sweep.plan(
-            task, row, settings_of(row, task, chosen) | plan.changes, runs
-        )
-        for task in plan.tasks
-        for row in plan.rows
-    }
+    if not plan.trains:
+        return report_statistics(plan, sweep.folder)
+    cells = _cells(plan, sweep, runs)
     if train:
         sweep.finish((run for cell in cells.values() for run in cell), plan.name)
-    cells |= {(task, name): [] for task in plan.tasks for name in plan.quoted}
-    table, singles = _report.tabulate(cells, sweep.store)
-    texts = _texts(plan.title, _report.caption(plan, table), list(_report.sheets(plan, table)))
-    figure = _figures.draw(plan, table, cells, sweep.store)
-    outputs = {".csv": table, "-runs.csv": singles, ".md": texts[1], ".png": figure}
-    files = _save(sweep.folder, plan.name, outputs)
-    return Reproduction(table, singles, tuple(sweep.failures.values()), files, *texts)
+    return report_runs(plan, cells, sweep)
 
 
 def search(
@@ -170,33 +156,26 @@ def search(
     return choices
 
 
+def _cells(experiment: Experiment, sweep: Sweep, runs: int) -> Cells:
+    """The runs behind each cell. A model that is only quoted has none."""
+    chosen = _chosen(sweep.folder)
+    cells = {}
+    for task in experiment.tasks:
+        for row in experiment.rows:
+            settings = settings_of(row, task, chosen) | experiment.changes
+            cells[task, name_of(row)] = sweep.plan(task, row, settings, runs)
+        for name in experiment.quoted:
+            cells[task, name] = []
+    return cells
+
+
 def _chosen(folder: Path) -> Chosen:
     chosen = read_chosen(folder)
     labels = {task.label for experiment in EXPERIMENTS.values() for task in experiment.tasks}
-    if unknown := chosen.keys() - labels:
+    unknown = chosen.keys() - labels
+    if unknown:
         raise ValueError(
-            f"{folder / 'settings.toml'} names the task {min(unknown)!r}, which no experiment has. "
+            f"{folder / SETTINGS_FILE} names the task {min(unknown)!r}, which no experiment has. "
             'Tasks are spelled as in the CSV files, such as "cora pgnn".'
         )
     return chosen
-
-
-def _texts(title: str, caption: str, sheets: list[Sheet]) -> tuple[str, str]:
-    """For the terminal, and as Markdown."""
-    return (
-        "\n\n".join([f"{title}\n{caption}", *map(_report.as_text, sheets)]),
-        "\n\n".join([f"{title}. {caption}", *map(_report.as_markdown, sheets)]) + "\n",
-    )
-
-
-def _save(folder: Path, name: str, outputs: dict[str, Any]) -> tuple[Path, ...]:
-    paths = tuple(folder / f"{name}{ending}" for ending in outputs)
-    for path, output in zip(paths, outputs.values(), strict=True):
-        with replacing(path) as draft:
-            if path.suffix == ".csv":
-                output.to_csv(draft, index=False, float_format="%.6g", lineterminator="\n")
-            elif path.suffix == ".png":
-                output.savefig(draft, dpi=110)
-            else:
-                draft.write_text(output, "utf-8")
-    return paths

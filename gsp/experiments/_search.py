@@ -1,12 +1,18 @@
-"""Choosing settings, on validation data alone."""
+"""Choosing settings by coordinate ascent, on validation data alone.
+
+Each cell of a table tries the values of one setting after another, and keeps the best. All cells
+take each step together, so that a sweep has many runs to share among its workers.
+"""
 
 import math
 import statistics
+from dataclasses import dataclass
 from itertools import product
 from typing import Any, TypeAlias
 
 from gsp.experiments._catalogue import Experiment
 from gsp.experiments._settings import (
+    CHOSEN_PGNN,
     PGNNS,
     WIDTHS,
     Chosen,
@@ -16,11 +22,10 @@ from gsp.experiments._settings import (
     name_of,
     settings_of,
 )
-from gsp.experiments._store import Run
-from gsp.experiments._sweep import Sweep
+from gsp.experiments._sweep import Run, Sweep
 from gsp.experiments._task import Task
 
-_Cell: TypeAlias = tuple[Task, str]
+_Trial: TypeAlias = list[Run]  # the runs that judge one choice of settings
 
 # One run is too few to judge by on a validation set of under a hundred nodes, and on PubMed, where
 # the settings differ by less than the seeds do.
@@ -28,70 +33,113 @@ _JUDGED_TWICE = {
     *((name, "pgnn") for name in ("cora", "citeseer", "pubmed")),
     *product(("wisconsin", "texas", "cornell", "cornell_old"), ("pgnn", "fixed")),
 }
+_TIE_DIGITS = 9  # mean accuracies that agree so far differ only by the order of their sums
+
+
+@dataclass(eq=False)
+class _Cell:
+    """The search for one model on one task."""
+
+    task: Task
+    row: Row
+    grid: list[tuple[str, list[Any]]]  # each setting with its values, in the order of the search
+    best: Settings
 
 
 def choose(experiment: Experiment, sweep: Sweep, chosen: Chosen, runs: int | None) -> Chosen:
-    """Try each setting's values in turn, keeping the best, for every model on every task."""
-    rows = {(task, name_of(row)): row for task in experiment.searched for row in experiment.rows}
-    best = {cell: _start(row, cell[0], chosen) | experiment.changes for cell, row in rows.items()}
-    grids = {
-        cell: [*grid_of(row, cell[0]).items()][: experiment.depth] for cell, row in rows.items()
-    }
-    finals = [cell for cell, row in rows.items() if row == "pgnn"]
+    """The best values of the settings that are searched, for every model on every task."""
+    cells = [
+        _start(experiment, task, row, chosen)
+        for task in experiment.searched
+        for row in experiment.rows
+    ]
+    _ascend(sweep, [cell for cell in cells if cell.row != CHOSEN_PGNN], runs)
 
-    def varied(cell: _Cell, key: str, values: list[Any], repeats: int) -> list[list[Run]]:
-        """The runs of the best settings so far, which win a tie, and then with each other value."""
-        others = [best[cell] | {key: value} for value in values if value != best[cell].get(key)]
-        return [sweep.plan(cell[0], rows[cell], trial, repeats) for trial in (best[cell], *others)]
-
-    for stage in range(max(map(len, grids.values()))):
-        trials = {
-            cell: varied(cell, *grid[stage], runs or _repeats(cell[0]))
-            for cell, grid in grids.items()
-            if stage < len(grid) and cell not in finals
-        }
-        best |= _winners(sweep, trials, f"Search {stage + 1}")
-
-    repeats = runs or experiment.runs  # the very runs that the table will need
-    trials = {
-        (task, final): [sweep.plan(task, name, best[task, name], repeats) for name in PGNNS]
-        for task, final in finals
-    }
-    best |= _winners(sweep, trials, "Choosing p")
-    trials = {cell: varied(cell, "hidden", WIDTHS, repeats) for cell in finals}
-    best |= _winners(sweep, trials, "Choosing the width")
+    # These two are judged by the very runs that the table will need.
+    _choose_p(sweep, cells, runs or experiment.runs)
+    _choose_width(sweep, cells, runs or experiment.runs)
 
     choices: Chosen = {}
-    for (task, name), settings in best.items():
-        if sweep.store.figures(sweep.plan(task, rows[task, name], settings, 1)):  # it works
-            keys = [key for key, _ in grids[task, name]]
-            keys = ["p", *keys, "hidden"] if name == "pgnn" else keys
-            tried = {key: settings[key] for key in keys if key in settings}
-            choices.setdefault(task.label, {})[name] = tried
+    for cell in cells:
+        if _has_succeeded(sweep, cell):
+            choices.setdefault(cell.task.label, {})[name_of(cell.row)] = _searched_settings(cell)
     return choices
 
 
-def _start(row: Row, task: Task, chosen: Chosen) -> Settings:
+def _start(experiment: Experiment, task: Task, row: Row, chosen: Chosen) -> _Cell:
     """A variant starts from the choice for its plain task, and all else from the defaults."""
-    label = task.plain.label
-    return settings_of(row, task, {label: chosen.get(label, {})} if task.variant else {})
+    inherited = {task.plain_label: chosen.get(task.plain_label, {})} if task.variant else {}
+    settings = settings_of(row, task, inherited) | experiment.changes
+    grid = list(grid_of(row, task).items())[: experiment.depth]
+    return _Cell(task, row, grid, settings)
 
 
-def _repeats(task: Task) -> int:
+def _ascend(sweep: Sweep, cells: list[_Cell], runs: int | None) -> None:
+    """Go once through each cell's grid."""
+    for step in range(max((len(cell.grid) for cell in cells), default=0)):
+        trials = {}
+        for cell in cells:
+            if step < len(cell.grid):
+                key, values = cell.grid[step]
+                trials[cell] = _trials(sweep, cell, key, values, runs or _usual_runs(cell.task))
+        _keep_best(sweep, trials, f"Search {step + 1}")
+
+
+def _choose_p(sweep: Sweep, cells: list[_Cell], runs: int) -> None:
+    """Give the chosen pGNN the settings of the best row with a fixed p."""
+    best = {(cell.task, name_of(cell.row)): cell.best for cell in cells}
+    trials = {
+        cell: [sweep.plan(cell.task, row, best[cell.task, row], runs) for row in PGNNS]
+        for cell in cells
+        if cell.row == CHOSEN_PGNN
+    }
+    _keep_best(sweep, trials, "Choosing p")
+
+
+def _choose_width(sweep: Sweep, cells: list[_Cell], runs: int) -> None:
+    trials = {
+        cell: _trials(sweep, cell, "hidden", WIDTHS, runs)
+        for cell in cells
+        if cell.row == CHOSEN_PGNN
+    }
+    _keep_best(sweep, trials, "Choosing the width")
+
+
+def _usual_runs(task: Task) -> int:
     return 2 if (task.dataset, task.protocol) in _JUDGED_TWICE else 1
 
 
-def _winners(
-    sweep: Sweep, trials: dict[_Cell, list[list[Run]]], title: str
-) -> dict[_Cell, Settings]:
-    """For each cell, the settings of the best validation accuracy, and then the least loss."""
+def _trials(sweep: Sweep, cell: _Cell, key: str, values: list[Any], runs: int) -> list[_Trial]:
+    """The best settings so far, which come first and so win a tie, and each other value."""
+    others = [cell.best | {key: value} for value in values if value != cell.best.get(key)]
+    return [sweep.plan(cell.task, cell.row, settings, runs) for settings in (cell.best, *others)]
 
-    def merit(runs: list[Run]) -> tuple[float, float]:
-        figures = sweep.store.figures(runs)
-        if len(figures) < len(runs):  # settings that fail once are no choice
-            return -math.inf, 0
-        accuracy = statistics.fmean(run["validation"] for run in figures)
-        return round(accuracy, 9), -statistics.fmean(run["validation_loss"] for run in figures)
 
-    sweep.finish((run for cell in trials.values() for runs in cell for run in runs), title)
-    return {cell: max(candidates, key=merit)[0].settings for cell, candidates in trials.items()}
+def _keep_best(sweep: Sweep, trials: dict[_Cell, list[_Trial]], title: str) -> None:
+    """Carry out all trials, and move each cell to the settings of its best."""
+    sweep.finish((run for rivals in trials.values() for trial in rivals for run in trial), title)
+    for cell, rivals in trials.items():
+        winner = max(rivals, key=lambda trial: _merit(sweep, trial))
+        cell.best = winner[0].settings
+
+
+def _merit(sweep: Sweep, trial: _Trial) -> tuple[float, float]:
+    """The mean validation accuracy, and for ties the negated mean loss."""
+    figures = sweep.store.figures(trial)
+    if len(figures) < len(trial):  # settings that fail once are no choice
+        return -math.inf, 0
+    accuracy = statistics.fmean(run["validation"] for run in figures)
+    loss = statistics.fmean(run["validation_loss"] for run in figures)
+    return round(accuracy, _TIE_DIGITS), -loss
+
+
+def _has_succeeded(sweep: Sweep, cell: _Cell) -> bool:
+    """Whether the best settings have given a result, which they have not if every trial failed."""
+    return bool(sweep.store.figures(sweep.plan(cell.task, cell.row, cell.best, 1)))
+
+
+def _searched_settings(cell: _Cell) -> Settings:
+    keys = [key for key, _ in cell.grid]
+    if cell.row == CHOSEN_PGNN:
+        keys = ["p", *keys, "hidden"]
+    return {key: cell.best[key] for key in keys if key in cell.best}

@@ -1,25 +1,31 @@
-"""Each model's settings: the defaults, and what a search has chosen for each task."""
+"""Each model's settings: the defaults, and what a search has chosen for each task.
 
-import json
-import re
+From the weakest to the strongest: the defaults that all models share, the model's own, those of
+the task's protocol, those held on the task, what the row fixes, and what a search chose.
+"""
+
 import tomllib
 from collections.abc import Mapping
 from importlib import resources
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import tomli_w
+
 from gsp._checks import check_choice
-from gsp._files import replacing
+from gsp._files import write_text
 from gsp.experiments._model import Model
-from gsp.experiments._task import Task
+from gsp.experiments._task import MoleculeTask, NodeTask, Task
 
 Settings: TypeAlias = dict[str, Any]
 Row: TypeAlias = str | Model
 Chosen: TypeAlias = dict[str, dict[str, Settings]]  # by the task's label, then the row's name
 
+SETTINGS_FILE = "settings.toml"
 _HEADING = """\
 # The settings that `gsp search` chose on validation data, for each task and model. The others are
 # in gsp's defaults.toml. "pgnn" is the best of the rows with a fixed p, at its best width.
+
 """
 
 
@@ -29,9 +35,10 @@ def packaged(name: str) -> dict[str, Any]:
 
 
 _DEFAULTS = packaged("defaults.toml")
-MODELS = tuple(_DEFAULTS["nodes"])
+MODELS = tuple(_DEFAULTS["nodes"]["models"])
 BASELINES = frozenset(MODELS) - {"pgnn", "mlp", "lanczosnet", "adalanczosnet"}  # those from PyG
-PGNNS = {f"pgnn-{p:g}": p for p in (1.0, 1.5, 2.0, 2.5)}
+PGNNS = {f"pgnn-{p:g}": p for p in (1.0, 1.5, 2.0, 2.5)}  # the rows with a fixed p
+CHOSEN_PGNN = "pgnn"  # the row that takes the best of those
 WIDTHS: list[int] = _DEFAULTS["chosen_pgnn"]["hidden"]
 
 
@@ -47,8 +54,13 @@ def model_of(row: Row) -> str:
 
 def settings_of(row: Row, task: Task, chosen: Chosen) -> Settings:
     """A cell's settings. A variant of a task inherits what was chosen for the plain one."""
-    settings = _start(row, task)
-    for label in (task.plain.label, task.label):
+    settings = _defaults(row, task.section)
+    of_protocol = _DEFAULTS[task.section].get("protocols", {}).get(task.protocol, {})
+    for key, value in (of_protocol | _held(task)).items():
+        if key in settings:
+            settings[key] = value
+    settings |= _fixed_by(row)
+    for label in (task.plain_label, task.label):
         settings |= chosen.get(label, {}).get(name_of(row), {})
     return settings
 
@@ -61,76 +73,79 @@ def settings_for(
     *,
     molecules: bool = False,
 ) -> Settings:
-    """What ``gsp train`` uses: the choice for this data set, if there is one, and the changes."""
-    settings = _start(model, None, molecules)
-    if unknown := [key for key in changes if key not in settings]:
-        raise ValueError(f"{model} has no setting {unknown[0]!r}. It has {', '.join(settings)}.")
-    row = next((name for name, p in PGNNS.items() if p == changes.get("p")), model)
-    chosen = read_chosen()
-    tasks = [
-        Task(dataset, name) for name in (protocol, *_DEFAULTS["protocols"]) if dataset and name
-    ]
-    if task := next((task for task in tasks if row in chosen.get(task.label, ())), None):
-        settings = settings_of(row, task, chosen)
+    """A model's settings outside a table: the choice for a data set, if any, and the changes."""
+    settings = _defaults(model, MoleculeTask.section if molecules else NodeTask.section)
+    for key in changes:
+        if key not in settings:
+            raise ValueError(f"{model} has no setting {key!r}. It has {', '.join(settings)}.")
+    if dataset:
+        row = next((name for name, p in PGNNS.items() if p == changes.get("p")), model)
+        settings = _chosen_for(row, dataset, protocol) or settings
     return settings | dict(changes)
 
 
 def grid_of(row: Row, task: Task) -> dict[str, list[Any]]:
-    """The values to try, in the order of the search."""
-    own = row.grid if isinstance(row, Model) else _DEFAULTS["nodes"][model_of(row)]["grid"]
-    grid = dict.fromkeys(list(own)[:1]) | _DEFAULTS["shared"]["grid"] | dict(own)
-    return {key: values for key, values in grid.items() if key not in _held(task)}
+    """The values to try, in order: the model's first setting, the shared ones, and its others."""
+    section = _DEFAULTS[task.section]
+    own = row.grid if isinstance(row, Model) else section["models"][model_of(row)]["grid"]
+    shared = section["shared"]["grid"]
+    grid = {**shared, **own}
+    order = [*list(own)[:1], *shared, *own]
+    return {key: grid[key] for key in order if key not in _held(task)}
 
 
 def read_chosen(folder: Path | None = None) -> Chosen:
     """The package's choices, and over them those in a folder of results."""
-    chosen = packaged("settings.toml")
-    for label, rows in (_read(folder / "settings.toml") if folder else {}).items():
-        chosen[label] = chosen.get(label, {}) | rows
-    return chosen
+    own = {} if folder is None else _read(folder / SETTINGS_FILE)
+    return _merged(packaged(SETTINGS_FILE), own)
 
 
-def add_chosen(folder: Path, choices: Chosen) -> Path:
+def add_chosen(folder: Path, choices: Chosen) -> None:
     """Write choices into a folder's file, which keeps its others."""
-    path, lines = folder / "settings.toml", [_HEADING]
-    chosen = _read(path)
-    for label in chosen | choices:
-        lines.append(f"\n[{_key(label)}]\n")
-        for name, settings in (chosen.get(label, {}) | choices.get(label, {})).items():
-            pairs = ", ".join(f"{_key(key)} = {_value(value)}" for key, value in settings.items())
-            lines.append(f"{_key(name)} = {{ {pairs} }}\n")
-    with replacing(path) as draft:
-        draft.write_text("".join(lines), "utf-8")
-    return path
+    path = folder / SETTINGS_FILE
+    write_text(path, _HEADING + tomli_w.dumps(_merged(_read(path), choices)))
+
+
+def _defaults(row: Row, section_name: str) -> Settings:
+    """What all models of a kind of task share, and over that the model's own."""
+    section = _DEFAULTS[section_name]
+    settings: Settings = dict(section["shared"])
+    if not isinstance(row, Model):
+        check_choice(f"For {section_name}, the model", model_of(row), section["models"])
+        settings |= section["models"][model_of(row)]
+    settings.pop("grid", None)
+    return settings
 
 
 def _held(task: Task) -> Settings:
-    return _DEFAULTS["held"].get(task.plain.label, {})
+    return _DEFAULTS["held"].get(task.plain_label, {})
 
 
-def _start(row: Row, task: Task | None, molecules: bool = False) -> Settings:
-    alike: Settings
-    if molecules or (task and task.molecules):
-        shared, models = _DEFAULTS["molecules"]["shared"], _DEFAULTS["molecules"]["models"]
-        what, alike = "For molecules, the model", {}
-    else:
-        shared, models = _DEFAULTS["shared"], _DEFAULTS["nodes"]
-        what, alike = (
-            "The model",
-            _DEFAULTS["protocols"][task.protocol] | _held(task) if task else {},
-        )
+def _fixed_by(row: Row) -> Settings:
     if isinstance(row, Model):
-        own, fixed = {}, row.settings
-    else:
-        own = models[check_choice(what, model_of(row), models)]
-        fixed = {"p": PGNNS[row]} if row in PGNNS else {}
-    settings = {key: value for key, value in (shared | own).items() if key != "grid"}
-    return {key: alike.get(key, value) for key, value in settings.items()} | dict(fixed)
+        return dict(row.settings)
+    return {"p": PGNNS[row]} if row in PGNNS else {}
+
+
+def _chosen_for(row: str, dataset: str, protocol: str | None) -> Settings | None:
+    """What was chosen on a data set under this protocol, or failing that under another."""
+    chosen = read_chosen()
+    for name in filter(None, [protocol, *_DEFAULTS[NodeTask.section]["protocols"]]):
+        task = NodeTask(dataset, name)
+        if row in chosen.get(task.label, {}):
+            return settings_of(row, task, chosen)
+    return None
+
+
+def _merged(old: Chosen, new: Chosen) -> Chosen:
+    return {label: old.get(label, {}) | new.get(label, {}) for label in old | new}
 
 
 def _read(path: Path) -> Chosen:
+    if not path.exists():
+        return {}
     try:
-        chosen = tomllib.loads(path.read_text("utf-8-sig")) if path.exists() else {}
+        chosen = tomllib.loads(path.read_text("utf-8-sig"))
     except ValueError as error:
         raise ValueError(f"{path} is not valid TOML: {error}.") from None
     for label, rows in chosen.items():
@@ -140,11 +155,3 @@ def _read(path: Path) -> Chosen:
                 '["cora pgnn"] and then gcn = { lr = 0.01 }.'
             )
     return chosen
-
-
-def _key(key: str) -> str:
-    return key if re.fullmatch(r"[\w-]+", key, re.ASCII) else _value(key)
-
-
-def _value(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False)

@@ -1,31 +1,67 @@
-"""What a model is asked to learn: a data set, a way to split it, and any change to it."""
+"""What a model is asked to learn: a data set, a way to split it, and any change to it.
 
-from dataclasses import asdict, dataclass, replace
+Each kind of task is a class, which knows where its data come from and how it is scored.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import KW_ONLY, asdict, dataclass, replace
 from functools import lru_cache
-from typing import Any
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from gsp import datasets
+from gsp._extras import require
 from gsp._typing import Array
-from gsp.datasets import UNLABELLED, GraphDataset, NodeDataset, Split
+from gsp.datasets import UNLABELLED, GraphDataset, NodeDataset, Split, needs_download
+
+_QUICK_SIZE = 200  # nodes of a block model, or molecules
+
+
+class Score(NamedTuple):
+    """How tables and figures show a test result."""
+
+    caption: str
+    axis: str
+    scale: int
+    digits: int
+
+
+class Variant(NamedTuple):
+    """The number that an experiment varies."""
+
+    name: str
+    value: float
 
 
 @dataclass(frozen=True)
-class Task:
+class Task(ABC):
     """A column of a table. It holds names and numbers only, so any worker can rebuild the data."""
 
     dataset: str
     protocol: str
-    phi: float | None = None  # of "csbm"
-    noise: float | None = None  # the share of edges replaced
-    rate: float | None = None  # the share of nodes in training, in place of the protocol's
-    size: int | None = None  # nodes of "csbm" or molecules of "qm8", if fewer than usual
-    entropy: bool | None = None  # whether to record a pGNN's aggregation entropy
+
+    score: ClassVar[Score]
+    section: ClassVar[str]  # of defaults.toml
+    quick_settings: ClassVar[dict[str, Any]]
+    needs_checkpoints: ClassVar[bool]  # whether a run is too long to start again
+
+    @abstractmethod
+    def data(self, seed: int) -> tuple[Any, Split]:
+        """The data and the split of one run. The seed draws whatever is random."""
+
+    @abstractmethod
+    def prepare(self) -> None:
+        """Raise what would fail every run, and download once what every worker would."""
+
+    def shortened(self) -> Self:
+        """The task of the quick mode."""
+        return self
 
     @property
-    def molecules(self) -> bool:
-        return self.dataset == "qm8"
+    def variant(self) -> Variant | None:
+        """What sets this task apart from the plain one on its data set and protocol."""
+        return None
 
     @property
     def description(self) -> dict[str, Any]:
@@ -33,43 +69,109 @@ class Task:
         return {name: value for name, value in asdict(self).items() if value is not None}
 
     @property
-    def variant(self) -> tuple[str, float] | None:
-        """The number that an experiment varies, with its name."""
-        given = self.description
-        return next(((key, given[key]) for key in ("phi", "noise", "rate") if key in given), None)
-
-    @property
-    def plain(self) -> "Task":
-        """The task of which this one is a variant, or itself."""
-        return Task(self.dataset, self.protocol)
+    def plain_label(self) -> str:
+        """The label of the task of which this one is a variant, or its own."""
+        return f"{self.dataset} {self.protocol}"
 
     @property
     def label(self) -> str:
         """Its name in the files of settings and of published figures."""
-        variant = " {}={:g}".format(*self.variant) if self.variant else ""
-        return f"{self.dataset} {self.protocol}{variant}"
+        if self.variant is None:
+            return self.plain_label
+        return f"{self.plain_label} {self.variant.name}={self.variant.value:g}"
 
 
-def data_for(task: Task, seed: int) -> tuple[Any, Split]:
-    """The data and split of one run. The seed draws whatever is random, but QM8 has one split."""
-    if task.molecules:
-        molecules = _molecules(task.size)
-        return molecules, datasets.split(molecules, task.protocol)
-    if task.phi is not None:
-        sizes = {"n_nodes": task.size, "n_features": 2 * task.size // 5} if task.size else {}
-        dataset = datasets.csbm(task.phi, rng=seed, **sizes)
-    else:
-        dataset = _load(task.dataset)
-    split = split_for(dataset, task.protocol, seed)
-    if task.noise:
-        noisy = datasets.with_noisy_edges(dataset.graph, task.noise, rng=seed)
-        dataset = replace(dataset, graph=noisy)
-    return dataset, _thinned(dataset, split, task.rate, seed) if task.rate else split
+@dataclass(frozen=True)
+class NodeTask(Task):
+    """Classifying the nodes of a public data set."""
+
+    _: KW_ONLY
+    noise: float | None = None  # the share of edges replaced
+    rate: float | None = None  # the share of nodes in training, in place of the protocol's
+    entropy: bool | None = None  # whether to record a pGNN's aggregation entropy
+
+    score = Score("Test accuracy in %", "test accuracy (%)", scale=100, digits=1)
+    section = "nodes"
+    quick_settings: ClassVar = {"epochs": 3, "hidden": 8}
+    needs_checkpoints = False
+
+    def data(self, seed: int) -> tuple[NodeDataset, Split]:
+        dataset = _load(self.dataset)
+        split = split_for(dataset, self.protocol, seed)
+        if self.noise:
+            noisy = datasets.with_noisy_edges(dataset.graph, self.noise, rng=seed)
+            dataset = replace(dataset, graph=noisy)
+        if self.rate:
+            split = _with_label_rate(dataset, split, self.rate, seed)
+        return dataset, split
+
+    def prepare(self) -> None:
+        if needs_download(self.dataset):
+            datasets.load(self.dataset)
+
+    @property
+    def variant(self) -> Variant | None:
+        if self.noise is not None:
+            return Variant("noise", self.noise)
+        if self.rate is not None:
+            return Variant("rate", self.rate)
+        return None
+
+
+@dataclass(frozen=True, kw_only=True)
+class BlockModelTask(NodeTask):
+    """Classifying the nodes of a contextual stochastic block model, which each run draws anew."""
+
+    phi: float
+    size: int | None = None  # nodes, if fewer than the paper's
+
+    def data(self, seed: int) -> tuple[NodeDataset, Split]:
+        if self.size is None:
+            dataset = datasets.csbm(self.phi, rng=seed)
+        else:
+            n_features = 2 * self.size // 5  # the paper's ratio
+            dataset = datasets.csbm(self.phi, n_nodes=self.size, n_features=n_features, rng=seed)
+        return dataset, split_for(dataset, self.protocol, seed)
+
+    def prepare(self) -> None:
+        """There is nothing to download."""
+
+    def shortened(self) -> Self:
+        return replace(self, size=_QUICK_SIZE)
+
+    @property
+    def variant(self) -> Variant:
+        return Variant("phi", self.phi)
+
+
+@dataclass(frozen=True, kw_only=True)
+class MoleculeTask(Task):
+    """Predicting the spectra of QM8's molecules. All runs share one split."""
+
+    size: int | None = None  # molecules, if not all
+
+    score = Score("Test MAE × 1000", "test MAE × 1000", scale=1000, digits=2)
+    section = "molecules"
+    quick_settings: ClassVar = {"epochs": 3, "hidden": 8, "n_layers": 2}
+    needs_checkpoints = True
+
+    def data(self, seed: int) -> tuple[GraphDataset, Split]:
+        molecules = _load_molecules(self.size)
+        return molecules, datasets.split(molecules, self.protocol)
+
+    def prepare(self) -> None:
+        require("rdkit", "experiments")
+        if needs_download(self.dataset):
+            datasets.load_qm8()
+
+    def shortened(self) -> Self:
+        return replace(self, size=_QUICK_SIZE)
 
 
 def split_for(dataset: NodeDataset, protocol: str, seed: int) -> Split:
     """A run's seed draws a random split, or picks one of the fixed ones."""
-    return datasets.split(dataset, protocol, rng=seed, index=seed % max(len(dataset.splits), 1))
+    index = seed % max(len(dataset.splits), 1)
+    return datasets.split(dataset, protocol, rng=seed, index=index)
 
 
 def first_graphs(dataset: GraphDataset, count: int) -> GraphDataset:
@@ -89,7 +191,7 @@ def dropped_classes(labels: Array, split: Split) -> list[int]:
     return np.setdiff1d(labels[labels != UNLABELLED], labels[split.train]).tolist()
 
 
-def _thinned(dataset: NodeDataset, split: Split, rate: float, seed: int) -> Split:
+def _with_label_rate(dataset: NodeDataset, split: Split, rate: float, seed: int) -> Split:
     """New training nodes. The other sets stay, so no test node has helped to choose a setting."""
     labels = np.where(split.validation | split.test, UNLABELLED, dataset.labels)
     share = rate * len(labels) / np.count_nonzero(labels != UNLABELLED)
@@ -103,6 +205,6 @@ _load = lru_cache(maxsize=16)(datasets.load)
 
 
 @lru_cache(maxsize=1)
-def _molecules(size: int | None) -> GraphDataset:
+def _load_molecules(size: int | None) -> GraphDataset:
     molecules = datasets.load_qm8()
     return first_graphs(molecules, size) if size else molecules

@@ -11,7 +11,7 @@ from matplotlib.image import imread
 
 import gsp
 from gsp.cli import main
-from gsp.experiments import _analysis as analysis
+from gsp.cli._analyze import _analysis as analysis
 
 EDGES = "from;to;weight\n=a;007;1,5\n007;NA;2\nNA;$x^;1\n$x^;=a;0,5\nNA;e;3\ny;z;1\n"
 SIGNAL = "node,$t^\ne,5\n=a,1\n007,\nNA,3\n$x^,0\n"

@@ -10,7 +10,7 @@ import gsp
 from gsp.experiments import Model, names, reproduce
 from gsp.experiments._catalogue import EXPERIMENTS, HETEROPHILIC, HOMOPHILIC
 from gsp.experiments._settings import read_chosen, settings_of
-from gsp.experiments._task import Task, data_for
+from gsp.experiments._task import NodeTask
 from gsp.torch import PGNN, LanczosNet, fit
 from tests.experiments import models
 from tests.support import data_path, public_dataset
@@ -39,7 +39,11 @@ def test_a_cell_is_the_mean_and_deviation_of_runs_that_anyone_can_repeat(tmp_pat
     result = reproduce(
         "heterophilic-fixed", models="pgnn-2", datasets="texas", runs=3, jobs=1, out=tmp_path
     )
-    settings, by_hand, shares = settings_of("pgnn-2", Task("texas", "fixed"), read_chosen()), [], []
+    settings, by_hand, shares = (
+        settings_of("pgnn-2", NodeTask("texas", "fixed"), read_chosen()),
+        [],
+        [],
+    )
     for seed in range(3):
         split = gsp.datasets.split(data, "fixed", index=seed)
         with torch.random.fork_rng():
@@ -91,7 +95,7 @@ def test_the_loaders_give_table_2_but_for_its_three_slips(tmp_path):
 @pytest.mark.parametrize(("name", "rate", "count"), [("cora", 0.01, 27), ("pubmed", 0.0003, 6)])
 def test_a_low_label_rate_redraws_only_the_training_set(name, rate, count):
     public = public_dataset(name).splits[0]
-    (data, first), (_, second) = (data_for(Task(name, "public", rate=rate), s) for s in (0, 1))
+    (data, first), (_, second) = (NodeTask(name, "public", rate=rate).data(s) for s in (0, 1))
     assert abs(first.train.sum() - count) <= 1
     assert len(set(data.labels[first.train])) == data.n_classes
     assert (first.train != second.train).any()

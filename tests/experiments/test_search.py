@@ -3,10 +3,11 @@ import tomllib
 
 import pytest
 
-from gsp.experiments import Model, _worker, reproduce, search
+from gsp.experiments import Model, reproduce, search
 from gsp.experiments._catalogue import EXPERIMENTS
 from gsp.experiments._settings import PGNNS, grid_of, read_chosen, settings_for, settings_of
-from gsp.experiments._task import Task
+from gsp.experiments._sweep import _worker
+from gsp.experiments._task import NodeTask
 from tests.experiments import models
 
 
@@ -27,8 +28,8 @@ def landscape(monkeypatch):
 
     monkeypatch.setattr(_worker, "carry_out", carry_out)
     monkeypatch.setattr(_worker, "fingerprint", lambda *_: "same")
-    monkeypatch.setattr("gsp.experiments._sweep.needs_download", lambda _: False)
-    monkeypatch.setattr("gsp.experiments._sweep.require", lambda *_: None)
+    monkeypatch.setattr("gsp.experiments._task.needs_download", lambda _: False)
+    monkeypatch.setattr("gsp.experiments._sweep._sweep.require", lambda *_: None)
     return seen
 
 
@@ -88,7 +89,7 @@ def test_all_models_on_a_task_get_a_like_number_of_trials(name):
 
 
 def test_gsp_train_starts_from_the_choice_for_its_data_set_and_p():
-    chosen, task = read_chosen(), Task("chameleon", "pgnn")
+    chosen, task = read_chosen(), NodeTask("chameleon", "pgnn")
     for changes, row in [({}, "pgnn"), ({"p": 1}, "pgnn-1"), ({"p": 2.5}, "pgnn-2.5")]:
         settings = settings_for("pgnn", changes, "chameleon", "pgnn")
         assert settings.items() >= chosen["chameleon pgnn"][row].items()

@@ -16,8 +16,9 @@ import pytest
 import torch
 from distributed import LocalCluster
 
-from gsp.experiments import Model, _worker, reproduce
-from gsp.experiments._pools import Failure, on_machine
+from gsp.experiments import Model, reproduce
+from gsp.experiments._sweep import _worker
+from gsp.experiments._sweep._pools import Failure, on_machine
 from tests.experiments import models
 
 quick = partial(reproduce, "csbm", quick=True, models=["pgnn-1.5"])

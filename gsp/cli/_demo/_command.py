@@ -1,4 +1,4 @@
-"""``gsp demo``."""
+"""The flags of ``gsp demo``, and what it prints."""
 
 import argparse
 from pathlib import Path
@@ -16,9 +16,9 @@ def add_parser(commands: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from gsp.experiments import demo  # imports torch
+    from gsp.cli._demo._tour import tour  # imports torch and Matplotlib
 
     file = args.out / "demo.png"
-    for line in demo(file):
+    for line in tour(file):
         print(line, flush=True)
     print(f"\nThe figure is {file}.")

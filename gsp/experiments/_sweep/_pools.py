@@ -22,7 +22,8 @@ class Failure(NamedTuple):
 def on_machine(function: Callable[..., Any], jobs: Jobs, workers: int | None) -> Outcomes:
     """Through joblib, by default on every core. One worker is this process itself."""
     joblib = require("joblib", "experiments")
-    workers, waiting = workers or min(joblib.cpu_count(), len(jobs)), dict(jobs)
+    workers = workers or min(joblib.cpu_count(), len(jobs))
+    waiting = dict(jobs)
 
     def attempt_all(keys: list[str]) -> Iterator[tuple[str, Any]]:
         pool = joblib.Parallel(
@@ -49,7 +50,7 @@ def on_cluster(function: Callable[..., Any], jobs: Jobs, scheduler: str) -> Outc
     """Through Dask, which hands on the jobs of a lost worker, and fails one that kills many."""
     distributed = require("distributed", "distributed")
     with distributed.Client(scheduler, set_as_default=False) as client:
-        keys = {client.submit(_attempt, function, *job, pure=False): job[0] for job in jobs.items()}
+        keys = {client.submit(_attempt, function, key, jobs[key], pure=False): key for key in jobs}
         for future in distributed.as_completed(keys, loop=client.loop):
             try:
                 outcome = future.result()

@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from gsp._files import replacing
+from gsp._files import write_text
 from gsp.experiments._settings import Row, Settings, model_of
 from gsp.experiments._task import Task
 
@@ -32,9 +32,14 @@ class Run:
 
     @property
     def description(self) -> dict[str, Any]:
-        known = {"fingerprint": self.fingerprint} if self.fingerprint else {}
-        model = {"model": model_of(self.row), **known, "settings": self.settings}
-        return {"task": self.task.description, **model, "seed": self.seed}
+        description = {
+            "task": self.task.description,
+            "model": model_of(self.row),
+            "fingerprint": self.fingerprint,
+            "settings": self.settings,
+            "seed": self.seed,
+        }
+        return {name: value for name, value in description.items() if value is not None}
 
     @cached_property
     def key(self) -> str:
@@ -54,8 +59,7 @@ class Store:
         """Keep a finished run, whole or not at all."""
         record = {"format": FORMAT, "run": run.description, **outcome}
         name = f"{run.task.dataset}-{model_of(run.row)}-{run.key}.jsonl"
-        with replacing(self.folder / name) as draft:
-            draft.write_text(json.dumps(record, separators=(",", ":")) + "\n", "utf-8")
+        write_text(self.folder / name, json.dumps(record, separators=(",", ":")) + "\n")
         self.records[run.key] = record
 
     def figures(self, runs: list[Run]) -> list[dict[str, Any]]:

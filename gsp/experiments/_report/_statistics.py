@@ -9,7 +9,8 @@ import pandas as pd
 from gsp import datasets
 from gsp.datasets import geom_gcn_arcs, share_alike
 from gsp.experiments._catalogue import HETEROPHILIC
-from gsp.experiments._report import Sheet, graph_title
+from gsp.experiments._report._sheets import Sheet
+from gsp.experiments._report._titles import graph_title
 
 CAPTION = "As measured, and in brackets as published where that differs."
 
@@ -40,31 +41,42 @@ def sheet(table: pd.DataFrame) -> Sheet:
     """The table for people."""
     rows = []
     for graph in table.to_dict("records"):
-        row = [[graph_title(graph["dataset"])]]
-        for column in _COLUMNS:
-            form = ".3f" if column == "homophily" else ","
-            ours, theirs = (f"{graph[key]:{form}}" for key in (column, f"published_{column}"))
-            row.append([ours if ours == theirs else f"{ours} ({theirs})"])
-        row.append([f"{graph['undirected_homophily']:.3f}"])
-        rows.append([*row, [f"{graph['core_nodes']:,}, {graph['core_edges']:,}"]])
+        texts = [
+            graph_title(graph["dataset"]),
+            *(_beside_published(graph, column) for column in _COLUMNS),
+            f"{graph['undirected_homophily']:.3f}",
+            f"{graph['core_nodes']:,}, {graph['core_edges']:,}",
+        ]
+        rows.append([[text] for text in texts])
     return Sheet(["", *map(str.title, _COLUMNS), "Undirected", "Largest component"], rows)
+
+
+def _beside_published(graph: dict[str, Any], column: str) -> str:
+    form = ".3f" if column == "homophily" else ","
+    ours = format(graph[column], form)
+    theirs = format(graph[f"published_{column}"], form)
+    return ours if ours == theirs else f"{ours} ({theirs})"
 
 
 def _measured(name: str) -> dict[str, Any]:
     data = datasets.load(name)
-    graph, core = data.graph, data.graph.largest_component()
-    homophily = undirected = datasets.homophily(graph, data.labels)
+    core = data.graph.largest_component()
+    undirected = datasets.homophily(data.graph, data.labels)
     if name in HETEROPHILIC:  # the paper follows the direction of these graphs' edges
         tails, heads = np.unique(geom_gcn_arcs(name), axis=0).T
         homophily = share_alike(tails, heads, data.labels, "node")
-    measured = data.n_classes, data.n_features, graph.n_nodes, graph.n_edges, homophily
+    else:
+        homophily = undirected
+    published = zip(_COLUMNS, _PUBLISHED[name], strict=True)
     return {
         "dataset": name,
-        **dict(zip(_COLUMNS, measured, strict=True)),
+        "classes": data.n_classes,
+        "features": data.n_features,
+        "nodes": data.graph.n_nodes,
+        "edges": data.graph.n_edges,
+        "homophily": homophily,
         "undirected_homophily": undirected,
         "core_nodes": core.n_nodes,
         "core_edges": core.n_edges,
-        **{
-            f"published_{key}": value for key, value in zip(_COLUMNS, _PUBLISHED[name], strict=True)
-        },
+        **{f"published_{column}": value for column, value in published},
     }

@@ -1,4 +1,4 @@
-"""The work behind ``gsp demo``. Each part draws on its axes and returns lines to print."""
+"""A tour of the toolkit. Each part draws on its axes, and yields lines to print."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,9 +9,10 @@ from matplotlib.figure import Figure
 
 from gsp import datasets, plot
 from gsp._files import replacing
+from gsp._typing import Array
 from gsp.calculus import laplacian, variation
-from gsp.experiments._runs import run_on_nodes
-from gsp.experiments._settings import settings_for
+from gsp.datasets import NodeDataset
+from gsp.experiments import run_on_nodes, settings_for
 from gsp.graphs import path
 from gsp.nonlinear import cheeger_cut, denoise, p_eigenpairs, verify_proposition1
 from gsp.spectral import lanczos
@@ -20,7 +21,7 @@ _NAMES = {"mlp": "MLP", "pgnn": "pGNN", "lanczosnet": "LanczosNet"}
 _COLOURS = {"mlp": "0.7", "pgnn": "C0", "lanczosnet": "C1"}
 
 
-def demo(file: Path) -> Iterator[str]:
+def tour(file: Path) -> Iterator[str]:
     """Yield a summary as the work goes on, and save the figure at the end."""
     figure = Figure(figsize=(15, 12), layout="constrained")
     rows = figure.subplots(3, 3, gridspec_kw={"hspace": 0.06, "wspace": 0.06})
@@ -51,11 +52,12 @@ def _analysis(ritz_ax: Any, map_ax: Any, check_ax: Any) -> Iterator[str]:
 
 def _cuts(smooth_ax: Any, sharp_ax: Any, profile_ax: Any) -> Iterator[str]:
     club = datasets.load("karate")
-    graph, spectra = club.graph, {}
-    for p in (2, 1.5, 1.25, 1.1):
-        spectra[p] = p_eigenpairs(graph, 2, p=p, normalization="random_walk")
-    vectors = {p: spectrum.vectors[:, 1] for p, spectrum in spectra.items()}
-    vectors = {p: u / (abs(u).max() * np.sign(u @ vectors[2])) for p, u in vectors.items()}
+    graph = club.graph
+    spectra = {
+        p: p_eigenpairs(graph, 2, p=p, normalization="random_walk") for p in (2, 1.5, 1.25, 1.1)
+    }
+    fiedler = spectra[2].vectors[:, 1]
+    vectors = {p: _scaled(spectrum.vectors[:, 1], fiedler) for p, spectrum in spectra.items()}
     for ax, p in [(smooth_ax, 2), (sharp_ax, 1.1)]:
         plot.signal(graph, vectors[p], ax=ax, label="entry, scaled")
         ax.set_title(f"Karate club: second eigenvector, p = {p}")
@@ -78,8 +80,14 @@ def _cuts(smooth_ax: Any, sharp_ax: Any, profile_ax: Any) -> Iterator[str]:
     )
 
 
+def _scaled(vector: Array, reference: Array) -> Array:
+    """With a peak of 1, and the sign that agrees with the reference."""
+    return vector / (abs(vector).max() * np.sign(vector @ reference))
+
+
 def _denoising(ax: Any) -> Iterator[str]:
-    clean, noise = np.repeat([0.0, 2.0, 0.5, 1.5], 50), 0.3
+    clean = np.repeat([0.0, 2.0, 0.5, 1.5], 50)
+    noise = 0.3
     noisy = clean + np.random.default_rng(0).normal(scale=noise, size=len(clean))
     ax.plot(noisy, ".", color="0.7", label="noisy")
     yield f"\nSteps on a path, with noise of deviation {noise}."
@@ -93,28 +101,41 @@ def _denoising(ax: Any) -> Iterator[str]:
 
 
 def _learning(bars_ax: Any, filters_ax: Any) -> Iterator[str]:
-    block_model = datasets.csbm(0.5, n_nodes=1500, n_features=200)
-    tasks = {
-        "digits, 2 % labelled": (datasets.load("digits"), 0.02),
-        "cSBM, 10 % labelled": (block_model, 0.1),
-    }
     yield "\nTest accuracy of one run."
-    for place, (title, (data, share)) in enumerate(tasks.items()):
-        split, scores = datasets.split(data, "random", train=share, validation=0.1), {}
-        for slot, name in enumerate(_NAMES):
-            settings = settings_for(name, {"epochs": 150, "hidden": 16})
-            model, result = run_on_nodes(name, settings, data, split, seed=0)
-            scores[_NAMES[name]] = score = 100 * result.test_accuracy
-            label = None if place else _NAMES[name]
-            bar = bars_ax.bar(
-                place + (slot - 1) / 4, score, 0.23, color=_COLOURS[name], label=label
-            )
-            bars_ax.bar_label(bar, fmt="%.1f")
-            if name == "lanczosnet" and not place:
-                learned = {repr(gain): gain for gain in model.layers[0].response().values()}
-                plot.response(learned, ax=filters_ax, interval=(0, 0.3))
-        yield f"  {title + ':':22}" + ", ".join(f"{name} {s:.1f} %" for name, s in scores.items())
-    bars_ax.set_xticks(range(len(tasks)), tasks)
-    bars_ax.set(title="Classifying nodes", ylabel="test accuracy (%)", ylim=(0, 115))
-    bars_ax.legend(frameon=False, ncols=len(_NAMES), loc="upper center")
+    digit_models, digit_scores = _train_each(datasets.load("digits"), share=0.02)
+    yield _score_line("digits, 2 % labelled", digit_scores)
+    _, block_scores = _train_each(datasets.csbm(0.5, n_nodes=1500, n_features=200), share=0.1)
+    yield _score_line("cSBM, 10 % labelled", block_scores)
+    _bars(bars_ax, {"digits, 2 % labelled": digit_scores, "cSBM, 10 % labelled": block_scores})
+
+    responses = digit_models["lanczosnet"].layers[0].response().values()
+    plot.response({repr(each): each for each in responses}, ax=filters_ax, interval=(0, 0.3))
     filters_ax.set_title("LanczosNet's learned filters, on digits")
+
+
+def _train_each(data: NodeDataset, share: float) -> tuple[dict[str, Any], dict[str, float]]:
+    """Each model, trained on a share of the nodes, and its test accuracy in per cent."""
+    split = datasets.split(data, "random", train=share, validation=0.1)
+    models = {}
+    scores = {}
+    for name in _NAMES:
+        settings = settings_for(name, {"epochs": 150, "hidden": 16})
+        models[name], result = run_on_nodes(name, settings, data, split, seed=0)
+        scores[name] = 100 * result.test_accuracy
+    return models, scores
+
+
+def _score_line(task: str, scores: dict[str, float]) -> str:
+    listed = ", ".join(f"{_NAMES[name]} {score:.1f} %" for name, score in scores.items())
+    return f"  {task + ':':22}{listed}"
+
+
+def _bars(ax: Any, scores_by_task: dict[str, dict[str, float]]) -> None:
+    places = np.arange(len(scores_by_task))
+    for name, shift in zip(_NAMES, (-0.25, 0, 0.25), strict=True):
+        heights = [scores[name] for scores in scores_by_task.values()]
+        bars = ax.bar(places + shift, heights, 0.23, color=_COLOURS[name], label=_NAMES[name])
+        ax.bar_label(bars, fmt="%.1f")
+    ax.set_xticks(places, scores_by_task)
+    ax.set(title="Classifying nodes", ylabel="test accuracy (%)", ylim=(0, 115))
+    ax.legend(frameon=False, ncols=len(_NAMES), loc="upper center")

@@ -1,0 +1,5 @@
+"""``gsp analyze``: its flags are in `_command`, and its work is in the other modules."""
+
+from gsp.cli._analyze._command import add_parser
+
+__all__ = ["add_parser"]

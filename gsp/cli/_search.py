@@ -1,0 +1,41 @@
+"""``gsp search``, whose work is `gsp.experiments.search`."""
+
+import argparse
+from typing import Any
+
+from gsp.cli import _sweeps
+from gsp.cli._console import show_note, taking_notes, tell
+from gsp.experiments import EXPERIMENTS, FailedRunWarning, search
+
+
+def add_parser(commands: Any) -> None:
+    parser = commands.add_parser(
+        "search",
+        help="choose the settings of an experiment",
+        description="Choose each model's settings on validation data, and write them to "
+        "DIR/settings.toml, where gsp reproduce finds them.",
+    )
+    parser.set_defaults(run=run)
+    searchable = [name for name, experiment in EXPERIMENTS.items() if experiment.searched]
+    runs_help = "for each trial; default: 1, or 2 on a noisy validation set"
+    _sweeps.add_flags(parser, searchable, runs_help=runs_help)
+
+
+def run(args: argparse.Namespace) -> int:
+    failures = []
+
+    def take(warning: Warning) -> None:
+        show_note(warning)
+        if isinstance(warning, FailedRunWarning):
+            failures.append(warning)
+
+    for name in _sweeps.experiments_of(args):
+        with taking_notes(take):
+            chosen = search(name, **_sweeps.options_of(args))
+        for label, rows in chosen.items():
+            print(label)
+            for model, settings in rows.items():
+                print(f"  {model:14}", *(f"{key}={value}" for key, value in settings.items()))
+    if not args.quick:
+        tell(f"The choices are in {args.out / 'settings.toml'}.")
+    return 1 if failures else 0
