@@ -6,7 +6,7 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from gsp import filters, graphs
+from gsp import filters, graphs, timevertex
 from gsp._kernels.threads import get_num_threads, set_num_threads
 from gsp._limits import ConvergenceWarning
 from gsp._pickles import publish as _publish
@@ -22,7 +22,7 @@ from gsp.calculus import (
 from gsp.clustering import cluster, embed
 from gsp.filters import apply_bank, apply_filter, invert_bank
 from gsp.graphs import Graph, learn_graph
-from gsp.io import read_graph, read_signal
+from gsp.io import read_graph, read_labels, read_signal, write_graph
 from gsp.nonlinear import (
     Cut,
     MessageWeights,
@@ -57,6 +57,7 @@ from gsp.spectral import (
     spectral_bound,
     spectral_density,
 )
+from gsp.timevertex import Restoration, power_spectrum, restore, select_nodes, surrogates
 
 __version__ = "0.1.0"
 
@@ -69,6 +70,7 @@ __all__ = [
     "MessageWeights",
     "PSpectrum",
     "Regimes",
+    "Restoration",
     "Solution",
     "Spectrum",
     "Verification",
@@ -103,15 +105,22 @@ __all__ = [
     "p_eigenvalue_bound",
     "p_laplacian",
     "p_polynomial",
+    "power_spectrum",
     "propagate_labels",
     "read_graph",
+    "read_labels",
     "read_signal",
     "regularize",
+    "restore",
+    "select_nodes",
     "set_num_threads",
     "spectral_bound",
     "spectral_density",
+    "surrogates",
+    "timevertex",
     "variation",
     "verify_proposition1",
+    "write_graph",
 ]
 _publish(__name__, __all__)
 

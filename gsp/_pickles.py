@@ -17,9 +17,8 @@ _MOVED = {
         nonlinear._regimes nonlinear._regularize nonlinear._verification
     """,
     "gsp.torch": """
-        torch._adalanczosnet torch._graph torch._graph_training torch._lanczosnet torch._loop
-        torch._multiscale torch._node_training torch._pgnn torch._regressor torch._ritz
-        torch._sparse
+        torch._adalanczosnet torch._graph torch._graph_training torch._lanczosnet
+        torch._node_training torch._pgnn torch._regressor torch._ritz
     """,
     "gsp.torch.functional": "torch._lanczos torch._operators",
     "gsp.experiments": """

@@ -169,6 +169,8 @@ def distinct_ids(nodes: Iterable[Node]) -> Sequence[Node]:
 
 def is_numbering(ids: Sequence[Any]) -> bool:
     """Whether distinct ids are exactly 0 … n-1, in any order."""
+    if isinstance(ids, range):
+        return ids in (range(len(ids)), range(len(ids))[::-1])
     return all(type(node) is int and 0 <= node < len(ids) for node in ids)
 
 

@@ -19,6 +19,7 @@ MODULES = [
     "gsp.nonlinear",
     "gsp.plot",
     "gsp.spectral",
+    "gsp.timevertex",
     "gsp.torch",
     "gsp.torch.functional",
 ]
