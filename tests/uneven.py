@@ -3,6 +3,7 @@
 import networkx as nx
 import numpy as np
 import scipy.sparse as sp
+import sklearn.neighbors  # noqa: F401  Its import draws a random number, which no strategy may do.
 from hypothesis import strategies as st
 
 import gsp
