@@ -1,7 +1,7 @@
 """Users' files: graphs in and out, and signals and classes by node."""
 
 from gsp.io._delimited import read_table as read_table
-from gsp.io._graphs import read_graph, write_graph
+from gsp.io._graphs import read_graph
 from gsp.io._labels import read_labels
 from gsp.io._layout import Layout as Layout
 from gsp.io._signals import read_signal
@@ -12,6 +12,7 @@ from gsp.io._source import read_text as read_text
 from gsp.io._table import Dialect as Dialect
 from gsp.io._table import Row as Row
 from gsp.io._table import Table as Table
+from gsp.io._write_graph import write_graph
 from gsp.io._writing import write_table as write_table
 from gsp.io.formats import FORMATS as FORMATS
 

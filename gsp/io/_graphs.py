@@ -1,4 +1,4 @@
-"""A graph from a file and to a file, in any of the formats."""
+"""A graph from a file, in any of the formats."""
 
 import os
 import re
@@ -9,16 +9,14 @@ import numpy as np
 
 from gsp._checks import check_choice
 from gsp._errors import Option, OptionError, remedy
-from gsp._files import replacing
-from gsp._limits import check_memory, warn
 from gsp._typing import Array, Node
-from gsp.graphs import Graph, Symmetrize, arcs, check_graph, distinct_ids, name_nodes, undirected
+from gsp.graphs import Graph, Symmetrize, arcs, distinct_ids, name_nodes
 from gsp.io._delimited import read_table
 from gsp.io._ids import Matcher, protect, typed_ids, warn_of_strays, warn_of_twins
 from gsp.io._names import IDS, find, find_axes
-from gsp.io._source import GROWTH, FilePath, blaming, packed, read_bytes, read_text, suffix
+from gsp.io._source import FilePath, blaming, read_bytes, read_text, suffix
 from gsp.io._table import Dialect
-from gsp.io.formats import FORMATS, WRITABLE, Contents, Request, Weight, parse, writer
+from gsp.io.formats import FORMATS, Contents, Request, Weight, parse
 
 
 def read_graph(
@@ -119,84 +117,9 @@ def read_graph(
             warn_of_strays(contents.ids)
         if nodes is not None:
             contents = _on_nodes(contents, distinct_ids(nodes), coords)
-        return _build(replace(contents, weighted=False) if weight is None else contents, symmetrize)
-
-
-def write_graph(graph: Graph, path: FilePath, *, format: str | None = None) -> None:
-    """Write a graph to a file, whole or not at all.
-
-    `read_graph` gives back the same nodes in the same order, isolated ones included, with the
-    same self-loops and exactly the same weights. This is checked before the file is written. If
-    the format cannot hold the ids or the coords, a warning says so. ``.npz`` and ``.mat`` hold
-    any coords, and ids that are numbers, text or tuples of them.
-
-    Parameters
-    ----------
-    graph : Graph
-    path : str or path
-        It may end in ``.gz``, ``.bz2`` or ``.xz``. A file that is there is replaced.
-    format : str, optional
-        ``"edges"`` (``.csv``, ``.tsv``, ``.txt``), ``"adjacency"`` (a table), ``"mtx"``,
-        ``"pajek"`` (``.net``), ``"graphml"``, ``"gexf"``, ``"gml"``, ``"npz"`` or ``"mat"``.
-        By default the extension tells.
-
-    Examples
-    --------
-    >>> import pathlib, tempfile
-    >>> path = pathlib.Path(tempfile.mkdtemp(), "roads.csv")
-    >>> gsp.write_graph(gsp.Graph.from_edges([("Oslo", "Bergen")], [1.5]), path)
-    >>> print(path.read_text())
-    source,target,weight
-    "Oslo","Bergen",1.5
-    >>> gsp.read_graph(path).nodes
-    ('Oslo', 'Bergen')
-    """
-    check_graph(graph)
-    check_choice("format", format, (None, *WRITABLE))
-    with blaming(path):
-        format, write = writer(format, suffix(path))
-        try:
-            data = write(graph)
-            check_memory(GROWTH * len(data), "Reading it back", "Write it as .npz, or in parts.")
-            stored = _read_back(graph, parse(data, Request(suffix(path), format)))
-        except ValueError as error:
-            cause = error.cause if isinstance(error, OptionError) else error
-            raise ValueError(
-                f"The format {format!r} cannot hold this graph or its ids, which would not read "
-                f"back: {cause} Write it as .npz."
-            ) from None
-    _warn_of_losses(graph, stored, format)
-    with replacing(path) as draft:
-        draft.write_bytes(packed(data, path))
-
-
-def _read_back(graph: Graph, contents: Contents) -> Graph:
-    """The graph that a written file gives, which must have the right weights between its rows."""
-    stored = _build(contents, None)
-    # Ids such as "1" and "0" come back as integers, which moves their rows.
-    same_ids = list(stored.nodes) == list(graph.nodes)
-    matrix = (stored if same_ids else _build(replace(contents, ids=None), None)).adjacency
-    if stored.n_nodes != graph.n_nodes:
-        raise ValueError(f"It would have {stored.n_nodes:,} nodes, not {graph.n_nodes:,}.")
-    if (matrix != graph.adjacency).nnz:
-        raise ValueError("It would have other edges.")
-    return stored
-
-
-def _warn_of_losses(graph: Graph, stored: Graph, format: str) -> None:
-    losses = []
-    changed = [pair for pair in zip(graph.nodes, stored.nodes, strict=True) if pair[0] != pair[1]]
-    if changed:
-        node, other = changed[0]
-        losses.append(f"ids (the row of {node!r} will read back as {other!r})")
-    if graph.coords is not None and getattr(stored.coords, "shape", None) != graph.coords.shape:
-        losses.append(f"{graph.coords.shape[1]}-D coords")
-    if losses:
-        warn(
-            f"The format {format!r} cannot hold this graph's {' or its '.join(losses)}. "
-            "In .npz and .mat, gsp keeps all coords, and ids that are numbers, text or tuples.",
-            UserWarning,
-        )
+        if weight is None:
+            contents = replace(contents, weighted=False)
+        return contents.graph(symmetrize)
 
 
 def _node_table(text: str, decimal: str | None) -> tuple[list[Node], Array | None]:
@@ -238,26 +161,3 @@ def _on_nodes(contents: Contents, ids: Sequence[Node], coords: Array | None) -> 
         coords = contents.coords[np.argsort(rows)]
     entries = arcs(rows[entries.row], rows[entries.col], entries.data, len(ids))
     return replace(contents, entries=entries, ids=ids, coords=coords)
-
-
-def _build(contents: Contents, symmetrize: Symmetrize) -> Graph:
-    entries = contents.entries
-    ids = range(entries.shape[0]) if contents.ids is None else contents.ids
-    if not contents.weighted:
-        entries = entries.copy()
-        entries.data = np.where(entries.data == 0, 0.0, 1.0)  # so also a weight that is NaN
-        entries = entries.tocsr().sign().tocoo()
-    bad = ~(np.isfinite(entries.data) & (entries.data >= 0))
-    if bad.any():
-        k = bad.argmax()
-        kind = "negative" if entries.data[k] < 0 else "non-finite"
-        raise OptionError(
-            f"The edge {ids[entries.row[k]], ids[entries.col[k]]} has the {kind} weight "
-            f"{entries.data[k]:g}.",
-            *remedy("Pass {} to keep only which nodes are joined.", Option("weight", None)),
-        )
-    matrix = undirected(entries, ids) if contents.pairs else entries
-    try:
-        return Graph(matrix, nodes=ids, coords=contents.coords, symmetrize=symmetrize)
-    except OverflowError as error:  # of a degree
-        raise ValueError(str(error)) from None

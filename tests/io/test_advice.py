@@ -54,6 +54,7 @@ def as_flags(flags, options):
         ("1,2,0.5,7\n2,3,2,7", [0], WEIGHTED),
         ("1 2 -1\n2 3 1", [0], PATH),
         ("1 2 {'weight': 0.5}\n2 1 {'weight': 0.1}\n2 3 {'weight': 2}", [0], WEIGHTED),
+        ("# note\n1 2 {'weight': 0.5}\n2 3 {'weight': 2}", [0, 1], WEIGHTED),
         ("1 2 {'weight': nan}\n2 3 {}", [0], PATH),
         ("1;2;1,500\n2;3;2,000", [1], {(1, 2): 1.5, (2, 3): 2}),
         ("person,friend\na,b\nb,c", [0], NAMED),

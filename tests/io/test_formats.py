@@ -187,6 +187,7 @@ WRITTEN_BY_TOOLS = {
         "a b {'weight': np.float64(1e-05), 'c': <Colour.RED: 1>, 'v': array([1., 2.]), 'q': nan}",
         {("a", "b"): 1e-5},
     ),
+    "trailing blanks": ("a b {'weight': 2}  \n", {("a", "b"): 2}),
     "two spellings": ("a b {'weight': 2}\nb c {'Weight': 3}", {("a", "b"): 2, ("b", "c"): 3}),
     "commas and a dict": ("a x,b,{'weight': 2, 'k': 1}", {("a x", "b"): 2}),
     "a grid's tuples": ("(0, 0) (0, 1) {}", {("(0, 0)", "(0, 1)"): 1}),

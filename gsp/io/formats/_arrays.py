@@ -99,11 +99,11 @@ def _find_graph(variables: dict[str, Any], request: Request, format: str) -> Con
         return _pairs(tails, heads, arrays, request)
     name = _graph_variable(arrays) if request.variable is None else request.variable
     matrix = _pick(arrays, name)
-    if isinstance(matrix, np.ndarray) and matrix.ndim == 2 and 2 in matrix.shape:
-        if matrix.shape != (2, 2):
-            return _pairs(*(matrix.T if matrix.shape[1] == 2 else matrix), arrays, request)
-        if name in _PAIRS:
-            return _pairs(*(matrix.T if name == "edges" else matrix), arrays, request)
+    has_two_sides = isinstance(matrix, np.ndarray) and matrix.ndim == 2 and 2 in matrix.shape
+    if has_two_sides and (name in _PAIRS or not _is_square(matrix)):
+        pair_in_each_row = name == "edges" if _is_square(matrix) else matrix.shape[1] == 2
+        tails, heads = matrix.T if pair_in_each_row else matrix
+        return _pairs(tails, heads, arrays, request)
 
     request.check_no_weight(format)
     contents = square_matrix(matrix)

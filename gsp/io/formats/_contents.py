@@ -5,11 +5,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
+import numpy as np
 import scipy.sparse as sp
 
 from gsp._errors import Option, OptionError, remedy
 from gsp._limits import check_memory
 from gsp._typing import Array, Node
+from gsp.graphs import Graph, Symmetrize, undirected
 from gsp.io._names import IDS, TIMES, WEIGHTS, find, key
 from gsp.io._table import Dialect
 
@@ -59,6 +61,29 @@ class Contents:
     pairs: bool = False  # an entry that is listed in one direction stands for both
     weighted: bool = True  # if not, repeats are one edge
     typed: bool = False  # people type such files, so an id may be misspelt
+
+    def graph(self, symmetrize: Symmetrize = None) -> Graph:
+        """Check the weights, and build the graph."""
+        entries = self.entries
+        ids = range(entries.shape[0]) if self.ids is None else self.ids
+        if not self.weighted:
+            entries = entries.copy()
+            entries.data = np.where(entries.data == 0, 0.0, 1.0)  # so also a weight that is NaN
+            entries = entries.tocsr().sign().tocoo()
+        bad = ~(np.isfinite(entries.data) & (entries.data >= 0))
+        if bad.any():
+            k = bad.argmax()
+            kind = "negative" if entries.data[k] < 0 else "non-finite"
+            raise OptionError(
+                f"The edge {ids[entries.row[k]], ids[entries.col[k]]} has the {kind} weight "
+                f"{entries.data[k]:g}.",
+                *remedy("Pass {} to keep only which nodes are joined.", Option("weight", None)),
+            )
+        matrix = undirected(entries, ids) if self.pairs else entries
+        try:
+            return Graph(matrix, nodes=ids, coords=self.coords, symmetrize=symmetrize)
+        except OverflowError as error:  # of a degree
+            raise ValueError(str(error)) from None
 
 
 def usual_weight(names: Sequence[str], numeric: Sequence[str]) -> int | None:

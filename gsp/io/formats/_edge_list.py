@@ -53,6 +53,16 @@ def edge_list(table: Table, konect: str | None, request: Request) -> Contents:
             f"An edge needs two columns, but line {table.lines[0]} reads {table.cells[0, 0]!r}.",
             *remedy("Pass {} with the character between them.", Option("sep")),
         )
+    if request.format is None and any(cell.startswith("{'") for cell in table.cells[0, 2:3]):
+        raise OptionError(
+            f"Line {table.lines[0]} holds a dict, as NetworkX writes them.",
+            *remedy(
+                "Pass {} and {} to read its weights, or {} to ignore it.",
+                Option("format", "networkx"),
+                Option("skiprows", int(table.lines[0]) - 1),
+                Option("format", "edges"),
+            ),
+        )
     header = table.dialect.header
     if header is None:
         names = [str(choice) for choice in request.ends if not str(choice).isdecimal()]

@@ -5,11 +5,13 @@ import re
 from collections.abc import Iterator
 
 from gsp._errors import Option, OptionError, remedy
+from gsp.io._delimited import blank_lines
+from gsp.io._source import check_size
 from gsp.io.formats._contents import Contents, Request
 from gsp.io.formats._network import Network
 
 NETWORKX_EDGE = re.compile(
-    r"""\A\s*+(?=.*\}$)                   # the first line ends in a dict,
+    r"""\A\s*+(?=.*\}[ \t]*+$)            # the first line ends in a dict,
     (?: .*[^,;|\s][ \t]                   # after a blank
       | [^\n,;|]++([,;|])[^\n,;|]++\1     # or as the third cell
     )\{['"}]""",
@@ -18,11 +20,13 @@ NETWORKX_EDGE = re.compile(
 NETWORKX_STAMP = re.compile(r"\A#.*\n# GMT \w{3} \w{3} ")  # above its adjacency lists
 _DICT = re.compile(r"""([ \t,;|])(\{(?:\}$|['"].*))""")
 _OBJECT = re.compile(r"(?<=: )<[^<>]*>")  # a repr such as <Colour.RED: 1>, which is not Python
+_GROWTH = 70  # the peak memory over the size of the text, where one word makes an edge
 _ID = re.compile(r"\([^()]*\)(?!\S)|\S+")  # the nodes of NetworkX's grids are tuples, with blanks
 
 
 def read_networkx(text: str, request: Request) -> Contents:
     """Read lines such as ``a b {'weight': 2}``."""
+    text = blank_lines(text, request.dialect.skiprows or 0)
     network = Network(pairs=True)
     for number, line in _lines(text):
         ends, attributes = _split_dict(line, number, network)
@@ -40,6 +44,7 @@ def read_networkx(text: str, request: Request) -> Contents:
 
 def read_adjlist(text: str, request: Request) -> Contents:
     """Read a node and its neighbours on one line, or a node, its degree and a line for each."""
+    check_size(len(text), _GROWTH)
     lines = [(number, line) for number, line in _lines(text) if not line.startswith("#")]
     stamped = NETWORKX_STAMP.match(text)
     degrees_are_zero = all(line.endswith(" 0") for _, line in lines)
@@ -88,6 +93,7 @@ def _multiline_adjlist(lines: list[tuple[int, str]]) -> Network:
 
 def read_sif(text: str, request: Request) -> Contents:
     """Read a node, a kind of interaction and its partners. With tabs, ids may hold blanks."""
+    check_size(len(text), _GROWTH)
     network = Network(pairs=True)
     sep = "\t" if "\t" in text else None
     for number, line in _lines(text):
