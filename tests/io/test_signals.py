@@ -108,6 +108,7 @@ def test_a_faulty_table_is_refused_with_the_cause(saved, graph, text, cause):
         read_signal(saved(text), graph)
 
 
+@pytest.mark.slow
 def test_published_tables():
     quakers = read_graph(data_path("formats/quaker-edges.csv"))
     dates = read_signal(data_path("formats/quaker-nodes.csv"), quakers)
@@ -214,6 +215,7 @@ def scratch(tmp_path_factory):
 ids = st.sampled_from([*HOSTILE, "NA", "node", "Total", "ë", "1.50", "7", (0, 1), -3, 2**70])
 
 
+@pytest.mark.slow
 @given(nodes=st.lists(ids, min_size=1, unique=True), seed=st.integers(0, 99))
 def test_a_written_table_reads_back_exactly(scratch, nodes, seed):
     graph = gsp.Graph(np.zeros((len(nodes),) * 2), nodes=nodes)

@@ -240,6 +240,7 @@ def scratch(tmp_path_factory):
     return tmp_path_factory.mktemp("tables") / "graph.csv"
 
 
+@pytest.mark.slow
 @given(graph=graphs, sep=st.sampled_from(",;\t"), decimal=st.sampled_from(".,"))
 def test_what_pandas_writes_is_read_exactly(scratch, graph, sep, decimal):
     dense = graph.adjacency.toarray()
