@@ -3,15 +3,23 @@
 import gzip
 import hashlib
 import os
-import sys
+import time
 import tomllib
 import zlib
 from functools import cache
+from http import HTTPStatus
 from importlib import resources
 from pathlib import Path
 from typing import Any
 
 import pooch
+
+from gsp._files import check_writable
+from gsp._progress import is_watched
+
+_TIMEOUT = 30  # seconds of silence from the server
+_PAUSES = (1, 3)  # seconds before the second attempt, and the third
+_CHUNK_BYTES = 2**16
 
 
 def data_folder() -> Path:
@@ -21,18 +29,18 @@ def data_folder() -> Path:
 
 def fetch(folder: str, file: str) -> bytes:
     """Return a file's checked contents. It is downloaded unless it is there, plain or gzipped."""
-    source, path = _sources()[folder], data_folder() / folder / file
+    source = _sources()[folder]
     url = source.get("split_url" if "_split_" in file else "url", source["url"]) + file
-    checksum, packed = source["sha256"][file], path.with_name(f"{file}.gz")
-    if not path.exists():
-        if packed.exists():
-            path = packed
-        else:
+    checksum = source["sha256"][file]
+    path = data_folder() / folder / file
+    packed = path.with_name(f"{file}.gz")
+    if packed.exists() and not path.exists():
+        path = packed
+        contents = _unpacked(packed)
+    else:
+        if not path.exists():
             _download(url, checksum, path)
-    try:
-        contents = gzip.decompress(path.read_bytes()) if path == packed else path.read_bytes()
-    except (gzip.BadGzipFile, EOFError, zlib.error):
-        contents = b""
+        contents = path.read_bytes()
     if hashlib.sha256(contents).hexdigest() != checksum:
         raise ValueError(
             f"{path} is damaged, or is not the published file: its SHA-256 checksum differs. "
@@ -48,15 +56,66 @@ def needs_download(folder: str) -> bool:
     return not all(path.exists() or Path(f"{path}.gz").exists() for path in paths)
 
 
-def _download(url: str, checksum: str, path: Path) -> None:
+def _unpacked(path: Path) -> bytes:
+    """A gzipped file's contents. A damaged one gives none, and so fails its checksum."""
     try:
-        pooch.retrieve(url, checksum, path.name, path.parent, progressbar=sys.stderr.isatty())
-    except (OSError, ValueError) as error:
-        cause = "its checksum is wrong" if type(error) is ValueError else type(error).__name__
-        raise OSError(
-            f"Could not download {url} ({cause}). Save that file as {path}, "
-            f"or set GSP_DATA to a folder that holds {path.parent.name}/{path.name}."
-        ) from error
+        return gzip.decompress(path.read_bytes())
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        return b""
+
+
+def _download(url: str, checksum: str, path: Path) -> None:
+    """Fetch a file whole or not at all, and try again after a fault that may pass."""
+    try:
+        check_writable(path)
+    except OSError as error:
+        error.add_note("Set GSP_DATA to a folder that data sets can be downloaded into.")
+        raise
+    for pause in (*_PAUSES, None):
+        try:
+            pooch.retrieve(url, checksum, path.name, path.parent, downloader=_receive)
+            return
+        except (OSError, ValueError) as error:
+            if pause is None or not _may_pass(error):
+                raise OSError(
+                    f"Could not download {url} ({_cause(error)}). Save that file as {path}, "
+                    f"or set GSP_DATA to a folder that holds {path.parent.name}/{path.name}."
+                ) from error
+            time.sleep(pause)
+
+
+def _receive(url: str, draft: str, _: object) -> None:
+    # Only its owner could read pooch's draft. A new file obeys the umask, as a shared folder needs.
+    Path(draft).unlink()
+    download = pooch.HTTPDownloader(is_watched(), _CHUNK_BYTES, timeout=_TIMEOUT)
+    try:
+        download(url, draft, None)
+    except OSError as error:
+        if _reply_of(error) is not None:
+            _reply_of(error).close()  # pooch leaves a refusal's connection open
+        raise
+
+
+def _reply_of(error: Exception) -> Any:
+    """The server's reply, if the error is a refusal."""
+    return getattr(error, "response", None)
+
+
+def _may_pass(error: Exception) -> bool:
+    """Anything may, but for a server's answer that the request itself is wrong."""
+    reply = _reply_of(error)
+    if reply is None or reply.status_code >= HTTPStatus.INTERNAL_SERVER_ERROR:
+        return True
+    return reply.status_code in (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
+
+
+def _cause(error: OSError | ValueError) -> str:
+    reply = _reply_of(error)
+    if reply is not None:
+        return f"HTTP {reply.status_code} {reply.reason}"
+    if isinstance(error, OSError):  # the errors of requests are, but their text is long
+        return error.strerror or type(error).__name__
+    return "its checksum is wrong"
 
 
 @cache

@@ -1,9 +1,11 @@
-import gc
 import gzip
 import hashlib
 import http.server
+import os
 import pickle
+import stat
 import threading
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -36,6 +38,7 @@ FACTS = {
 
 
 @pytest.mark.parametrize("name", FACTS)
+@pytest.mark.slow
 def test_public_data_sets_have_their_known_statistics(name):
     data = public_dataset(name)
     shares = [round(homophily(data.graph, data.labels, kind=kind), 3) for kind in ("edge", "node")]
@@ -52,6 +55,7 @@ def test_planetoids_shuffled_test_rows_get_their_own_features():
     assert (guesses == cora.labels[public.test]).mean() > 0.6  # shuffled rows would score 0.2
 
 
+@pytest.mark.slow
 def test_built_in_data_sets(monkeypatch, tmp_path):
     monkeypatch.setenv("GSP_DATA", str(tmp_path))
     assert set(gsp.datasets.load("Karate").graph.adjacency.data) == {1}
@@ -77,13 +81,23 @@ def test_a_pickle_cannot_run_code(tmp_path):
 CONTENTS = b"0123456789" * 100
 
 
+REQUESTS = Counter()
+
+
 class Replies(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
-        bodies = {"/whole": CONTENTS, "/corrupt": CONTENTS[::-1], "/truncated": CONTENTS[:500]}
-        self.send_response(200 if self.path in bodies else 404)
+        file = self.path[1:]
+        REQUESTS[file] += 1
+        if file == "silent":
+            self.rfile.read(1)  # until the client hangs up
+            return
+        if file == "flaky":
+            file = ["busy", "truncated", "whole"][REQUESTS[file] - 1]
+        self.send_response({"missing": 404, "forbidden": 403, "busy": 503}.get(file, 200))
         self.send_header("Content-Length", str(len(CONTENTS)))
         self.end_headers()
-        self.wfile.write(bodies.get(self.path, CONTENTS))
+        bodies = {"corrupt": CONTENTS[::-1], "truncated": CONTENTS[:500]}
+        self.wfile.write(bodies.get(file, CONTENTS))
 
     def log_message(self, *args):
         pass
@@ -94,34 +108,67 @@ def folder(monkeypatch, tmp_path):
     """The empty folder of a data set that a local server publishes."""
     with http.server.HTTPServer(("127.0.0.1", 0), Replies) as server:
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        files = ["whole", "corrupt", "truncated", "missing"]
+        files = ["whole", "corrupt", "truncated", "missing", "forbidden", "busy", "flaky", "silent"]
         source = {
             "url": f"http://127.0.0.1:{server.server_port}/",
             "sha256": dict.fromkeys(files, hashlib.sha256(CONTENTS).hexdigest()),
         }
         monkeypatch.setattr(_download, "_sources", lambda: {"set": source})
         monkeypatch.setenv("GSP_DATA", str(tmp_path))
+        monkeypatch.setattr(_download, "_PAUSES", (0, 0))
+        REQUESTS.clear()
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         (tmp_path / "set").mkdir()
         yield tmp_path / "set"
         server.shutdown()
 
 
-def test_a_download_is_kept(folder):
-    assert _download.fetch("set", "whole") == (folder / "whole").read_bytes() == CONTENTS
+@pytest.mark.parametrize("file", ["whole", "flaky"])
+def test_a_download_is_kept(folder, file):
+    assert _download.fetch("set", file) == (folder / file).read_bytes() == CONTENTS
 
 
-@pytest.mark.filterwarnings("ignore::ResourceWarning")  # pooch leaves a refused reply open
-@pytest.mark.parametrize("file", ["corrupt", "truncated", "missing"])
-def test_a_failed_download_leaves_nothing_and_says_what_to_put_where(folder, file):
-    with pytest.raises(
-        OSError, match=f"Could not download http.*{file}.*Save that file as"
-    ) as error:
+@pytest.mark.skipif(os.name != "posix", reason="needs modes")
+@pytest.mark.parametrize(("umask", "mode"), [(0o022, 0o644), (0o002, 0o664), (0o077, 0o600)])
+def test_a_download_obeys_the_umask(folder, umask, mode):
+    former = os.umask(umask)
+    try:
+        _download.fetch("set", "whole")
+    finally:
+        os.umask(former)
+    assert stat.S_IMODE((folder / "whole").stat().st_mode) == mode
+
+
+@pytest.mark.parametrize(
+    ("file", "cause", "attempts"),
+    [
+        ("corrupt", "its checksum is wrong", 3),
+        ("truncated", "ChunkedEncodingError", 3),
+        ("busy", "HTTP 503 Service Unavailable", 3),
+        ("missing", "HTTP 404 Not Found", 1),
+        ("forbidden", "HTTP 403 Forbidden", 1),
+    ],
+)
+def test_a_failed_download_leaves_nothing_and_says_why(folder, file, cause, attempts):
+    message = rf"Could not download http.*{file} \({cause}\)\. Save that file as"
+    with pytest.raises(OSError, match=message) as error:
         _download.fetch("set", file)
     assert str(folder / file) in str(error.value)
-    assert not list(folder.iterdir())
-    del error
-    gc.collect()
+    assert (list(folder.iterdir()), REQUESTS[file]) == ([], attempts)
+
+
+def test_a_silent_server_is_given_up_on(folder, monkeypatch):
+    monkeypatch.setattr(_download, "_TIMEOUT", 0.05)
+    with pytest.raises(OSError, match="Timeout"):
+        _download.fetch("set", "silent")
+
+
+def test_nothing_is_downloaded_that_could_not_be_kept(folder):
+    folder.rmdir()
+    folder.touch()
+    with pytest.raises(OSError, match=r"(?s)Cannot write.*Set GSP_DATA"):
+        _download.fetch("set", "whole")
+    assert not REQUESTS
 
 
 def test_a_gzipped_copy_is_only_read(folder):
