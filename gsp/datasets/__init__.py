@@ -7,14 +7,15 @@ from gsp.datasets._collections import GraphDataset
 from gsp.datasets._download import needs_download as needs_download
 from gsp.datasets._homophily import homophily
 from gsp.datasets._homophily import share_alike as share_alike
+from gsp.datasets._labels import UNLABELLED as UNLABELLED
 from gsp.datasets._molecules import load_qm8, read_smiles
 from gsp.datasets._noise import with_noisy_edges
 from gsp.datasets._splits import HOMOPHILIC as HOMOPHILIC
 from gsp.datasets._splits import PROTOCOLS as PROTOCOLS
 from gsp.datasets._splits import split
 from gsp.datasets._synthetic import csbm
-from gsp.datasets._values import UNLABELLED as UNLABELLED
 from gsp.datasets._values import NodeDataset, Split
+from gsp.datasets._values import aligned_split as aligned_split
 from gsp.datasets._values import check_split as check_split
 
 __all__ = [

@@ -47,7 +47,8 @@ def filtered(name: str) -> NodeDataset:
     """Chameleon and Squirrel without their duplicated nodes, by Platonov et al. (2023)."""
     data = _archive(name, f"{name}.npz")
     splits = tuple(map(Split, data["train_masks"], data["val_masks"], data["test_masks"]))
-    features, labels = sp.csr_array(data["node_features"], dtype=np.float32), data["node_labels"]
+    features = sp.csr_array(data["node_features"], dtype=np.float32)
+    labels = data["node_labels"]
     graph = simple_graph(data["edges"], len(labels))
     return NodeDataset(graph, features, labels, name=name, splits=splits)
 

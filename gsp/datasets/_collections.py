@@ -4,15 +4,31 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
 from gsp._checks import real_array
 from gsp._typing import Array
-from gsp.graphs import Graph, as_signal, check_graph, counted, stored_adjacency
+from gsp.datasets._labels import matching_rows, row_labels, values_of
+from gsp.graphs import (
+    Graph,
+    as_signal,
+    check_graph,
+    counted,
+    is_table,
+    labelled,
+    plain_ids,
+    stored_adjacency,
+)
+
+_BY_GRAPH = ("graphs", "features", "targets", "edge_types")  # these have an item for each
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class GraphDataset:
     """Graphs, each with numbers to predict.
+
+    Arguments that label the graphs, as dicts and pandas objects do, are matched by those labels, in
+    the order of the first. So are the columns of tables of features.
 
     Attributes
     ----------
@@ -24,6 +40,7 @@ class GraphDataset:
     edge_types : sequence of (entries,) ndarray of int, or None
         For each graph, the type of each stored entry of its adjacency matrix.
     target_names : tuple of str
+        By default the columns of `targets`, if it is a table.
     n_node_types, n_edge_types : int
         How many types a model must know. By default the largest in the data plus one.
 
@@ -44,27 +61,27 @@ class GraphDataset:
     n_edge_types: int = 0
 
     def __post_init__(self) -> None:
-        graphs = tuple(map(check_graph, self.graphs))
+        given = _in_one_order({name: getattr(self, name) for name in _BY_GRAPH})
+        graphs = tuple(map(check_graph, given["graphs"]))
         if not graphs:
             raise ValueError("graphs is empty: a data set needs at least one.")
-        targets = np.empty((len(graphs), 0)) if self.targets is None else self.targets
-        targets = np.column_stack([real_array("targets", targets)]).astype(np.float64)
-        given = {"features": self.features, "targets": targets, "edge_types": self.edge_types}
-        for name, items in given.items():
-            if items is not None and len(items) != len(graphs):
-                raise ValueError(f"There are {len(graphs)} graphs, but {name} for {len(items)}.")
-        if np.isinf(targets).any():
-            raise ValueError(f"Graph {np.isinf(targets).any(1).argmax()} has an infinite target.")
-        features = tuple(map(_node_features, range(len(graphs)), graphs, self.features))
-        if len({(x.shape[1], x.dtype.kind) for x in features}) > 1:
-            raise ValueError(
-                "features must have the same columns and kind of number in all graphs."
-            )
-        checked: dict[str, Any] = {"graphs": graphs, "features": features, "targets": targets}
+        for name in ("features", "targets", "edge_types"):
+            if given[name] is not None and len(given[name]) != len(graphs):
+                count = len(given[name])
+                raise ValueError(f"There are {len(graphs)} graphs, but {name} for {count}.")
+
+        targets, names = _targets(given["targets"], tuple(self.target_names), len(graphs))
+        features = _features(graphs, given["features"])
+        checked: dict[str, Any] = {
+            "graphs": graphs,
+            "features": features,
+            "targets": targets,
+            "target_names": names,
+        }
         if features[0].dtype.kind == "i":
             checked["n_node_types"] = _n_types("features", features, self.n_node_types)
         if self.edge_types is not None:
-            types = tuple(map(_edge_types, range(len(graphs)), graphs, self.edge_types))
+            types = tuple(map(_edge_types, range(len(graphs)), graphs, given["edge_types"]))
             checked["edge_types"] = types
             checked["n_edge_types"] = _n_types("edge_types", types, self.n_edge_types)
         for name, value in checked.items():
@@ -82,16 +99,65 @@ class GraphDataset:
         return f"GraphDataset({counted(len(self), 'graph')}, {counted(self.n_targets, 'target')})"
 
 
+def _in_one_order(given: dict[str, Any]) -> dict[str, Any]:
+    """Reorder the arguments that label their items, to match the first that does."""
+    labels = {name: row_labels(items) for name, items in given.items()}
+    named = {name: ids for name, ids in labels.items() if ids is not None}
+    ordered = dict(given)
+    for name, ids in named.items():
+        first = next(iter(named))
+        rows = matching_rows(ids, named[first], name, first)
+        items = labelled(given[name])
+        ordered[name] = items.iloc[rows] if is_table(items) else [items[ids[row]] for row in rows]
+    return ordered
+
+
+def _targets(values: Any, names: tuple[str, ...], n_graphs: int) -> tuple[Array, tuple[str, ...]]:
+    """The targets, with NaN for gaps, and the name of each."""
+    if values is None:
+        return np.empty((n_graphs, 0)), names
+    if is_table(values):
+        if values.ndim == 2:
+            columns = [str(column) for column in values.columns]
+            if sorted(columns) == sorted(names):
+                values = values.iloc[:, matching_rows(columns, list(names), "targets", "its names")]
+            names = names or tuple(columns)
+        values = np.where(values.isna(), np.nan, values.to_numpy())
+    targets = np.column_stack([real_array("targets", values)]).astype(np.float64)
+    if np.isinf(targets).any():
+        raise ValueError(f"Graph {np.isinf(targets).any(1).argmax()} has an infinite target.")
+    return targets, names
+
+
+def _features(graphs: tuple[Graph, ...], given: Any) -> tuple[Array, ...]:
+    features = []
+    columns = None  # of the first table
+    for index, (graph, values) in enumerate(zip(graphs, given, strict=True)):
+        values = labelled(values)
+        if is_table(values) and values.ndim == 2:
+            own = plain_ids(values.columns)
+            columns = columns or own
+            order = matching_rows(own, columns, f"features[{index}]", "the first table's columns")
+            values = values.iloc[:, order]
+        features.append(_node_features(index, graph, values))
+    if len({(x.shape[1], x.dtype.kind) for x in features}) > 1:
+        raise ValueError("features must have the same columns and kind of number in all graphs.")
+    return tuple(features)
+
+
 def _node_features(index: int, graph: Graph, values: Any) -> Array:
     if not graph.n_nodes:
         raise ValueError(f"Graph {index} has no nodes, so it has no prediction.")
     checked = np.column_stack([as_signal(graph, values, f"features[{index}]")])
-    return checked.astype(np.int64) if np.asarray(values).dtype.kind in "iu" else checked
+    are_types = not sp.issparse(values) and values_of(values).dtype.kind in "iu"
+    return checked.astype(np.int64) if are_types else checked
 
 
 def _edge_types(index: int, graph: Graph, values: Any) -> Array:
-    types, entries = np.asarray(values), len(stored_adjacency(graph).indices)
-    if types.shape != (entries,) or (entries and types.dtype.kind not in "iu"):
+    types = np.asarray(values)
+    entries = len(stored_adjacency(graph).indices)
+    are_integers = types.dtype.kind in "iu" and not np.ma.is_masked(values)
+    if types.shape != (entries,) or (entries and not are_integers):
         raise ValueError(
             f"edge_types[{index}] must hold {entries} integers, one for each stored entry of the "
             "graph's adjacency matrix (each edge in both directions)."

@@ -6,7 +6,8 @@ import numpy as np
 
 from gsp._checks import check_choice
 from gsp._typing import Array, Signal
-from gsp.datasets._values import UNLABELLED, NodeDataset
+from gsp.datasets._labels import UNLABELLED
+from gsp.datasets._values import NodeDataset
 from gsp.graphs import Graph, entry_rows
 
 
@@ -43,8 +44,10 @@ def share_alike(rows: Array, columns: Array, classes: Array, kind: str) -> float
     counted = (rows != columns) & known[rows] & known[columns]
     if not counted.any():
         raise ValueError("Homophily needs at least one edge between two labelled nodes.")
-    rows, alike = rows[counted], (classes[rows] == classes[columns])[counted]
+    alike = (classes[rows] == classes[columns])[counted]
     if kind == "edge":
         return float(alike.mean())
-    neighbours = np.bincount(rows)
-    return float(np.mean(np.bincount(rows, alike)[neighbours > 0] / neighbours[neighbours > 0]))
+    neighbours = np.bincount(rows[counted])
+    alike_neighbours = np.bincount(rows[counted], weights=alike)
+    has_any = neighbours > 0
+    return float(np.mean(alike_neighbours[has_any] / neighbours[has_any]))

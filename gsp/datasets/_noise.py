@@ -36,8 +36,10 @@ def with_noisy_edges(graph: Graph, rate: float, *, rng: Rng = 0) -> Graph:
     [0.9, 0.7]
     """
     rate = check_number("rate", rate, least=0, most=1)
-    matrix, n = check_graph(graph).adjacency, graph.n_nodes
-    edges, generator = sp.tril(matrix, -1, "coo"), np.random.default_rng(rng)
+    matrix = check_graph(graph).adjacency
+    n = graph.n_nodes
+    edges = sp.tril(matrix, -1, "coo")
+    generator = np.random.default_rng(rng)
     # The pair (i, j) with j < i has the number i (i - 1) / 2 + j.
     firsts = np.arange(n, dtype=np.int64) * np.arange(-1, n - 1) // 2
     pairs = firsts[edges.row] + edges.col

@@ -59,7 +59,8 @@ def planetoid(name: str) -> NodeDataset:
         for part in ("allx", "ally", "tx", "ty", "y", "graph")
     )
     test_rows = np.array(fetch(name, f"ind.{name}.test.index").split(), dtype=np.intp)
-    n, rows = len(neighbours), np.r_[: len(first_y), test_rows]
+    n = len(neighbours)
+    rows = np.concatenate([np.arange(len(first_y)), test_rows])
 
     # 15 nodes of CiteSeer are in neither part. As is usual, they get zero features and class 0.
     listed = sp.vstack([first_x.matrix(), test_x.matrix()], format="coo")

@@ -88,7 +88,8 @@ def _rates(
 
 
 def _published(dataset: NodeDataset, protocol: str, index: int) -> Split:
-    name, count = dataset.name or "The data set", len(dataset.splits)
+    name = dataset.name or "The data set"
+    count = len(dataset.splits)
     if not count:
         raise ValueError(f'{name} has no {protocol} split. Use the protocol "random" or "pgnn".')
     if protocol == "public" and count > 1:
@@ -100,6 +101,7 @@ def _published(dataset: NodeDataset, protocol: str, index: int) -> Split:
 
 
 def _equal_counts(classes: list[Array], train: float, validation: float) -> list[list[Array]]:
+    """The same numbers of rows from every class, leaving out a class that has too few."""
     mean_size = sum(map(len, classes)) / len(classes)
     cuts = np.cumsum([int(mean_size * train), int(mean_size * validation)])
     legacy = np.random.RandomState(_PGNN_SEED)  # the paper's split comes from this generator
@@ -109,9 +111,13 @@ def _equal_counts(classes: list[Array], train: float, validation: float) -> list
 def _equal_shares(
     classes: list[Array], train: float, validation: float, rng: Rng
 ) -> list[list[Array]]:
-    generator, parts = np.random.default_rng(rng), []
+    """The rows of each class, in three parts that are the same shares of every class."""
+    generator = np.random.default_rng(rng)
+    parts = []
     for rows in classes:
-        cuts = np.cumsum([max(1, round(len(rows) * train)), round(len(rows) * validation)])
+        n_train = max(1, round(len(rows) * train))
+        n_validation = round(len(rows) * validation)
+        cuts = [n_train, n_train + n_validation]
         parts.append(np.split(generator.permutation(rows), cuts))
     return parts
 

@@ -10,6 +10,12 @@ from gsp._typing import Array, Rng
 from gsp.datasets._values import NodeDataset
 from gsp.graphs import Graph
 
+# The peak, in bytes for each node. It is highest where the graph is dense enough that NumPy draws
+# distinct pairs by shuffling all of them.
+_BYTES_PER_NODE = 100
+_BYTES_PER_FEATURE = 12
+_BYTES_PER_NEIGHBOUR = 240
+
 
 def csbm(
     phi: float,
@@ -53,16 +59,22 @@ def csbm(
     True
     """
     angle = math.pi / 2 * check_number("phi", phi, least=-1, most=1)
-    n, f = check_count("n_nodes", n_nodes, least=2), check_count("n_features", n_features, least=1)
+    n = check_count("n_nodes", n_nodes, least=2)
+    f = check_count("n_features", n_features, least=1)
+    degree = check_number("degree", degree, above=0)
+    check_memory(
+        n * (_BYTES_PER_NODE + _BYTES_PER_FEATURE * f + _BYTES_PER_NEIGHBOUR * math.ceil(degree)),
+        "This data set",
+        "Ask for fewer nodes or features, or a lower degree.",
+    )
     strength = math.sqrt(1 + check_number("epsilon", epsilon, least=-1))
-    contrast = strength * math.sin(angle) * math.sqrt(check_number("degree", degree, above=0))
+    contrast = strength * math.sin(angle) * math.sqrt(degree)
     inside, across = (degree + contrast) / n, (degree - contrast) / n
     if not 0 <= min(inside, across) <= max(inside, across) <= 1:
         raise ValueError(
-            f"degree={degree} gives the edge probabilities {inside:.3g} and {across:.3g}. It must "
-            f"be at least {contrast**2 / degree:.3g}, and well below n_nodes."
+            f"degree={degree:g} gives the edge probabilities {inside:.3g} and {across:.3g}. "
+            f"It must be at least {contrast**2 / degree:.3g}, and well below n_nodes."
         )
-    check_memory(12 * n * f + 50 * n * degree, "This data set", "Ask for fewer nodes or features.")
 
     generator = np.random.default_rng(rng)
     labels = generator.permutation(np.arange(n) % 2)

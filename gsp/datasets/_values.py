@@ -1,23 +1,33 @@
 """A data set and a split, as plain values that users build for their own data too."""
 
-from collections.abc import Mapping
-from dataclasses import KW_ONLY, dataclass, fields
+from dataclasses import KW_ONLY, dataclass
 from itertools import combinations
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import scipy.sparse as sp
 
 from gsp._checks import checked_coo
-from gsp._typing import Array
+from gsp._typing import Array, Node
+from gsp.datasets._labels import (
+    UNLABELLED,
+    as_classes,
+    as_mask,
+    matching_rows,
+    row_labels,
+    warn_of_signs,
+)
 from gsp.graphs import Graph, as_signal, check_graph
 
-UNLABELLED = -1
+_SETS = ("train", "validation", "test")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Split:
     """Three disjoint sets, as boolean masks. Masks of the integers 0 and 1 are accepted too.
+
+    Masks that carry node ids, as pandas Series do, are matched with one another by id, and with the
+    graph that a model is trained on. The attributes are in the order of the first such mask.
 
     Attributes
     ----------
@@ -33,18 +43,32 @@ class Split:
     validation: Array
     test: Array
 
+    # The id of each row, set on a split whose masks had them. ClassVar keeps it from being a field.
+    _nodes: ClassVar[list[Node] | None] = None
+
     def __post_init__(self) -> None:
-        masks = {part.name: _as_mask(part.name, getattr(self, part.name)) for part in fields(self)}
-        for (a, first), (b, second) in combinations(masks.items(), 2):
-            if len(first) != len(second):
-                raise ValueError(f"{a} has length {len(first)}, but {b} has {len(second)}.")
-            if (shared := first & second).any():
+        masks = {name: as_mask(name, getattr(self, name)) for name in _SETS}
+        for a, b in combinations(_SETS, 2):
+            if len(masks[a]) != len(masks[b]):
+                raise ValueError(f"{a} has length {len(masks[a])}, but {b} has {len(masks[b])}.")
+
+        labels = {name: row_labels(getattr(self, name)) for name in _SETS}
+        ids = {name: nodes for name, nodes in labels.items() if nodes is not None}
+        if ids:
+            first = next(iter(ids))
+            for name in ids:
+                masks[name] = masks[name][matching_rows(ids[name], ids[first], name, first)]
+            object.__setattr__(self, "_nodes", ids[first])
+
+        for a, b in combinations(_SETS, 2):
+            shared = masks[a] & masks[b]
+            if shared.any():
                 raise ValueError(f"{a} and {b} must not overlap, but share row {shared.argmax()}.")
         for name, mask in masks.items():
             object.__setattr__(self, name, mask)
 
     def __repr__(self) -> str:
-        sizes = (f"{part.name}={getattr(self, part.name).sum()}" for part in fields(self))
+        sizes = (f"{name}={getattr(self, name).sum()}" for name in _SETS)
         return f"Split({', '.join(sizes)}, of {len(self.train)})"
 
 
@@ -58,7 +82,8 @@ class NodeDataset:
     features : (n, features) ndarray or csr_array, or None
         Given as any signal, or as a sparse matrix, which stays sparse.
     labels : (n,) ndarray of int, or None
-        Classes numbered from 0, and -1 where unknown. Given as an array, or by node id.
+        Classes numbered from 0, and -1 where unknown. Given as an array, or by node id. A label
+        that is absent, masked, NaN, None or NA is unknown too.
     name : str or None
         The name under which `load` knows it.
     splits : tuple of Split
@@ -83,7 +108,11 @@ class NodeDataset:
         if self.features is not None:
             object.__setattr__(self, "features", _as_features(self.graph, self.features))
         if self.labels is not None:
-            object.__setattr__(self, "labels", _as_classes(self.graph, self.labels))
+            classes = as_classes(self.graph, self.labels)
+            warn_of_signs(self.labels, classes)
+            object.__setattr__(self, "labels", classes)
+        splits = tuple(aligned_split(split, self.graph) for split in self.splits or ())
+        object.__setattr__(self, "splits", splits)
 
     @property
     def n_features(self) -> int:
@@ -101,10 +130,18 @@ class NodeDataset:
         return f"NodeDataset({title}{self.graph!r}, {sizes})"
 
 
+def aligned_split(split: Split, graph: Graph) -> Split:
+    """A split in the order of a graph's rows, by the node ids that its masks had."""
+    _check_is_split(split)
+    if split._nodes is None or split._nodes == list(range(len(split.train))):
+        return split  # pandas' default index is no more than the position
+    rows = matching_rows(split._nodes, list(graph.nodes), "The split", "the graph's nodes")
+    return Split(split.train[rows], split.validation[rows], split.test[rows])
+
+
 def check_split(split: Split, size: int, items: str) -> None:
     """Demand a split that a model can be trained on."""
-    if not isinstance(split, Split):
-        raise TypeError(f"split must be a gsp.datasets.Split, got {type(split).__name__}.")
+    _check_is_split(split)
     if len(split.train) != size:
         raise ValueError(f"The split covers {len(split.train)} {items}, but there are {size}.")
     for name, mask in [("training", split.train), ("validation", split.validation)]:
@@ -112,27 +149,19 @@ def check_split(split: Split, size: int, items: str) -> None:
             raise ValueError(f"The split's {name} set is empty. Give it a larger share.")
 
 
-def _as_mask(name: str, values: Any) -> Array:
-    mask = np.asarray(values)
-    if mask.ndim != 1 or not np.isin(mask, (0, 1)).all():
-        raise ValueError(f"{name} must be a mask, with True or False for each row, not indices.")
-    return mask.astype(bool)
+def _check_is_split(split: Split) -> None:
+    if not isinstance(split, Split):
+        raise TypeError(f"split must be a gsp.datasets.Split, got {type(split).__name__}.")
 
 
 def _as_features(graph: Graph, features: Any) -> Any:
     if not sp.issparse(features):
         return np.column_stack([as_signal(graph, features, "features")])
+    if features.shape[0] != graph.n_nodes:  # before anything is allocated for each row
+        raise ValueError(
+            f"features must have one row per node, but has shape {features.shape} on a graph of "
+            f"{graph.n_nodes:,} nodes."
+        )
     matrix = checked_coo("features", features).tocsr()
     as_signal(graph, matrix.sum(axis=1), "features")  # a row's sum shows its NaN or infinity
     return matrix
-
-
-def _as_classes(graph: Graph, labels: Any) -> Array:
-    advice = "labels must be class numbers from 0, one per node, with -1 for an unknown class."
-    given = labels.values() if isinstance(labels, Mapping) else labels
-    if any(isinstance(label, str) for label in given):
-        raise ValueError(f"{advice} Number named classes with pandas.factorize.")
-    values = np.nan_to_num(as_signal(graph, labels, "labels", allow_nan=True), nan=UNLABELLED)
-    if values.ndim != 1 or (values % 1).any() or (values < UNLABELLED).any():
-        raise ValueError(advice)
-    return values.astype(np.int64)

@@ -27,12 +27,14 @@ def test_only_the_given_share_of_edges_moves_and_weights_and_loops_stay(graph, r
     assert (before != after)[lower].sum() <= round(rate * lower.sum())
 
 
+@pytest.mark.slow
 def test_on_a_sparse_graph_nearly_all_new_edges_are_new():
     graph = path(100_001)
     kept = (with_noisy_edges(graph, 0.3).adjacency * graph.adjacency).nnz // 2
     assert 70_000 <= kept <= 70_005
 
 
+@pytest.mark.slow
 def test_at_rate_1_every_pair_is_equally_likely(rng):
     counts = Counter(e for _ in range(400) for e in pairs(with_noisy_edges(path(5), 1, rng=rng)))
     assert set(counts) == set(combinations(range(5), 2))

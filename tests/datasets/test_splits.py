@@ -68,6 +68,7 @@ def test_an_integer_mask_is_a_mask():
         (lambda: Split([1, 0], [0, 1], [0]), "length"),
         (lambda: NodeDataset(path(2), np.eye(3), None), "features must have one row per node"),
         (lambda: NodeDataset(path(2), sp.csr_array([[1], [np.nan]]), None), "nan at node 1"),
+        (lambda: NodeDataset(path(2), sp.coo_array((10**12, 1)), None), "one row per node"),
         (lambda: NodeDataset(path(2), None, ["a", "b"]), "factorize"),
         (lambda: NodeDataset(path(2), None, [0.5, 1]), "class numbers"),
         (lambda: split(gsp.datasets.load("karate"), "public"), "karate has no public split"),

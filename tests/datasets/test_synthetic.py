@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 
@@ -30,3 +32,33 @@ def test_impossible_models_are_refused():
         csbm(2)
     with pytest.raises(ValueError, match=r"must be at least 4\.25"):
         csbm(1, degree=2)
+
+
+@pytest.mark.parametrize(
+    "sizes",
+    [
+        {"n_nodes": 10**12, "n_features": 1},
+        {"n_nodes": 10**400},
+        {"n_features": 10**12},
+        {"n_nodes": 10**7, "n_features": 1, "degree": 10**6},
+    ],
+    ids=["nodes", "absurd", "features", "degree"],
+)
+def test_an_oversized_model_is_refused_at_once(sizes):
+    with pytest.raises(MemoryError, match="Ask for fewer"):
+        csbm(0, **sizes)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("n", "f", "degree"), [(50_000, 1, 0.01), (20_000, 1, 5), (2000, 500, 1), (2000, 1, 41)]
+)
+def test_whatever_is_let_through_fits_the_budget(n, f, degree, monkeypatch):
+    csbm(0, n_nodes=20, n_features=1)  # imports are not counted
+    tracemalloc.start()
+    csbm(0, n_nodes=n, n_features=f, degree=degree)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    monkeypatch.setattr("gsp._limits.memory_budget", lambda: peak - 1)
+    with pytest.raises(MemoryError):
+        csbm(0, n_nodes=n, n_features=f, degree=degree)

@@ -1,0 +1,109 @@
+"""Users' classes, masks and tables, which may carry labels on their rows and gaps in them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from gsp._limits import warn
+from gsp._typing import Array, Node
+from gsp.graphs import Graph, as_signal, is_missing, is_table, labelled, name_nodes, plain_ids
+
+UNLABELLED = -1
+
+_LARGEST_CLASS = 2**53  # labels pass through float64, which tells integers apart up to here
+_ADVICE = "labels must be class numbers from 0, one per node, with -1 for an unknown class."
+
+
+def as_classes(graph: Graph, labels: Any) -> Array:
+    """The class of each row. A node that is absent, missing or masked is unlabelled."""
+    labels = _with_gaps_as_nan(labelled(labels))
+    numbers = as_signal(graph, labels, "labels", allow_nan=True)
+    if numbers.ndim != 1:
+        raise ValueError(f"{_ADVICE} These have {numbers.shape[1]} columns.")
+    numbers = np.where(np.isnan(numbers), UNLABELLED, numbers)
+    if (numbers % 1).any() or (numbers < UNLABELLED).any() or (numbers >= _LARGEST_CLASS).any():
+        raise ValueError(_ADVICE)
+    return numbers.astype(np.int64)
+
+
+def warn_of_signs(labels: Any, classes: Array) -> None:
+    """Two classes are often written as -1 and 1, of which only one would be left."""
+    if set(np.unique(classes)) != {UNLABELLED, 1}:
+        return
+    if any(not is_missing(label) and label == -1 for label in values_of(labels).flat):
+        warn(
+            "labels holds only -1 and 1, and -1 means unknown, so there is just one class. "
+            "If -1 is a class, renumber them with (labels + 1) // 2.",
+            UserWarning,
+        )
+
+
+def as_mask(name: str, values: Any) -> Array:
+    """A boolean array, in the order given."""
+    if _has_gaps(values):
+        raise ValueError(f"{name} has missing or masked entries. Fill them with True or False.")
+    mask = values_of(values)
+    if mask.ndim != 1 or not np.isin(mask, (0, 1)).all():
+        raise ValueError(f"{name} must be a mask, with True or False for each row, not indices.")
+    return mask.astype(bool)
+
+
+def row_labels(values: Any) -> list[Node] | None:
+    """The labels of a pandas or xarray object's rows, or a mapping's keys. None for an array."""
+    values = labelled(values)
+    if is_table(values):
+        return plain_ids(values.index)
+    return plain_ids(values.keys()) if isinstance(values, Mapping) else None
+
+
+def values_of(values: Any) -> Array:
+    """The values without their labels, in the order given."""
+    values = labelled(values)
+    if isinstance(values, Mapping):
+        return np.array(list(values.values()))
+    array = np.asarray(values)
+    # pandas gives a table of its nullable types as objects.
+    return np.array(array.tolist()) if array.dtype == object else array
+
+
+def matching_rows(labels: list[Any], wanted: list[Any], name: str, other: str) -> Array:
+    """The place of each wanted label among the labels of `name`, which must be the same ones."""
+    if labels == wanted:
+        return np.arange(len(labels))
+    place = {label: row for row, label in enumerate(labels)}
+    if len(place) != len(labels) or len(wanted) != len(labels) or place.keys() != set(wanted):
+        raise ValueError(
+            f"{name} must have the labels of {other}, each once: {name_nodes(wanted)}; but has "
+            f"{name_nodes(labels)}. To go by position, pass plain arrays."
+        )
+    return np.array([place[label] for label in wanted], dtype=np.intp)
+
+
+def _has_gaps(values: Any) -> bool:
+    if np.ma.isMaskedArray(values):
+        return bool(np.ma.is_masked(values))
+    if isinstance(values, list | tuple) and any(value is np.ma.masked for value in values):
+        return True
+    array = values_of(values)
+    return array.dtype.kind in "fO" and any(map(is_missing, array.flat))
+
+
+def _with_gaps_as_nan(labels: Any) -> Any:
+    """Labels that NumPy can read as numbers, with the ids that they had."""
+    if isinstance(labels, Mapping):
+        return {node: _number(label) for node, label in labels.items()}
+    is_pandas_array = hasattr(labels, "isna") and not is_table(labels)
+    if isinstance(labels, list | tuple) or is_pandas_array:
+        return [_number(label) for label in labels]
+    if np.asarray(labels).dtype.kind not in "OSU" or np.ndim(labels) != 1:
+        return labels
+    numbers = [_number(label) for label in labels]
+    return type(labels)(numbers, labels.index) if is_table(labels) else numbers
+
+
+def _number(label: Any) -> Any:
+    if isinstance(label, str | bytes):
+        raise ValueError(f"{_ADVICE} Number named classes with pandas.factorize.")
+    is_gap = label is np.ma.masked or (not np.iterable(label) and is_missing(label))
+    return np.nan if is_gap else label
