@@ -1,15 +1,16 @@
 """The two things to do with an experiment: run it, and choose its settings."""
 
 import os
-import warnings
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TypeAlias
 
 from gsp._checks import check_count
+from gsp._files import check_writable
+from gsp._limits import check_memory, warn
 from gsp.experiments._catalogue import EXPERIMENTS, Experiment, find
 from gsp.experiments._model import Model
-from gsp.experiments._report import Cells, Reproduction, report_runs, report_statistics
+from gsp.experiments._report import Cells, Reproduction, files_of, report_runs, report_statistics
 from gsp.experiments._search import choose
 from gsp.experiments._settings import (
     SETTINGS_FILE,
@@ -22,6 +23,7 @@ from gsp.experiments._settings import (
 from gsp.experiments._sweep import Sweep
 
 _Folder: TypeAlias = str | os.PathLike[str]
+_BYTES_PER_RUN = 2000  # at the least: its description, and its figures once it has ended
 
 
 class FailedRunWarning(UserWarning):
@@ -46,7 +48,7 @@ def reproduce(
 
     Run r of each cell has the seed r, and one thread, so its result does not depend on `jobs` or
     `scheduler`. It is stored as soon as it ends, and a later call with the same settings reuses it.
-    A run that fails is listed in the result, and the others go on.
+    A run that fails is listed in the result with its cause, and the others go on.
 
     Parameters
     ----------
@@ -89,8 +91,10 @@ def reproduce(
     1   csbm random phi=1  pgnn-1.5     2
     """
     plan = find(experiment, models, datasets, add, quick)
-    runs = plan.runs if runs is None else check_count("runs", runs, least=1)
+    runs = plan.runs if runs is None else _checked_runs(runs, plan)
     sweep = Sweep(Path(out), jobs, scheduler, device)
+    for file in files_of(plan, sweep.folder):
+        check_writable(file)
     if not plan.trains:
         return report_statistics(plan, sweep.folder)
     cells = _cells(plan, sweep, runs)
@@ -144,16 +148,25 @@ def search(
     ['mu']
     """
     plan = find(experiment, models, datasets, add, quick)
-    runs = None if runs is None else check_count("runs", runs, least=1)
+    runs = None if runs is None else _checked_runs(runs, plan)
     if not plan.searched:
         raise ValueError(f"{experiment} has no settings of its own to search.")
     sweep = Sweep(Path(out), jobs, scheduler, device)
+    if not quick:
+        check_writable(sweep.folder / SETTINGS_FILE)
     choices = choose(plan, sweep, _chosen(sweep.folder), runs)
     for failure in sweep.failures.values():
-        warnings.warn(f"A run failed. {failure}", FailedRunWarning, stacklevel=2)
+        warn(f"A run failed. {failure}", FailedRunWarning)
     if choices and not quick:
         add_chosen(sweep.folder, choices)
     return choices
+
+
+def _checked_runs(runs: int, experiment: Experiment) -> int:
+    runs = check_count("runs", runs, least=1)
+    total = runs * len(experiment.tasks) * len(experiment.rows)
+    check_memory(_BYTES_PER_RUN * total, f"Keeping track of {total:,} runs", "Ask for fewer runs.")
+    return runs
 
 
 def _cells(experiment: Experiment, sweep: Sweep, runs: int) -> Cells:

@@ -7,6 +7,8 @@ from typing import Any
 
 from sklearn.preprocessing import normalize
 
+from gsp._checks import check_count
+from gsp._limits import check_memory
 from gsp.datasets import GraphDataset, NodeDataset, Split
 from gsp.experiments._model import Model
 from gsp.experiments._settings import Row, Settings, model_of
@@ -25,6 +27,7 @@ from gsp.torch import (
 # The settings that are no keywords of a model: those of its training, and of its sizes and input.
 _TRAINING = ("epochs", "patience", "lr", "weight_decay", "batch_size", "loss")
 _SHAPING = ("hidden", "embedding", "normalize")
+_BYTES_PER_ACTIVATION = 12  # at the least: its value, that after dropout, and a gradient
 _OURS: dict[str, Callable[..., Any]] = {
     "pgnn": PGNN,
     "mlp": partial(PGNN, p=2, mu=1, steps=0),  # pGNN without its propagation
@@ -37,6 +40,7 @@ def run_on_nodes(
     row: Row, settings: Settings, dataset: NodeDataset, split: Split, seed: int, **options: Any
 ) -> tuple[Any, FitResult]:
     """Train a classifier on `prepared` data. The options go to `fit`."""
+    _check_width(row, settings, dataset.graph.n_nodes, options.get("device"))
     model = classifier(row, settings, dataset, seed)
     return model, fit(model, dataset, split, seed=seed, **_training(settings), **options)
 
@@ -45,6 +49,8 @@ def run_on_graphs(
     row: Row, settings: Settings, dataset: GraphDataset, split: Split, seed: int, **options: Any
 ) -> tuple[GraphRegressor, GraphFitResult]:
     """Train a regressor. The options go to `fit_graphs`."""
+    largest = max(graph.n_nodes for graph in dataset.graphs)
+    _check_width(row, settings, largest, options.get("device"))
     model = regressor(row, settings, dataset, seed)
     return model, fit_graphs(model, dataset, split, seed=seed, **_training(settings), **options)
 
@@ -68,6 +74,15 @@ def prepared(dataset: NodeDataset, settings: Settings) -> NodeDataset:
     if not settings["normalize"] or dataset.features is None:
         return dataset
     return replace(dataset, features=normalize(dataset.features, "l1"))
+
+
+def _check_width(row: Row, settings: Settings, n_nodes: int, device: str | None) -> None:
+    """A model whose weights fit may still be too wide for this graph."""
+    if isinstance(row, Model) or device not in (None, "cpu"):
+        return  # neither what a user's model makes of the width is known, nor a device's memory
+    hidden = check_count("hidden", settings["hidden"], least=1)
+    n_bytes = _BYTES_PER_ACTIVATION * hidden * n_nodes
+    check_memory(n_bytes, f"{hidden:,} hidden channels on {n_nodes:,} nodes", "Lower hidden.")
 
 
 def _build(row: Row, settings: Settings, in_channels: int, out_channels: int) -> Any:

@@ -142,4 +142,5 @@ def _searched_settings(cell: _Cell) -> Settings:
     keys = [key for key, _ in cell.grid]
     if cell.row == CHOSEN_PGNN:
         keys = ["p", *keys, "hidden"]
-    return {key: cell.best[key] for key in keys if key in cell.best}
+    # TOML has no None, which can only be a model's own starting value, and so holds anyway.
+    return {key: cell.best[key] for key in keys if cell.best.get(key) is not None}

@@ -182,8 +182,8 @@ def first_graphs(dataset: GraphDataset, count: int) -> GraphDataset:
 
 def largest_class_share(labels: Array, split: Split) -> float | None:
     """The test accuracy of always guessing the commonest test class."""
-    tested = labels[split.test]
-    return float(np.bincount(tested).max() / len(tested)) if len(tested) else None
+    _, sizes = np.unique(labels[split.test], return_counts=True)
+    return float(sizes.max() / sizes.sum()) if len(sizes) else None
 
 
 def dropped_classes(labels: Array, split: Split) -> list[int]:

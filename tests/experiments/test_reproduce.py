@@ -21,6 +21,7 @@ TRAINED = [name for name in names() if name != "statistics"]
 
 
 @pytest.mark.parametrize("name", TRAINED)
+@pytest.mark.slow
 def test_the_quick_mode_fills_every_cell_and_saves_its_files(name, tmp_path):
     if name != "csbm":
         data_path(EXPERIMENTS[name].quick)
@@ -34,6 +35,7 @@ def test_the_quick_mode_fills_every_cell_and_saves_its_files(name, tmp_path):
     assert not list(tmp_path.glob("checkpoints/*"))
 
 
+@pytest.mark.slow
 def test_a_cell_is_the_mean_and_deviation_of_runs_that_anyone_can_repeat(tmp_path):
     data = public_dataset("texas")
     result = reproduce(
@@ -58,6 +60,7 @@ def test_a_cell_is_the_mean_and_deviation_of_runs_that_anyone_can_repeat(tmp_pat
     assert f"{expected[0]:.1f} ± {expected[1]:.1f}" in repr(result)
 
 
+@pytest.mark.slow
 def test_the_table_shows_the_published_figure_and_what_the_protocol_drops(tmp_path):
     data_path("texas")
     result = reproduce("heterophilic", models=["pgnn-2"], quick=True, jobs=1, out=tmp_path)
@@ -65,6 +68,7 @@ def test_the_table_shows_the_published_figure_and_what_the_protocol_drops(tmp_pa
     assert "(88.0 ± 6.3) Largest class 91.2 Classes dropped 2" in text
 
 
+@pytest.mark.slow
 def test_a_users_model_joins_the_table_on_nodes_and_on_molecules(tmp_path):
     mine = Model("algorithm-1", LanczosNet, {"ritz": "lanczos", "n_ritz": 4})
     options = {"models": ["gcn"], "add": [mine], "quick": True, "jobs": 1, "out": tmp_path}
@@ -76,6 +80,7 @@ def test_a_users_model_joins_the_table_on_nodes_and_on_molecules(tmp_path):
     assert reproduce("qm8", runs=1, **options).runs.model.tolist() == ["gcn", "algorithm-1"]
 
 
+@pytest.mark.slow
 def test_the_loaders_give_table_2_but_for_its_three_slips(tmp_path):
     for name in HOMOPHILIC + HETEROPHILIC:
         data_path(name)
@@ -93,6 +98,7 @@ def test_the_loaders_give_table_2_but_for_its_three_slips(tmp_path):
 
 
 @pytest.mark.parametrize(("name", "rate", "count"), [("cora", 0.01, 27), ("pubmed", 0.0003, 6)])
+@pytest.mark.slow
 def test_a_low_label_rate_redraws_only_the_training_set(name, rate, count):
     public = public_dataset(name).splits[0]
     (data, first), (_, second) = (NodeTask(name, "public", rate=rate).data(s) for s in (0, 1))
@@ -104,6 +110,7 @@ def test_a_low_label_rate_redraws_only_the_training_set(name, rate, count):
 
 
 @pytest.mark.parametrize("name", TRAINED)
+@pytest.mark.slow
 def test_the_manuals_tables_come_from_the_committed_runs(name, tmp_path):
     shutil.copytree(RESULTS / "runs", tmp_path / "runs")
     reproduce(name, train=False, out=tmp_path)
@@ -125,6 +132,7 @@ def test_the_chosen_pgnn_is_where_the_manual_says_beside_the_best_published_mode
     assert (lead > 0).sum() == 8
 
 
+@pytest.mark.slow
 def test_columns_are_picked_by_data_set_or_by_task(tmp_path):
     columns = ["PubMed public rate=0.001", "cora"]
     table = reproduce("citation", models="gat", datasets=columns, train=False, out=tmp_path).table
@@ -132,6 +140,7 @@ def test_columns_are_picked_by_data_set_or_by_task(tmp_path):
     assert table.published.tolist() == [82.6, 56.8, 48.6, 41.4, 59.6]
 
 
+@pytest.mark.slow
 def test_with_nothing_stored_every_cell_says_so(tmp_path):
     for name in ("qm8", "csbm", "entropy"):
         result = reproduce(name, train=False, out=tmp_path)
@@ -147,6 +156,7 @@ def test_with_nothing_stored_every_cell_says_so(tmp_path):
         ({"datasets": ["cora"]}, ValueError, "a data set or task must be one of 'csbm'"),
         ({"models": []}, ValueError, "Nothing is left"),
         ({"runs": 0}, ValueError, "runs must be at least 1"),
+        ({"runs": 10**12}, MemoryError, "Ask for fewer runs"),
         ({"jobs": 0}, ValueError, "jobs must be at least 1"),
         ({"jobs": 2, "scheduler": "unused"}, ValueError, "not both"),
         ({"device": "abacus"}, ValueError, "not available"),

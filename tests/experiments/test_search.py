@@ -33,6 +33,7 @@ def landscape(monkeypatch):
     return seen
 
 
+@pytest.mark.slow
 def test_the_search_climbs_on_validation_and_reproduce_uses_its_choice(landscape, tmp_path):
     options = {"models": ["pgnn"], "datasets": ["Actor"], "jobs": 1, "out": tmp_path}
     with pytest.warns(UserWarning, match="A run failed.*diverged"):
@@ -62,6 +63,16 @@ def test_a_users_model_is_searched_too_and_earlier_choices_stay(landscape, tmp_p
     assert rows["größe.2"] == {"gain": 3, "weight_decay": 5e-5, "dropout": 0.5, "lr": 0.05}
 
 
+def test_a_starting_value_of_none_may_win(landscape, tmp_path):
+    mine = Model("mine", models.Linear, {"bias": None}, grid={"bias": [1]})
+    options = {"models": [], "add": [mine], "datasets": ["actor"], "jobs": 1, "out": tmp_path}
+    with pytest.warns(UserWarning, match="A run failed"):
+        search("heterophilic", **options)
+    settings = settings_of(mine, NodeTask("actor", "pgnn"), read_chosen(tmp_path))
+    assert (settings["bias"], settings["weight_decay"]) == (None, 5e-5)
+
+
+@pytest.mark.slow
 def test_a_real_search_picks_the_best_stored_trial(tmp_path):
     chosen = search("csbm", models=["appnp"], quick=True, jobs=1, out=tmp_path)
     records = [json.loads(path.read_text()) for path in tmp_path.glob("runs/*.jsonl")]

@@ -11,14 +11,16 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
+import dask
 import pandas as pd
+import psutil
 import pytest
 import torch
 from distributed import LocalCluster
 
 from gsp.experiments import Model, reproduce
 from gsp.experiments._sweep import _worker
-from gsp.experiments._sweep._pools import Failure, on_machine
+from gsp.experiments._sweep._pools import Failure, _pool_size, on_machine
 from tests.experiments import models
 
 quick = partial(reproduce, "csbm", quick=True, models=["pgnn-1.5"])
@@ -30,8 +32,15 @@ def stored(folder):
     return {json.dumps(record["run"], sort_keys=True): record["figures"] for record in records}
 
 
-def wait_for(condition):
-    deadline = time.monotonic() + 240
+def is_alive(process):
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def wait_for(condition, seconds=240):
+    deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.05)
@@ -47,6 +56,7 @@ def trained(monkeypatch):
     return runs
 
 
+@pytest.mark.slow
 def test_two_processes_give_the_results_of_one(tmp_path):
     for jobs in (1, 2):
         quick(jobs=jobs, out=tmp_path / str(jobs))
@@ -54,6 +64,7 @@ def test_two_processes_give_the_results_of_one(tmp_path):
     assert stored(tmp_path / "2") == stored(tmp_path / "1")
 
 
+@pytest.mark.slow
 def test_only_the_job_that_kills_its_process_is_lost():
     jobs = {str(k): (operator.truediv, 6, k) for k in range(6)} | {"2": (os._exit, 1)}
     outcomes = list(on_machine(operator.call, jobs, 2))
@@ -67,6 +78,7 @@ def test_only_the_job_that_kills_its_process_is_lost():
     ]
 
 
+@pytest.mark.slow
 def test_a_cluster_gives_the_same_results_though_a_worker_is_killed_midway(tmp_path):
     options = {"runs": 3, "add": [Model("slow", models.stalling, {"folder": str(tmp_path)})]}
     quick(jobs=1, out=tmp_path / "here", **options)
@@ -85,6 +97,50 @@ def test_a_cluster_gives_the_same_results_though_a_worker_is_killed_midway(tmp_p
     assert stored(tmp_path / "there") == stored(tmp_path / "here")
 
 
+@pytest.mark.slow
+def test_a_scheduler_without_workers_is_reported(tmp_path):
+    local = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": tmp_path}
+    with (
+        LocalCluster(n_workers=0, **local) as cluster,
+        dask.config.set({"distributed.comm.timeouts.connect": "2s"}),
+        pytest.warns(UserWarning, match="has no workers. Waiting 2 s"),
+        pytest.raises(TimeoutError, match=f"dask worker {cluster.scheduler_address}"),
+    ):
+        quick(scheduler=cluster.scheduler_address, out=tmp_path)
+
+
+@pytest.mark.slow
+def test_workers_end_when_their_sweep_is_killed(tmp_path):
+    script = """
+import sys
+from gsp.experiments._sweep._pools import on_machine
+def announce_and_hang(folder):
+    import os, pathlib, time
+    pathlib.Path(folder, str(os.getpid())).touch()
+    time.sleep(600)
+list(on_machine(announce_and_hang, {"only": (sys.argv[1],)}, 2))
+"""
+    with subprocess.Popen([sys.executable, "-c", script, tmp_path]) as sweep:
+        wait_for(lambda: any(tmp_path.iterdir()) or sweep.poll() is not None)
+        helpers = psutil.Process(sweep.pid).children(recursive=True)
+        sweep.kill()
+    try:
+        assert len(helpers) >= 2  # one is busy, and one has no job
+        wait_for(lambda: not any(map(is_alive, helpers)), seconds=60)
+    finally:
+        for process in filter(is_alive, helpers):
+            process.kill()
+
+
+def test_there_are_no_more_workers_than_jobs_or_memory(monkeypatch):
+    monkeypatch.setattr("gsp.experiments._sweep._pools.total_memory", lambda: 2**30)
+    assert _pool_size(None, n_jobs=100, n_cores=64) == 4
+    assert _pool_size(10**6, n_jobs=3, n_cores=2) == 3
+    with pytest.raises(MemoryError, match="at most 4 jobs"):
+        _pool_size(50, n_jobs=100, n_cores=64)
+
+
+@pytest.mark.slow
 def test_a_killed_sweep_resumes_without_repeating_or_losing_a_run(tmp_path, trained):
     out = tmp_path / "killed"
     command = f"-m gsp reproduce csbm --quick --models pgnn-1.5 --runs 1000 --jobs 1 --out {out}"
@@ -100,6 +156,7 @@ def test_a_killed_sweep_resumes_without_repeating_or_losing_a_run(tmp_path, trai
     assert stored(out) == stored(tmp_path / "unbroken")
 
 
+@pytest.mark.slow
 def test_a_run_with_other_settings_is_not_reused(tmp_path, trained):
     first = quick(jobs=1, out=tmp_path)
     pd.testing.assert_frame_equal(quick(jobs=1, out=tmp_path).table, first.table)
@@ -109,6 +166,7 @@ def test_a_run_with_other_settings_is_not_reused(tmp_path, trained):
     assert [(run.task.phi, run.settings["mu"]) for run in trained[4:]] == [(1, 7), (1, 7)]
 
 
+@pytest.mark.slow
 def test_a_run_of_a_model_whose_code_has_changed_is_not_reused(tmp_path, trained):
     for gain, total in [(1, 2), (1, 2), (2, 4)]:  # the gain is in neither the settings nor the repr
         mine = Model("mine", partial(models.Linear, gain=gain))
@@ -116,13 +174,19 @@ def test_a_run_of_a_model_whose_code_has_changed_is_not_reused(tmp_path, trained
         assert len(trained) == total
 
 
+@pytest.mark.slow
 def test_a_failed_run_is_reported_and_the_rest_are_stored(tmp_path):
     result = quick(add=[Model("broken", models.raising)], runs=1, jobs=1, out=tmp_path)
     assert result.failures[0] == "broken on csbm random phi=-1, seed 0: RuntimeError: no such layer"
     assert result.table.groupby("model").runs.sum().to_dict() == {"broken": 0, "pgnn-1.5": 2}
     assert len(stored(tmp_path)) == 2
+    reason = "2 runs of broken failed: RuntimeError: no such layer"
+    assert str(result).endswith(f"\n\n{reason}")
+    assert result._repr_markdown_().endswith(f"\n\n    {reason}\n")
+    assert "phi = 1" in str(result).encode("cp1252").decode("cp1252")
 
 
+@pytest.mark.slow
 def test_a_sweep_leaves_torch_as_it_found_it(tmp_path):
     threads, state = torch.get_num_threads(), torch.get_rng_state()
     try:
@@ -134,6 +198,7 @@ def test_a_sweep_leaves_torch_as_it_found_it(tmp_path):
     assert torch.equal(torch.get_rng_state(), state)
 
 
+@pytest.mark.slow
 def test_a_run_is_stored_with_its_settings_and_versions(tmp_path):
     quick(runs=1, jobs=1, out=tmp_path)
     record = json.loads(min(tmp_path.glob("runs/*.jsonl")).read_text())
@@ -141,6 +206,7 @@ def test_a_run_is_stored_with_its_settings_and_versions(tmp_path):
     assert record["versions"]["torch"] == torch.__version__
 
 
+@pytest.mark.slow
 def test_files_may_be_joined_and_a_damaged_line_costs_only_its_run(tmp_path, trained):
     quick(jobs=1, out=tmp_path)
     files = sorted(tmp_path.glob("runs/*.jsonl"))

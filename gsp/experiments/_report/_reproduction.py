@@ -1,5 +1,7 @@
 """Putting a report together, and saving it."""
 
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +11,9 @@ from gsp._files import replacing, write_text
 from gsp.experiments._catalogue import Experiment
 from gsp.experiments._report import _frames, _sheets, _statistics
 from gsp.experiments._report._frames import Cells
-from gsp.experiments._sweep import Sweep
+from gsp.experiments._settings import name_of
+from gsp.experiments._sweep import FailedRun, Sweep
+from gsp.graphs import counted
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -25,7 +29,7 @@ class Reproduction:
     runs : DataFrame
         A row for each finished run, in the same units.
     failures : tuple of str
-        Each run that failed, with the cause.
+        Each run that failed, with the cause. The causes are also shown under the table.
     files : tuple of Path
         What was written.
     """
@@ -57,8 +61,9 @@ def report_runs(experiment: Experiment, cells: Cells, sweep: Sweep) -> Reproduct
     table, runs = _frames.tabulate(cells, sweep.store)
     caption = _sheets.caption(experiment, table)
     sheets = _sheets.sheets(experiment, table)
-    text = _sheets.as_text(experiment.title, caption, sheets)
-    markdown = _sheets.as_markdown(experiment.title, caption, sheets)
+    causes = _causes(sweep.failures.values())
+    text = _sheets.as_text(experiment.title, caption, sheets, causes)
+    markdown = _sheets.as_markdown(experiment.title, caption, sheets, causes)
     figure = draw(experiment, table, cells, sweep.store)
 
     files = files_of(experiment, sweep.folder)
@@ -68,7 +73,8 @@ def report_runs(experiment: Experiment, cells: Cells, sweep: Sweep) -> Reproduct
     write_text(markdown_file, markdown)
     with replacing(figure_file) as draft:
         figure.savefig(draft, dpi=110)
-    return Reproduction(table, runs, tuple(sweep.failures.values()), files, text, markdown)
+    failures = tuple(map(str, sweep.failures.values()))
+    return Reproduction(table, runs, failures, files, text, markdown)
 
 
 def report_statistics(experiment: Experiment, folder: Path) -> Reproduction:
@@ -83,6 +89,14 @@ def report_statistics(experiment: Experiment, folder: Path) -> Reproduction:
     _write_csv(table_file, table)
     write_text(markdown_file, markdown)
     return Reproduction(table, pd.DataFrame(), (), files, text, markdown)
+
+
+def _causes(failures: Iterable[FailedRun]) -> list[str]:
+    """A line for each model and cause, since a fault in a model mostly fails all its runs."""
+    counts = Counter((name_of(failure.run.row), failure.cause) for failure in failures)
+    return [
+        f"{counted(n, 'run')} of {model} failed: {cause}" for (model, cause), n in counts.items()
+    ]
 
 
 def _write_csv(path: Path, frame: pd.DataFrame) -> None:

@@ -1,6 +1,7 @@
 """Tables for people, laid out as in the papers: for the terminal, and as Markdown."""
 
 import math
+from collections.abc import Sequence
 from itertools import zip_longest
 from typing import Any, NamedTuple, TypeAlias
 
@@ -45,14 +46,20 @@ def caption(experiment: Experiment, table: pd.DataFrame) -> str:
     return f"{experiment.score.caption}: mean ± deviation{quoted}."
 
 
-def as_text(title: str, caption: str, sheets: list[Sheet]) -> str:
+def as_text(title: str, caption: str, sheets: list[Sheet], notes: Sequence[str] = ()) -> str:
     """A page of aligned columns."""
-    return "\n\n".join([f"{title}\n{caption}", *map(_aligned, sheets)])
+    paragraphs = [f"{title}\n{caption}", *map(_aligned, sheets)]
+    if notes:
+        paragraphs.append("\n".join(notes))
+    return "\n\n".join(paragraphs)
 
 
-def as_markdown(title: str, caption: str, sheets: list[Sheet]) -> str:
-    """A page of pipe tables."""
-    return "\n\n".join([f"{title}. {caption}", *map(_pipe_table, sheets)]) + "\n"
+def as_markdown(title: str, caption: str, sheets: list[Sheet], notes: Sequence[str] = ()) -> str:
+    """A page of pipe tables. The notes are indented as code, so that their text stays text."""
+    paragraphs = [f"{title}. {caption}", *map(_pipe_table, sheets)]
+    if notes:
+        paragraphs.append("\n".join(f"    {note}" for note in notes))
+    return "\n\n".join(paragraphs) + "\n"
 
 
 def _sheet(
@@ -109,7 +116,7 @@ def _spread(mean: float, deviation: float, digits: int) -> str:
 
 
 def _aligned(sheet: Sheet) -> str:
-    lines = [sheet.header]
+    lines = [[title.replace("φ", "phi") for title in sheet.header]]  # cp1252 cannot print it
     for row in sheet.rows:
         lines += map(list, zip_longest(*row, fillvalue=""))
     name_width, *widths = (max(map(len, column)) for column in zip(*lines, strict=True))

@@ -58,9 +58,12 @@ class Store:
     def add(self, run: Run, outcome: dict[str, Any]) -> None:
         """Keep a finished run, whole or not at all."""
         record = {"format": FORMAT, "run": run.description, **outcome}
-        name = f"{run.task.dataset}-{model_of(run.row)}-{run.key}.jsonl"
-        write_text(self.folder / name, json.dumps(record, separators=(",", ":")) + "\n")
+        write_text(self.file_of(run), json.dumps(record, separators=(",", ":")) + "\n")
         self.records[run.key] = record
+
+    def file_of(self, run: Run) -> Path:
+        """Where a new run goes."""
+        return self.folder / f"{run.task.dataset}-{model_of(run.row)}-{run.key}.jsonl"
 
     def figures(self, runs: list[Run]) -> list[dict[str, Any]]:
         """The figures of those of the runs that are finished."""

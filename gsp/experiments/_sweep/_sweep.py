@@ -3,16 +3,28 @@
 from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from gsp._checks import check_count
 from gsp._extras import require
+from gsp._files import check_writable
 from gsp._progress import progress_bar
 from gsp.experiments._model import Model
 from gsp.experiments._settings import BASELINES, Row, Settings, model_of, name_of
 from gsp.experiments._sweep._pools import Failure, Outcomes, on_cluster, on_machine
 from gsp.experiments._sweep._store import Run, Store
 from gsp.experiments._task import Task
+
+
+class FailedRun(NamedTuple):
+    """A run that gave no result, and why."""
+
+    run: Run
+    cause: str
+
+    def __str__(self) -> str:
+        place = f"{name_of(self.run.row)} on {self.run.task.label}, seed {self.run.seed}"
+        return f"{place}: {self.cause}"
 
 
 class Sweep:
@@ -30,7 +42,7 @@ class Sweep:
         self.scheduler = scheduler
         self.device = device
         self.store = Store(folder / "runs")
-        self.failures: dict[str, str] = {}  # by key
+        self.failures: dict[str, FailedRun] = {}  # by key
 
     def plan(self, task: Task, row: Row, settings: Settings, count: int) -> list[Run]:
         """The runs of one cell, with the seeds from 0."""
@@ -43,10 +55,18 @@ class Sweep:
         pending = {run.key: run for run in runs if run.key not in settled}
         if not pending:
             return
-        self.store.folder.mkdir(parents=True, exist_ok=True)  # fail before the work, not after it
+        self._check_folders(list(pending.values()))
         with closing(self._hand_out(list(pending.values()))) as outcomes:
             for key, outcome in progress_bar(outcomes, title, total=len(pending)):
                 self._keep(pending[key], outcome)
+
+    def _check_folders(self, runs: list[Run]) -> None:
+        """Fail before the work, not after it. The runs differ little but in their models' names."""
+        for run in {name_of(run.row): run for run in runs}.values():
+            check_writable(self.store.file_of(run))
+            checkpoint = self._checkpoint(run)
+            if checkpoint is not None:
+                check_writable(checkpoint)
 
     def _hand_out(self, runs: list[Run]) -> Outcomes:
         jobs = {run.key: (run, self.device, self._checkpoint(run)) for run in runs}
@@ -60,8 +80,7 @@ class Sweep:
 
     def _keep(self, run: Run, outcome: dict[str, Any] | Failure) -> None:
         if isinstance(outcome, Failure):
-            where = f"{name_of(run.row)} on {run.task.label}, seed {run.seed}"
-            self.failures[run.key] = f"{where}: {outcome.cause}"
+            self.failures[run.key] = FailedRun(run, outcome.cause)
             return
         self.store.add(run, outcome)
         checkpoint = self._checkpoint(run)
