@@ -6,7 +6,7 @@ from typing import NoReturn
 
 from gsp import __version__
 from gsp.cli import _analyze, _demo, _reproduce, _search, _train
-from gsp.cli._console import show_note, taking_notes, tell
+from gsp.cli._console import show_note, spelling_out, taking_notes, tell
 
 __all__ = ["main"]
 
@@ -29,18 +29,20 @@ def main(argv: Sequence[str] | None = None) -> int:
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for command in _COMMANDS:
         command.add_parser(commands)
-    try:
-        args = parser.parse_args(argv)
-        with taking_notes(show_note):
+    with spelling_out(), taking_notes(show_note):
+        try:
+            args = parser.parse_args(argv)
             return args.run(args) or 0
-    except _USER_ERRORS as error:
-        tell(f"gsp: error: {_one_line(error)}")
-        return 2
-    except KeyboardInterrupt:
-        tell("gsp: interrupted")
-        return 130
+        except _USER_ERRORS as error:
+            tell(f"gsp: error: {_one_line(error)}")
+            return 2
+        except KeyboardInterrupt:
+            tell("gsp: interrupted")
+            return 130
 
 
 def _one_line(error: Exception) -> str:
-    parts = [str(error), *getattr(error, "__notes__", [])]
-    return " ".join(" ".join(parts).split())
+    message = str(error) or type(error).__name__  # Python's own MemoryError has no text
+    if isinstance(error, OSError) and error.strerror and not error.filename:
+        message = error.strerror  # without its number
+    return " ".join(" ".join([message, *getattr(error, "__notes__", [])]).split())

@@ -46,6 +46,7 @@ def test_karate_agrees_with_networkx_and_the_eigen_equation(analyze, karate):
     np.testing.assert_allclose(gsp.p_laplacian(karate, u, p=1.5), expected, atol=1e-6)
 
 
+@pytest.mark.slow
 def test_a_users_files_with_gaps_components_and_awkward_names(capsys):
     assert main(["analyze", "edges.csv", "--signal", "signal.csv", "-p", "3", "-k", "2"]) == 0
     folder, printed = Path("edges-analysis"), capsys.readouterr().out
@@ -89,6 +90,7 @@ def test_a_large_graph_gets_less_and_says_so(analyze, monkeypatch):
 
 
 @pytest.mark.parametrize("p", ["1", "2"])
+@pytest.mark.slow
 def test_one_edge_has_its_closed_form(analyze, p):
     Path("edge.csv").write_text("a,b\n")
     summary = analyze("edge.csv", "-p", p)
@@ -137,6 +139,7 @@ def test_a_mistake_is_one_line_and_writes_nothing(capsys, words, cause):
     assert sorted(Path().iterdir()) == before
 
 
+@pytest.mark.slow
 def test_it_needs_no_torch():
     script = (
         "import sys; from gsp.cli import main; "

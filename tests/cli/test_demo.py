@@ -1,11 +1,13 @@
 import re
 import socket
 
+import pytest
 from matplotlib.image import imread
 
 from gsp.cli import main
 
 
+@pytest.mark.slow
 def test_the_demo_runs_offline_and_its_story_is_true(tmp_path, capsys, monkeypatch):
     monkeypatch.setenv("GSP_DATA", str(tmp_path / "nothing"))
     monkeypatch.delattr(socket, "getaddrinfo")

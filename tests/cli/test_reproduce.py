@@ -11,6 +11,7 @@ def gsp(capsys, tmp_path, monkeypatch):
     return lambda arguments: (main(arguments.split()), *capsys.readouterr())
 
 
+@pytest.mark.slow
 def test_reproduce_prints_the_table_and_says_where_the_files_are(gsp):
     status, out, err = gsp("reproduce CSBM --quick --models GCN pgnn_2 --runs 1 --jobs 1")
     assert (status, err) == (0, "The results are in gsp-results.\n")
@@ -19,6 +20,7 @@ def test_reproduce_prints_the_table_and_says_where_the_files_are(gsp):
     assert gsp("reproduce csbm --quick --models gcn pgnn-2 --runs 1 --no-train")[1] == out
 
 
+@pytest.mark.slow
 def test_failed_runs_are_listed_and_give_status_1(gsp):
     Path("gsp-results").mkdir()
     Path("gsp-results/settings.toml").write_text('["csbm random phi=1"]\ngcn = { lr = -1 }')
@@ -27,6 +29,7 @@ def test_failed_runs_are_listed_and_give_status_1(gsp):
     assert "gcn on csbm random phi=1, seed 0: ValueError: lr must be at least 0" in err
 
 
+@pytest.mark.slow
 def test_search_prints_its_choices(gsp):
     status, out, _ = gsp("search csbm --quick --models sgc --jobs 1")
     assert (status, out.count("sgc"), out.count("steps=")) == (0, 2, 2)

@@ -27,6 +27,7 @@ def report(train, arguments):
 
 
 @pytest.mark.parametrize("model", ["pgnn", "mlp", "lanczosnet", "adalanczosnet"])
+@pytest.mark.slow
 def test_runs_are_seeded_and_flags_override_the_settings(train, model):
     both = report(train, f"digits --model {model} --runs 2 --epochs 3 --hidden 8")
     second = report(train, f"digits --model {model} --seed 1 --epochs 3 --hidden 8")
@@ -40,12 +41,14 @@ def test_runs_are_seeded_and_flags_override_the_settings(train, model):
 
 
 @pytest.mark.parametrize(("p", "published"), [(1, 0.776), (1.5, 0.789)])
+@pytest.mark.slow
 def test_pgnn_is_within_two_deviations_of_the_paper_on_cora(p, published, capsys):
     data_path("cora")
     assert main(["train", "cora", "--protocol", "pgnn", "-p", str(p), "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["test_accuracy"][0] > published - 0.015
 
 
+@pytest.mark.slow
 def test_the_summary_says_when_the_protocol_drops_classes(capsys):
     data_path("texas")
     assert main(["train", "texas", "--protocol", "pgnn", "--epochs", "2"]) == 0
@@ -64,10 +67,12 @@ def club(tmp_path):
     hints = pd.DataFrame({"a": sides == "Officer", "b": sides != "Officer"}).astype(float)
     hints[::-1].to_csv(tmp_path / "hints.csv")
     hints[1:].to_csv(tmp_path / "gaps.csv")
+    (tmp_path / "chains.csv").write_text("smiles,y\n" + "CC,1\n" * 10)
     return sides
 
 
 @pytest.mark.parametrize("features", ["", "--features hints.csv"])
+@pytest.mark.slow
 def test_a_users_files_give_predictions_by_node_id(train, club, features):
     report(train, f"club.csv --labels sides.csv {features} --epochs 60")
     written = pd.read_csv("club-predictions.csv", index_col="node")
@@ -78,6 +83,22 @@ def test_a_users_files_give_predictions_by_node_id(train, club, features):
     assert (written.predicted[unknown] == club[unknown]).mean() > 0.8
 
 
+@pytest.mark.parametrize(("classes", "warns"), [((0, -1, 1), True), ((1, -1, 1), False)])
+def test_a_class_of_minus_one_is_pointed_out_unless_the_classes_are_signs(train, classes, warns):
+    pd.Series(classes * 10, name="class").rename_axis("id").to_csv("classes.csv")
+    status, _, err = train("karate --labels classes.csv --epochs 1")
+    assert (status, "gsp: In classes.csv, -1 is taken as a class" in err) == (0, warns)
+
+
+def test_a_flag_that_is_not_used_is_pointed_out(train):
+    status, _, err = train("karate --label-column side --epochs 1")
+    assert (status, err) == (
+        0,
+        "gsp: The flags for reading labels are not used without --labels.\n",
+    )
+
+
+@pytest.mark.slow
 def test_a_table_of_smiles_trains_and_resumes(train, tmp_path):
     (tmp_path / "chains.csv").write_text(
         "smiles,length\n" + "".join(f"{'C' * n},{n}\n" for n in range(1, 21))
@@ -99,6 +120,10 @@ def test_a_table_of_smiles_trains_and_resumes(train, tmp_path):
         ("karate -p 0.5", "p must be at least 1"),
         ("karate --mu 0", "mu must be positive"),
         ("karate --runs 0", "runs must be at least 1"),
+        ("karate --hidden 1000000000", "Lower hidden"),
+        ("karate --model gcn --hidden 1000000000", "Lower hidden"),
+        ("chains.csv --hidden 1000000000", "would need"),
+        ("club.csv --labels hints.csv", "--label-column"),
         ("karate --runs many", "invalid int"),
         ("karate --model mlp -p 2", "mlp has no setting 'p'"),
         ("karate --protocol public", "no public split"),

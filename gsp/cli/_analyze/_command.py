@@ -9,9 +9,10 @@ import pandas as pd
 
 from gsp import datasets
 from gsp.cli._analyze._analysis import analyze, features_of
-from gsp.cli._analyze._saving import check_folder, save
+from gsp.cli._analyze._saving import FILES, save
 from gsp.cli._analyze._summary import as_text, summarise
 from gsp.cli._console import taking_notes, tell
+from gsp.cli._outputs import check_folder
 from gsp.cli._reading import GRAPH, SIGNAL, Flags
 from gsp.graphs import Graph
 from gsp.io import read_graph, read_signal
@@ -47,7 +48,7 @@ def run(args: argparse.Namespace) -> None:
     title = name or Path(args.graph).name
     folder = args.out or Path(f"{title.partition('.')[0]}-analysis")
     inputs = [None if name else Path(args.graph), args.signal, getattr(args, "nodes", None)]
-    check_folder(folder, filter(None, inputs))
+    check_folder(folder, FILES, inputs)
 
     notes: list[Warning] = []  # they are kept with the results
     with taking_notes(notes.append):

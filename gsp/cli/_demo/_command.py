@@ -4,6 +4,10 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+from gsp.cli._outputs import check_folder
+
+_FIGURE = "demo.png"
+
 
 def add_parser(commands: Any) -> None:
     parser = commands.add_parser(
@@ -16,9 +20,10 @@ def add_parser(commands: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    check_folder(args.out, [_FIGURE])
     from gsp.cli._demo._tour import tour  # imports torch and Matplotlib
 
-    file = args.out / "demo.png"
+    file = args.out / _FIGURE
     for line in tour(file):
         print(line, flush=True)
     print(f"\nThe figure is {file}.")

@@ -27,11 +27,11 @@ def tour(file: Path) -> Iterator[str]:
     rows = figure.subplots(3, 3, gridspec_kw={"hspace": 0.06, "wspace": 0.06})
     for ax in rows.flat:
         ax.spines[["top", "right"]].set_visible(False)
-    with replacing(file) as draft:  # entered first, so that a bad folder fails at once
-        yield from _analysis(*rows[0])
-        yield from _cuts(*rows[1])
-        yield from _denoising(rows[2, 0])
-        yield from _learning(*rows[2, 1:])
+    yield from _analysis(*rows[0])
+    yield from _cuts(*rows[1])
+    yield from _denoising(rows[2, 0])
+    yield from _learning(*rows[2, 1:])
+    with replacing(file) as draft:
         figure.savefig(draft, dpi=90)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from gsp._checks import check_count
 from gsp.cli._console import tell
+from gsp.cli._outputs import check_file
 from gsp.cli._reading import GRAPH, LABELS, SIGNAL
 from gsp.cli._train._inputs import dataset_name, read_problem
 from gsp.cli._train._summary import as_text
@@ -110,9 +111,5 @@ def _predictions_file(args: argparse.Namespace, title: str) -> Path | None:
     if not (args.out or args.labels):
         return None
     out: Path = args.out or Path(f"{title}-predictions.csv")
-    inputs = filter(None, [Path(args.dataset), args.labels, args.features])
-    if out.is_dir() or any(out.resolve() == path.resolve() for path in inputs):
-        raise ValueError(
-            f"--out must be a new CSV file, but {out} is a folder or one of the inputs."
-        )
+    check_file(out, [Path(args.dataset), args.labels, args.features, getattr(args, "nodes", None)])
     return out

@@ -2,10 +2,12 @@
 
 import argparse
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from gsp import datasets
+from gsp._limits import warn
 from gsp.cli._reading import GRAPH, LABELS, SIGNAL
 from gsp.cli._train._training import Classification, Regression
 from gsp.datasets import GraphDataset, NodeDataset
@@ -28,6 +30,10 @@ def dataset_name(word: str) -> str | None:
 
 def read_problem(args: argparse.Namespace, name: str | None) -> Classification | Regression:
     """A file is a graph if it comes with labels, and otherwise a table of molecules."""
+    if name in _MOLECULES and args.labels:
+        warn(f"{name} has its own targets, so --labels is not used.", UserWarning)
+    if LABELS.given(args) and not args.labels:
+        warn("The flags for reading labels are not used without --labels.", UserWarning)
     if name in _MOLECULES:
         return Regression(_MOLECULES[name]())
     if args.labels:
@@ -47,8 +53,19 @@ def _own_classes(args: argparse.Namespace, name: str | None) -> Classification:
         features = features.drop(columns=[labels.name], errors="ignore")
         _check_complete(features)
     numbers, class_names = pd.factorize(labels, sort=True)
+    _warn_of_minus_one(class_names.tolist(), args.labels)
     dataset = NodeDataset(graph, features, pd.Series(numbers, labels.index))
     return Classification(dataset, class_names.tolist())
+
+
+def _warn_of_minus_one(class_names: list[Any], file: Path) -> None:
+    """Many tools write -1 for an unknown class. Beside 1 alone, it is plainly a class."""
+    names = {str(name) for name in class_names}
+    if names & {"-1", "-1.0"} and not names <= {"-1", "-1.0", "1", "1.0", "+1"}:
+        warn(
+            f"In {file}, -1 is taken as a class. If it means unknown, leave those cells blank.",
+            UserWarning,
+        )
 
 
 def _check_complete(features: pd.DataFrame) -> None:

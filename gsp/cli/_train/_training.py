@@ -12,6 +12,7 @@ import pandas as pd
 import scipy.sparse as sp
 
 from gsp import datasets, experiments
+from gsp._files import check_writable
 from gsp._progress import progress
 from gsp._typing import Array
 from gsp.datasets import GraphDataset, NodeDataset, Split
@@ -35,8 +36,10 @@ class Request:
         if self.checkpoints is None:
             return {"device": self.device}
         tag = hashlib.sha256(json.dumps(choices, sort_keys=True).encode()).hexdigest()[:8]
-        name = f"{self.title}-{self.model}-{tag}-seed{seed}.pt"
-        return {"device": self.device, "checkpoint": self.checkpoints / name}
+        file = self.checkpoints / f"{self.title}-{self.model}-{tag}-seed{seed}.pt"
+        if not file.exists():  # one that exists may be finished, and then is only read
+            check_writable(file)
+        return {"device": self.device, "checkpoint": file}
 
 
 @dataclass(frozen=True)
