@@ -12,6 +12,8 @@ import scipy.sparse as sp
 from gsp.io import read_graph
 from tests.io.support import AWKWARD, WORDS, awkward_graph, weights_by_pair
 
+pytestmark = pytest.mark.slow
+
 SEEDS = range(8)
 LARGE = [2**60 + k for k in range(6)] + [-3, 0, 10**30]
 

@@ -27,6 +27,7 @@ TABLES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("saving", SAVINGS)
 @pytest.mark.parametrize("table", TABLES)
 def test_the_way_of_saving_does_not_matter(saved, table, saving):
