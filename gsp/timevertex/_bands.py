@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import pairwise
 from typing import NamedTuple, Protocol, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from gsp.timevertex._whittle import hats
 
 _FIRST_CENTRE = 4  # slower cosines are too few for a band of their own
 _CENTRE_RATIO = 2.2
+_STEPS = 2  # from the centre of one band to the next. Sharp edges cost 1 % in accuracy
 _PRIOR_COUNT = 10  # a sensor counts as typical until about so many coefficients say otherwise
 _BORROWING = 0.3  # the weight of a coefficient in the next band, beside one in the band itself
 
@@ -33,7 +35,10 @@ class Bands:
             first = min(_FIRST_CENTRE, n_times - 1)
             count = 1 + round(np.log((n_times - 1) / first) / np.log(_CENTRE_RATIO))
             centres = np.geomspace(first, n_times - 1, count)
-            columns.append(np.pad(hats(np.log(changes), np.log(centres)), [(1, 0), (0, 0)]))
+            # Shares change in steps, so that a run of frequencies can use one matrix.
+            positions = np.interp(np.log(changes), np.log(centres), np.arange(count))
+            stepped = np.round(_STEPS * positions) / _STEPS
+            columns.append(np.pad(hats(stepped, np.arange(count)), [(1, 0), (0, 0)]))
         return cls(np.hstack(columns).astype(np.float32))
 
     @cached_property
@@ -52,6 +57,12 @@ class Bands:
         """The columns of each band, and their shares."""
         spans = [slice(held[0], held[-1] + 1) for held in map(np.flatnonzero, self.shares.T)]
         return [(span, shares[span]) for span, shares in zip(spans, self.shares.T, strict=True)]
+
+    @cached_property
+    def runs(self) -> list[slice]:
+        """The runs of columns that have the same shares."""
+        changes = 1 + np.flatnonzero(np.diff(self.shares, axis=0).any(axis=1))
+        return [slice(*ends) for ends in pairwise([0, *changes, len(self.shares)])]
 
     def sensor_variances(self, sums_of_squares: Array, trust: Array) -> Array:
         """The (sensors, bands) variances of whitened coefficients, drawn towards 1."""

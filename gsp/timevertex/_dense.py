@@ -31,14 +31,21 @@ class DenseCoupling(NamedTuple):
     """Q(ω) = Σ share of ω in the band · the band's precision."""
 
     bands: Bands
-    whiteners: list[Array]  # F, with Q = FᵀF
-    precisions: list[Array]
+    whiteners: list[Array]  # F for each band, whose precision is FᵀF
+    precisions: Array  # Q(ω) for each of the bands' runs
+
+    @classmethod
+    def of(cls, bands: Bands, whiteners: list[Array]) -> Self:
+        """Multiply out the precisions."""
+        of_bands = np.stack([whitener.T @ whitener for whitener in whiteners])
+        shares = bands.shares[[run.start for run in bands.runs]]
+        return cls(bands, whiteners, np.tensordot(shares, of_bands, 1))
 
     def times(self, coefficients: Array) -> Array:
         """Q(ω) times each column."""
-        product = np.zeros_like(coefficients)
-        for (span, shares), precision in zip(self.bands.windows, self.precisions, strict=True):
-            product[:, span] += precision @ (shares * coefficients[:, span])
+        product = np.empty_like(coefficients)
+        for run, precision in zip(self.bands.runs, self.precisions, strict=True):
+            np.matmul(precision, coefficients[:, run], out=product[:, run])
         return product
 
     def draw(self, rng: np.random.Generator) -> Array:
@@ -52,7 +59,8 @@ class DenseCoupling(NamedTuple):
 
     def diagonal(self) -> Array:
         """The diagonal of each Q(ω), as a column."""
-        return np.column_stack([q.diagonal() for q in self.precisions]) @ self.bands.shares.T
+        lengths = [run.stop - run.start for run in self.bands.runs]
+        return np.repeat(np.einsum("rii->ir", self.precisions), lengths, axis=1)
 
 
 class DenseFamily(NamedTuple):
@@ -79,7 +87,7 @@ class DenseFamily(NamedTuple):
             whiteners = self._in_learned_basis(coefficients, bands, trust, blend.graph_weight)
         else:
             whiteners = self._whiteners(coefficients, bands, trust, blend.graph_weight)
-        return DenseCoupling(bands, whiteners, [whitener.T @ whitener for whitener in whiteners])
+        return DenseCoupling.of(bands, whiteners)
 
     def _in_learned_basis(
         self, coefficients: Array, bands: Bands, trust: Array, graph_weight: float

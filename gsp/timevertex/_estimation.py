@@ -12,7 +12,7 @@ from gsp._progress import progress
 from gsp._typing import Array
 from gsp.timevertex._bands import Blend
 from gsp.timevertex._network import Network
-from gsp.timevertex._posterior import Posterior
+from gsp.timevertex._posterior import FINE, Posterior, Solved
 from gsp.timevertex._process import Process
 from gsp.timevertex._season import Season
 
@@ -22,8 +22,8 @@ _FREE_LEVEL = 4  # the variance of a sensor's true level about its known mean, i
 _LEVEL_DRAWS = 16
 _SPREADING_STEPS = 30
 _MOST_ROUNDS = 30
-_START_FORGOTTEN = 0.01  # each round keeps about the share of the start that gaps have of the table
-_SETTLED = 0.05  # the rise in the mean log precision, in one round
+_GUESS_LEFT = 0.01
+_SETTLED = 0.03  # the rise in the mean log precision, in one round
 
 
 class Settings(NamedTuple):
@@ -31,6 +31,9 @@ class Settings(NamedTuple):
 
     blend: Blend = Blend()
     periods: tuple[float, ...] = ()
+
+
+_GRAPH_ALONE = Settings()
 
 
 class Units(NamedTuple):
@@ -59,9 +62,9 @@ class Units(NamedTuple):
         scales = _scales(network, squares, freedom, n_times)
         level_variances = np.full(n, float(_FREE_LEVEL))
         if not seen.all():
-            levels = estimate(network, np.where(seen, means, np.nan)[:, None], rng)
+            levels = Estimate.of(network, np.where(seen, means, np.nan)[:, None], rng)
             variances = levels.posterior.uncertainty(_LEVEL_DRAWS, rng).variances
-            means = np.where(seen, means, levels.predict()[:, 0])
+            means = np.where(seen, means, levels.units.restore(levels.mean().values)[:, 0])
             relative = (variances * levels.units.scales**2)[:, 0] / scales**2
             level_variances[~seen] = relative[~seen]
         return cls(means[:, None], scales[:, None], level_variances)
@@ -93,69 +96,77 @@ def _scales(network: Network, squares: Array, freedom: Array, n_times: int) -> A
 
 
 class Estimate(NamedTuple):
-    """A fitted process, conditioned on the known values."""
+    """A process, the completed table that it was fitted to, and what it says of the gaps."""
 
+    network: Network
+    settings: Settings
     units: Units
+    gaps: Array
+    completed: Array  # standardised, with a sample or a guess in its gaps
     posterior: Posterior
-    completed: Array  # the standardised table, with a sample or a guess in its gaps
 
-    def predict(self) -> Array:
-        """The table with the conditional mean in its gaps, in its own units."""
-        return self.units.restore(self.posterior.mean(self.completed).values)
-
-
-def estimate(
-    network: Network, x: Array, rng: np.random.Generator, settings: Settings | None = None
-) -> Estimate:
-    """Fit a process from nothing, until it has forgotten the first guess and stopped sharpening."""
-    settings = settings or Settings()
-    gaps = np.isnan(x)
-    units = Units.of(network, x, rng)
-    completed = _first_guess(network, units.standardise(x))
-    season = Season.of(settings.periods, x.shape[1])
-    sharpness = -np.inf
-    for done in progress(range(1, _MOST_ROUNDS + 1), "Estimation"):
-        fitted = _round(network, gaps, units, completed, season, settings)
-        completed = fitted.posterior.draw(completed, rng)
-        season = fitted.posterior.process.season
-        previous_sharpness = sharpness
-        sharpness = np.log(fitted.posterior.diagonal[:, x.shape[1] // 2]).mean()
-        if gaps.mean() ** done < _START_FORGOTTEN and sharpness < previous_sharpness + _SETTLED:
-            break
-    return fitted._replace(completed=completed)
-
-
-def refine(
-    network: Network,
-    x: Array,
-    start: Estimate,
-    rng: np.random.Generator,
-    settings: Settings,
-    rounds: int,
-) -> Estimate:
-    """Go on from an estimate, with other settings or other gaps."""
-    gaps = np.isnan(x)
-    units, completed = start.units, start.completed
-    if not np.array_equal(np.flatnonzero(gaps), start.posterior.gaps):
+    @classmethod
+    def of(
+        cls, network: Network, x: Array, rng: np.random.Generator, settings: Settings = _GRAPH_ALONE
+    ) -> "Estimate":
+        """Start from a guess, and go on until the process has forgotten it."""
+        gaps = np.isnan(x)
         units = Units.of(network, x, rng)
-        completed = units.standardise(np.where(gaps, start.units.restore(completed), x))
-    season = start.posterior.process.season
-    if len(season.gains) != 2 * len(settings.periods):
+        guess = _first_guess(network, units.standardise(x))
         season = Season.of(settings.periods, x.shape[1])
-    for _ in range(rounds):
-        fitted = _round(network, gaps, units, completed, season, settings)
-        completed = fitted.posterior.draw(completed, rng)
-        season = fitted.posterior.process.season
-    return fitted._replace(completed=completed)
+        estimate = _fitted(network, settings, units, gaps, guess, season)
+        # Each round keeps about as large a share of the guess as the gaps have of the table.
+        least_rounds = np.log(_GUESS_LEFT) / np.log(max(gaps.mean(), _GUESS_LEFT))
+        return estimate.settled(rng, least_rounds - 1)
+
+    def settled(self, rng: np.random.Generator, least_rounds: float = 1) -> "Estimate":
+        """After as many rounds as make the process sharper."""
+        estimate = self
+        for done in progress(range(1, _MOST_ROUNDS + 1), "Estimation"):
+            previous_sharpness = estimate.sharpness
+            estimate = estimate.advanced(rng)
+            if done >= least_rounds and estimate.sharpness < previous_sharpness + _SETTLED:
+                break
+        return estimate
+
+    @property
+    def sharpness(self) -> float:
+        """The mean log precision of a value, given all the others."""
+        return float(np.log(self.posterior.diagonal[:, self.gaps.shape[1] // 2]).mean())
+
+    def advanced(self, rng: np.random.Generator) -> "Estimate":
+        """After one more round."""
+        sample = self.posterior.draw(self.completed, rng)
+        season = self.posterior.process.season
+        return _fitted(self.network, self.settings, self.units, self.gaps, sample, season)
+
+    def with_settings(self, settings: Settings) -> "Estimate":
+        """Another model, fitted to the same completed table."""
+        season = self.posterior.process.season
+        if settings.periods != self.settings.periods:
+            season = Season.of(settings.periods, self.gaps.shape[1])
+        return _fitted(self.network, settings, self.units, self.gaps, self.completed, season)
+
+    def with_values(self, x: Array, rng: np.random.Generator) -> "Estimate":
+        """The same model, fitted to a table in which more is known."""
+        gaps = np.isnan(x)
+        units = Units.of(self.network, x, rng)
+        completed = units.standardise(np.where(gaps, self.units.restore(self.completed), x))
+        season = self.posterior.process.season
+        return _fitted(self.network, self.settings, units, gaps, completed, season)
+
+    def mean(self, tolerance: float = FINE) -> Solved:
+        """The standardised table, with the conditional mean in its gaps."""
+        return self.posterior.mean(self.completed, tolerance)
 
 
-def _round(
+def _fitted(
     network: Network,
-    gaps: Array,
+    settings: Settings,
     units: Units,
+    gaps: Array,
     completed: Array,
     season: Season,
-    settings: Settings,
 ) -> Estimate:
     # What is mostly the model's own sample must not teach it about that sensor.
     known_share = 1 - gaps.mean(axis=1)
@@ -168,7 +179,7 @@ def _round(
         trust=trust,
         blend=settings.blend,
     )
-    return Estimate(units, Posterior(process, gaps), completed)
+    return Estimate(network, settings, units, gaps, completed, Posterior(process, gaps))
 
 
 def _first_guess(network: Network, z: Array) -> Array:

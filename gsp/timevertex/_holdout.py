@@ -6,6 +6,7 @@ from gsp._typing import Array
 
 _SHARE = 0.12  # of the known values: enough to judge by, and few enough to leave the task as it is
 _MOST_COPIES = 30
+_UNUSUAL = 2.5  # times the median number of gaps that start at one time
 
 
 def held_out(gaps: Array, rng: np.random.Generator) -> Array:
@@ -30,6 +31,17 @@ def held_out(gaps: Array, rng: np.random.Generator) -> Array:
     return hidden
 
 
+def count_runs(mask: Array) -> int:
+    """The number of stretches in time. The errors within one are far from independent."""
+    return int(_run_starts(mask).sum())
+
+
+def _run_starts(mask: Array) -> Array:
+    starts = mask.copy()
+    starts[:, 1:] &= ~mask[:, :-1]
+    return starts
+
+
 def _moved(gaps: Array, rng: np.random.Generator) -> Array:
     """The gaps, shifted in time. Those of a sensor with little to hide go to another sensor."""
     moved = np.roll(gaps, rng.integers(gaps.shape[1]), axis=1)
@@ -45,14 +57,16 @@ def _moved(gaps: Array, rng: np.random.Generator) -> Array:
 
 def _some_runs(pattern: Array, known: Array, wanted: int, rng: np.random.Generator) -> Array:
     """The known values under whole runs of a pattern, drawn until there are as many as wanted."""
-    begins = pattern.copy()
-    begins[:, 1:] &= ~pattern[:, :-1]
+    begins = _run_starts(pattern)
     run_of_value = np.cumsum(begins[pattern]) - 1
     start_times = np.nonzero(begins)[1]
     sizes = np.bincount(run_of_value, known[pattern], len(start_times))
-    # Runs that start at one time are drawn together.
-    turns = rng.permutation(pattern.shape[1])[start_times] + rng.random(len(start_times))
-    order = np.argsort(turns)
+    # Far more runs than usual at one time have one cause, and so are drawn together.
+    starts_at = begins.sum(axis=0)
+    is_shared = starts_at > _UNUSUAL * (np.median(starts_at) + 1)
+    own_turns = rng.random(len(start_times))
+    shared_turns = rng.random(len(starts_at))[start_times]
+    order = np.lexsort((own_turns, np.where(is_shared[start_times], shared_turns, own_turns)))
     is_drawn = np.empty(len(order), bool)
     is_drawn[order] = np.cumsum(sizes[order]) - sizes[order] < wanted
     drawn = np.zeros(pattern.shape, bool)

@@ -11,7 +11,7 @@ from gsp._limits import warn
 from gsp._linalg import rows_of_entries
 from gsp._progress import progress
 from gsp._typing import Array
-from gsp.timevertex._estimation import Estimate, estimate
+from gsp.timevertex._estimation import Estimate
 from gsp.timevertex._network import Network
 from gsp.timevertex._posterior import ROUGH
 
@@ -37,9 +37,9 @@ def scores(fitted: Estimate, x: Array, mean: Array, variances: Array) -> Array:
     """
     deviations = np.sqrt(variances)
     result = (fitted.posterior.process.times(mean) * deviations).astype(float)
-    result.put(fitted.posterior.gaps, np.nan)
+    result[fitted.gaps] = np.nan
     scales = _huber_scales(result)
-    hidden = np.isnan(result) & ~np.isnan(x)
+    hidden = fitted.gaps & ~np.isnan(x)
     departures = (x - fitted.units.restore(mean)) / fitted.units.scales
     result[hidden] = departures[hidden] / deviations[hidden]
     return result / scales
@@ -49,8 +49,8 @@ def find_outliers(network: Network, x: Array, rng: np.random.Generator) -> Array
     """Hide the peaks of the score and refit, until few are new. Then clear the doubtful ones."""
     suspects = np.zeros(x.shape, bool)
     for _ in progress(range(_MOST_ROUNDS), "Outliers"):
-        fitted = estimate(network, np.where(suspects, np.nan, x), rng)
-        mean = fitted.posterior.mean(fitted.completed, ROUGH).values
+        fitted = Estimate.of(network, np.where(suspects, np.nan, x), rng)
+        mean = fitted.mean(ROUGH).values
         variances = fitted.posterior.uncertainty(_DRAWS, rng).variances
         sizes = np.abs(np.nan_to_num(scores(fitted, x, mean, variances)))
         new = _peaks(network.weights, np.where(suspects, 0, sizes))

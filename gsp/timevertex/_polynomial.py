@@ -11,6 +11,8 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.polynomial.polynomial import polyvander
 
+from gsp._kernels.products import Csr
+from gsp._linalg import on_kernels
 from gsp._typing import Array
 from gsp.calculus import laplacian
 from gsp.graphs import Graph
@@ -27,7 +29,7 @@ _SETTLED = 1e-4  # Newton's decrement
 class PolynomialFamily(NamedTuple):
     """The Laplacian, and what the likelihood and the diagonal of a polynomial in it depend on."""
 
-    matrix: sp.csr_array
+    matrix: Csr
     eigenvalue_powers: Array  # λʲ at the points of a quadrature rule
     eigenvalue_weights: Array
     entrywise_products: dict[tuple[int, int], sp.csr_array]  # Lʲ ∘ Lᵏ, for j ≤ k
@@ -45,7 +47,7 @@ class PolynomialFamily(NamedTuple):
             powers.append(powers[-1] @ matrix)
         pairs = combinations_with_replacement(range(_DEGREE + 1), 2)
         products = {(j, k): powers[j] * powers[k] for j, k in pairs}
-        return cls(matrix, polyvander(values, _DEGREE), weights, products)
+        return cls(on_kernels(matrix), polyvander(values, _DEGREE), weights, products)
 
     @property
     def learns_covariance(self) -> bool:
@@ -120,7 +122,7 @@ class PolynomialCoupling(NamedTuple):
         return _filtered(self.family.matrix, self.taps @ self.bands.shares.T, table)
 
 
-def _filtered(matrix: sp.csr_array, taps: Array, table: Array) -> Array:
+def _filtered(matrix: Csr, taps: Array, table: Array) -> Array:
     """Σ_j taps[j] Lʲ table by Horner's rule, with its own taps for each column."""
     result = taps[-1] * table
     for tap in taps[-2::-1]:

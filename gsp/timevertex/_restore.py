@@ -11,7 +11,7 @@ from gsp._limits import check_memory, warn
 from gsp._typing import Array, Rng, Signal
 from gsp.graphs import Graph, as_signal, component_labels, counted, node_index
 from gsp.spectral import in_dtype
-from gsp.timevertex._estimation import Settings, refine
+from gsp.timevertex._estimation import Settings
 from gsp.timevertex._network import Network
 from gsp.timevertex._outliers import find_outliers, scores
 from gsp.timevertex._validation import validate
@@ -19,7 +19,7 @@ from gsp.timevertex._validation import validate
 _BYTES_PER_VALUE = 200  # at the peak
 _SAMPLING_BUDGET = 2_500_000  # values in all the draws that deviations are estimated from
 _LEAST_DRAWS, _MOST_DRAWS = 4, 24
-_DRAWS_PER_FIT = 8  # a table that can afford many draws can afford to average several fits too
+_DRAWS_PER_FIT = 5  # a table that can afford many draws can afford to average several fits too
 _STUCK_COUNT = 10  # equal readings that make a sensor constant, even if another sensor varies
 _VARIANCE_DOUBT = 0.25  # about the relative error of a sensor's estimated variance
 _BOUND_SHARE = 0.01  # if so many readings equal the least or greatest one, that is a bound
@@ -259,12 +259,14 @@ def _restore_varying(
     """Choose a model, refit it to all of `clean`, and score `table`, which has the outliers too."""
     n_draws = int(np.clip(_SAMPLING_BUDGET // table.size, _LEAST_DRAWS, _MOST_DRAWS))
     n_fits = max(n_draws // _DRAWS_PER_FIT, 1)
-    settings, fitted, interval_factor, error_factor = validate(network, clean, n_draws, rng)
+    # The factors are averages over many values, so the deviations behind them may be rougher.
+    fitted, interval_factor, error_factor = validate(network, clean, n_draws // 2, rng)
+    fitted = fitted.with_values(clean, rng)
     signal = np.zeros(table.shape)
     shortfall = 0.0
     for _ in range(n_fits):
-        fitted = refine(network, clean, fitted, rng, settings, rounds=2)
-        mean, missed_by = fitted.posterior.mean(fitted.completed)
+        fitted = fitted.advanced(rng)
+        mean, missed_by = fitted.mean()
         signal += fitted.units.restore(mean) / n_fits
         shortfall = max(shortfall, missed_by)
     variances, missed_by = fitted.posterior.uncertainty(n_draws, rng)
@@ -275,7 +277,7 @@ def _restore_varying(
             "the record, and the sensors, that have hardly any readings."
         )
 
-    gaps = np.isnan(clean)
+    gaps = fitted.gaps
     deviations = fitted.units.scales * np.sqrt(variances)
     error = error_factor * _root_mean_square(deviations[gaps] if gaps.any() else deviations)
     std = interval_factor * deviations * gaps
@@ -289,7 +291,7 @@ def _restore_varying(
         error = float(_without_noise(error, _root_mean_square(np.broadcast_to(noise, gaps.shape))))
     else:
         np.clip(signal, *_bounds(clean), out=signal)
-    return _Parts(signal, std, scores(fitted, table, mean, variances), error, settings)
+    return _Parts(signal, std, scores(fitted, table, mean, variances), error, fitted.settings)
 
 
 def _without_noise(deviations: Array | float, noise: Array | float) -> Array:

@@ -19,6 +19,7 @@ _TIMES_PER_LINE = 12  # at least, so that most of the spectrum is left to the sm
 _MOST_SENSORS = 200  # whose periodograms are searched
 _PADDING = 8  # samples of the periodogram for each cycle in the record
 _BACKGROUND_WIDTH = 15  # in cycles in the record
+_SCATTER_WIDTH = 60
 _SIGNIFICANT = 4  # robust deviations of the log periodogram from its background
 _MAD_TO_DEVIATION = 1.4826
 _LEAK_MARGIN = 1.5  # in log power, since noise adds to a side lobe
@@ -28,8 +29,7 @@ _LEAST_GAIN = 1e-2  # bounds the condition of the model
 def find_periods(table: Array) -> tuple[float, ...]:
     """The periods of the peaks in the sensors' mean periodogram, the clearest first."""
     from scipy.fft import next_fast_len, rfft
-    from scipy.ndimage import median_filter
-    from scipy.signal import find_peaks
+    from scipy.ndimage import maximum_filter1d, median_filter
 
     n, n_times = table.shape
     if n_times < _TIMES_PER_LINE:
@@ -41,10 +41,12 @@ def find_periods(table: Array) -> tuple[float, ...]:
     log_power = np.log(power + np.finfo(np.float32).tiny, dtype=float)
     log_power = np.r_[log_power, log_power[-2]]  # mirrored, so that a period of 2 can be a peak
     excess = log_power - median_filter(log_power, _BACKGROUND_WIDTH * _PADDING + 1, mode="mirror")
-    deviation = _MAD_TO_DEVIATION * np.median(np.abs(excess))
+    # The scatter is wider at frequencies where the sensors move together.
+    local = median_filter(np.abs(excess), _SCATTER_WIDTH * _PADDING + 1, mode="mirror")
+    deviations = _MAD_TO_DEVIATION * np.maximum(local, np.median(np.abs(excess)))
 
-    peaks, _ = find_peaks(log_power, distance=_PADDING)
-    peaks = peaks[excess[peaks] > _SIGNIFICANT * deviation]
+    peaks = np.flatnonzero((log_power == maximum_filter1d(log_power, 2 * _PADDING - 1))[:-1])
+    peaks = peaks[excess[peaks] > _SIGNIFICANT * deviations[peaks]]
     peaks = peaks[peaks * n_times >= _LEAST_CYCLES * length]
     peaks = _without_side_lobes(peaks, log_power[peaks], length / n_times)
     peaks = peaks[np.argsort(-excess[peaks])][: min(_MOST_LINES, n_times // _TIMES_PER_LINE)]
@@ -80,7 +82,9 @@ class Season(NamedTuple):
         """A times each row."""
         if not self.gains.size:
             return coefficients
-        return coefficients - (coefficients @ self.waves * (1 - self.gains)) @ self.waves.T
+        damped = (coefficients @ self.waves * (self.gains - 1)) @ self.waves.T
+        damped += coefficients
+        return damped
 
     def squared_gains(self) -> Array:
         """The diagonal of A²."""
