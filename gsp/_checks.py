@@ -77,7 +77,7 @@ def real_array(name: str, values: Any) -> Array:
     if array.dtype.kind not in "biuf":
         raise TypeError(f"{name} must hold real numbers, got dtype {array.dtype}.")
     if np.ma.is_masked(values):
-        array = np.where(values.mask, np.nan, array)
+        array = np.where(np.ma.getmaskarray(values), np.nan, array)
     return array if array.dtype == np.float32 else array.astype(np.float64, copy=False)
 
 

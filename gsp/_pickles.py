@@ -21,9 +21,6 @@ _MOVED = {
         torch._node_training torch._pgnn torch._regressor torch._ritz
     """,
     "gsp.torch.functional": "torch._lanczos torch._operators",
-    "gsp.experiments": """
-        experiments._catalogue experiments._model experiments._report experiments._reproduce
-    """,
 }
 
 

@@ -148,3 +148,8 @@ def test_a_size_that_cannot_fit_is_refused_at_once(build, monkeypatch):
     monkeypatch.setattr("gsp._limits.memory_budget", lambda: 12 * 2**30)
     with pytest.raises(MemoryError, match="would need"):
         build(10**9)
+
+
+def test_a_nullable_array_keeps_its_gaps():
+    x = pd.array([0, None, 2], "Int64")
+    assert_close(gsp.inpaint(gsp.graphs.path(3), x, p=2).signal, [0, 1, 2], 1e-6)
