@@ -17,11 +17,15 @@ from gsp.torch import (
     as_features,
     as_tensor_graph,
     check_dropout,
+    check_host_memory,
+    check_model_size,
     dropout,
     layer_sizes,
 )
 
 _HEAD_CHANNELS = 8  # of each head of attention, as in GAT's paper
+_MAX_DEGREE = 10  # from which on GCN-FP's nodes share their weights
+_GRU_MATRICES = 6  # for the input and the state, in each of three gates
 
 
 class _Baseline(nn.Module):
@@ -30,16 +34,25 @@ class _Baseline(nn.Module):
     _output: Callable[..., Tensor]
 
     def __init__(
-        self, in_channels: int, out_channels: int, *, dropout: float, input_dropout: float
+        self,
+        in_channels: int,
+        hidden: int,
+        out_channels: int,
+        *,
+        dropout: float,
+        input_dropout: float,
     ) -> None:
         super().__init__()
         self.in_channels = in_channels
+        self.hidden = check_count("hidden", hidden, least=1)
         self.out_channels = out_channels
         self.dropout = check_dropout(dropout)
         self.input_dropout = check_dropout(input_dropout)
 
     def forward(self, x: Any, graph: GraphLike, **types: Tensor) -> Tensor:
-        x = as_features(x, next(self.parameters()), self.in_channels)
+        x = as_features(x, next(self.parameters()), self.in_channels, graph)
+        n_bytes = len(x) * self.hidden * x.element_size()
+        check_host_memory(n_bytes, x.device, "A hidden layer", "Use fewer channels.")
         graph = as_tensor_graph(graph, len(x), x.device)
         with SparseKernel():
             return self._output(dropout(x, self.input_dropout, self.training), graph, **types)
@@ -57,6 +70,7 @@ class _Layer(NamedTuple):
     # A layer that mixes neighbours before channels would make thousands of sparse features dense.
     needs_encoder: bool = True
     activation: Callable[[Tensor], Tensor] = torch.relu
+    n_matrices: Callable[..., int] = lambda **_: 1  # of weights, from the options of `build`
 
 
 class Stack(_Baseline):
@@ -75,12 +89,17 @@ class Stack(_Baseline):
         n_edge_types: int = 0,
         **options: Any,
     ) -> None:
-        super().__init__(in_channels, out_channels, dropout=dropout, input_dropout=input_dropout)
+        rates = {"dropout": dropout, "input_dropout": input_dropout}
+        super().__init__(in_channels, hidden, out_channels, **rates)
         self.form = layer.form
         self.activation = layer.activation
-        self.encoder = nn.Linear(in_channels, hidden) if layer.needs_encoder else nn.Identity()
         first = hidden if layer.needs_encoder else in_channels
-        sizes = layer_sizes(first, hidden, out_channels, n_layers)
+        n_matrices = layer.n_matrices(**options) + n_edge_types
+        sizes = layer_sizes(first, hidden, out_channels, n_layers, n_matrices=n_matrices)
+        self.encoder: nn.Module = nn.Identity()
+        if layer.needs_encoder:
+            check_model_size(in_channels * hidden)
+            self.encoder = nn.Linear(in_channels, hidden)
         self.layers = nn.ModuleList(layer.build(*size, **options) for size in sizes)
         self.by_type = nn.ModuleList(
             _by_type(*size, n_edge_types) for size in sizes if n_edge_types
@@ -105,7 +124,7 @@ class JKNet(_Baseline):
     def __init__(
         self, in_channels: int, hidden: int, out_channels: int, *, n_layers: int, **rates: float
     ) -> None:
-        super().__init__(in_channels, out_channels, **rates)
+        super().__init__(in_channels, hidden, out_channels, **rates)
         sizes = layer_sizes(in_channels, hidden, hidden, n_layers)
         self.layers = nn.ModuleList(_gcn(*size) for size in sizes)
         self.jump = pyg.JumpingKnowledge("cat")
@@ -124,7 +143,8 @@ class SGC(_Baseline):
     def __init__(
         self, in_channels: int, _: int, out_channels: int, *, steps: int, **rates: float
     ) -> None:
-        super().__init__(in_channels, out_channels, **rates)
+        super().__init__(in_channels, out_channels, out_channels, **rates)
+        check_model_size(in_channels * out_channels)
         self.linear = nn.Linear(in_channels, out_channels)
         self.propagation = _pagerank(steps, alpha=0)
 
@@ -137,7 +157,8 @@ class _Enclosed(_Baseline):
     """A baseline with a linear map to its hidden width, and one from it."""
 
     def __init__(self, in_channels: int, hidden: int, out_channels: int, **rates: float) -> None:
-        super().__init__(in_channels, out_channels, **rates)
+        super().__init__(in_channels, hidden, out_channels, **rates)
+        check_model_size(hidden * (in_channels + out_channels))
         self.encoder = nn.Linear(in_channels, hidden)
         self.decoder = nn.Linear(hidden, out_channels)
 
@@ -169,7 +190,8 @@ class _LearnedPageRank(nn.Module):
 
     def __init__(self, steps: int, alpha: float) -> None:
         super().__init__()
-        reach = (1 - alpha) ** torch.arange(check_count("steps", steps) + 1.0)
+        check_model_size(check_count("steps", steps), "Use fewer steps.")
+        reach = (1 - alpha) ** torch.arange(steps + 1.0)
         self.gamma = nn.Parameter(torch.cat([alpha * reach[:-1], reach[-1:]]))
         self.hop = pyg.LGConv(normalize=False)
 
@@ -184,10 +206,20 @@ class _LearnedPageRank(nn.Module):
 class GGNN(_Enclosed):
     """Summed messages that update a GRU (Li et al. 2016), between two linear maps."""
 
-    def __init__(self, *channels: int, n_layers: int, n_edge_types: int = 0, **rates: Any) -> None:
-        super().__init__(*channels, **rates)
-        hidden = self.encoder.out_features
-        self.gated = pyg.GatedGraphConv(hidden, check_count("n_layers", n_layers, least=1))
+    def __init__(
+        self,
+        in_channels: int,
+        hidden: int,
+        out_channels: int,
+        *,
+        n_layers: int,
+        n_edge_types: int = 0,
+        **rates: Any,
+    ) -> None:
+        n_layers = check_count("n_layers", n_layers, least=1)
+        check_model_size(hidden**2 * (n_layers + n_edge_types + _GRU_MATRICES))
+        super().__init__(in_channels, hidden, out_channels, **rates)
+        self.gated = pyg.GatedGraphConv(hidden, n_layers)
         self.by_type = _by_type(hidden, hidden, n_edge_types) if n_edge_types else None
 
     def _output(self, x: Tensor, graph: TensorGraph, edge_type: Tensor | None = None) -> Tensor:
@@ -203,10 +235,19 @@ class MPNN(_Enclosed):
     On discrete types that network is a matrix for each type, which ``NNConv`` would store per edge.
     """
 
-    def __init__(self, *channels: int, n_layers: int, n_edge_types: int = 0, **rates: Any) -> None:
-        super().__init__(*channels, **rates)
-        hidden = self.encoder.out_features
+    def __init__(
+        self,
+        in_channels: int,
+        hidden: int,
+        out_channels: int,
+        *,
+        n_layers: int,
+        n_edge_types: int = 0,
+        **rates: Any,
+    ) -> None:
         types = max(n_edge_types, 1)
+        check_model_size(hidden**2 * (types + _GRU_MATRICES))
+        super().__init__(in_channels, hidden, out_channels, **rates)
         self.message = pyg.RGCNConv(hidden, hidden, types, root_weight=False, bias=False)
         self.update = nn.GRUCell(hidden, hidden)
         self.n_layers = check_count("n_layers", n_layers, least=1)
@@ -232,16 +273,28 @@ def _gat(before: int, after: int, *, attention_dropout: float) -> nn.Module:
     return Attention(before, after // heads, heads, dropout=rate, add_self_loops=False)
 
 
+def _sage(before: int, after: int) -> nn.Module:
+    return pyg.SAGEConv(before, after, aggr="sum")  # over the walk's weights, that is the mean
+
+
 def _chebyshev(before: int, after: int, *, steps: int) -> nn.Module:
     return pyg.ChebConv(before, after, check_count("steps", steps) + 1)
 
 
-def _by_degree(before: int, after: int, *, max_degree: int = 10) -> nn.Module:
+def _by_degree(before: int, after: int, *, max_degree: int = _MAX_DEGREE) -> nn.Module:
     return pyg.MFConv(before, after, check_count("max_degree", max_degree))
 
 
 def _diffusion(before: int, after: int, *, steps: int) -> nn.Module:
     return pyg.TAGConv(before, after, check_count("steps", steps), normalize=False)
+
+
+def _one_a_power(*, steps: int) -> int:
+    return check_count("steps", steps) + 1
+
+
+def _two_a_degree(*, max_degree: int = _MAX_DEGREE) -> int:
+    return 2 * (check_count("max_degree", max_degree) + 1)
 
 
 def _pagerank(steps: int, alpha: float) -> nn.Module:
@@ -256,10 +309,10 @@ def _by_type(before: int, after: int, n_types: int) -> nn.Module:
 BUILDERS: dict[str, Callable[..., nn.Module]] = {
     "gcn": partial(Stack, _Layer(_gcn, "affinity", needs_encoder=False)),
     "gat": partial(Stack, _Layer(_gat, "looped", needs_encoder=False, activation=elu)),
-    "chebynet": partial(Stack, _Layer(_chebyshev, "edge_index")),
-    "graphsage": partial(Stack, _Layer(partial(pyg.SAGEConv, aggr="sum"), "walk")),
-    "gcn-fp": partial(Stack, _Layer(_by_degree, "edge_index")),
-    "dcnn": partial(Stack, _Layer(_diffusion, "walk")),
+    "chebynet": partial(Stack, _Layer(_chebyshev, "edge_index", n_matrices=_one_a_power)),
+    "graphsage": partial(Stack, _Layer(_sage, "walk", n_matrices=lambda: 2)),
+    "gcn-fp": partial(Stack, _Layer(_by_degree, "edge_index", n_matrices=_two_a_degree)),
+    "dcnn": partial(Stack, _Layer(_diffusion, "walk", n_matrices=_one_a_power)),
     "appnp": partial(Decoupled, _pagerank),
     "gprgnn": partial(Decoupled, _LearnedPageRank),
     "jknet": JKNet,

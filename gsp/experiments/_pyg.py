@@ -2,7 +2,6 @@
 
 from typing import Any, Literal, TypeAlias
 
-import scipy.sparse as sp
 import torch
 from torch import Tensor
 from torch.nn.functional import linear
@@ -10,6 +9,7 @@ from torch.overrides import TorchFunctionMode
 
 from gsp._extras import require
 from gsp.calculus import affinity
+from gsp.graphs import entry_rows
 from gsp.torch import Pattern, Sparse, TensorGraph, as_features, as_matrix, per_weights
 
 pyg: Any = require("torch_geometric.nn", "experiments")
@@ -35,10 +35,12 @@ def _looped(graph: TensorGraph) -> Tensor:
 @per_weights
 def _matrix(tensor_graph: TensorGraph, form: Form, dtype: torch.dtype) -> Tensor:
     """W, D⁻¹W, or S with self-loops."""
+    if tensor_graph.device.type == "mps":
+        raise ValueError("This baseline needs CSR tensors, which 'mps' lacks. Run it on the CPU.")
     graph = tensor_graph.graph
     matrix = affinity(graph.with_self_loops()) if form == "affinity" else graph.adjacency
     if form == "walk":
-        matrix = sp.diags_array(1 / (graph.degrees + (graph.degrees == 0))) @ matrix
+        matrix.data = matrix.data / graph.degrees[entry_rows(graph)]  # 1 / degree may overflow
     return as_features(matrix, torch.empty(0, device=tensor_graph.device, dtype=dtype))
 
 
@@ -63,6 +65,9 @@ class SparseKernel(TorchFunctionMode):
             return as_matrix(matrix) @ dense
         if func is linear and args[0].is_sparse_csr:
             return _sparse_linear(*args, **kwargs or {})
+        if func is Tensor.index_copy_ and len(args) == 4:  # MFConv mixes precisions under autocast
+            target, dim, index, source = args
+            return func(target, dim, index, source.to(target.dtype))
         return func(*args, **kwargs or {})
 
 

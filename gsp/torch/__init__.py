@@ -16,6 +16,7 @@ from gsp.torch.models import (
     PLaplacianPropagation,
 )
 from gsp.torch.models import check_dropout as check_dropout
+from gsp.torch.models import check_model_size as check_model_size
 from gsp.torch.models import evaluating as evaluating
 from gsp.torch.models import layer_sizes as layer_sizes
 from gsp.torch.operators import GraphLike as GraphLike
@@ -25,6 +26,7 @@ from gsp.torch.operators import TensorGraph
 from gsp.torch.operators import as_features as as_features
 from gsp.torch.operators import as_matrix as as_matrix
 from gsp.torch.operators import as_tensor_graph as as_tensor_graph
+from gsp.torch.operators import check_host_memory as check_host_memory
 from gsp.torch.operators import dropout as dropout
 from gsp.torch.operators import per_weights as per_weights
 from gsp.torch.training import FitResult, GraphFitResult, fit, fit_graphs, predict_graphs

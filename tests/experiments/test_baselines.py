@@ -3,6 +3,7 @@
 import copy
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse as sp
 import torch
@@ -126,6 +127,7 @@ def test_values_and_gradients_are_those_of_the_dense_formula(name, sparse):
     assert_close(*(torch.cat([*map(torch.flatten, g)]) for g in gradients), 1e-10)
 
 
+@pytest.mark.slow
 def test_gcn_sgc_and_gat_equal_pygs_layers_on_a_bare_edge_index():
     x = torch.tensor(X.toarray())
     for name, stock in [("gcn", pyg.GCNConv(5, 3)), ("gat", pyg.GATConv(5, 3))]:
@@ -163,10 +165,32 @@ def test_a_model_keeps_no_graph_and_drops_out_only_in_training(name):
     assert not torch.equal(model.train()(X, GRAPH), first)
 
 
+@pytest.mark.parametrize("name", sorted(BASELINES))
+@pytest.mark.slow
+def test_a_model_matches_a_table_by_label_and_runs_under_autocast(name):
+    model = build(name).float()
+    expected = model(X.toarray(), GRAPH).detach()
+    assert torch.equal(model(pd.DataFrame(X.toarray()).iloc[::-1], GRAPH), expected)
+    with torch.autocast("cpu"):
+        assert_close(model(X, GRAPH).detach().float(), expected, 0.05)
+
+
+@pytest.mark.parametrize("name", sorted(set(BASELINES) - {"sgc"}))  # which has no hidden layer
+def test_a_huge_model_is_refused_at_once(name):
+    with pytest.raises(MemoryError, match="fewer channels"):
+        build(name, hidden=10**13)
+
+
+def test_the_mean_over_neighbours_holds_at_any_degree():
+    model, faint = build("graphsage"), gsp.Graph(1e-320 * GRAPH.adjacency)
+    assert_close(model(X, faint).detach(), model(X, GRAPH).detach())
+
+
 STACKS = ["gcn", "gat", "chebynet", "graphsage", "gcn-fp", "dcnn"]
 
 
 @pytest.mark.parametrize("name", STACKS)
+@pytest.mark.slow
 def test_on_molecules_growing_weights_cannot_shut_the_readouts_gate(name):
     data = gsp.datasets.GraphDataset([GRAPH], [np.arange(8)], [0], edge_types=[[0] * 12])
     model, gates = regressor(name, settings_for(name, {}, molecules=True), data, seed=0), []
@@ -178,6 +202,7 @@ def test_on_molecules_growing_weights_cannot_shut_the_readouts_gate(name):
 
 
 @pytest.mark.parametrize("name", [*STACKS, "ggnn", "mpnn"])
+@pytest.mark.slow
 def test_on_molecules_a_baseline_sees_bond_types_and_not_the_rest_of_its_batch(name):
     star, edge = gsp.Graph.from_edges([(0, 1), (0, 2), (0, 3)]), gsp.Graph.from_edges([(0, 1)])
     graphs, types = [edge, edge, star], [[0, 0], [1, 1], [0] * 6]

@@ -42,6 +42,7 @@ def test_so_does_a_baselines(release):
 
 
 @each_release
+@pytest.mark.slow
 def test_whole_models_open_and_can_be_trained(release):
     stored = torch.load(release / "state_dicts.pt")
     models = torch.load(release / "whole_models.pt", weights_only=False)

@@ -3,7 +3,7 @@
 from gsp.torch.models import _adalanczosnet, _lanczosnet
 from gsp.torch.models._adalanczosnet import AdaLanczosNet
 from gsp.torch.models._lanczosnet import LanczosConv, LanczosNet
-from gsp.torch.models._modules import check_dropout, evaluating, layer_sizes
+from gsp.torch.models._modules import check_dropout, check_model_size, evaluating, layer_sizes
 from gsp.torch.models._pgnn import PGNN, PLaplacianPropagation
 from gsp.torch.models._regressor import GraphRegressor
 
@@ -19,6 +19,7 @@ __all__ = [
     "LanczosNet",
     "PLaplacianPropagation",
     "check_dropout",
+    "check_model_size",
     "evaluating",
     "layer_sizes",
 ]

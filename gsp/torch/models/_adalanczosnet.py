@@ -1,26 +1,26 @@
 """AdaLanczosNet, of Liao, Zhao, Urtasun and Zemel (2019)."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from gsp._checks import check_count
-from gsp.graphs import components_of, entry_rows
+from gsp.graphs import components_of, counted, entry_rows
 from gsp.torch.models._modules import (
     check_dropout,
+    check_model_size,
     layer_sizes,
     perceptron,
     reset_all,
     through_layers,
 )
-from gsp.torch.models._multiscale import FILTER_CHANNELS, MultiScale
+from gsp.torch.models._multiscale import FILTER_CHANNELS, MultiScale, count_terms
 from gsp.torch.operators import (
     Batching,
     GraphLike,
-    Pattern,
     Sparse,
     TensorGraph,
     affinities,
@@ -28,6 +28,8 @@ from gsp.torch.operators import (
     as_features,
     as_matrix,
     as_tensor_graph,
+    at_least_float32,
+    check_host_memory,
     per_pattern,
     scatter_sum,
     squared_distances,
@@ -36,6 +38,10 @@ from gsp.torch.operators import (
 
 # A floor under the kernel's bandwidth, lest rounding be magnified where all nodes are equal.
 _LEAST_SPREAD = 1e-20
+# The rounding in an entry of S q, where both have the norm 1: 64 times that of one operation.
+_NOISE = 2.0**-46
+_POWERS_ON_THE_WAY = 6  # of T, that are formed to reach the usual long scales
+_COPIES_IN_A_LAYER = 3  # of its terms, its gains, and the coefficients that they multiply
 
 
 class AdaLanczosNet(nn.Module):
@@ -104,16 +110,30 @@ class AdaLanczosNet(nn.Module):
         short_scales = tuple(short_scales)
         self.long_scales = tuple(long_scales)
         self.n_edge_types = n_edge_types
-        self.layers = nn.ModuleList(
-            _AdaConv(*sizes, short_scales, self.long_scales, n_edge_types, n_ritz, learn_filters)
-            for sizes in layer_sizes(in_channels, hidden_channels, out_channels, n_layers)
-        )
         width = check_count("kernel_channels", kernel_channels, least=1)
+        filter_size = len(self.long_scales) * self.n_ritz**2 if learn_filters else 0
+        n_filter_weights = 2 * FILTER_CHANNELS * filter_size
+        check_model_size(n_filter_weights, "Lower n_ritz, or pass learn_filters=False.")
+        sizes = layer_sizes(
+            in_channels,
+            hidden_channels,
+            out_channels,
+            n_layers,
+            n_matrices=count_terms(short_scales, self.long_scales, n_edge_types),
+            n_others=n_filter_weights,
+        )
+        self.layers = nn.ModuleList(
+            _AdaConv(*size, short_scales, self.long_scales, n_edge_types, n_ritz, learn_filters)
+            for size in sizes
+        )
         self.kernel: nn.Module
         if n_nodes is None:
+            check_model_size(width * (int(in_channels) + width), "Lower kernel_channels.")
             self.kernel = _FeatureMap(in_channels, width)
         else:
-            self.kernel = _Embeddings(check_count("n_nodes", n_nodes, least=1), width)
+            n_nodes = check_count("n_nodes", n_nodes, least=1)
+            check_model_size(width * n_nodes, "Lower kernel_channels, or leave out n_nodes.")
+            self.kernel = _Embeddings(n_nodes, width)
 
     def forward(
         self,
@@ -127,9 +147,11 @@ class AdaLanczosNet(nn.Module):
 
         The arguments are those of `LanczosConv.forward`, but `edge_weight` may have a gradient.
         """
-        x = as_features(x, next(self.parameters()), self.in_channels)
+        x = as_features(x, next(self.parameters()), self.in_channels, graph)
         prepared = as_tensor_graph(graph, len(x), x.device, edge_weight)
-        by_type = affinities_by_type(graph, prepared, edge_type, self.n_edge_types, x.dtype)
+        self._check_size(_components(prepared).batching, x)
+        dtype = at_least_float32(x.dtype)
+        by_type = affinities_by_type(graph, prepared, edge_type, self.n_edge_types, dtype)
         weights = prepared.edge_weight * _gaussian_kernel(prepared, self.kernel(x))
         [affinity] = affinities(prepared, weights[:, None], torch.float64)
         basis = powers = None
@@ -137,7 +159,7 @@ class AdaLanczosNet(nn.Module):
             basis, tridiagonals = _decomposed(prepared, affinity, self.n_ritz)
             basis = basis.to(x.dtype)
             powers = _powers(tridiagonals, self.long_scales).to(x.dtype)
-        affinity = affinity.to(x.dtype)
+        affinity = affinity.to(dtype)
         return through_layers(self.layers, x, self.dropout, affinity, by_type, basis, powers)
 
     def reset_parameters(self) -> None:
@@ -148,6 +170,25 @@ class AdaLanczosNet(nn.Module):
     def extra_repr(self) -> str:
         """The settings."""
         return f"n_ritz={self.n_ritz}, dropout={self.dropout:g}"
+
+    def _check_size(self, batching: Batching, x: Tensor) -> None:
+        """Each component has k × k matrices of its own, even if it is a single node."""
+        if not self.long_scales or torch.compiler.is_compiling():
+            return
+        k, n_long = self.n_ritz, len(self.long_scales)
+        for_powers = 8 * k**2 * (_POWERS_ON_THE_WAY + 2 * n_long)
+        widths = [cast(int, layer.out_channels) for layer in self.layers]
+        if not torch.is_grad_enabled():  # each layer then frees what the last one held
+            widths = [max(widths)]
+        in_layers = _COPIES_IN_A_LAYER * x.element_size()
+        per_component = for_powers + in_layers * sum(n_long * k * (k + width) for width in widths)
+        per_node = in_layers * len(cast(Tensor, self.layers[0].weight)) * sum(widths)
+        check_host_memory(
+            batching.n_bytes(k) + len(x) * per_node + batching.n_graphs * per_component,
+            x.device,
+            f"AdaLanczosNet on {len(x):,} nodes in {counted(batching.n_graphs, 'component')}",
+            "Lower n_ritz, keep only the large components, or use LanczosNet.",
+        )
 
 
 class _AdaConv(MultiScale):
@@ -172,7 +213,7 @@ class _AdaConv(MultiScale):
         x: Tensor,
         affinity: Sparse,
         by_type: list[Sparse],
-        basis: Sparse | None,
+        basis: Tensor | Sparse | None,
         powers: Tensor,
     ) -> Tensor:
         """`powers` is (components, long scales, k, k)."""
@@ -258,24 +299,16 @@ def _gaussian_kernel(graph: TensorGraph, points: Tensor) -> Tensor:
     return torch.exp(-squares * inverse_bandwidth.index_select(0, of_entry))
 
 
-def _decomposed(graph: TensorGraph, affinity: Sparse, k: int) -> tuple[Sparse, Tensor]:
+def _decomposed(graph: TensorGraph, affinity: Sparse, k: int) -> tuple[Tensor | Sparse, Tensor]:
     """Q, and the (components, k, k) matrices T, after k Lanczos steps from the vector of ones."""
 
     def multiply(vector: Tensor) -> Tensor:
         return (affinity @ vector[:, None])[:, 0]
 
     start = affinity.values.new_ones(graph.n_nodes)
-    basis, tridiagonals = tridiagonalize(multiply, start, k, _components(graph).batching)
-    return Sparse(_basis_pattern(graph, k), basis.flatten()), tridiagonals
-
-
-@per_pattern
-def _basis_pattern(graph: TensorGraph, k: int) -> Pattern:
-    """Q has k columns for each component, and a node has entries in those of its own."""
-    components = components_of(graph.graph)
-    columns = components.labels[:, None] * k + np.arange(k)
-    row_lengths = np.full(graph.n_nodes, k)
-    return Pattern.of(row_lengths, columns.ravel(), len(components.sizes) * k, graph.device)
+    batching = _components(graph).batching
+    basis, tridiagonals = tridiagonalize(multiply, start, k, batching, noise=_NOISE)
+    return batching.block_diagonal(basis), tridiagonals
 
 
 def _powers(t: Tensor, exponents: Sequence[int]) -> Tensor:

@@ -19,7 +19,7 @@ from gsp.torch.models._modules import (
     reset_all,
     through_layers,
 )
-from gsp.torch.models._multiscale import FILTER_CHANNELS, MultiScale
+from gsp.torch.models._multiscale import FILTER_CHANNELS, MultiScale, count_terms
 from gsp.torch.operators import (
     GraphLike,
     RitzMethod,
@@ -27,6 +27,7 @@ from gsp.torch.operators import (
     affinity_of,
     as_features,
     as_tensor_graph,
+    at_least_float32,
     is_differentiated,
     ritz_pairs,
 )
@@ -50,13 +51,16 @@ class LanczosConv(MultiScale):
     long_scales : iterable of int
         Powers of S that go through the Ritz pairs.
     n_ritz : int
-        The number of pairs of each component. A smaller component has all of its own.
+        The number of pairs of each component. A smaller component has all of its own. If the
+        number would cut a repeated eigenvalue, all its copies are left out, since any choice among
+        them would depend on the order of the nodes.
     learn_filters : bool
         Whether an MLP maps the long powers of each Ritz value to the gains R̂(t). Otherwise
         R̂(t) = Rᵗ.
     ritz : {"converged", "lanczos"}
         The eigenpairs of S with the largest values, or `n_ritz` Lanczos steps from one random
-        vector, as in the paper's Algorithm 1. The second depends on the order of the nodes.
+        vector, as in the paper's Algorithm 1. The second depends on the order of the nodes, and
+        warns of that.
     n_edge_types : int
         The number of types b, if edges have types.
 
@@ -102,16 +106,18 @@ class LanczosConv(MultiScale):
         Parameters
         ----------
         x : (n, in_channels) tensor or array, dense or sparse
+            Or a table, whose rows are matched to the nodes by their labels.
         graph : TensorGraph, Graph or (2, entries) edge_index
         edge_weight : (entries,) Tensor, optional
             Weights in place of the graph's. With long scales they cannot have a gradient.
         edge_type : (entries,) Tensor of int, optional
             In the order of the ``edge_index``, which must then be sorted.
         """
-        x = as_features(x, self.weight, self.in_channels)
+        x = as_features(x, self.weight, self.in_channels, graph)
         prepared = as_tensor_graph(graph, len(x), x.device, edge_weight)
-        affinity = affinity_of(prepared, x.dtype)
-        by_type = affinities_by_type(graph, prepared, edge_type, self.n_edge_types, x.dtype)
+        dtype = at_least_float32(x.dtype)
+        affinity = affinity_of(prepared, dtype)
+        by_type = affinities_by_type(graph, prepared, edge_type, self.n_edge_types, dtype)
         if not self.long_scales:
             return self._convolve(x, affinity, by_type, None, None)
         if is_differentiated(prepared.edge_weight):
@@ -119,8 +125,8 @@ class LanczosConv(MultiScale):
                 "edge_weight cannot have a gradient here, since Ritz pairs have none. "
                 "Detach it, or use AdaLanczosNet."
             )
-        values, vectors = ritz_pairs(prepared, self.n_ritz, self.ritz, x.dtype)
-        gains = _gains(self.filter, self.long_scales, values)
+        values, vectors = ritz_pairs(prepared, self.n_ritz, self.ritz, dtype)
+        gains = _gains(self.filter, self.long_scales, values, x.dtype)
 
         def filtered(coefficients: list[Tensor]) -> Tensor:
             return (gains.T[:, :, None] * torch.stack(coefficients)).sum(0)
@@ -193,9 +199,13 @@ class LanczosNet(nn.Module):
         self.out_channels = out_channels
         self.dropout = check_dropout(dropout)
         short_scales, long_scales = tuple(short_scales), tuple(long_scales)
+        n_terms = count_terms(short_scales, long_scales, n_edge_types)
+        sizes = layer_sizes(
+            in_channels, hidden_channels, out_channels, n_layers, n_matrices=n_terms
+        )
         self.layers = nn.ModuleList(
             LanczosConv(
-                *sizes,
+                *size,
                 short_scales=short_scales,
                 long_scales=long_scales,
                 n_ritz=n_ritz,
@@ -203,7 +213,7 @@ class LanczosNet(nn.Module):
                 ritz=ritz,
                 n_edge_types=n_edge_types,
             )
-            for sizes in layer_sizes(in_channels, hidden_channels, out_channels, n_layers)
+            for size in sizes
         )
 
     def forward(
@@ -215,7 +225,7 @@ class LanczosNet(nn.Module):
         edge_type: Tensor | None = None,
     ) -> Tensor:
         """Return the (n, out_channels) logits. The arguments are those of `LanczosConv.forward`."""
-        x = as_features(x, next(self.parameters()), self.in_channels)
+        x = as_features(x, next(self.parameters()), self.in_channels, graph)
         return through_layers(self.layers, x, self.dropout, graph, edge_weight, edge_type=edge_type)
 
     def reset_parameters(self) -> None:
@@ -236,17 +246,20 @@ class _LearnedResponse:
     scale: int
 
     def __call__(self, frequencies: ArrayLike) -> Array:
-        values = torch.tensor(1 - finite_array("frequencies", frequencies).astype(np.float64))
-        gains = _gains(self.filter, self.scales, values)
+        values = 1 - finite_array("frequencies", frequencies).astype(np.float64)
+        gains = _gains(self.filter, self.scales, torch.tensor(values, device="cpu"), torch.float64)
         return gains[..., self.scales.index(self.scale)].numpy()
 
     def __repr__(self) -> str:
         return f"scale {self.scale}"
 
 
-def _gains(filter: nn.Module, scales: tuple[int, ...], values: Tensor) -> Tensor:
+def _gains(
+    filter: nn.Module, scales: tuple[int, ...], values: Tensor, dtype: torch.dtype
+) -> Tensor:
     """R̂(t) for each Ritz value, with the scales t along a new last axis."""
-    return filter(values[..., None] ** values.new_tensor(scales))
+    powers = values[..., None] ** values.new_tensor(scales)
+    return filter(powers.to(dtype))
 
 
 NESTED_CLASSES: list[type] = [_LearnedResponse]

@@ -9,7 +9,9 @@ import torch
 from torch import Tensor, nn
 
 from gsp._checks import check_count, check_number
-from gsp.torch.operators import dropout
+from gsp.torch.operators import check_host_memory, dropout
+
+_MATRIX_OVERHEAD = 1000  # numbers that take as much memory as an empty module and its parameter
 
 
 def check_dropout(rate: float) -> float:
@@ -31,13 +33,35 @@ def evaluating(model: nn.Module) -> Iterator[None]:
         model.train(was_training)
 
 
+def check_model_size(n_weights: int, advice: str = "Use fewer channels or layers.") -> None:
+    """Refuse a model whose weights would not fit, before any is allocated."""
+    like = torch.empty(0)  # has the default device and precision, as the weights will
+    check_host_memory(n_weights * like.element_size(), like.device, "The model's weights", advice)
+
+
 def layer_sizes(
-    in_channels: int, hidden_channels: int, out_channels: int, n_layers: int
+    in_channels: int,
+    hidden_channels: int,
+    out_channels: int,
+    n_layers: int,
+    *,
+    n_matrices: int = 1,
+    n_others: int = 0,
 ) -> list[tuple[int, int]]:
-    """The input and output width of each layer."""
-    hidden_channels = check_count("hidden_channels", hidden_channels, least=1)
-    n_hidden = check_count("n_layers", n_layers, least=1) - 1
-    return list(pairwise([in_channels, *[hidden_channels] * n_hidden, out_channels]))
+    """The input and output width of each layer, if they all fit in memory.
+
+    A layer has `n_matrices` matrices of those sizes, and `n_others` weights beside them.
+    """
+    in_channels = check_count("in_channels", in_channels, least=1)
+    hidden = check_count("hidden_channels", hidden_channels, least=1)
+    out_channels = check_count("out_channels", out_channels, least=1)
+    n_layers = check_count("n_layers", n_layers, least=1)
+    if n_layers == 1:
+        one_of_each = in_channels * out_channels
+    else:
+        one_of_each = hidden * (in_channels + (n_layers - 2) * hidden + out_channels)
+    check_model_size(n_matrices * (one_of_each + n_layers * _MATRIX_OVERHEAD) + n_layers * n_others)
+    return list(pairwise([in_channels, *[hidden] * (n_layers - 1), out_channels]))
 
 
 def through_layers(

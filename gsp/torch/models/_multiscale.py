@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from gsp._checks import check_count
-from gsp.torch.models._modules import reset_all
-from gsp.torch.operators import Sparse, as_matrix
+from gsp.torch.models._modules import check_model_size, reset_all
+from gsp.torch.operators import Sparse, as_matrix, check_host_memory
 
 FILTER_CHANNELS = 128  # the hidden width of the MLP that learns a filter, as in the paper
 _NARROW = 4  # an output this many times narrower than the input is cheaper to work on
@@ -34,11 +34,12 @@ class MultiScale(nn.Module):
         self.short_scales = _scales("short_scales", short_scales)
         self.long_scales = _scales("long_scales", long_scales)
         self.n_edge_types = check_count("n_edge_types", n_edge_types)
-        n_terms = len(self.short_scales) + len(self.long_scales) + n_edge_types
+        n_terms = count_terms(self.short_scales, self.long_scales, n_edge_types)
         if not n_terms:
             raise ValueError(
                 "short_scales and long_scales are both empty. Give at least one scale."
             )
+        check_model_size(n_terms * self.in_channels * self.out_channels)
         self.weight = nn.Parameter(torch.empty(n_terms, in_channels, out_channels))
         self.bias = nn.Parameter(torch.empty(out_channels))
         self.reset_parameters()
@@ -64,13 +65,15 @@ class MultiScale(nn.Module):
         x: Tensor,
         affinity: Sparse,
         by_type: Sequence[Sparse],
-        basis: Sparse | None,
+        basis: Tensor | Sparse | None,
         filtered: Callable[[list[Tensor]], Tensor] | None,
     ) -> Tensor:
         """The layer's output for S, each S_b and B. Without long scales there is no B.
 
         `filtered` takes the coefficients Bᵀ X W_l of all the long scales to Σ_l f_l Bᵀ X W_l.
         """
+        n_bytes = len(self.weight) * len(x) * self.out_channels * x.element_size()
+        check_host_memory(n_bytes, x.device, "A layer's terms", "Use fewer channels or scales.")
         first_long = len(self.short_scales)
         first_type = first_long + len(self.long_scales)
         # Weights first: their products are narrow and dense, where X may be wide and sparse.
@@ -82,7 +85,7 @@ class MultiScale(nn.Module):
             by_scale = {t: terms[i] for i, t in enumerate(self.short_scales)}
             output = output + affinity.polynomial(by_scale)
         if basis is not None and filtered is not None:
-            vectors = basis.dense_if_full()
+            vectors = basis.to(x.dtype)
             coefficients = terms.projected(vectors, range(first_long, first_type))
             output = output + vectors @ filtered(coefficients)
         return output
@@ -117,6 +120,11 @@ class _Terms:
         else:  # with many components, Bᵀ X would be far larger than a sparse X
             return [basis.T @ self[i] for i in chosen]
         return [coefficients @ self.weights[i] for i in chosen]
+
+
+def count_terms(short_scales: Sequence[int], long_scales: Sequence[int], n_edge_types: int) -> int:
+    """How many matrices of weights a layer has."""
+    return len(short_scales) + len(long_scales) + check_count("n_edge_types", n_edge_types)
 
 
 def _scales(name: str, scales: Iterable[int]) -> tuple[int, ...]:

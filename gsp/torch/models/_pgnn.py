@@ -6,17 +6,21 @@ from torch import Tensor, nn
 
 from gsp._checks import check_count
 from gsp.nonlinear import Regimes, filter_regimes
-from gsp.torch.models._modules import check_dropout, evaluating
+from gsp.torch.models._modules import check_dropout, check_model_size, evaluating
 from gsp.torch.operators import (
     GraphLike,
     as_features,
     as_matrix,
     as_tensor_graph,
+    check_host_memory,
     check_propagation,
     dropout,
     each_state,
     message_passing,
+    widened,
 )
+
+_HIDDEN_COPIES = 3  # before and after dropout, and its mask
 
 
 class PLaplacianPropagation(nn.Module):
@@ -106,10 +110,21 @@ class PGNN(nn.Module):
         in_channels = check_count("in_channels", in_channels, least=1)
         hidden_channels = check_count("hidden_channels", hidden_channels, least=1)
         out_channels = check_count("out_channels", out_channels, least=1)
+        check_model_size(hidden_channels * (in_channels + 1 + out_channels), "Use fewer channels.")
         self.encoder = nn.Linear(in_channels, hidden_channels)
         self.propagation = PLaplacianPropagation(p=p, mu=mu, steps=steps, eps=eps)
         self.decoder = nn.Linear(hidden_channels, out_channels)
         self.dropout = check_dropout(dropout)
+
+    @property
+    def in_channels(self) -> int:
+        """The width of the features."""
+        return self.encoder.in_features
+
+    @property
+    def out_channels(self) -> int:
+        """The width of the logits."""
+        return self.decoder.out_features
 
     def forward(self, x: Any, graph: GraphLike, edge_weight: Tensor | None = None) -> Tensor:
         """Return the logits.
@@ -117,6 +132,7 @@ class PGNN(nn.Module):
         Parameters
         ----------
         x : (n, in_channels) tensor or array, dense or sparse
+            Or a table, whose rows are matched to the nodes by their labels.
         graph : TensorGraph, Graph or (2, entries) edge_index
         edge_weight : (entries,) Tensor, optional
             Weights in place of the graph's, equal in both directions.
@@ -125,7 +141,7 @@ class PGNN(nn.Module):
         -------
         (n, out_channels) Tensor
         """
-        return self.decoder(self.propagation(self._encode(x), graph, edge_weight))
+        return self.decoder(self.propagation(self._encode(x, graph), graph, edge_weight))
 
     def states(self, x: Any, graph: GraphLike, edge_weight: Tensor | None = None) -> list[Tensor]:
         """Return the hidden states [F⁰, …, Fᴷ], without dropout and without gradients.
@@ -139,7 +155,7 @@ class PGNN(nn.Module):
         """
         layer = self.propagation
         with evaluating(self):
-            first = self._encode(x)
+            first = self._encode(x, graph)
             graph = as_tensor_graph(graph, len(first), first.device, edge_weight)
             return each_state(graph, first, layer.p, layer.mu, layer.steps, layer.eps)
 
@@ -160,15 +176,18 @@ class PGNN(nn.Module):
             raise ValueError(f"step must be at most {layer.steps}, the last state; got {step}.")
         state = self.states(x, graph, edge_weight)[step]
         core = as_tensor_graph(graph, len(state), state.device, edge_weight).graph
-        return filter_regimes(core, state.cpu().numpy(), p=layer.p, mu=layer.mu, eps=layer.eps)
+        signal = widened(state).numpy(force=True)
+        return filter_regimes(core, signal, p=layer.p, mu=layer.mu, eps=layer.eps)
 
     def reset_parameters(self) -> None:
         """Draw new initial weights."""
         self.encoder.reset_parameters()
         self.decoder.reset_parameters()
 
-    def _encode(self, x: Any) -> Tensor:
+    def _encode(self, x: Any, graph: GraphLike) -> Tensor:
         weight = self.encoder.weight
-        x = as_features(x, weight, weight.shape[1])
+        x = as_features(x, weight, self.in_channels, graph)
+        n_bytes = _HIDDEN_COPIES * len(x) * len(weight) * weight.element_size()
+        check_host_memory(n_bytes, weight.device, "The hidden layer", "Lower hidden_channels.")
         hidden = as_matrix(x) @ weight.T + self.encoder.bias
         return dropout(hidden.relu_(), self.dropout, self.training)

@@ -6,8 +6,9 @@ import torch
 from torch import Tensor, nn
 
 from gsp._checks import check_count
-from gsp.torch.models._modules import reset_all
-from gsp.torch.operators import GraphLike, scatter_sum
+from gsp.torch.models._modules import check_model_size, reset_all
+from gsp.torch.models._pgnn import PGNN
+from gsp.torch.operators import GraphLike, as_features, check_tensor, scatter_sum, widened
 
 
 class GraphRegressor(nn.Module):
@@ -21,7 +22,8 @@ class GraphRegressor(nn.Module):
     Parameters
     ----------
     backbone : torch.nn.Module
-        Such as a `LanczosNet`. It has the attributes ``in_channels`` and ``out_channels``.
+        Such as a `LanczosNet`. It has the attributes ``in_channels`` and ``out_channels``. A `PGNN`
+        has no use for the types of edges, and is not given them.
     n_targets : int
     n_node_types : int, optional
         If given, x holds integer types, which are embedded in ``in_channels`` channels. Otherwise
@@ -43,13 +45,20 @@ class GraphRegressor(nn.Module):
 
     def __init__(self, backbone: Any, n_targets: int, *, n_node_types: int | None = None) -> None:
         super().__init__()
+        n_targets = check_count("n_targets", n_targets, least=1)
+        out_channels = _width_of(backbone, "out_channels")
+        check_model_size(n_targets * out_channels, "Use fewer targets.")
         self.embedding = None
         if n_node_types is not None:
-            check_count("n_node_types", n_node_types, least=1)
-            self.embedding = nn.Embedding(n_node_types, backbone.in_channels)
+            n_node_types = check_count("n_node_types", n_node_types, least=1)
+            in_channels = _width_of(backbone, "in_channels")
+            check_model_size(
+                n_node_types * in_channels, "Number the node types from 0, without gaps."
+            )
+            self.embedding = nn.Embedding(n_node_types, in_channels)
         self.backbone = backbone
-        self.output = nn.Linear(backbone.out_channels, check_count("n_targets", n_targets, least=1))
-        self.gate = nn.Linear(backbone.out_channels, 1)
+        self.output = nn.Linear(out_channels, n_targets)
+        self.gate = nn.Linear(out_channels, 1)
         self.register_buffer("target_mean", torch.zeros(n_targets))
         self.register_buffer("target_scale", torch.ones(n_targets))
 
@@ -68,14 +77,20 @@ class GraphRegressor(nn.Module):
         batch : (n,) Tensor of int
             The graph of each node, numbered from 0.
         """
+        if self.embedding is None and not isinstance(x, Tensor):
+            x = as_features(x, self.output.weight, graph=graph)
+        check_tensor("x", x)
+        check_tensor("batch", batch)
         if batch.shape != (len(x),) or batch.is_floating_point() or (batch < 0).any():
             raise ValueError(f"batch must number the graph of each of the {len(x)} nodes, from 0.")
-        options = {} if edge_type is None else {"edge_type": edge_type}
+        has_types = edge_type is not None and not isinstance(self.backbone, PGNN)
+        options = {"edge_type": edge_type} if has_types else {}
         hidden = self.backbone(self._embed(x), graph, **options).relu()
         gated = self.gate(hidden).sigmoid() * self.output(hidden)
         sizes = batch.bincount()[:, None]
-        sums = scatter_sum(gated, batch, len(sizes))
-        return self.target_mean + self.target_scale * sums / sizes.clamp(min=1)
+        sums = scatter_sum(widened(gated), batch, len(sizes))
+        predictions = self.target_mean + self.target_scale * sums / sizes.clamp(min=1)
+        return predictions.to(self.target_mean.dtype)
 
     def reset_parameters(self) -> None:
         """Draw new initial weights."""
@@ -91,3 +106,9 @@ class GraphRegressor(nn.Module):
         if x.is_floating_point() or ((x < 0) | (x >= n_types)).any():
             raise ValueError(f"x must hold integer node types from 0 to {n_types - 1}.")
         return self.embedding(torch.column_stack([x]).long()).sum(1)
+
+
+def _width_of(backbone: Any, name: str) -> int:
+    if not hasattr(backbone, name):
+        raise TypeError(f"backbone must have the attribute {name}. Set it on your module.")
+    return int(getattr(backbone, name))

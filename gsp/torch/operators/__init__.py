@@ -2,12 +2,17 @@
 
 from gsp.torch.operators._affinity import affinities, affinities_by_type, affinity_of
 from gsp.torch.operators._calculus import divergence, gradient, p_laplacian, variation
-from gsp.torch.operators._conversion import GraphLike, as_tensor_graph
+from gsp.torch.operators._conversion import GraphLike, as_tensor_graph, check_tensor
 from gsp.torch.operators._distances import squared_distances
 from gsp.torch.operators._features import as_features, as_matrix, dropout
 from gsp.torch.operators._lanczos import BatchedLanczos, Batching, lanczos, tridiagonalize
 from gsp.torch.operators._message_passing import check_propagation, each_state, message_passing
-from gsp.torch.operators._modes import is_differentiated, widened
+from gsp.torch.operators._modes import (
+    at_least_float32,
+    check_host_memory,
+    is_differentiated,
+    widened,
+)
 from gsp.torch.operators._ritz import RitzMethod, ritz_pairs
 from gsp.torch.operators._sparse import Pattern, Sparse, scatter_sum
 from gsp.torch.operators._tensor_graph import TensorGraph, per_pattern, per_weights
@@ -26,7 +31,10 @@ __all__ = [
     "as_features",
     "as_matrix",
     "as_tensor_graph",
+    "at_least_float32",
+    "check_host_memory",
     "check_propagation",
+    "check_tensor",
     "divergence",
     "dropout",
     "each_state",

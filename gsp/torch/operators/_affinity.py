@@ -8,8 +8,9 @@ import torch
 from torch import Tensor
 
 from gsp.graphs import entry_rows, stored_adjacency
-from gsp.torch.operators._conversion import GraphLike, check_entry_order
+from gsp.torch.operators._conversion import GraphLike, check_entry_order, check_tensor
 from gsp.torch.operators._memo import Memo
+from gsp.torch.operators._modes import has_values
 from gsp.torch.operators._sparse import Pattern, Sparse, scatter_sum
 from gsp.torch.operators._tensor_graph import (
     TensorGraph,
@@ -47,8 +48,9 @@ def affinities_by_type(
         return []
     if not n_types:
         raise ValueError("The model has n_edge_types=0, so edge_type must not be given.")
+    check_tensor("edge_type", edge_type)
     check_entry_order(given, graph, "edge_type")
-    if has_learned_weights(graph):
+    if has_learned_weights(graph) or not has_values(edge_type):
         return _by_type(graph, edge_type, n_types, dtype)
     return _last_types(graph).call(partial(_by_type, graph), edge_type, n_types, dtype)
 
@@ -68,10 +70,11 @@ def _by_type(
         )
     edge_type = edge_type.to(graph.device)
     is_type = edge_type[:, None] == torch.arange(n_types, device=graph.device)
-    if not is_type.any(dim=1).all():
-        raise ValueError(f"edge_type must hold integers from 0 to {n_types - 1}.")
-    if not torch.equal(edge_type, edge_type.index_select(0, mirror_of(graph))):
-        raise ValueError("edge_type must be the same in both directions of each edge.")
+    if has_values(edge_type):
+        if not is_type.any(dim=1).all():
+            raise ValueError(f"edge_type must hold integers from 0 to {n_types - 1}.")
+        if not torch.equal(edge_type, edge_type.index_select(0, mirror_of(graph))):
+            raise ValueError("edge_type must be the same in both directions of each edge.")
     return affinities(graph, graph.edge_weight[:, None] * is_type, dtype)
 
 

@@ -3,7 +3,7 @@
 Each operator has two forms. The plain one is written in torch, runs anywhere and gives every
 derivative. The fused one calls kernels on NumPy arrays, and returns its value and a pullback: the
 function from the gradient for the value to the gradient for each input. Whatever the fused form
-cannot do takes the plain one, or raises. It never yields a wrong or zero gradient.
+cannot do takes the plain one. It never yields a wrong or zero gradient.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -16,7 +16,7 @@ from torch import Tensor
 
 from gsp._kernels.threads import using_threads
 from gsp._typing import Array
-from gsp.torch.operators._modes import is_traced
+from gsp.torch.operators._modes import has_tangent, has_values, is_traced, uncompiled
 
 # None stands for the gradient of an input that needs none.
 Pullback: TypeAlias = Callable[[Array], Sequence[Array | None]]
@@ -27,7 +27,12 @@ def kernels_serve(*tensors: Tensor) -> bool:
     """Whether the fused form can take these inputs."""
     if is_traced():
         return False
-    return all(x.is_cpu and x.dtype in (torch.float32, torch.float64) for x in tensors)
+    for x in tensors:
+        if not x.is_cpu or x.dtype not in (torch.float32, torch.float64):
+            return False
+        if has_tangent(x) or (type(x) is not Tensor and not has_values(x)):
+            return False
+    return True
 
 
 def either_form(
@@ -48,6 +53,7 @@ def as_torch_would() -> Iterator[None]:
 
 class _FusedFunction(torch.autograd.Function):
     @staticmethod
+    @uncompiled
     def forward(ctx: Any, plain: Any, fused: Any, *inputs: Tensor) -> Tensor:
         with as_torch_would():
             value, ctx.pullback = fused(*(x.numpy(force=True) for x in inputs))
@@ -56,6 +62,7 @@ class _FusedFunction(torch.autograd.Function):
         return torch.from_numpy(value)
 
     @staticmethod
+    @uncompiled
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         inputs = ctx.saved_tensors  # raises if one was changed in place
         if torch.is_grad_enabled():  # this gradient will be differentiated in its turn

@@ -190,7 +190,7 @@ def _apply(
         return plain(graph, x, p, normalization)
     return either_form(
         lambda x: plain(graph, x, p, normalization),
-        lambda x: fused(graph.graph, x, p, normalization),
+        lambda x: _fused.apply(fused, graph.graph, x, p, normalization),
         x,
     )
 

@@ -12,7 +12,15 @@ from torch.utils.weak import WeakIdKeyDictionary
 from gsp._errors import AsymmetryError
 from gsp.graphs import Graph, entry_rows, stored_adjacency
 from gsp.torch.operators._memo import Memo
-from gsp.torch.operators._modes import is_differentiated, lasting, widened, widest_float
+from gsp.torch.operators._modes import (
+    has_values,
+    is_differentiated,
+    lasting,
+    uncompiled,
+    unwrapped,
+    widened,
+    widest_float,
+)
 from gsp.torch.operators._sparse import scatter_sum
 from gsp.torch.operators._tensor_graph import Reweighted, TensorGraph, mirror_of, tensor_graph_of
 
@@ -37,10 +45,22 @@ def as_tensor_graph(
     elif not isinstance(graph, Tensor) or graph.layout != torch.strided:
         kind = "a sparse tensor" if isinstance(graph, Tensor) else type(graph).__name__
         raise TypeError(f"graph must be a TensorGraph, a gsp.Graph or an edge_index, got {kind}.")
+    elif not has_values(graph):
+        raise ValueError(
+            "An edge_index is converted by its numbers, but an export or the meta device has none. "
+            "Keep a TensorGraph in the model, and pass that."
+        )
 
-    if edge_weight is not None and is_differentiated(edge_weight):
+    check_tensor("edge_weight", edge_weight)
+    if edge_weight is not None and (is_differentiated(edge_weight) or not has_values(edge_weight)):
         return _with_learned_weights(graph, n_nodes, device, edge_weight)
     return _once(_from_edge_index, _edge_index_of(graph), n_nodes, edge_weight).to(device)
+
+
+def check_tensor(name: str, values: object) -> None:
+    """Demand a tensor, or None. A labelled table would otherwise be read by position."""
+    if values is not None and not isinstance(values, Tensor):
+        raise TypeError(f"{name} must be a tensor, got {type(values).__name__}.")
 
 
 def check_entry_order(given: GraphLike, converted: TensorGraph, what: str) -> None:
@@ -48,7 +68,7 @@ def check_entry_order(given: GraphLike, converted: TensorGraph, what: str) -> No
     if not isinstance(given, Tensor):
         return
     entries = converted.edge_index
-    if not torch.equal(given.to(entries), entries):
+    if has_values(entries) and not torch.equal(given.to(entries), entries):
         raise ValueError(
             f"{what} has one row per entry, so edge_index must be sorted by row and then column, "
             "without repeats or zero weights. Use torch_geometric.utils.coalesce."
@@ -62,7 +82,7 @@ def _edge_index_of(graph: TensorGraph | Tensor) -> Tensor:
 @lasting
 def _once(convert: Callable[..., _Result], edge_index: Tensor, *args: Any) -> _Result:
     """``convert(edge_index, *args)``, not repeated in a loop that passes the same again."""
-    memos: dict[Any, Memo] = _CONVERSIONS.setdefault(edge_index, defaultdict(Memo))
+    memos: dict[Any, Memo] = _CONVERSIONS.setdefault(unwrapped(edge_index), defaultdict(Memo))
     return memos[convert].call(convert, edge_index, *args)
 
 
@@ -97,7 +117,8 @@ def _with_learned_weights(
     if entry_of_arc is not None:  # parallel arcs add
         weights = scatter_sum(weights, entry_of_arc, len(unweighted.edge_weight))
     reweighted = Reweighted(unweighted, weights)
-    _check_learned_weights(edge_index, edge_weight, reweighted)
+    if has_values(edge_weight) and has_values(weights):
+        _check_learned_weights(edge_index, edge_weight, reweighted)
     return reweighted
 
 
@@ -113,6 +134,7 @@ def _pattern_of_arcs(
     return TensorGraph(graph).to(device), torch.tensor(entry_of_arc, device=device)
 
 
+@uncompiled
 def _check_learned_weights(edge_index: Tensor, edge_weight: Tensor, graph: TensorGraph) -> None:
     if not (edge_weight > 0).all():
         raise ValueError(
@@ -123,4 +145,4 @@ def _check_learned_weights(edge_index: Tensor, edge_weight: Tensor, graph: Tenso
     rounding = torch.finfo(widened(edge_weight).dtype).eps ** (2 / 3)  # as much as Graph allows
     asymmetry = (weights - weights.index_select(0, mirror_of(graph))).abs()
     if not (asymmetry <= rounding * weights).all():  # nor is it for an infinite weight
-        _from_edge_index(edge_index, graph.n_nodes, edge_weight)  # its error names the edge
+        _once(_from_edge_index, edge_index, graph.n_nodes, edge_weight)  # which names the edge

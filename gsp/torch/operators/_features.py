@@ -1,22 +1,36 @@
 """Node features, which stay sparse if they are."""
 
+import math
 import warnings
+from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import scipy.sparse as sp
 import torch
 from torch import Tensor
 
 from gsp._checks import checked_coo, real_array
+from gsp._kernels.products import unsigned
+from gsp._limits import check_memory
+from gsp._typing import Array
+from gsp.graphs import Graph, NodeIndex, as_signal, is_table, labelled
+from gsp.torch.operators._modes import has_values, is_differentiated, is_traced, uncompiled
 from gsp.torch.operators._sparse import Pattern, Sparse, index_dtype
+from gsp.torch.operators._tensor_graph import TensorGraph
+
+_DEVICES_WITHOUT_CSR = ("mps",)
 
 
-def as_features(x: Any, weight: Tensor, in_channels: int | None = None) -> Tensor:
-    """Return a dense or CSR tensor. Arrays take the device and precision of a model's weight."""
-    if sp.issparse(x):
-        x = _from_scipy(x, weight)
-    elif not isinstance(x, Tensor):
-        x = torch.tensor(real_array("x", x), dtype=weight.dtype, device=weight.device)
+def as_features(
+    x: Any, weight: Tensor, in_channels: int | None = None, graph: object = None
+) -> Tensor:
+    """Return a dense or CSR tensor. Arrays take the device and precision of a model's weight.
+
+    A labelled table is put in the order of the graph's nodes, which are 0 … n-1 in an edge_index.
+    """
+    if not isinstance(x, Tensor):
+        x = _as_tensor(x, weight, graph)
     if x.ndim != 2 or in_channels not in (None, x.shape[1]):
         raise ValueError(f"x must have shape (nodes, {in_channels}), got {tuple(x.shape)}.")
     if x.layout == torch.strided:
@@ -25,6 +39,9 @@ def as_features(x: Any, weight: Tensor, in_channels: int | None = None) -> Tenso
         raise TypeError(
             f"x is {x.dtype} on {x.device}, but the model is {weight.dtype} on {weight.device}."
         )
+    if x.device.type in _DEVICES_WITHOUT_CSR:
+        _check_dense_size(x.shape, weight)
+        return x.to_dense()
     return x if x.layout == torch.sparse_csr else _compressed(x)
 
 
@@ -40,12 +57,47 @@ def dropout(x: Tensor, rate: float, training: bool) -> Tensor:
     if x.layout == torch.strided:
         # Several times faster on the CPU than torch's own, which draws with bernoulli_.
         return x * torch.rand_like(x).ge_(rate).div_(1 - rate)
-    values = dropout(x.values(), rate, training)
+    return _sparse_dropout(x, rate)
+
+
+@uncompiled
+def _sparse_dropout(x: Tensor, rate: float) -> Tensor:
+    values = dropout(x.values(), rate, training=True)
     return _csr_tensor(x.crow_indices(), x.col_indices(), values, x.shape)
 
 
-def _from_scipy(x: Any, weight: Tensor) -> Tensor:
-    matrix = checked_coo("x", x).tocsr()
+@uncompiled
+def _as_tensor(x: Any, weight: Tensor, graph: object) -> Tensor:
+    if not sp.issparse(x):
+        array = _in_row_order(labelled(x), graph)
+    elif weight.device.type in _DEVICES_WITHOUT_CSR:
+        _check_dense_size(x.shape, weight)
+        array = checked_coo("x", x).toarray()
+    else:
+        return _from_scipy(checked_coo("x", x).tocsr(), weight)
+    # Torch takes no array with a negative stride, such as a reversed view.
+    return torch.tensor(np.ascontiguousarray(array), dtype=weight.dtype, device=weight.device)
+
+
+def _in_row_order(x: Any, graph: object) -> Array:
+    if not (is_table(x) or isinstance(x, Mapping)):
+        return real_array("x", x)
+    if isinstance(graph, TensorGraph):
+        graph = graph.graph
+    if isinstance(graph, Graph):
+        return as_signal(graph, x)
+    return NodeIndex(range(len(x))).align(x, "x")
+
+
+def _check_dense_size(shape: tuple[int, ...], weight: Tensor) -> None:
+    check_memory(
+        math.prod(shape) * weight.element_size(),
+        f"The device {weight.device.type!r} has no sparse CSR tensors, and a dense x",
+        "Run on the CPU, where x stays sparse.",
+    )
+
+
+def _from_scipy(matrix: sp.csr_array, weight: Tensor) -> Tensor:
     index = index_dtype(matrix.nnz, *matrix.shape)
     indptr = torch.tensor(matrix.indptr, dtype=index, device=weight.device)
     indices = torch.tensor(matrix.indices, dtype=index, device=weight.device)
@@ -53,11 +105,13 @@ def _from_scipy(x: Any, weight: Tensor) -> Tensor:
     return _csr_tensor(indptr, indices, values, matrix.shape)
 
 
+@uncompiled
 def _compressed(x: Tensor) -> Tensor:
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # CSR is "in beta"
         return x.to_sparse_csr()
 
 
+@uncompiled
 def _csr_tensor(indptr: Tensor, indices: Tensor, values: Tensor, shape: Any) -> Tensor:
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # CSR is "in beta"
         return torch.sparse_csr_tensor(
@@ -65,22 +119,23 @@ def _csr_tensor(indptr: Tensor, indices: Tensor, values: Tensor, shape: Any) -> 
         )
 
 
+@uncompiled
 def _checked_sparse(x: Tensor) -> Sparse:
     """The parts of a CSR tensor. Torch does not check its indices, and nor do the kernels."""
     pattern = Pattern(x.crow_indices(), x.col_indices(), x.shape[1])
     values = x.values()
-    if x.is_cpu and not _is_well_formed(pattern, len(x), len(values)):
+    may_meet_kernels = x.is_cpu and has_values(values) and not is_traced()
+    if may_meet_kernels and not _is_well_formed(pattern, len(x), len(values)):
         raise ValueError("x is a malformed sparse tensor: its indices lie outside its shape.")
-    return Sparse(pattern, values)
+    # The values are a view of x, and torch.compile fails on a view of a sparse tensor.
+    return Sparse(pattern, values.clone() if is_differentiated(values) else values.detach())
 
 
 def _is_well_formed(pattern: Pattern, n_rows: int, n_entries: int) -> bool:
-    indptr, indices, n_columns = pattern
-    if pattern.n_rows != n_rows or len(indices) != n_entries:
+    indptr, indices = pattern.indptr.numpy(), pattern.indices.numpy()
+    if len(indptr) != n_rows + 1 or len(indices) != n_entries:
         return False
-    if int(indptr[0]) != 0 or int(indptr[-1]) != n_entries or (indptr[1:] < indptr[:-1]).any():
+    if indptr[0] != 0 or indptr[-1] != n_entries or (indptr[1:] < indptr[:-1]).any():
         return False
-    if n_entries == 0:
-        return True
-    least, greatest = indices.aminmax()
-    return int(least) >= 0 and int(greatest) < n_columns
+    # Read as unsigned, a negative index is a huge one.
+    return n_entries == 0 or bool(unsigned(indices).max() < pattern.n_columns)

@@ -4,6 +4,7 @@ The pullbacks come from two identities, in which ν is the node measure: the adj
 is -ν div, and the derivative of S_p is p ν Δ_p.
 """
 
+from collections.abc import Callable
 from itertools import repeat
 
 import numpy as np
@@ -11,9 +12,28 @@ import numpy as np
 from gsp._kernels import message
 from gsp._typing import Array, Normalization
 from gsp.calculus import fused as core
-from gsp.calculus import network_of, node_measure
-from gsp.graphs import Graph
+from gsp.calculus import meaning_of, network_of, node_measure
+from gsp.graphs import Graph, per_graph, stored_adjacency
 from gsp.torch.operators._autograd import Fused
+
+# Products and ratios of two weights within this range leave float32 room for the signal.
+_FLOAT32_WEIGHTS = 1e-10, 1e10
+
+
+def apply(
+    operator: Callable[..., Fused], graph: Graph, x: Array, p: float, normalization: Normalization
+) -> Fused:
+    """One of the four operators of the calculus, in float64 if float32 cannot hold the weights."""
+    weights_cancel = meaning_of(normalization).scales_by_degree  # only w/d enters, in [0, 1]
+    if x.dtype == np.float64 or weights_cancel or _fits_float32(graph):
+        return operator(graph, x, p, normalization)
+    value, wide_pullback = operator(graph, x.astype(np.float64), p, normalization)
+
+    def pullback(grad: Array) -> list[Array]:
+        [for_x] = wide_pullback(grad.astype(np.float64))
+        return [np.asarray(for_x, x.dtype)]
+
+    return value.astype(x.dtype), pullback
 
 
 def gradient(graph: Graph, x: Array, p: float, normalization: Normalization) -> Fused:
@@ -69,3 +89,10 @@ def steps_without_gradient(
 
 def _measure(graph: Graph, normalization: Normalization, like: Array) -> Array:
     return node_measure(graph, normalization).astype(like.dtype)[:, None]
+
+
+@per_graph
+def _fits_float32(graph: Graph) -> bool:
+    weights = stored_adjacency(graph).data
+    least, most = _FLOAT32_WEIGHTS
+    return bool(((least <= weights) & (weights <= most)).all())

@@ -2,16 +2,19 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from gsp._checks import check_count, check_number
-from gsp.torch.operators._sparse import scatter_sum
+from gsp.torch.operators._modes import check_host_memory
+from gsp.torch.operators._sparse import Pattern, Sparse, index_dtype, scatter_sum
 
 _BREAKDOWN = 1e-8  # the β, relative to ‖A‖, below which half of the next vector's digits are lost
 _ASYMMETRY = 1e-4  # the ‖A - Aᵀ‖ / ‖A‖ that rounding in float32 cannot explain
+_LIVE_BASES = 4  # arrays of the size of Q, or of T, that one step and its gradient hold at once
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -76,7 +79,7 @@ def lanczos(
     if batch is None:
         graphs = start.shape[:-1]
         batch = torch.arange(graphs.numel(), device=start.device).repeat_interleave(start.shape[-1])
-    elif batch.shape != start.shape or batch.ndim != 1 or (batch < 0).any():
+    elif not _numbers_graphs(batch, start):
         raise ValueError("batch must number the graph of each entry of a start of shape (n,).")
     else:
         graphs = torch.Size([int(batch.max()) + 1 if len(batch) else 0])
@@ -85,6 +88,7 @@ def lanczos(
         return multiply(x.reshape(start.shape)).flatten()
 
     batching = Batching(batch, graphs.numel())
+    check_host_memory(batching.n_bytes(k), start.device, "The Lanczos process", "Lower k.")
     q, t = tridiagonalize(multiply_flat, start.double().flatten(), k, batching, rtol)
     return BatchedLanczos(q.reshape(*start.shape, k).to(start), t.reshape(*graphs, k, k).to(start))
 
@@ -114,6 +118,25 @@ class Batching(NamedTuple):
         coefficients = self.total(basis * z[:, None])
         return (basis * self.spread(coefficients)).sum(1)
 
+    def block_diagonal(self, basis: Tensor) -> Tensor | Sparse:
+        """The (n, k) bases of all graphs as one matrix Q, with k columns for each graph."""
+        if self.n_graphs == 1:
+            return basis
+        n, k = basis.shape
+        count = partial(
+            torch.arange, dtype=index_dtype(n * k, self.n_graphs * k), device=basis.device
+        )
+        indptr = count(n + 1) * k
+        columns = self.graph_of_node.to(indptr.dtype)[:, None] * k + count(k)
+        return Sparse(Pattern(indptr, columns.flatten(), self.n_graphs * k), basis.flatten())
+
+    def n_bytes(self, k: int) -> int:
+        """About what k steps need. For a gradient, the basis of each step is kept."""
+        n = len(self.graph_of_node)
+        n_bases = (k + 1) / 2 + _LIVE_BASES if torch.is_grad_enabled() else _LIVE_BASES
+        copies = 1 if self.n_graphs == 1 else 3  # a projection on several graphs has two of its own
+        return 8 * int(copies * n_bases * n * k + _LIVE_BASES * self.n_graphs * k**2)
+
 
 def tridiagonalize(
     multiply: Callable[[Tensor], Tensor],
@@ -121,11 +144,17 @@ def tridiagonalize(
     k: int,
     batching: Batching,
     rtol: float = _BREAKDOWN,
+    *,
+    noise: float = 0,
 ) -> tuple[Tensor, Tensor]:
     """The (n, k) basis and (graphs, k, k) tridiagonals of a disjoint union, on checked input.
 
     A step normalises the residual z to q = z / β, and takes the next residual from A q by
     projecting out the whole basis. T has γ = qᵀAq on its diagonal, and β beside it.
+
+    Nodes that a symmetry exchanges have equal entries in each q, but for rounding. The steps
+    magnify that as they do any eigenvector that the basis lacks, until the last columns depend on
+    the order of the nodes. To prevent it, entries of z within `noise` of each other are made equal.
     """
     squared_norm = _rough_squared_norm(multiply, start, batching)
     least_square = torch.zeros_like(squared_norm)  # any start serves, unless it is zero
@@ -148,9 +177,22 @@ def tridiagonalize(
         squared_norm = torch.maximum(squared_norm, batching.total(z.detach().square()))
         least_square = rtol**2 * squared_norm
         z = z - batching.projection(basis, z)
-        z = z - batching.projection(basis, z)  # what rounding left the first time
+        # A second pass removes what rounding left. That is zero in theory, and has no derivative.
+        z = z - batching.projection(basis.detach(), z.detach())
+        if noise:
+            z = z + _step_to_equal(z.detach(), noise)
     above = torch.stack(betas, 1)[:, 1:].diag_embed(1)
     return basis, torch.stack(gammas, 1).diag_embed() + above + above.mT
+
+
+def _step_to_equal(z: Tensor, noise: float) -> Tensor:
+    """What moves each entry to the least one of its cluster, in which no gap exceeds `noise`."""
+    ascending, order = z.sort()
+    begins_cluster = ascending.diff(prepend=ascending[:1]) > noise
+    least = ascending.where(begins_cluster, ascending[:1]).cummax(0).values
+    steps = least - ascending
+    steps = steps.where(steps >= -noise, 0)  # a long chain of small gaps is no rounding
+    return torch.zeros_like(z).scatter(0, order, steps)
 
 
 def _rough_squared_norm(
@@ -161,6 +203,12 @@ def _rough_squared_norm(
         irregular = torch.arange(len(start), dtype=start.dtype, device=start.device).square().cos()
         image = multiply(irregular)
         return (batching.total(image.square()) / batching.total(irregular.square())).nan_to_num()
+
+
+def _numbers_graphs(batch: Any, start: Tensor) -> bool:
+    if not isinstance(batch, Tensor) or batch.is_floating_point():
+        return False
+    return batch.ndim == 1 and batch.shape == start.shape and not (batch < 0).any()
 
 
 def _as_function(operator: Any, shape: torch.Size) -> Callable[[Tensor], Tensor]:

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor
 
-from gsp.torch.operators._modes import lasting
+from gsp.torch.operators._modes import lasting, unwrapped
 
 _Result = TypeVar("_Result")
 
@@ -20,6 +20,7 @@ class Memo:
     @lasting
     def call(self, function: Callable[..., _Result], *arguments: Any) -> _Result:
         """Return ``function(*arguments)``. The function must be the same in every call."""
+        arguments = tuple(map(unwrapped, arguments))
         if self._last is not None:
             last_arguments, last_result = self._last
             if all(map(_are_equal, last_arguments, arguments)):

@@ -13,7 +13,7 @@ from gsp.torch.operators import _fused, _plain
 from gsp.torch.operators._autograd import as_torch_would, either_form, kernels_serve
 from gsp.torch.operators._calculus import as_columns, shaped_like
 from gsp.torch.operators._conversion import GraphLike, as_tensor_graph
-from gsp.torch.operators._modes import is_differentiated
+from gsp.torch.operators._modes import check_host_memory, uncompiled, widened
 from gsp.torch.operators._tensor_graph import TensorGraph, has_learned_weights
 
 _LEAST_EPS = {
@@ -80,10 +80,11 @@ def each_state(
     graph: TensorGraph, x: Tensor, p: float, mu: float, steps: int, eps: float
 ) -> list[Tensor]:
     """[F⁰, …, Fᴷ] for checked settings, in a block without gradients."""
-    states = [x]
+    source = widened(x)
+    states = [source]
     for _ in range(steps):
-        states.append(_take_steps(graph, states[-1], x, p, mu, 1, eps))
-    return states
+        states.append(_take_steps(graph, states[-1], source, p, mu, 1, eps))
+    return [state.to(x.dtype) for state in states]
 
 
 def _take_steps(
@@ -92,21 +93,34 @@ def _take_steps(
     """Message passing from the state f. For a gradient, f must be x itself."""
     kappa = fidelity(p, mu)
     eps = max(eps, _LEAST_EPS[x.dtype])
-    if has_learned_weights(graph) or not kernels_serve(x):
+    is_fused = kernels_serve(x) and not has_learned_weights(graph)
+    is_recorded = torch.is_grad_enabled() and (x.requires_grad or graph.edge_weight.requires_grad)
+    _check_size(graph, x, steps if is_recorded else 1, is_fused)
+    if not is_fused:
         return _plain.message_passing(graph, f, x, p, kappa, eps, steps)
-    if _needs_derivative(x):
-        return either_form(
-            lambda x: _plain.message_passing(graph, x, x, p, kappa, eps, steps),
-            partial(_fused.message_passing, graph.graph, p=p, kappa=kappa, eps=eps, steps=steps),
-            x,
-        )
-    signal = x.numpy(force=True)
-    state = signal if f is x else f.numpy(force=True)
+    if not is_recorded:
+        return _unrecorded_steps(graph, f, x, p, kappa, eps, steps)
+    return either_form(
+        lambda x: _plain.message_passing(graph, x, x, p, kappa, eps, steps),
+        partial(_fused.message_passing, graph.graph, p=p, kappa=kappa, eps=eps, steps=steps),
+        x,
+    )
+
+
+@uncompiled
+def _unrecorded_steps(
+    graph: TensorGraph, f: Tensor, x: Tensor, p: float, kappa: float, eps: float, steps: int
+) -> Tensor:
+    source = x.numpy(force=True)
+    state = source if f is x else f.numpy(force=True)
     with as_torch_would():
-        result = _fused.steps_without_gradient(graph.graph, state, signal, p, kappa, eps, steps)
+        result = _fused.steps_without_gradient(graph.graph, state, source, p, kappa, eps, steps)
     return torch.from_numpy(result)
 
 
-def _needs_derivative(x: Tensor) -> bool:
-    """``no_grad`` switches off reverse mode only."""
-    return torch.is_grad_enabled() if x.requires_grad else is_differentiated(x)
+def _check_size(graph: TensorGraph, x: Tensor, kept_steps: int, is_fused: bool) -> None:
+    """A step holds its state and two arrays over the entries: of numbers, or if plain of rows."""
+    per_entry = 1 if is_fused else x.shape[1]
+    per_step = x.numel() + 2 * len(graph.edge_weight) * per_entry
+    n_bytes = kept_steps * per_step * x.element_size()
+    check_host_memory(n_bytes, x.device, "Message passing", "Use fewer steps or channels.")

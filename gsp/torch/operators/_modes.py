@@ -1,15 +1,82 @@
-"""What torch's modes demand of code that leaves torch for NumPy, or keeps its tensors."""
+"""What torch's modes, devices and precisions demand of code that uses NumPy, or keeps tensors.
+
+Torch has no public way to ask for or to leave some of its modes. This module alone uses the private
+ones.
+"""
+
+import sys
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, TypeVar, cast
 
 import torch
 from torch import Tensor
+from torch._subclasses.fake_tensor import is_fake
+from torch.utils._python_dispatch import _disable_current_modes
 
-# For functions whose tensors are kept: any made in inference mode could not serve training later.
-lasting = torch.inference_mode(False)
+from gsp._limits import check_memory
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+_SURE_TO_FIT = 2**26  # bytes, below which a forward pass does not stop to ask for the budget
+
+
+def uncompiled(function: _Function) -> _Function:
+    """Keep ``torch.compile`` out of a function. It cannot trace SciPy, nor a test of values."""
+    guarded = torch._disable_dynamo(function)  # type: ignore[attr-defined]
+
+    @wraps(function)
+    def call(*args: Any, **options: Any) -> Any:
+        # The guard imports the compiler, which takes seconds. Until then nothing is compiled.
+        if "torch._dynamo" in sys.modules:
+            return guarded(*args, **options)
+        return function(*args, **options)
+
+    return cast(_Function, call)
+
+
+def lasting(function: _Function) -> _Function:
+    """Run a function whose tensors are kept outside the caller's modes, so that they are ordinary.
+
+    One made in inference mode could not serve training later. One made during ``torch.export``
+    would hold no numbers, and one made within ``torch.func`` would belong to that transform.
+    """
+
+    @wraps(function)
+    def call(*args: Any, **options: Any) -> Any:
+        with (
+            torch.inference_mode(False),
+            _disable_current_modes(),
+            torch._C.DisableTorchFunction(),
+            torch._C._DisableFuncTorch(),
+        ):
+            return function(*args, **options)
+
+    return cast(_Function, uncompiled(call))
+
+
+def unwrapped(value: Any) -> Any:
+    """For a `lasting` function: the ordinary tensor within an argument of ``torch.func.grad``."""
+    while isinstance(value, Tensor) and torch._C._functorch.is_gradtrackingtensor(value):
+        value = torch._C._functorch.get_unwrapped(value)
+    return value
+
+
+def has_values(tensor: Tensor) -> bool:
+    """Whether there are numbers to read. On the meta device, or in an export, there are none."""
+    if tensor.is_meta:
+        return False
+    return torch.compiler.is_dynamo_compiling() or not is_fake(tensor)
+
+
+def has_tangent(tensor: Tensor) -> bool:
+    """Whether forward-mode autograd follows this tensor."""
+    return torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None
 
 
 def is_differentiated(tensor: Tensor) -> bool:
     """Whether autograd follows this tensor, in reverse or forward mode."""
-    return tensor.requires_grad or torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None
+    return tensor.requires_grad or has_tangent(tensor)
 
 
 def is_traced() -> bool:
@@ -21,11 +88,22 @@ def is_traced() -> bool:
     )
 
 
+def at_least_float32(dtype: torch.dtype) -> torch.dtype:
+    """The precision to work in. In 16 bits long sums stall, and high powers lose every digit."""
+    return torch.promote_types(dtype, torch.float32)
+
+
 def widened(tensor: Tensor) -> Tensor:
-    """The tensor in float32 if it has less precision, since long sums stall in 16 bits."""
-    return tensor.to(torch.promote_types(tensor.dtype, torch.float32))
+    """The tensor in `at_least_float32`."""
+    return tensor.to(at_least_float32(tensor.dtype))
 
 
 def widest_float(device: torch.device) -> torch.dtype:
     """float64, which Apple's MPS alone lacks."""
     return torch.float32 if device.type == "mps" else torch.float64
+
+
+def check_host_memory(n_bytes: int, device: torch.device, what: str, advice: str) -> None:
+    """Refuse at once what would not fit on the CPU. An accelerator's allocator does so itself."""
+    if device.type == "cpu" and not torch.compiler.is_compiling() and n_bytes > _SURE_TO_FIT:
+        check_memory(n_bytes, what, advice)

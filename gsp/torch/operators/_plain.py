@@ -17,7 +17,11 @@ from gsp.torch.operators._tensor_graph import TensorGraph
 
 
 class _Stencil(NamedTuple):
-    """The gradient's coefficients on each entry from `tail` to `head`, as (entries, 1) columns."""
+    """The gradient's coefficients on each entry from `tail` to `head`, as (entries, 1) columns.
+
+    Weights and the measure keep the graph's precision. In float32 both may be zero at a node of
+    tiny degree, though their ratio is near 1.
+    """
 
     tail: Tensor
     head: Tensor
@@ -47,17 +51,14 @@ def _stencil(graph: TensorGraph, normalization: Normalization, dtype: torch.dtyp
     tail, head = graph.edge_index
     weight = graph.edge_weight[:, None]
     degrees = scatter_sum(weight, tail, graph.n_nodes)
+    degrees = degrees.where(degrees > 0, 1)
     near = far = (tail != head)[:, None]  # a self-loop has no gradient
     if meaning.scales_by_degree:
-        near = near * (weight / degrees.index_select(0, tail)).sqrt()
-        far = far * (weight / degrees.index_select(0, head)).sqrt()
-        weight = torch.ones_like(weight)
-    if meaning.measures_by_degree:
-        measure = degrees.where(degrees > 0, 1)
-    else:
-        measure = torch.ones_like(degrees)
+        near = near * weight.sqrt() / degrees.sqrt().index_select(0, tail)
+        far = far * weight.sqrt() / degrees.sqrt().index_select(0, head)
+        weight = torch.ones_like(weight, dtype=dtype)
+    measure = degrees if meaning.measures_by_degree else torch.ones_like(degrees, dtype=dtype)
     rounding = rounding_level(normalization, torch.finfo(dtype).eps)
-    weight, measure = weight.to(dtype), measure.to(dtype)
     return _Stencil(tail, head, near.to(dtype), far.to(dtype), weight, measure, rounding)
 
 
@@ -72,7 +73,7 @@ def _diffusivity(g: Tensor, p: float) -> Tensor:
 
 def gradient(graph: TensorGraph, x: Tensor, p: float, normalization: Normalization) -> Tensor:
     stencil = _stencil(graph, normalization, x.dtype)
-    return stencil.weight ** (1 / p) * stencil.difference(x)
+    return (stencil.weight ** (1 / p)).to(x.dtype) * stencil.difference(x)
 
 
 def divergence(graph: TensorGraph, flow: Tensor, p: float, normalization: Normalization) -> Tensor:
@@ -80,19 +81,21 @@ def divergence(graph: TensorGraph, flow: Tensor, p: float, normalization: Normal
     weighted = stencil.weight ** (1 / p) * flow
     outflow = stencil.total(stencil.near * weighted)
     inflow = scatter_sum(stencil.far * weighted, stencil.head, graph.n_nodes)
-    return (outflow - inflow) / stencil.measure
+    return ((outflow - inflow) / stencil.measure).to(flow.dtype)
 
 
 def variation(graph: TensorGraph, x: Tensor, p: float, normalization: Normalization) -> Tensor:
     stencil = _stencil(graph, normalization, x.dtype)
     g = stencil.difference(x)
-    return (stencil.weight * _diffusivity(g, p) * g.square()).sum() / 2
+    powers = _diffusivity(g, p) * g.square().sum(1, keepdim=True)
+    return ((stencil.weight * powers).sum() / 2).to(x.dtype)
 
 
 def p_laplacian(graph: TensorGraph, x: Tensor, p: float, normalization: Normalization) -> Tensor:
     stencil = _stencil(graph, normalization, x.dtype)
     g = stencil.difference(x)
-    return -stencil.total(stencil.weight * stencil.near * _diffusivity(g, p) * g) / stencil.measure
+    share = (stencil.weight / stencil.measure.index_select(0, stencil.tail)).to(x.dtype)
+    return -stencil.total(share * stencil.near * _diffusivity(g, p) * g)
 
 
 def message_passing(

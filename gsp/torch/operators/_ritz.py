@@ -4,19 +4,22 @@ Both methods return an (n, 2, k) table: at each node, the values of its componen
 entries of the vectors. NaN pads a component that has fewer than k pairs.
 """
 
+import math
 from functools import partial
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
+import scipy.sparse as sp
 import torch
 from torch import Tensor
 
-from gsp._limits import warn
+from gsp._limits import check_memory, warn
 from gsp._linalg import permuted
 from gsp._typing import Array
 from gsp.calculus import affinity, laplacian
-from gsp.graphs import Graph, components_of
+from gsp.graphs import Components, Graph, components_of
 from gsp.spectral import component_pairs, lanczos
+from gsp.torch.operators._modes import lasting
 from gsp.torch.operators._sparse import Pattern, Sparse
 from gsp.torch.operators._tensor_graph import TensorGraph, node_table, per_weights
 
@@ -26,16 +29,22 @@ _VALUES, _VECTORS = 0, 1  # the middle axis of a table
 _TOLERANCE = 1e-9  # far below the rounding of float32, in which models mostly run
 _SPECTRAL_RADIUS = 2  # of the Laplacian, to which the solver's tolerance is relative
 _RESTARTS = 500
+# Two frequencies are copies of one if they differ by this share of their size, which the rounding
+# of weights to float32 explains, or by this amount, which the rounding of the Laplacian does.
+_TIE_RTOL, _TIE_ATOL = 1e-6, 1e-13
+_MOST_ANGLE = 1e-3  # by which the span of the pairs may be uncertain without a warning
+_TABLE_COPIES = 4  # that are alive while the residuals are found
 
 
 class RitzPairs(NamedTuple):
     """S ≈ V diag(values) Vᵀ, where each column of V lives on one component."""
 
     values: Tensor
-    vectors: Sparse
+    vectors: Tensor | Sparse
 
 
 @per_weights
+@lasting
 def ritz_pairs(graph: TensorGraph, k: int, method: RitzMethod, dtype: torch.dtype) -> RitzPairs:
     """At most k pairs of each component, found once per graph."""
     find = _converged_pairs if method == "converged" else _pairs_of_one_run
@@ -50,16 +59,23 @@ def ritz_pairs(graph: TensorGraph, k: int, method: RitzMethod, dtype: torch.dtyp
     columns = column_of_pair[components.labels][is_entry]
     pattern = Pattern.of(is_entry.sum(axis=1), columns, int(is_pair.sum()), graph.device)
     tensor = partial(torch.tensor, dtype=dtype, device=graph.device)
-    return RitzPairs(tensor(values[is_pair]), Sparse(pattern, tensor(table[:, _VECTORS][is_entry])))
+    vectors = Sparse(pattern, tensor(table[:, _VECTORS][is_entry]))
+    return RitzPairs(tensor(values[is_pair]), vectors.dense_if_full())
 
 
 def _converged_pairs(graph: Graph, k: int) -> Array:
-    """The eigenpairs of S = I - L with the largest values."""
-    table = _empty_table(graph, k)
+    """The eigenpairs of S = I - L with the largest values, in whole eigenspaces.
+
+    A part of an eigenspace would be an arbitrary one, which changes with the order of the nodes.
+    So one pair more is found, and all those that share its eigenvalue are left out with it.
+    """
+    table = _empty_table(graph, k + 1)
     looped = graph.with_self_loops()
     matrix = laplacian(looped)
-    n_components = len(components_of(looped).sizes)
-    wanted = k + n_components - 1  # leaves k to each component, beside the others' null vectors
+    components = components_of(looped)
+    if not graph.n_nodes:
+        return table[:, :, :k]
+    wanted = k + len(components.sizes)  # k + 1 for each, beside the others' null vectors
     for rows, frequencies, vectors in component_pairs(
         looped, matrix, "symmetric", wanted, rtol=_TOLERANCE, maxiter=_RESTARTS
     ):
@@ -67,13 +83,37 @@ def _converged_pairs(graph: Graph, k: int) -> Array:
         table[rows, _VALUES, :found] = 1 - frequencies[:, None]
         table[rows, _VECTORS, :found] = vectors
 
+    frequencies = 1 - table[components.order[components.starts], _VALUES]
+    gaps = np.diff(frequencies)  # after each of the first k pairs; NaN if there is no next
+    is_tie = gaps <= _TIE_RTOL * frequencies[:, 1:] + _TIE_ATOL
+    is_tie[:, 0] = False  # the null vector is known exactly, however near the next pair is
+    last_kept = k - 1 - is_tie[:, ::-1].argmin(axis=1)
+    _check_accuracy(_residuals(matrix, table, components), gaps, last_kept)
+
+    is_kept = np.arange(k) <= last_kept[components.labels, None]
+    return np.where(is_kept[:, None], table[:, :, :k], np.nan)
+
+
+def _residuals(matrix: sp.csr_array, table: Array, components: Components) -> Array:
+    """‖L v - λ v‖ for each pair of each component, and zero where there is no pair."""
     values, vectors = np.nan_to_num(table[:, _VALUES]), np.nan_to_num(table[:, _VECTORS])
-    residual = abs(matrix @ vectors - (1 - values) * vectors).max(initial=0)
-    if residual > _SPECTRAL_RADIUS * _TOLERANCE:
+    squares = np.square(matrix @ vectors - (1 - values) * vectors)
+    return np.sqrt(np.add.reduceat(squares[components.order], components.starts))
+
+
+def _check_accuracy(residuals: Array, gaps: Array, last_kept: Array) -> None:
+    """A vector leans out of the kept span by at most its residual over the gap (Davis, Kahan)."""
+    if residuals.max() > _SPECTRAL_RADIUS * _TOLERANCE:
+        warn(f"Ritz pairs reached a residual of only {residuals.max():.1e}. Lower n_ritz.")
+        return
+    each = np.arange(len(last_kept))
+    gap = gaps[each, last_kept]
+    is_uncertain = (last_kept > 0) & (residuals[each, last_kept] > _MOST_ANGLE * gap)
+    if is_uncertain.any():
         warn(
-            f"Ritz pairs reached a residual of {residual:.1e}. Lower n_ritz, or use ritz='lanczos'."
+            f"n_ritz falls between two eigenvalues that are only {gap[is_uncertain].min():.1e} "
+            "apart, so the output may depend on the order of the nodes. Choose another n_ritz."
         )
-    return table
 
 
 def _pairs_of_one_run(graph: Graph, k: int) -> Array:
@@ -88,8 +128,17 @@ def _pairs_of_one_run(graph: Graph, k: int) -> Array:
         found = len(pairs.values)
         table[rows, _VALUES, :found] = pairs.values
         table[rows, _VECTORS, :found] = pairs.vectors
+    n_pairs = np.isfinite(table[:, _VALUES]).sum(axis=1)
+    if (n_pairs < components.sizes[components.labels]).any():  # or else the pairs are exact
+        warn(
+            "ritz='lanczos' finds pairs that depend on its start vector, so the output depends on "
+            "the order of the nodes. With ritz='converged' it does not."
+        )
     return table
 
 
 def _empty_table(graph: Graph, k: int) -> Array:
-    return np.full((graph.n_nodes, 2, k), np.nan)
+    shape = graph.n_nodes, 2, k
+    what = f"The Ritz pairs of {graph.n_nodes:,} nodes"
+    check_memory(_TABLE_COPIES * 8 * math.prod(shape), what, "Lower n_ritz.")
+    return np.full(shape, np.nan)

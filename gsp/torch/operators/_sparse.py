@@ -13,7 +13,7 @@ from gsp._kernels.layout import pack, unpack
 from gsp._kernels.products import Csr
 from gsp._typing import Array
 from gsp.torch.operators._autograd import Fused, either_form, kernels_serve
-from gsp.torch.operators._modes import is_differentiated
+from gsp.torch.operators._modes import is_differentiated, uncompiled, widened
 
 
 def scatter_sum(values: Tensor, index: Tensor, n: int) -> Tensor:
@@ -54,7 +54,7 @@ def index_dtype(*sizes: int) -> torch.dtype:
 
 
 class Sparse(NamedTuple):
-    """A matrix that multiplies (rows, channels) tensors, in their precision."""
+    """A matrix that multiplies (rows, channels) tensors. Sums have at least 32 bits."""
 
     pattern: Pattern
     values: Tensor
@@ -78,16 +78,13 @@ class Sparse(NamedTuple):
         """The same matrix, rid of stored zeros where that is quick and costs no gradient."""
         if is_differentiated(self.values) or not kernels_serve(self.values):
             return self
-        values = self.values.numpy(force=True)
-        if values.all():
-            return self
-        indptr, indices, kept = map(torch.from_numpy, self.pattern.on_kernels(values).nonzeros())
-        return Sparse(Pattern(indptr, indices, self.pattern.n_columns), kept, self.transposed)
+        return _without_zeros(self)
 
     def __matmul__(self, x: Tensor) -> Tensor:
         plain = partial(_plain_product, self.pattern, self.transposed)
         fused = partial(_fused_product, self.pattern, self.transposed, self._is_learned)
-        return either_form(plain, fused, self.values.to(x.dtype), x)
+        operand = widened(x)
+        return either_form(plain, fused, self.values.to(operand.dtype), operand).to(x.dtype)
 
     def polynomial(self, terms: Mapping[int, Tensor]) -> Tensor:
         """Σ_t Aᵗ terms[t], by Horner's rule. This matrix, A, must be symmetric."""
@@ -96,11 +93,22 @@ class Sparse(NamedTuple):
             return xs[0]
         plain = partial(_plain_horner, self.pattern, powers)
         fused = partial(_fused_horner, self.pattern, powers, self._is_learned)
-        return either_form(plain, fused, self.values.to(xs[0].dtype), *xs)
+        operands = [widened(x) for x in xs]
+        values = self.values.to(operands[0].dtype)
+        return either_form(plain, fused, values, *operands).to(xs[0].dtype)
 
     @property
     def _is_learned(self) -> bool:
         return is_differentiated(self.values)
+
+
+@uncompiled
+def _without_zeros(matrix: Sparse) -> Sparse:
+    pattern, values = matrix.pattern, matrix.values.numpy(force=True)
+    if (values != 0).all():
+        return matrix
+    indptr, indices, kept = map(torch.from_numpy, pattern.on_kernels(values).nonzeros())
+    return Sparse(Pattern(indptr, indices, pattern.n_columns), kept, matrix.transposed)
 
 
 def _plain_product(pattern: Pattern, transposed: bool, values: Tensor, x: Tensor) -> Tensor:

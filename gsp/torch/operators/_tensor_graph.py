@@ -19,7 +19,7 @@ from torch import Tensor
 from gsp._linalg import mirror_entries
 from gsp._typing import Array
 from gsp.graphs import Graph, check_graph, entry_rows, per_graph, stored_adjacency, unchecked_graph
-from gsp.torch.operators._modes import is_differentiated, lasting, widest_float
+from gsp.torch.operators._modes import has_values, is_differentiated, lasting, widest_float
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -69,10 +69,15 @@ class TensorGraph:
         return self.edge_index.device
 
     def to(self, device: torch.device | str) -> Self:
-        """Return this graph on a device."""
+        """Return this graph on a device. Its tensors are copied there only the first time."""
         if device != self.device:
             device = torch.empty(0, device=device).device  # "cuda" may stand for its own "cuda:0"
-        return self if device == self.device else cast(Self, _moved(self, device))
+        if device == self.device:
+            return self
+        moved = object.__new__(type(self))
+        vars(moved).update(vars(self))
+        moved.edge_index, moved.edge_weight = _tensors_on(self, device)
+        return moved
 
     @classmethod
     def batch(cls, graphs: Iterable[TensorGraph | Graph]) -> Self:
@@ -132,6 +137,11 @@ class Reweighted(TensorGraph):
     @cached_property
     def graph(self) -> Graph:  # type: ignore[override]
         """The weights as they are now, for the NumPy core. No operator asks for this."""
+        if not has_values(self.edge_weight):
+            raise ValueError(
+                "The numbers in edge_weight are needed, but an export or the meta device has none. "
+                "Put the weights in the graph, and pass that."
+            )
         weights = self.edge_weight.detach()
         symmetric = torch.maximum(weights, weights.index_select(0, mirror_of(self)))
         matrix = stored_adjacency(self.original.graph).copy()
@@ -200,17 +210,23 @@ def mirror_of(graph: TensorGraph) -> Tensor:
 def _cached(function: Callable[..., Any], graph: TensorGraph, args: tuple[Hashable, ...]) -> Any:
     key = (function, graph.device, *args)
     if key not in graph._cache:
-        graph._cache[key] = lasting(function)(graph, *args)
+        _store(function, graph, args, key)
     return graph._cache[key]
 
 
 @lasting
-def _moved(graph: TensorGraph, device: torch.device) -> TensorGraph:
-    moved = object.__new__(type(graph))
-    vars(moved).update(vars(graph))
-    moved.edge_index = graph.edge_index.to(device)
-    moved.edge_weight = graph.edge_weight.to(device, widest_float(device))
-    return moved
+def _store(
+    function: Callable[..., Any],
+    graph: TensorGraph,
+    args: tuple[Hashable, ...],
+    key: tuple[Hashable, ...],
+) -> None:
+    graph._cache[key] = function(graph, *args)
+
+
+@per_weights
+def _tensors_on(graph: TensorGraph, device: torch.device) -> tuple[Tensor, Tensor]:
+    return graph.edge_index.to(device), graph.edge_weight.to(device, widest_float(device))
 
 
 def _public(attributes: dict[str, Any]) -> dict[str, Any]:

@@ -1,8 +1,13 @@
-"""The state of a run, and the file that it is resumed from."""
+"""The state of a run, and the file that it is resumed from.
+
+The file is torch's zip archive, in which each member has a CRC-32. Torch does not compare those
+when it loads, so a damaged file would resume to other weights. They are compared here.
+"""
 
 import hashlib
+import io
 import os
-import pickle
+import zipfile
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,12 +17,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from gsp._files import replacing
+from gsp._files import check_writable, replacing
 
 Figures: TypeAlias = dict[str, float]
 CheckpointPath: TypeAlias = str | os.PathLike[str]
 
 _FORMAT = 1
+_KEYS = {"format", "identity", "model", "optimizer", "record"}
 
 
 @dataclass
@@ -60,12 +66,15 @@ class Checkpoint:
             "optimizer": optimizer.state_dict(),
             "record": vars(record),
         }
+        archive = io.BytesIO()  # torch's own writing would hide the system's error
+        torch.save(contents, archive)
         with replacing(self.path) as draft:
-            torch.save(contents, draft)
+            draft.write_bytes(archive.getbuffer())
 
     def resume(self, model: nn.Module, optimizer: torch.optim.Optimizer) -> Record:
         """Put the model and optimizer in the state that was saved, if any was."""
         if not self.path.exists():
+            check_writable(self.path)
             return Record()
         stored = self._read()
         if stored["identity"] != self.identity:
@@ -78,10 +87,26 @@ class Checkpoint:
         return Record(**stored["record"])
 
     def _read(self) -> dict[str, Any]:
+        archive = io.BytesIO(self.path.read_bytes())
         try:
-            stored = torch.load(self.path, map_location="cpu", weights_only=True)
-        except (RuntimeError, pickle.UnpicklingError, EOFError, IndexError, KeyError):
+            stored = _load_if_intact(archive)
+        except MemoryError:
+            raise
+        except Exception:  # damage can raise nearly anything in the readers of zips and pickles
             stored = None
-        if not isinstance(stored, dict) or stored.get("format") != _FORMAT:
-            raise ValueError(f"{self.path} is not a checkpoint that this version of gsp can read.")
+        if not isinstance(stored, dict) or stored.keys() != _KEYS or stored["format"] != _FORMAT:
+            raise ValueError(
+                f"{self.path} is damaged, or is not a checkpoint that this version of gsp can "
+                "read. Give another path, or delete it to start afresh."
+            )
         return stored
+
+
+def _load_if_intact(archive: io.BytesIO) -> Any:
+    with zipfile.ZipFile(archive) as members:
+        # A user can switch the sums off, with torch.serialization.set_crc32_options.
+        has_sums = any(member.CRC for member in members.infolist())
+        if has_sums and members.testzip() is not None:
+            return None
+    archive.seek(0)
+    return torch.load(archive, map_location="cpu", weights_only=True)

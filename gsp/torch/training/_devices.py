@@ -1,4 +1,4 @@
-"""The device that a run is on, and its random numbers."""
+"""The device that a run is on, its random numbers and its casts."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -25,6 +25,18 @@ def seeded(seed: int, device: torch.device | None = None) -> Iterator[None]:
             yield
         finally:
             torch.use_deterministic_algorithms(was_on, warn_only=only_warned)
+
+
+@contextmanager
+def fresh_casts() -> Iterator[None]:
+    """Stop ``torch.autocast`` from reusing its casts of weights that change within this block."""
+    was_on = torch.is_autocast_cache_enabled()
+    torch.clear_autocast_cache()
+    torch.set_autocast_cache_enabled(False)
+    try:
+        yield
+    finally:
+        torch.set_autocast_cache_enabled(was_on)
 
 
 def place(model: nn.Module, device: torch.device | str | None) -> torch.Tensor:

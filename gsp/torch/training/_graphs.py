@@ -14,7 +14,7 @@ from gsp._typing import Array
 from gsp.datasets import GraphDataset, Split, check_split
 from gsp.graphs import stored_adjacency
 from gsp.torch.models import GraphRegressor, evaluating
-from gsp.torch.operators import TensorGraph
+from gsp.torch.operators import TensorGraph, widened
 from gsp.torch.training._checkpoint import CheckpointPath, Figures
 from gsp.torch.training._devices import place
 from gsp.torch.training._loop import Plan, descend, train
@@ -125,7 +125,8 @@ def predict_graphs(model: GraphRegressor, dataset: GraphDataset) -> Array:
     batches = _Batches(dataset, place(model, None))
     with evaluating(model):
         chunks = _chunks(np.arange(len(dataset)), _EVALUATION_BATCH)
-        return torch.cat([batches.predict(model, rows) for rows in chunks]).numpy(force=True)
+        predictions = torch.cat([batches.predict(model, rows) for rows in chunks])
+    return widened(predictions).numpy(force=True)
 
 
 class _Batches:
@@ -175,7 +176,7 @@ class _GraphRegression:
 
     def learn(self, optimizer: torch.optim.Optimizer, epoch: int) -> float:
         rows = np.flatnonzero(self.split.train)
-        shuffled = rows[torch.randperm(len(rows)).numpy()]
+        shuffled = rows[torch.randperm(len(rows), device="cpu").numpy()]
         n_steps = math.ceil(len(rows) / self.batch_size)
         batches = self.batches.errors(self.model, shuffled, self.batch_size)
         losses = []
@@ -225,8 +226,8 @@ class _GraphRegression:
 def _standardise(model: GraphRegressor, targets: Array) -> None:
     """Tell the model the mean and deviation of each target."""
     deviations = np.nanstd(targets, axis=0)
-    model.target_mean.copy_(torch.tensor(np.nanmean(targets, axis=0)))
-    model.target_scale.copy_(torch.tensor(np.where(deviations > 0, deviations, 1)))
+    model.target_mean.copy_(torch.from_numpy(np.nanmean(targets, axis=0)))
+    model.target_scale.copy_(torch.from_numpy(np.where(deviations > 0, deviations, 1)))
 
 
 def _chunks(rows: Array, size: int) -> list[Array]:

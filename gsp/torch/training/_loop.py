@@ -11,8 +11,11 @@ from torch import Tensor, nn
 from gsp._checks import check_count, check_number
 from gsp._progress import progress_bar
 from gsp.torch.models import evaluating
+from gsp.torch.operators import check_host_memory
 from gsp.torch.training._checkpoint import Checkpoint, CheckpointPath, Figures, Record
-from gsp.torch.training._devices import seeded
+from gsp.torch.training._devices import fresh_casts, seeded
+
+_TRAINING_COPIES = 5  # of the weights: themselves, gradients, Adam's two moments, and the best
 
 
 @dataclass(frozen=True)
@@ -53,10 +56,13 @@ class Task(Protocol):
         """The data and settings that decide a run, so that no other run's checkpoint is resumed."""
 
 
+@fresh_casts()
 def train(task: Task, plan: Plan, path: CheckpointPath | None, progress: bool | None) -> Record:
     """Train with Adam, and leave the model in evaluation mode with its best weights."""
     model = task.model
     device = next(model.parameters()).device
+    n_bytes = sum(weight.nbytes for weight in model.parameters() if _will_learn(weight))
+    check_host_memory(_TRAINING_COPIES * n_bytes, device, "Training", "Use a smaller model.")
     optimizer = torch.optim.Adam(
         model.parameters(), plan.lr, weight_decay=plan.weight_decay, fused=device.type == "cpu"
     )
@@ -92,6 +98,11 @@ def descend(optimizer: torch.optim.Optimizer, loss: Tensor) -> float:
     loss.backward()
     optimizer.step()
     return loss.item()
+
+
+def _will_learn(weight: nn.Parameter) -> bool:
+    """Whether it has a gradient and a size. A lazy module's has none before its first call."""
+    return weight.requires_grad and not nn.parameter.is_lazy(weight)
 
 
 def _seed_of_epoch(seed: int, epoch: int) -> int:

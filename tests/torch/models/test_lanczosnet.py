@@ -22,6 +22,8 @@ MODELS = {
 }
 models = pytest.mark.parametrize("name", MODELS)
 
+pytestmark = pytest.mark.filterwarnings("ignore:ritz='lanczos'")
+
 
 def build(name, **options):
     torch.manual_seed(0)
@@ -114,6 +116,7 @@ def test_edge_types_add_a_term_each(name):
     assert_close(result, transcription(name, model, x, graph, types), 1e-9)
 
 
+@pytest.mark.slow
 def test_a_large_component_gets_converged_pairs(rng):
     graph = gsp.Graph.from_edges(np.vstack([rng.integers(500, size=(2000, 2)), [[500, 501]]]))
     model, x = build("converged"), features(graph)
@@ -121,6 +124,7 @@ def test_a_large_component_gets_converged_pairs(rng):
 
 
 @models
+@pytest.mark.slow
 def test_gradients_for_inputs_and_parameters(name):
     graph, model = TensorGraph.batch([GRAPHS["loops"], GRAPHS["disconnected"]]), build(name)
     names, weights = zip(*model.named_parameters(), strict=True)
@@ -139,6 +143,7 @@ def test_gradients_for_inputs_and_parameters(name):
 @pytest.mark.parametrize("kind", [LanczosNet, AdaLanczosNet])
 @pytest.mark.parametrize("key", ["loops", "disconnected"])
 @pytest.mark.parametrize("hidden", [64, 128])
+@pytest.mark.slow
 def test_wide_and_narrow_layers_on_sparse_features_equal_plain_torch(kind, key, hidden, rng):
     torch.manual_seed(0)
     graph, model = GRAPHS[key], kind(6, hidden, 2, **SCALES).double().eval()
@@ -330,6 +335,7 @@ def test_the_stored_names_and_shapes_are_fixed():
 
 
 @models
+@pytest.mark.slow
 def test_no_n_by_n_matrix_is_formed(name):
     n = 100_000  # such a matrix would take 80 GB
     graph = gsp.Graph.from_edges([(0, i) for i in range(1, 50)], nodes=range(n))

@@ -86,6 +86,7 @@ def test_sparse_features_give_the_dense_output_and_gradients(model, form):
     torch.testing.assert_close(result, expected)
 
 
+@pytest.mark.slow
 def test_sparse_features_stay_sparse():
     n = 300_000  # dense, they would take 360 GB
     graph = gsp.Graph.from_edges([(0, 1)], nodes=range(n))
@@ -126,6 +127,7 @@ def sample(seed):
     return Data(x=features(graph).float(), edge_index=TensorGraph(graph).edge_index)
 
 
+@pytest.mark.slow
 def test_the_layer_drops_into_a_geometric_model():
     call = "x, edge_index -> x"
     model = Sequential("x, edge_index", [(GCNConv(5, 8), call), (LAYER, call)])
@@ -139,6 +141,7 @@ def test_the_layer_drops_into_a_geometric_model():
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning", "ignore:This DataLoader")
+@pytest.mark.slow
 def test_the_layer_runs_in_forked_workers(rng):
     graph = TensorGraph(gsp.Graph.from_edges(rng.integers(9000, size=(99_000, 2))))
     x, threads = features(graph.graph), torch.get_num_threads()

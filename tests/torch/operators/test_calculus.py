@@ -3,7 +3,7 @@ from functools import partial
 import numpy as np
 import pytest
 import torch
-from torch.autograd import gradcheck, gradgradcheck
+from torch.autograd import forward_ad, gradcheck, gradgradcheck
 
 import gsp
 from gsp.torch import TensorGraph, functional
@@ -41,6 +41,7 @@ def plain(function, graph):
 @operators
 @pytest.mark.parametrize("p", [1, 1.3, 2, 3])
 @pytest.mark.parametrize(("dtype", "rtol"), [(torch.float32, 1e-4), (torch.float64, 1e-11)])
+@pytest.mark.slow
 def test_both_forms_agree_with_the_core_and_each_other(graph, name, options, p, dtype, rtol):
     x = argument(name, graph, dtype=dtype)
     function = partial(getattr(functional, name), graph, p=p, **options)
@@ -57,6 +58,7 @@ def test_both_forms_agree_with_the_core_and_each_other(graph, name, options, p, 
 
 @pytest.mark.parametrize(("name", "options"), [("message_passing", STEPS), ("p_laplacian", {})])
 @pytest.mark.parametrize(("dtype", "rtol"), [(torch.float32, 1e-4), (torch.float64, 1e-11)])
+@pytest.mark.slow
 def test_the_backward_kernels_for_every_number_of_channels(name, options, dtype, rtol):
     graph = random_graph(40, loops=True)
     function = partial(getattr(functional, name), graph, p=2.6, **options)
@@ -67,6 +69,7 @@ def test_the_backward_kernels_for_every_number_of_channels(name, options, dtype,
 
 
 @pytest.mark.parametrize("p", [1.5, 2])
+@pytest.mark.slow
 def test_message_passing_on_a_graph_that_is_renumbered_in_several_windows(p):
     graph = gsp.Graph.from_edges(np.random.default_rng(0).integers(10_000, size=(20_000, 2)))
     function, x = partial(functional.message_passing, graph, p=p, **STEPS), argument("x", graph)
@@ -85,6 +88,7 @@ def test_the_backward_kernel_in_float32_for_weights_of_any_size(decades):
 
 
 @operators
+@pytest.mark.slow
 def test_first_and_second_derivatives(name, options):
     graph = GRAPHS["disconnected"]
     function = partial(getattr(functional, name), graph, p=1.5, **options)
@@ -107,6 +111,7 @@ def test_derivatives_for_edge_weights(name, options):
 
 
 @pytest.mark.filterwarnings("ignore:.*torch.jit")
+@pytest.mark.slow
 def test_torch_func_and_compile_get_the_right_derivatives():
     graph = TensorGraph(GRAPHS["weighted"])
     x = argument("x", graph.graph)
@@ -120,8 +125,9 @@ def test_torch_func_and_compile_get_the_right_derivatives():
     assert_close(torch.vmap(loss)(x.detach().expand(2, -1, -1)), loss(x).detach().expand(2))
     compiled = torch.compile(loss, backend="aot_eager", fullgraph=True)
     assert_close(torch.autograd.grad(compiled(x), x)[0], expected)
-    with torch.autograd.forward_ad.dual_level(), pytest.raises(NotImplementedError):
-        loss(torch.autograd.forward_ad.make_dual(x, expected))
+    with forward_ad.dual_level():
+        tangent = forward_ad.unpack_dual(loss(forward_ad.make_dual(x.detach(), expected))).tangent
+        assert_close(tangent, expected.square().sum())
 
 
 @pytest.mark.parametrize("form", [lambda function, graph: function, plain])

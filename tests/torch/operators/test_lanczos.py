@@ -22,6 +22,7 @@ def starts(*shape):
 
 
 @given(graphs, st.integers(1, 6), seeds)
+@pytest.mark.slow
 def test_it_equals_the_core_padded_with_zeros(graph, k, seed):
     x = np.random.default_rng(seed).normal(size=graph.n_nodes)
     core = gsp.lanczos(gsp.affinity(graph), x, k, rtol=1e-8)
@@ -52,6 +53,7 @@ def test_every_kind_of_batch_gives_each_graph_its_own_answer():
             assert_close(t, expected.tridiagonal)
 
 
+@pytest.mark.slow
 def test_gradients_on_generic_weights():
     def decompose(root, x):
         return tuple(vars(lanczos(root + root.mT, x, 4)).values())
@@ -59,6 +61,7 @@ def test_gradients_on_generic_weights():
     assert gradcheck(decompose, (starts(2, 5, 5).requires_grad_(), starts(2, 5).requires_grad_()))
 
 
+@pytest.mark.slow
 def test_gradients_through_a_breakdown():
     """Polynomials of the ring keep its four distinct eigenvalues, so each breaks down alike."""
 

@@ -6,6 +6,7 @@ import torch
 
 from gsp.datasets import GraphDataset, split
 from gsp.torch import (
+    PGNN,
     AdaLanczosNet,
     GraphRegressor,
     LanczosNet,
@@ -48,6 +49,7 @@ def test_the_readout_is_a_gated_mean_over_each_graph():
 
 
 @pytest.mark.parametrize(("kind", "loss"), [(LanczosNet, "squared"), (AdaLanczosNet, "absolute")])
+@pytest.mark.slow
 def test_training_learns_and_reports_errors_in_the_targets_units(kind, loss):
     targets = TARGETS.copy()
     targets[::7, 0] = np.nan
@@ -59,6 +61,23 @@ def test_training_learns_and_reports_errors_in_the_targets_units(kind, loss):
     assert result.test_mae < 0.3 * np.nanmean(abs(targets - np.nanmean(targets, 0))[SPLIT.test])
 
 
+@pytest.mark.slow
+def test_a_pgnn_can_be_the_backbone_and_leaves_edge_types_aside():
+    torch.manual_seed(0)
+    # The targets are shares of node types, which a small μ would blur.
+    model = GraphRegressor(PGNN(8, 8, 8, p=1.5, mu=50, steps=2, dropout=0), 2, n_node_types=3)
+    result = fit_graphs(model, DATA, SPLIT, epochs=25, lr=0.03, batch_size=12)
+    assert result.test_mae < 0.3 * abs(TARGETS - TARGETS.mean(0))[SPLIT.test].mean()
+    untyped = replace(DATA, edge_types=None)
+    assert_close(predict_graphs(model, untyped), predict_graphs(model, DATA), 0)
+
+
+def test_a_backbone_must_tell_its_width():
+    with pytest.raises(TypeError, match="attribute out_channels"):
+        GraphRegressor(torch.nn.Identity(), 1)
+
+
+@pytest.mark.slow
 def test_an_interrupted_run_resumes_to_the_same_result(tmp_path):
     def interrupt(*_):
         next(calls)

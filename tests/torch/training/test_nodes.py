@@ -20,6 +20,7 @@ def accuracy(model, mask):
     return (model(DATA.features, DATA.graph).argmax(1).numpy() == DATA.labels)[mask].mean()
 
 
+@pytest.mark.slow
 def test_the_graph_helps_where_it_holds_the_classes():
     with_graph, without = (fit(new_model(steps), DATA, SPLIT, epochs=100) for steps in (4, 0))
     assert with_graph.test_accuracy > without.test_accuracy + 0.1
@@ -54,6 +55,7 @@ def test_test_labels_do_not_steer_training():
     assert honest.test_accuracy + other.test_accuracy == pytest.approx(1)
 
 
+@pytest.mark.slow
 def test_an_interrupted_run_resumes_to_the_same_result(tmp_path):
     def interrupt(*_):
         next(calls)
