@@ -72,6 +72,7 @@ def add_parser(commands: Any) -> None:
     GRAPH.add_to(parser)
     SIGNAL.add_to(parser)
     LABELS.add_to(parser)
+    parser.set_defaults(label_column=None)
 
     group = parser.add_argument_group("settings", "Defaults depend on the model and data.")
     for name, options in _SETTINGS.items():

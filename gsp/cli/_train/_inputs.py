@@ -32,7 +32,7 @@ def read_problem(args: argparse.Namespace, name: str | None) -> Classification |
     """A file is a graph if it comes with labels, and otherwise a table of molecules."""
     if name in _MOLECULES and args.labels:
         warn(f"{name} has its own targets, so --labels is not used.", UserWarning)
-    if LABELS.given(args) and not args.labels:
+    if not args.labels and any(value is not None for value in LABELS.given(args).values()):
         warn("The flags for reading labels are not used without --labels.", UserWarning)
     if name in _MOLECULES:
         return Regression(_MOLECULES[name]())
