@@ -23,6 +23,8 @@ _FOR_VARIANCES = 4e-3  # far below the noise of sampling
 _SETTLED = 10  # times the tolerance: the most that the last step may move values, in that unit
 _MOST_ITERATIONS = 3000
 _DOMINANCE = 1e-6  # keeps the preconditioner positive definite
+_IMPLIED_DRAWS = 4  # what the implied precision of a known value is worth, beside the sampled one
+_LEAST_IMPLIED = 0.5  # of Q_ii: a smaller difference is mostly noise
 _SMOOTHING_REACH = 8  # times on each side, within one gap, over which variances are averaged
 
 
@@ -91,7 +93,7 @@ class Posterior:
         gap_diagonal = self.diagonal.take(self.gaps)
         sampled = np.zeros(len(self.gaps))
         from_gaps = np.zeros(self.shape, np.float32)
-        from_known = np.full(self.shape, np.finfo(np.float32).tiny)
+        from_known = np.zeros(self.shape, np.float32)
         shortfall = 0.0
         for _ in progress(range(n_draws), "Deviations"):
             forces = self.process.draw(rng)
@@ -102,7 +104,10 @@ class Posterior:
             explained = self.process.times(self._scattered(error))
             from_gaps += explained**2
             from_known += (forces - explained) ** 2
-        from_known.put(self.gaps, 1)
+        # The two parts sum to Q_ii. That steadies the denominator, which few draws may leave tiny.
+        from_gaps /= n_draws
+        implied = np.maximum(self.diagonal - from_gaps, _LEAST_IMPLIED * self.diagonal)
+        from_known = (from_known + _IMPLIED_DRAWS * implied) / (n_draws + _IMPLIED_DRAWS)
         variances = (1 + from_gaps / from_known) / self.diagonal
         variances.put(self.gaps, self._smoothed(1 / gap_diagonal + sampled / n_draws))
         return Uncertainty(variances, shortfall)

@@ -11,7 +11,7 @@ from gsp._limits import check_memory, warn
 from gsp._typing import Array, Rng, Signal
 from gsp.graphs import Graph, as_signal, component_labels, counted, node_index
 from gsp.spectral import in_dtype
-from gsp.timevertex._estimation import Settings
+from gsp.timevertex._estimation import Estimate
 from gsp.timevertex._network import Network
 from gsp.timevertex._outliers import find_outliers, scores
 from gsp.timevertex._validation import validate
@@ -154,15 +154,15 @@ def restore(
     replaced = outliers.reshape(x.shape)
     if noise is None:
         np.copyto(signal, x, where=~np.isnan(x) & ~replaced)
-    graph_weight = parts.settings.blend.graph_weight
+    largest = np.finfo(x.dtype).max  # a code for a missing value, such as 1e37, may score higher
     return Restoration(
         signal,
         in_dtype("A deviation", np.ldexp(parts.std, exponent), x.dtype).reshape(x.shape),
-        parts.scores.astype(x.dtype, copy=False).reshape(x.shape),
+        parts.scores.clip(-largest, largest).astype(x.dtype).reshape(x.shape),
         replaced,
         float(np.ldexp(parts.error, exponent)),
-        graph_share=1 / (1 + table.shape[1] / len(table) / graph_weight),
-        periods=parts.settings.periods,
+        graph_share=1 / (1 + table.shape[1] / len(table) / parts.graph_weight),
+        periods=parts.periods,
     )
 
 
@@ -173,7 +173,8 @@ class _Parts(NamedTuple):
     std: Array
     scores: Array
     error: float
-    settings: Settings
+    graph_weight: float
+    periods: tuple[float, ...]
 
 
 def _checked_noise(graph: Graph, noise: float | Signal) -> Array:
@@ -240,7 +241,7 @@ def _restore_all(
     all_scores = (table - signal) / np.maximum(deviations, np.finfo(np.float32).eps)
     judged = gaps if gaps.any() else ~gaps
     errors = np.broadcast_to(deviations, table.shape).copy()
-    settings = Settings()
+    parts = _Parts(signal, std, all_scores, 0, graph_weight=np.inf, periods=())
     if rows.size:
         own_noise = None if noise is None else noise[rows]
         network = _network(adjacency, rows, table)
@@ -249,8 +250,8 @@ def _restore_all(
         std[rows] = varying.std
         all_scores[rows] = varying.scores
         errors[rows] = varying.error
-        settings = varying.settings
-    return _Parts(signal, std, all_scores, _root_mean_square(errors[judged]), settings)
+        parts = parts._replace(graph_weight=varying.graph_weight, periods=varying.periods)
+    return parts._replace(error=_root_mean_square(errors[judged]))
 
 
 def _restore_varying(
@@ -261,21 +262,11 @@ def _restore_varying(
     n_fits = max(n_draws // _DRAWS_PER_FIT, 1)
     # The factors are averages over many values, so the deviations behind them may be rougher.
     fitted, interval_factor, error_factor = validate(network, clean, n_draws // 2, rng)
-    fitted = fitted.with_values(clean, rng)
-    signal = np.zeros(table.shape)
-    shortfall = 0.0
-    for _ in range(n_fits):
-        fitted = fitted.advanced(rng)
-        mean, missed_by = fitted.mean()
-        signal += fitted.units.restore(mean) / n_fits
-        shortfall = max(shortfall, missed_by)
-    variances, missed_by = fitted.posterior.uncertainty(n_draws, rng)
-    if max(shortfall, missed_by):
-        warn(
-            f"restore's solver stopped at a residual of {max(shortfall, missed_by):.1e} "
-            "deviations, so long gaps and their bars may be off. Drop the times at the ends of "
-            "the record, and the sensors, that have hardly any readings."
-        )
+    fitted = fitted.with_values(clean, rng).advanced(rng)
+    mean, mean_shortfall = fitted.mean()
+    variances, variance_shortfall = fitted.posterior.uncertainty(n_draws, rng)
+    _report_shortfall(max(mean_shortfall, variance_shortfall))
+    signal = fitted.units.restore(_averaged(fitted, mean, n_fits, rng))
 
     gaps = fitted.gaps
     deviations = fitted.units.scales * np.sqrt(variances)
@@ -291,7 +282,33 @@ def _restore_varying(
         error = float(_without_noise(error, _root_mean_square(np.broadcast_to(noise, gaps.shape))))
     else:
         np.clip(signal, *_bounds(clean), out=signal)
-    return _Parts(signal, std, scores(fitted, table, mean, variances), error, fitted.settings)
+    return _Parts(
+        signal,
+        std,
+        scores(fitted, table, mean, variances),
+        error,
+        fitted.settings.blend.graph_weight,
+        fitted.settings.periods,
+    )
+
+
+def _averaged(fitted: Estimate, mean: Array, n_fits: int, rng: np.random.Generator) -> Array:
+    """A mean, averaged with those of the next rounds. Each has its own error from sampling."""
+    total = mean.astype(float)
+    for _ in range(1, n_fits):
+        fitted = fitted.advanced(rng)
+        values, shortfall = fitted.mean()
+        _report_shortfall(shortfall)
+        total += values
+    return total / n_fits
+
+
+def _report_shortfall(shortfall: float) -> None:
+    if shortfall:
+        warn(
+            f"restore's solver stopped at a residual of {shortfall:.1e} deviations, so long gaps "
+            "and their bars may be off. Drop the sensors and times that have hardly any readings."
+        )
 
 
 def _without_noise(deviations: Array | float, noise: Array | float) -> Array:

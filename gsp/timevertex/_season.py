@@ -19,8 +19,8 @@ _TIMES_PER_LINE = 12  # at least, so that most of the spectrum is left to the sm
 _MOST_SENSORS = 200  # whose periodograms are searched
 _PADDING = 8  # samples of the periodogram for each cycle in the record
 _BACKGROUND_WIDTH = 15  # in cycles in the record
-_SCATTER_WIDTH = 60
-_SIGNIFICANT = 4  # robust deviations of the log periodogram from its background
+# In robust deviations of the log periodogram. A false peak does little harm: its gain is near 1.
+_SIGNIFICANT = 3.5
 _MAD_TO_DEVIATION = 1.4826
 _LEAK_MARGIN = 1.5  # in log power, since noise adds to a side lobe
 _LEAST_GAIN = 1e-2  # bounds the condition of the model
@@ -41,12 +41,10 @@ def find_periods(table: Array) -> tuple[float, ...]:
     log_power = np.log(power + np.finfo(np.float32).tiny, dtype=float)
     log_power = np.r_[log_power, log_power[-2]]  # mirrored, so that a period of 2 can be a peak
     excess = log_power - median_filter(log_power, _BACKGROUND_WIDTH * _PADDING + 1, mode="mirror")
-    # The scatter is wider at frequencies where the sensors move together.
-    local = median_filter(np.abs(excess), _SCATTER_WIDTH * _PADDING + 1, mode="mirror")
-    deviations = _MAD_TO_DEVIATION * np.maximum(local, np.median(np.abs(excess)))
+    deviation = _MAD_TO_DEVIATION * np.median(np.abs(excess))
 
     peaks = np.flatnonzero((log_power == maximum_filter1d(log_power, 2 * _PADDING - 1))[:-1])
-    peaks = peaks[excess[peaks] > _SIGNIFICANT * deviations[peaks]]
+    peaks = peaks[excess[peaks] > _SIGNIFICANT * deviation]
     peaks = peaks[peaks * n_times >= _LEAST_CYCLES * length]
     peaks = _without_side_lobes(peaks, log_power[peaks], length / n_times)
     peaks = peaks[np.argsort(-excess[peaks])][: min(_MOST_LINES, n_times // _TIMES_PER_LINE)]
@@ -98,4 +96,4 @@ class Season(NamedTuple):
         weighted = background(amplitudes @ self.waves.T) @ self.waves
         excess = (amplitudes * weighted).mean(axis=0).reshape(-1, 2).mean(axis=1)
         gains = np.clip(excess, 1, _LEAST_GAIN**-2) ** -0.5
-        return Season(self.waves, np.repeat(gains, 2))
+        return self._replace(gains=np.repeat(gains, 2))

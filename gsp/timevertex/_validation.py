@@ -1,6 +1,6 @@
 """What held-out values decide: the settings of the model, and how far its deviations are right."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -68,26 +68,27 @@ def validate(network: Network, x: Array, n_draws: int, rng: np.random.Generator)
 def _search(network: Network, x: Array, hidden: Array, rng: np.random.Generator) -> _Trial:
     """Start from the graph alone. Try a season, ever more learned covariance, a learned basis."""
 
-    def attempt(start: _Trial, **changes: Any) -> _Trial:
-        settings = start.estimate.settings._replace(**changes)
+    def attempt(start: _Trial, blend: Blend) -> _Trial:
+        settings = start.estimate.settings._replace(blend=blend)
         return _judge(start.estimate.with_settings(settings).advanced(rng), x, hidden)
 
     best = _judge(Estimate.of(network, np.where(hidden, np.nan, x), rng), x, hidden)
     periods = find_periods(best.estimate.completed)
     if periods:
-        seasonal = attempt(best, periods=periods)
+        # Fitted to the same sample, so that nothing but the season can make the difference.
+        seasonal = _judge(best.estimate.with_settings(Settings(periods=periods)), x, hidden)
         if seasonal.improves_on(best):
             best = seasonal
     if not network.family.learns_covariance or best.estimate.units.level_variances is None:
         return best
     for graph_weight in progress(_GRAPH_WEIGHTS, "Learned covariance"):
-        blended = attempt(best, blend=Blend(graph_weight))
+        blended = attempt(best, Blend(graph_weight))
         if not blended.improves_on(best):
             break
         best = blended
     graph_weight = best.estimate.settings.blend.graph_weight
     if graph_weight < 1:
-        learned = attempt(best, blend=Blend(graph_weight, learns_basis=True))
+        learned = attempt(best, Blend(graph_weight, learns_basis=True))
         if learned.improves_on(best):
             best = learned
     return best
