@@ -39,7 +39,13 @@ class Edges:
     scale: float
 
     @classmethod
-    def of(cls, graph: Graph, normalization: Normalization, p: float) -> Self:
+    def of(
+        cls,
+        graph: Graph,
+        normalization: Normalization,
+        p: float,
+        least_capacity: float = LEAST_CAPACITY,
+    ) -> Self:
         """The edges i < j of a graph, in the order of its adjacency matrix."""
         gradient = incidence(graph, normalization, p)  # two entries a row: the tail's, the head's
         tail, head = np.ascontiguousarray(gradient.indices.reshape(-1, 2).T, np.uint32)
@@ -52,7 +58,7 @@ class Edges:
             head=head,
             near=lesser_end / null[tail],
             far=lesser_end / null[head],
-            capacity=np.maximum((row_sizes / scale) ** p, LEAST_CAPACITY),
+            capacity=np.maximum((row_sizes / scale) ** p, least_capacity),
             null=null / null.max(initial=0),
             scale=scale,
         )
@@ -98,6 +104,10 @@ class Edges:
         out = np.empty((*x.shape[:-1], len(self.tail)))
         kernels.differences(*self.arrays, _rows(x), _rows(out))
         return out
+
+    def magnitudes(self, x: Array) -> Array:
+        """|D| |x|, for one channel: what the rounding of each difference is proportional to."""
+        return self.near * abs(x[self.tail]) + self.far * abs(x[self.head])
 
     def inflow(self, y: Array) -> Array:
         """Dᵀ y."""

@@ -38,6 +38,15 @@ class Hierarchy(NamedTuple):
         kernels.fold_downwards(self.parents, roots)
         return roots.astype(np.intp)
 
+    def siblings(self) -> Array:
+        """The two clusters of each merger, as rows."""
+        children = np.flatnonzero(self.parents != np.arange(len(self.parents)))
+        return children[np.argsort(self.parents[children], kind="stable")].reshape(-1, 2)
+
+    def members(self, cluster: int) -> Array:
+        """The nodes of a cluster, as a mask."""
+        return self.largest_around(np.eye(1, len(self.parents), cluster)[0]) > 0
+
     def largest_within(self, values: Array) -> Array:
         """For each cluster, the largest value on its nodes."""
         return self._fold_upwards(values, add_logarithms=False)

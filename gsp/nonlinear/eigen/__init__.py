@@ -2,6 +2,7 @@
 
 `_inverse_power`, `_power`, `_reweighting` and `_continuation` each get near a pair, and `_newton`
 finishes it. `_multistart` decides which of them to run. At p = 1, `_level_sets` does all of this.
+For what hangs on by very weak edges, `_weak_parts` guesses and `_chord_newton` finishes.
 """
 
 from gsp.nonlinear.eigen._bisection import bisect

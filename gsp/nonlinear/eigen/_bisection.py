@@ -17,6 +17,7 @@ from gsp.nonlinear.eigen._inverse_power import inverse_power_method
 from gsp.nonlinear.eigen._level_sets import best_side
 from gsp.nonlinear.eigen._problem import Eigenproblem, count_starts
 from gsp.nonlinear.eigen._thresholds import side_sums, thresholds
+from gsp.nonlinear.eigen._weak_parts import weak_mergers, with_light_nodes_placed
 
 _MOST_STARTS = 8  # fewer than for a single cut, since there are about 2k of them to find
 
@@ -66,7 +67,10 @@ def _best_split(whole: Eigenproblem, inside: Array, p: float, rng: np.random.Gen
         cost = ratios.min() - ratio_now
         if cost < best.cost:
             best = _Split(cost, rows[order[: ratios.argmin() + 1]])
-    return best
+
+    # No cost can tell where a light node belongs. It goes with the nodes that it hangs from.
+    leaves = with_light_nodes_placed(inner, masses, np.isin(rows, best.rows), ratio=0)
+    return best._replace(rows=rows[leaves])
 
 
 def _second_levels(problem: Eigenproblem, rng: np.random.Generator) -> list[Array]:
@@ -78,8 +82,7 @@ def _second_levels(problem: Eigenproblem, rng: np.random.Generator) -> list[Arra
     n_starts = min(count_starts(problem.graph, None), _MOST_STARTS)
     if problem.p == 1:
         return [best_side(problem, n_starts, rng).mask, problem.smooth_vectors[0] / null]
-    return [
-        guess.vector / null
-        for u in problem.smooth_starts(n_starts, rng)
-        for guess in islice(inverse_power_method(problem, u), 1)
-    ]
+    candidates = [merger.lighter for merger in weak_mergers(problem, n_starts)]
+    for u in problem.smooth_starts(n_starts, rng):
+        candidates += [guess.vector / null for guess in islice(inverse_power_method(problem, u), 1)]
+    return candidates

@@ -8,8 +8,10 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from gsp._typing import Array
+from gsp.nonlinear.eigen._chord_newton import chord_newton
 from gsp.nonlinear.eigen._newton import FEW_STEPS, newton, smoothed_newton
 from gsp.nonlinear.eigen._problem import Eigenproblem, Pair
+from gsp.nonlinear.eigen._weak_parts import weak_mergers
 
 _MOST_ATTEMPTS = 8
 _STEP_GROWTH = 1.5
@@ -47,5 +49,7 @@ def first_certified(pairs: Iterable[Pair], rtol: float) -> Pair | None:
 
 def _corrections(problem: Eigenproblem, u: Array) -> Iterator[Pair]:
     yield newton(problem, u, steps=FEW_STEPS)
+    if weak_mergers(problem, 1):
+        yield chord_newton(problem, u)
     if problem.p < 2:
         yield from smoothed_newton(problem, u)

@@ -18,9 +18,16 @@ import numpy as np
 
 from gsp._progress import progress
 from gsp._typing import Array
+from gsp.nonlinear.eigen._chord_newton import balanced_flows
 from gsp.nonlinear.eigen._inverse_power import inverse_power_method
 from gsp.nonlinear.eigen._problem import Eigenproblem, Pair
-from gsp.nonlinear.eigen._thresholds import Side, best_threshold
+from gsp.nonlinear.eigen._thresholds import Side, best_threshold, side_of
+from gsp.nonlinear.eigen._weak_parts import (
+    WEAK,
+    denoised_levels,
+    weak_mergers,
+    with_light_nodes_placed,
+)
 from gsp.nonlinear.regularization import Problem, iterates, solve
 
 _MOST_STEPS = 50  # a handful are usual
@@ -36,6 +43,8 @@ _FLOWS_GAP = 1e-13
 # Flows are sought unless the residual is far below rtol, and then until it is safely below.
 _NO_FLOWS_NEEDED = 1e-3
 _FLOWS_SUFFICE = 0.1
+_MOST_REROUTINGS = 8  # each fills some more edges
+_LEAST_ROOM = 1e-9  # a full edge may still have to give up some of its flow
 
 
 def best_side(
@@ -48,7 +57,12 @@ def best_side(
         for u in progress(_starts(problem, n_starts, rng, hints), "Cuts")
     )
     best = min(sides, key=lambda side: side.ratio)
-    return _improved(problem, best, _FINE_GAP, set())
+    best = _improved(problem, best, _FINE_GAP, set())
+    mask = with_light_nodes_placed(problem.edges, problem.masses, best.mask, best.ratio)
+    if (mask == best.mask).all():
+        return best
+    placed = side_of(problem, mask)
+    return placed if placed.ratio <= best.ratio * (1 + _IMPROVEMENT) else best
 
 
 def cut_pair(problem: Eigenproblem, side: Side, rtol: float) -> Pair:
@@ -61,17 +75,29 @@ def cut_pair(problem: Eigenproblem, side: Side, rtol: float) -> Pair:
     uncut = side.mask[edges.tail] == side.mask[edges.head]
     y = np.where(uncut, 0, np.sign(edges.differences(u)))
     best = problem.pair(side.ratio, u, y)
-    if best.residual <= _NO_FLOWS_NEEDED * rtol or not uncut.any():
+    if problem.error(best) <= _NO_FLOWS_NEEDED * rtol or not uncut.any():
         return best
 
-    step = _denoising_step(problem, side)
-    x = step.x - step.compliance * edges.inflow(edges.capacity * y)
-    both_sides = Problem(edges.part(uncut, np.ones(len(u), bool)), 1, x, step.mu)
-    for iterate in iterates(both_sides, _FLOWS_GAP):
-        y[uncut] = iterate.flows[0]
-        best = min(best, problem.pair(side.ratio, u, y), key=lambda pair: pair.residual)
-        if best.residual <= _FLOWS_SUFFICE * rtol:
+    if not _is_weak(problem, side):
+        step = _denoising_step(problem, side)
+        x = step.x - step.compliance * edges.inflow(edges.capacity * y)
+        both_sides = Problem(edges.part(uncut, np.ones(len(u), bool)), 1, x, step.mu)
+        for iterate in iterates(both_sides, _FLOWS_GAP):
+            y[uncut] = iterate.flows[0]
+            best = min(best, problem.pair(side.ratio, u, y), key=lambda pair: pair.residual)
+            if best.residual <= _FLOWS_SUFFICE * rtol:
+                break
+
+    # What is left, at light nodes or at the scale of a weak cut, goes where there is room.
+    signs = _balanced_signs(problem, side)
+    y = best.flows
+    for _ in range(_MOST_REROUTINGS):
+        if problem.error(best) <= _FLOWS_SUFFICE * rtol:
             break
+        room = np.where(uncut, np.maximum(1 - abs(y), _LEAST_ROOM), 0)
+        pair = problem.pair(side.ratio, u, balanced_flows(problem, side.ratio, signs, y, room))
+        best = min(best, pair, key=problem.error)
+        y = pair.flows
     return best
 
 
@@ -85,8 +111,10 @@ def node_pairs(problem: Eigenproblem, count: int) -> Iterator[Pair]:
 def _starts(
     problem: Eigenproblem, n_starts: int, rng: np.random.Generator, hints: Iterable[Array]
 ) -> Iterator[Array]:
-    """The smooth vectors with the best thresholds, each as it is and after a descent near p = 1."""
+    """Weak clusters, and the best smooth vectors, as they are and after a descent near p = 1."""
     yield from hints
+    for merger in weak_mergers(problem, n_starts):
+        yield merger.lighter * problem.edges.null
     screened = nsmallest(
         (n_starts + 1) // 2,
         problem.smooth_starts(_SCREENED_PER_START * n_starts, rng),  # the Fiedler vector is first
@@ -106,17 +134,36 @@ def _improved(problem: Eigenproblem, side: Side, rtol: float, seen: set[bytes]) 
         if key in seen:
             break
         seen.add(key)
-        denoised = solve(_denoising_step(problem, side), rtol).signal[0]
-        found = best_threshold(problem, denoised)
+        found = best_threshold(problem, _denoised(problem, side, rtol))
         if not found.ratio < side.ratio * (1 - _IMPROVEMENT):
             break
         side = found
     return side
 
 
+def _denoised(problem: Eigenproblem, side: Side, rtol: float) -> Array:
+    """The result of one step."""
+    if not _is_weak(problem, side):
+        return solve(_denoising_step(problem, side), rtol).signal[0]
+    log_masses = np.log2(side.ratio) - 1 + np.log2(problem.masses)
+    signs = _balanced_signs(problem, side)
+    return problem.edges.null * denoised_levels(problem.edges, signs, log_masses, rtol)
+
+
+def _is_weak(problem: Eigenproblem, side: Side) -> bool:
+    """Whether the weight of the cut would be lost in the rounding of the other edges."""
+    weight = side.ratio * problem.masses[side.mask].sum()
+    return bool(weight < WEAK * problem.edges.cut_weights(1).max())
+
+
+def _balanced_signs(problem: Eigenproblem, side: Side) -> Array:
+    """1 on the side, and elsewhere the constant that makes the mean zero."""
+    masses = problem.masses
+    return np.where(side.mask, 1, -masses[side.mask].sum() / masses[~side.mask].sum())
+
+
 def _denoising_step(problem: Eigenproblem, side: Side) -> Problem:
     """The problem that a step from this side solves."""
-    null, masses = problem.edges.null, problem.masses
-    signs = np.where(side.mask, 1, -masses[side.mask].sum() / masses[~side.mask].sum())
-    mu = side.ratio / 2 * masses / null**2
-    return Problem(problem.edges, 1, (signs * null)[None], mu[None])
+    null = problem.edges.null
+    mu = side.ratio / 2 * problem.masses / null**2
+    return Problem(problem.edges, 1, (_balanced_signs(problem, side) * null)[None], mu[None])

@@ -1,7 +1,8 @@
 """The search for several pairs of a connected graph: many starts, and which results to keep.
 
-No method lists the p-eigenpairs in order. There are three sources of candidates:
+No method lists the p-eigenpairs in order. There are four sources of candidates:
 
+- *weak parts* of the graph, each of which has a pair far below the ordinary ones;
 - *minima* of the quotient over centred vectors, of which the least is the second pair;
 - *maxima*, of which the greatest is the largest pair;
 - for each *rank*, the pair that the linear eigenvector of that rank leads to.
@@ -11,6 +12,7 @@ candidate is kept if its residual meets the tolerance, and it repeats none that 
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from heapq import merge
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -19,6 +21,7 @@ import numpy as np
 from gsp._progress import progress
 from gsp._typing import Array
 from gsp.nonlinear._edges import phi
+from gsp.nonlinear.eigen._chord_newton import chord_newton
 from gsp.nonlinear.eigen._continuation import Start, first_certified, follow_branch
 from gsp.nonlinear.eigen._inverse_power import inverse_power_method
 from gsp.nonlinear.eigen._level_sets import best_side, cut_pair, node_pairs
@@ -26,12 +29,15 @@ from gsp.nonlinear.eigen._newton import FEW_STEPS, newton, smoothed_newton
 from gsp.nonlinear.eigen._power import ROUGH_TOLERANCE, Stage, power_method
 from gsp.nonlinear.eigen._problem import MOST_NODES_FOR_DENSE_STEPS, Eigenproblem, Guess, Pair
 from gsp.nonlinear.eigen._reweighting import BY_LIKENESS, BY_RANK, reweight
+from gsp.nonlinear.eigen._weak_parts import WEAK, wavelet, weak_mergers
 
 # The direction of a search, as the sign that puts its best value first.
 _DOWNWARDS = 1
 _UPWARDS = -1
 
 _NEAR_CUT = 1.35  # below this p, the best cut is a start that smooth vectors cannot replace
+_OUT_OF_REACH = WEAK**2  # the other searches cannot even begin on a value this far down
+_APART = 100  # wavelets whose values are closer than this factor mix in the eigenvectors
 _SPARE_VECTORS = 2  # reweighting tracks this many beyond the one it seeks, since values cross
 _LINGERING_STEPS = 20, 100  # the power method lingers at lesser pairs before it moves on
 
@@ -57,11 +63,16 @@ class Search(NamedTuple):
         """Up to `count` distinct, certified pairs beside the null pair."""
         found: list[Pair] = []
         for pair in self._candidates(count, largest, starts):
-            if pair and pair.residual <= self.rtol and not self._is_repeat(pair, found):
-                found.append(pair)
-                if len(found) == count:
-                    break
+            if self._keep_if_new(pair, found) and len(found) == count:
+                break
         return found
+
+    def _keep_if_new(self, pair: Pair | None, found: list[Pair]) -> bool:
+        """Add a certified pair that repeats none of those found, and say whether it was one."""
+        if pair is None or pair.residual > self.rtol or self._is_repeat(pair, found):
+            return False
+        found.append(pair)
+        return True
 
     def _candidates(
         self, count: int, largest: bool, starts: Sequence[Start]
@@ -79,11 +90,42 @@ class Search(NamedTuple):
             yield cut_pair(problem, side, self.rtol)
 
     def _lowest(self, count: int) -> Iterator[Pair | None]:
-        """The least minimum, a candidate for each further rank, and then whatever else there is."""
+        """The pairs of weak parts, merged in order with those that the other searches find."""
+        weak = self._of_weak_parts(count)
+        least_reached = _OUT_OF_REACH * self.problem.node_values.max()
+        out_of_reach = [pair for pair in weak if pair.value < least_reached]
+        yield from out_of_reach
+        others = filter(None, self._from_below(count, out_of_reach))
+        yield from merge(weak[len(out_of_reach) :], others, key=lambda pair: pair.value)
+
+    def _of_weak_parts(self, count: int) -> list[Pair]:
+        """The pair of each weak merger's wavelet, or where that may mislead, of a linear vector."""
+        problem = self.problem
+        mergers = weak_mergers(problem, count + 1)  # one to spare, since these are estimates
+        found: list[Pair] = []
+        in_doubt = []
+        for rank, merger in enumerate(progress(mergers, "Weak parts")):
+            was_new = self._keep_if_new(chord_newton(problem, wavelet(problem, merger)), found)
+            n_alike = sum(
+                merger.value < _APART * other.value < _APART**2 * merger.value for other in mergers
+            )
+            if not was_new or n_alike > 1:
+                in_doubt.append(rank)
+        if in_doubt:
+            for u in problem.lowest_linear_vectors(len(mergers))[in_doubt]:
+                self._keep_if_new(follow_branch(problem, Start(2, u), self.rtol), found)
+        return _best_first(found, _DOWNWARDS)
+
+    def _from_below(self, count: int, lowest: list[Pair]) -> Iterator[Pair | None]:
+        """The least minimum, a candidate for each further rank, and then whatever else there is.
+
+        If the `lowest` pairs are known already, the search begins at the next rank.
+        """
         top_rank = self.problem.graph.n_nodes - 1
-        minima = self._minima()
-        seen = list(islice(minima, 1))
-        yield from seen
+        minima = iter(()) if lowest else self._minima()
+        least = list(islice(minima, 1))
+        yield from least
+        seen = lowest + least
         last_rank = min(top_rank, _ranks_to_try(count))
         by_rank = self._by_rank(range(1 + len(seen), last_rank + 1), seen)
         # This is one more than is still wanted, since ranks change with p.

@@ -18,7 +18,7 @@ from gsp._linalg import minimal_residual
 from gsp._typing import Array
 from gsp.nonlinear._edges import conjugate, phi
 from gsp.nonlinear._smoothing import Linearization
-from gsp.nonlinear.eigen._problem import MOST_NODES_FOR_DENSE_STEPS, Eigenproblem, Pair
+from gsp.nonlinear.eigen._problem import LIGHT, MOST_NODES_FOR_DENSE_STEPS, Eigenproblem, Pair
 
 MANY_STEPS = 40
 FEW_STEPS = 15  # for a guess that is cheap to replace
@@ -213,8 +213,10 @@ def _solve_bordered(
         matrix = np.zeros((n + 1, n + 1))
         matrix[:n, :n] = edges.product(weights, diagonal, np.eye(n))
         matrix[n, :n] = matrix[:n, n] = -border
+        # Pivoting would drown the row of a light node in the rounding of the others.
+        rows = np.append(np.where(problem.measure < LIGHT, problem.measure, 1), 1)
         try:
-            x = np.linalg.solve(matrix, b)
+            x = np.linalg.solve(matrix / rows[:, None], b / rows)
         except np.linalg.LinAlgError:
             x = np.zeros(n + 1)
         return x[:n], x[n]

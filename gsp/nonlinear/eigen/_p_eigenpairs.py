@@ -4,7 +4,7 @@ An eigenvector of a component, with zeros elsewhere, is one of the whole graph. 
 searched alone, and the best pairs of all are merged with the null pairs, which are written down.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -15,16 +15,20 @@ from gsp._linalg import mirror_entries
 from gsp._progress import progress
 from gsp._typing import Array, Normalization, Rng
 from gsp.calculus import check_normalization, node_measure, node_scaling
-from gsp.graphs import Graph, check_graph, components_of, entry_rows
+from gsp.graphs import Graph, check_graph, components_of, entry_rows, node_index
 from gsp.nonlinear._edges import check_solver_p
+from gsp.nonlinear.eigen._chord_newton import chord_newton, pair_with_flows
 from gsp.nonlinear.eigen._continuation import Start
 from gsp.nonlinear.eigen._multistart import Search
 from gsp.nonlinear.eigen._newton import newton
 from gsp.nonlinear.eigen._p_spectrum import PSpectrum
 from gsp.nonlinear.eigen._problem import Eigenproblem, Pair, count_starts
+from gsp.nonlinear.eigen._weak_parts import weak_mergers
 from gsp.spectral import Spectrum, eigenpairs, with_fixed_signs
 
 _VECTORS_PER_PAIR = 20  # what the searches hold at once
+_SAME_VALUE = 1e-3  # a pair whose value moves by more while it is being mended is another pair
+_FAR_ABOVE = 1e3  # times a weak part's estimate; a value beyond that is not the part's own
 _BOUND_ROUNDING = 1e-12  # the bound is often attained, and then may differ from λ by this
 
 
@@ -36,6 +40,7 @@ class _Column(NamedTuple):
     vector: Array
     flows: Array | float = 0.0
     residual: float = 0.0
+    doubtful: Sequence[int] = ()  # the rows whose own equation misses the tolerance
 
 
 def p_eigenpairs(
@@ -58,6 +63,10 @@ def p_eigenpairs(
     more than n of them, and one between those returned may have been missed. So the second value
     is an upper bound on λ_2, and the largest a lower bound on λ_max. No pair is returned twice,
     and none that misses `rtol`: if the search finds fewer than k, a `ConvergenceWarning` says so.
+
+    The equation also holds in the row of each node whose degree is too small to count in the
+    residual, or a warning names the node. A part of the graph that hangs on by a weight of 1e-50
+    has an eigenvalue of that order, which is found too, or a warning names the part.
 
     At p = 2 the pairs are those of `eigenpairs`, all k of them, with a warning for any that misses
     `rtol`. At p = 1 the pairs offered are, for each
@@ -119,6 +128,12 @@ def p_eigenpairs(
         if p == 1:
             advice = "At p=1 only a cut of each component, or single nodes, are offered. Try p=1.1."
         warn(f"Found {len(columns)} of the k={k} p-eigenpairs, to rtol={rtol:g}. {advice}")
+    doubtful = [row for column in columns for row in column.doubtful]
+    if doubtful:
+        warn(
+            f"The eigen-equation misses rtol={rtol:g} at {_name(graph, doubtful)}, of too little "
+            "degree for a residual to show it. Raise rtol, or drop such nodes."
+        )
     return _assemble(whole, columns)
 
 
@@ -144,17 +159,20 @@ def _linear(search: Search, k: int, which: Literal["smallest", "largest"]) -> li
     whole = search.problem
     rows = np.arange(whole.graph.n_nodes)
     spectrum = eigenpairs(whole.graph, k, which=which, normalization=whole.normalization)
-    columns = []
-    for value, u in zip(spectrum.values, spectrum.vectors.T, strict=True):
-        if not value:
-            columns.append(_Column(0.0, rows, u))
-            continue
-        pair = whole.pair(value / whole.unit, u)
-        if pair.residual <= search.rtol:
-            columns.append(_column(whole, rows, pair)._replace(value=value, vector=u))
-        else:
-            pair = min(pair, newton(whole, u), key=lambda pair: pair.residual)
-            columns.append(_column(whole, rows, pair))
+    n_null = np.count_nonzero(spectrum.values == 0)
+    columns = [_Column(0.0, rows, u) for u in spectrum.vectors.T[:n_null]]
+    for value, u in zip(spectrum.values[n_null:], spectrum.vectors.T[n_null:], strict=True):
+        columns.append(_linear_column(search, value, u))
+
+    # A value far below the weights may be beyond `eigenpairs`, and yet be that of a weak part.
+    n_searched = n_null if n_null > len(components_of(whole.graph).sizes) else 0
+    for rank, column in enumerate(columns, 1):
+        if column.residual > search.rtol or column.doubtful:
+            n_searched = rank
+    if n_searched and which == "smallest" and weak_mergers(whole, 1):
+        searched = _search(search, n_searched, largest=False, starts=[])
+        if len(searched) == n_searched:
+            columns[:n_searched] = searched
     worst = max(column.residual for column in columns)
     if worst > search.rtol:
         warn(
@@ -162,6 +180,24 @@ def _linear(search: Search, k: int, which: Literal["smallest", "largest"]) -> li
             "is too small beside the largest for float64. Raise rtol."
         )
     return sorted(columns, key=lambda column: column.value)
+
+
+def _linear_column(search: Search, value: float, u: Array) -> _Column:
+    """A pair of `eigenpairs` with its flows. It is moved only if it cannot be certified."""
+    whole = search.problem
+    rows = np.arange(len(u))
+    pair = whole.pair(value / whole.unit, u)
+    if whole.error(pair) > search.rtol:
+        pair = min(pair, pair_with_flows(whole, u, pair.value), key=whole.error)
+    if whole.error(pair) <= search.rtol:
+        return _column(search, rows, pair)._replace(value=value, vector=u)
+    for method in (newton, chord_newton):
+        moved = method(whole, u)
+        if abs(moved.value / pair.value - 1) < _SAME_VALUE:
+            pair = min(pair, moved, key=whole.error)
+        if whole.error(pair) <= search.rtol:
+            break
+    return _column(search, rows, pair)
 
 
 def _search(search: Search, k: int, largest: bool, starts: list[Start]) -> list[_Column]:
@@ -179,6 +215,7 @@ def _search(search: Search, k: int, largest: bool, starts: list[Start]) -> list[
         starts_in.setdefault(components.labels[abs(start.vector).argmax()], []).append(start)
 
     found: list[_Column] = []  # the best first
+    missed: list[int] = []
     searched = [rows for rows in parts if len(rows) > 1] if n_wanted else []
     for rows in progress(searched, "Components"):
         problem = whole.on(rows)
@@ -187,12 +224,55 @@ def _search(search: Search, k: int, largest: bool, starts: list[Start]) -> list[
             if bound <= found[-1].value * (1 + _BOUND_ROUNDING):
                 continue
         own = [Start(p, u[rows]) for p, u in starts_in.get(components.labels[rows[0]], [])]
-        pairs = search._replace(problem=problem).pairs(min(n_wanted, len(rows) - 1), largest, own)
-        found += [_column(problem, rows, pair) for pair in pairs]
+        in_component = search._replace(problem=problem)
+        count = min(n_wanted, len(rows) - 1)
+        pairs = in_component.pairs(count, largest, own)
+        if not (largest or own):
+            missed += rows[_missed_weak_parts(problem, pairs, count)].tolist()
+        found += [_column(in_component, rows, _mended(in_component, pair)) for pair in pairs]
         found = sorted(found, key=lambda column: column.value, reverse=largest)[:n_wanted]
+    if missed:
+        warn(
+            f"The edges that hold on {_name(whole.graph, missed)} are so weak that they cause an "
+            "eigenvalue far below those returned, which could not be certified. Drop those edges "
+            "or nodes, or narrow the range of the weights."
+        )
     if largest:
         found.reverse()
     return [*_null_columns(whole, parts[: k - n_wanted]), *found]
+
+
+def _mended(search: Search, pair: Pair) -> Pair:
+    """The same pair, with the equation solved in the rows that its residual cannot see."""
+    problem = search.problem
+    if problem.p == 1 or problem.error(pair) <= search.rtol:
+        return pair
+    is_wrong = problem.light_row_errors(pair) > search.rtol
+    for u in (pair.vector, np.where(is_wrong, 0, pair.vector)):  # wrong entries may be huge
+        mended = chord_newton(problem, u, pair.value)
+        if (
+            problem.error(mended) <= search.rtol
+            and abs(mended.value / pair.value - 1) < _SAME_VALUE
+        ):
+            return mended
+    return pair
+
+
+def _missed_weak_parts(problem: Eigenproblem, pairs: list[Pair], count: int) -> Array:
+    """The nodes of the weakest part that should have a pair among these, and has none."""
+    values = sorted(pair.value for pair in pairs)
+    for merger, value in zip(weak_mergers(problem, count), values, strict=False):
+        # The estimate counts one edge of the cut, and one end of that edge's difference.
+        leaving = np.count_nonzero(
+            merger.lighter[problem.edges.tail] != merger.lighter[problem.edges.head]
+        )
+        if value > _FAR_ABOVE * 2**problem.p * leaving * merger.value:
+            return merger.lighter
+    return np.zeros(problem.graph.n_nodes, bool)
+
+
+def _name(graph: Graph, rows: list[int]) -> str:
+    return node_index(graph).name(np.bincount(rows, minlength=graph.n_nodes) > 0)
 
 
 def _null_columns(whole: Eigenproblem, parts: list[Array]) -> Iterator[_Column]:
@@ -202,13 +282,16 @@ def _null_columns(whole: Eigenproblem, parts: list[Array]) -> Iterator[_Column]:
         yield _Column(0.0, rows, null[rows] * _unit_factor(null[rows], measure[rows], whole.p))
 
 
-def _column(problem: Eigenproblem, rows: Array, pair: Pair) -> _Column:
+def _column(search: Search, rows: Array, pair: Pair) -> _Column:
     """Scale a pair to the graph's units and to size 1, with the sign that `eigenpairs` gives."""
+    problem = search.problem
     p, u = problem.p, pair.vector
     factor = _unit_factor(u, node_measure(problem.graph, problem.normalization), p)
     sign = np.sign(with_fixed_signs(u[:, None])[:, 0] @ u)
     flows = sign * (factor * problem.edges.scale * problem.root_capacity) ** (p - 1) * pair.flows
-    return _Column(pair.value * problem.unit, rows, sign * factor * u, flows, pair.residual)
+    doubtful = rows[problem.light_row_errors(pair) > search.rtol].tolist()
+    value = pair.value * problem.unit
+    return _Column(value, rows, sign * factor * u, flows, pair.residual, doubtful)
 
 
 def _unit_factor(u: Array, measure: Array, p: float) -> float:

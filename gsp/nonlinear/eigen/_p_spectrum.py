@@ -32,9 +32,11 @@ class PSpectrum:
     residuals : (k,) ndarray
         ‖Δ_p u - λ φ_p(u)‖ / ‖λ φ_p(u)‖, with Δ_p u = -div(flows) / 2. For p < 2 it is the larger
         of that and ‖∇u - φ_q(flows)‖ / ‖∇u‖, where 1/p + 1/q = 1. Null pairs are exact.
+        For a λ far below the weights that law is checked at every p. It may then hold on an edge
+        relative to u at its ends, and the balance at a node up to the rounding of its flows.
     flows : (entries, k) ndarray
-        φ_p(∇u), in the layout of `gradient`. For p < 2 they are part of the solution: computed
-        afresh from u, they would magnify its rounding.
+        φ_p(∇u), in the layout of `gradient`. For p < 2, and for a λ far below the weights, they are
+        part of the solution: computed afresh from u, they would magnify its rounding.
     p : float
     normalization : str
     measure : (n,) ndarray

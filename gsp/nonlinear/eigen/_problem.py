@@ -7,9 +7,13 @@ flows y on the edges, they solve
     Dᵀ(capacity · y) = λ measure φ_p(u)     the balance at each node.
 
 For p < 2, φ_p would magnify the rounding of a zero difference beyond any tolerance. So there the
-flows are part of the solution, and both equations are checked. For p ≥ 2 they are φ_p(D u).
+flows are part of the solution, and both equations are checked. For p ≥ 2 they are φ_p(D u),
+unless λ is so small that the differences which carry its flows are lost in rounding.
+
+A residual is a norm weighted by the measure, so the rows of *light* nodes are also checked singly.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -19,14 +23,21 @@ import numpy as np
 from scipy.linalg import norm
 
 from gsp._checks import check_count
+from gsp._limits import check_memory
+from gsp._linalg import EXACT, DenseFactorError, LaplacianSystem, laplacian_solver
 from gsp._typing import Array, Normalization
-from gsp.calculus import node_measure
+from gsp.calculus import node_measure, node_scaling
 from gsp.graphs import Graph
-from gsp.nonlinear._edges import Edges, conjugate, phi
+from gsp.nonlinear._edges import Edges, conjugate, log_cut_weights, phi
+from gsp.nonlinear._linkage import Hierarchy
 from gsp.spectral import eigenpairs
 
 MOST_NODES_FOR_DENSE_STEPS = 120  # up to here a dense solve is quicker than iteration
 
+LIGHT = 1e-4  # a node with less than this share of the largest mass hardly counts in a norm
+
+_ROUNDING = 64 * np.finfo(float).eps  # of a difference between entries that took a few operations
+_ALWAYS_FACTORISED = 2000  # nodes; even a dense factor is then quick
 _SMOOTH_VECTORS = 8  # how many linear eigenvectors are mixed into starts
 _START_RTOL = 1e-5  # a start need not be an exact linear eigenvector
 _LEVEL_DIFFERENCE = 1e-12  # at p = 1, a relative difference below this is the rounding of zero
@@ -35,6 +46,10 @@ _LEVEL_DIFFERENCE = 1e-12  # at p = 1, a relative difference below this is the r
 _EDGES_OVER_ALL_STARTS = 50_000
 _FEWEST_STARTS = 4
 _MOST_STARTS = 32
+
+# Every start is kept, paused, until the best are known.
+_BYTES_PER_START = 2000
+_BYTES_PER_ELEMENT = 48  # for each node and edge
 
 
 class Guess(NamedTuple):
@@ -65,7 +80,8 @@ class Eigenproblem:
     @cached_property
     def edges(self) -> Edges:
         """The edges of the graph."""
-        return Edges.of(self.graph, self.normalization, self.p)
+        # An eigenvalue may be proportional to the weakest edge, so none is raised to a floor.
+        return Edges.of(self.graph, self.normalization, self.p, least_capacity=math.ulp(0))
 
     @cached_property
     def measure(self) -> Array:
@@ -77,6 +93,30 @@ class Eigenproblem:
     def masses(self) -> Array:
         """What each node adds to the mass of a set, at p = 1."""
         return self.measure * self.edges.null
+
+    @cached_property
+    def log_masses(self) -> Array:
+        """The base-2 logarithm of ν / σ^p: each node's mass, for levels in the graph's units."""
+        log_sigma = np.log2(node_scaling(self.graph, self.normalization))
+        return np.log2(node_measure(self.graph, self.normalization)) - self.p * log_sigma
+
+    @cached_property
+    def hierarchy(self) -> Hierarchy:
+        """The clusters at each scale of weight, for levels in the graph's units."""
+        log_weights = log_cut_weights(self.graph, self.normalization, self.p)
+        return Hierarchy.of(self.edges.tail, self.edges.head, log_weights, self.graph.n_nodes)
+
+    @cached_property
+    def can_be_factorised(self) -> bool:
+        """Whether a matrix with the graph's pattern has a factor in proportion to the graph."""
+        n, edges = self.graph.n_nodes, self.edges
+        if n > _ALWAYS_FACTORISED:
+            system = LaplacianSystem(edges.ends, np.ones(len(edges.tail)), np.ones(n))
+            try:
+                laplacian_solver(system, EXACT)
+            except DenseFactorError:
+                return False
+        return True
 
     @cached_property
     def unit(self) -> float:
@@ -177,21 +217,96 @@ class Eigenproblem:
         else:  # the law fixes the flow of an edge with a difference, and bounds the others
             differs = abs(g) > _LEVEL_DIFFERENCE * abs(u).max()
             y = np.where(differs, np.sign(g), y.clip(-1, 1))
+        imbalance = self._imbalance(value, u, y)
+        if p == 1:
+            imbalance = self._beyond_rounding(imbalance, y)
+        return self._judged(value, u, y, imbalance, law_error)
 
+    def pair_by_flows(self, value: float, u: Array, y: Array) -> Pair:
+        """Judge a candidate whose flows may be too small to show in its differences, for p > 1.
+
+        An edge far stronger than λ would weigh heavily in ‖D u‖ with a difference that u cannot
+        resolve. So its law may instead hold relative to the entries at its ends.
+        """
+        edges, p, q = self.edges, self.p, conjugate(self.p)
+        law_errors = abs(self.law_errors(u, y))
+        gradient_size = norm(self.root_capacity * phi(y, q), check_finite=False)
+        errors = self.root_capacity * law_errors / gradient_size
+        typical = self._typical_level(u) * edges.near * edges.null[edges.tail]
+        errors = np.minimum(errors, law_errors / (edges.magnitudes(u) + typical))
+        if p > 2:  # here it is φ_q that magnifies the rounding of a zero, so either form will do
+            weights = edges.capacity ** (1 / q)
+            flow_errors = weights * abs(y - phi(edges.differences(u), p))
+            errors = np.minimum(errors, flow_errors / norm(weights * y, check_finite=False))
+        imbalance = self._beyond_rounding(self._imbalance(value, u, y), y)
+        return self._judged(value, u, y, imbalance, norm(errors, check_finite=False))
+
+    def law_errors(self, u: Array, y: Array) -> Array:
+        """D u - φ_q(y), with zero where the rounding of u explains it."""
+        errors = self.edges.differences(u) - phi(y, conjugate(self.p))
+        return np.where(abs(errors) <= _ROUNDING * self.edges.magnitudes(u), 0, errors)
+
+    def light_row_errors(self, pair: Pair) -> Array:
+        """The error in each light node's balance and in its edges' law, and zero for other nodes.
+
+        It is relative to the terms of the row, or to those of a typical entry if that is larger.
+        """
+        edges, p = self.edges, self.p
+        value, u, y, _ = pair
+        is_light = self.measure < LIGHT
+        if not is_light.any():
+            return np.zeros(len(u))
+        typical = self._typical_level(u)  # nodes are light only where the null vector is constant
+        row_sizes = self._throughput(y) + value * np.maximum(abs(u), typical) ** (p - 1)
+        errors = abs(self._imbalance(value, u, y)) / row_sizes
+        if p > 1:
+            by_difference = abs(self.law_errors(u, y)) / (edges.magnitudes(u) + typical)
+            flow_errors = edges.capacity * abs(y - phi(edges.differences(u), p))
+            for end in (edges.tail, edges.head):
+                by_flow = flow_errors / self.measure[end] / row_sizes[end]
+                np.maximum.at(errors, end, np.minimum(by_difference, by_flow))
+        return np.where(is_light, np.nan_to_num(errors, nan=np.inf), 0)
+
+    def error(self, pair: Pair) -> float:
+        """The residual, or the error in a light row if that is larger."""
+        return max(pair.residual, float(self.light_row_errors(pair).max()))
+
+    def _typical_level(self, u: Array) -> float:
+        """The p-norm of u over that of the null vector."""
+        size = self.measure @ abs(u) ** self.p
+        return float((size / (self.measure @ self.edges.null**self.p)) ** (1 / self.p))
+
+    def _imbalance(self, value: float, u: Array, y: Array) -> Array:
         net_flow = self.net_flow(y)
-        demand = value * phi(u, p)
-        imbalance = net_flow - demand
-        if p == 1:  # where u is zero, its sign is any number from -1 to 1
-            imbalance = np.where(u == 0, net_flow - net_flow.clip(-value, value), imbalance)
-        balance_error = _relative_norm(imbalance, demand, np.sqrt(self.measure))
+        imbalance = net_flow - value * phi(u, self.p)
+        if self.p == 1:  # where u is zero, its sign is any number from -1 to 1
+            return np.where(u == 0, net_flow - net_flow.clip(-value, value), imbalance)
+        return imbalance
+
+    def _throughput(self, y: Array) -> Array:
+        """The sum of the sizes of the terms in `net_flow`."""
+        edges = self.edges
+        sizes = edges.capacity * abs(y)
+        return edges.at_nodes(edges.near * sizes, edges.far * sizes) / self.measure
+
+    def _beyond_rounding(self, imbalance: Array, y: Array) -> Array:
+        """A light node may pass on a flow whose rounding exceeds the node's own demand."""
+        return np.where(abs(imbalance) <= _ROUNDING * self._throughput(y), 0, imbalance)
+
+    def _judged(self, value: float, u: Array, y: Array, imbalance: Array, law_error: float) -> Pair:
+        balance_error = _relative_norm(imbalance / value, phi(u, self.p), np.sqrt(self.measure))
         residual = np.maximum(balance_error, law_error)
-        return Pair(float(value), u, y, np.inf if np.isnan(residual) else float(residual))
+        is_valid = value > 0 and not np.isnan(residual)
+        return Pair(float(value), u, y, float(residual) if is_valid else np.inf)
 
 
 def count_starts(graph: Graph, n_starts: int | None) -> int:
     """The number of starts asked for, or as many as the size of the graph makes cheap."""
     if n_starts is not None:
-        return check_count("n_starts", n_starts, least=1)
+        n_starts = check_count("n_starts", n_starts, least=1)
+        size = n_starts * (_BYTES_PER_START + _BYTES_PER_ELEMENT * (graph.n_nodes + graph.n_edges))
+        check_memory(size, f"{n_starts:,} starts", "Lower n_starts.")
+        return n_starts
     affordable = _EDGES_OVER_ALL_STARTS // max(graph.n_edges, 1)
     return min(max(affordable, _FEWEST_STARTS), _MOST_STARTS)
 

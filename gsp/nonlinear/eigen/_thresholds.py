@@ -32,6 +32,15 @@ def best_threshold(problem: Eigenproblem, u: Array) -> Side:
     return Side(float(ratios[best]), mask)
 
 
+def side_of(problem: Eigenproblem, mask: Array) -> Side:
+    """The cut between a set and the other nodes."""
+    edges, masses = problem.edges, problem.masses
+    if masses[mask].sum() > masses[~mask].sum():
+        mask = ~mask
+    weight = edges.cut_weights(1)[mask[edges.tail] != mask[edges.head]].sum()
+    return Side(float(weight / masses[mask].sum()), mask)
+
+
 def thresholds(edges: Edges, u: Array) -> tuple[Array, Array]:
     """The nodes in order of u / null, and the weight of the cut after each but the last."""
     order = np.argsort(u / edges.null, kind="stable")

@@ -17,6 +17,7 @@ import scipy.sparse as sp
 
 from gsp._checks import check_count
 from gsp._display import card
+from gsp._limits import check_memory
 from gsp._typing import Array, Rng, Signal
 from gsp.calculus import incidence, unit_of
 from gsp.graphs import Graph, as_signal, neighbour_counts
@@ -27,6 +28,7 @@ from gsp.spectral import lanczos
 _TOLERANCE = 1e-8
 _PROBE_SIZE = 2.0**-40  # beside ε: too small to change M by one bit
 _FEWEST_PROBES = 8  # with fewer, those of some node in a large graph are nearly dependent
+_BYTES_PER_PROBE_ENTRY = 96  # the fit holds about twelve arrays of the probes' shape
 _LANCZOS_STEPS = 30  # enough for the few digits that the report gives
 _ROUNDING = 1e-14  # a part of L v that is smaller than this share of it is noise
 _CANCELLATION = 1e-5  # times the tolerance, this is the rounding allowed where two terms cancel
@@ -188,6 +190,8 @@ def verify_proposition1(
     step = step or partial(iterate, graph, p=p, kappa=kappa, eps=eps, steps=1)
 
     shape = graph.n_nodes, check_count("n_probes", n_probes, least=_FEWEST_PROBES)
+    size = _BYTES_PER_PROBE_ENTRY * graph.n_nodes * shape[1]
+    check_memory(size, f"{n_probes:,} probes", "Lower n_probes; the default is enough.")
     probes = np.random.default_rng(rng).standard_normal(shape)
     amplitude = _PROBE_SIZE * eps
     state = np.hstack([x, amplitude * probes])

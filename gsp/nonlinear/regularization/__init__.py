@@ -7,10 +7,13 @@ weights are too far apart for one solve, `_multiscale` makes several, each in it
 
 from gsp.nonlinear.regularization._denoising import Solution, denoise, inpaint, regularize
 from gsp.nonlinear.regularization._labels import propagate_labels
+from gsp.nonlinear.regularization._levels import LevelProblem
+from gsp.nonlinear.regularization._multiscale import solve_by_scales
 from gsp.nonlinear.regularization._problem import Problem
 from gsp.nonlinear.regularization._solver import iterates, solve
 
 __all__ = [
+    "LevelProblem",
     "Problem",
     "Solution",
     "denoise",
@@ -19,4 +22,5 @@ __all__ = [
     "propagate_labels",
     "regularize",
     "solve",
+    "solve_by_scales",
 ]

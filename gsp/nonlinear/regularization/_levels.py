@@ -79,7 +79,7 @@ class LevelProblem:
         A node that is held in all channels appears once for each of its edges. So parts that touch
         only at such nodes become separate components, which can be scaled separately.
         """
-        is_active = free.any(axis=0)
+        is_active = free.max(axis=0)
         kept = is_active[self.tail] | is_active[self.head]
         ends = np.array([self.tail[kept], self.head[kept]])
         is_held = ~is_active[ends]

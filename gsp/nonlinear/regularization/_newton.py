@@ -39,7 +39,8 @@ def newton_iterates(problem: Problem, rtol: float) -> Iterator[Iterate]:
     """Yield a limited number of iterates, smoothing as little as a relative gap of `rtol` needs."""
     edges, p = problem.edges, problem.p
     groups = _channels_with_equal_weights(problem.mu)
-    must_settle = problem.must_settle is not None and problem.must_settle.any()
+    watched = np.zeros((1, 1), bool) if problem.must_settle is None else problem.must_settle
+    must_settle = watched.any()
     solve_rtol = _LINEAR_MARGIN * rtol if p == 2 else _ROUGH_SOLVE
 
     f = problem.x if problem.start is None else problem.start
@@ -67,7 +68,7 @@ def newton_iterates(problem: Problem, rtol: float) -> Iterator[Iterate]:
         iterate = problem.certify(f, y)._replace(n_iter=n_iter)
         if must_settle:
             steps = np.maximum(abs(step), smoothing_shift)
-            iterate = iterate._replace(steps=np.where(problem.must_settle, steps, 0))
+            iterate = iterate._replace(steps=np.where(watched, steps, 0))
         yield iterate
 
         g = edges.differences(f)

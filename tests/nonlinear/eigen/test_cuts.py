@@ -23,6 +23,7 @@ def fiedler_ratio(graph, normalization):
     return ratios(graph, ranks < np.arange(1, graph.n_nodes)[:, None], normalization).min()
 
 
+@pytest.mark.slow
 @settings(max_examples=25)
 @given(st.integers(2, 10), seeds, st.floats(0.3, 1), st.sampled_from([0, 2, 12]), normalizations)
 def test_small_graphs_get_the_cut_that_trying_all_gives(n, seed, density, decades, normalization):
@@ -35,6 +36,7 @@ def test_small_graphs_get_the_cut_that_trying_all_gives(n, seed, density, decade
     assert cut.mask @ (nu / sigma) <= ~cut.mask @ (nu / sigma) * (1 + 1e-12)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_one_start_is_no_worse_than_the_fiedler_vector(seed, normalization):
     graph = gsp.Graph.from_points(np.random.default_rng(seed).random((150, 3)), k=7)
@@ -52,6 +54,7 @@ def test_the_optimum_on_karate(karate):
     assert cut.ratio == pytest.approx(conductance)
 
 
+@pytest.mark.slow
 def test_a_road_map():
     graph = gsp.Graph(public_dataset("minnesota").graph.adjacency.sign()).largest_component()
     cut = gsp.cheeger_cut(graph, normalization="symmetric")
@@ -76,6 +79,7 @@ def test_one_node_has_no_cut():
         gsp.cheeger_cut(path(1))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("p", [1, 1.3, 3])
 def test_bisection_finds_planted_blocks(p, normalization):
     sizes = [12, 20, 8, 15]
@@ -85,6 +89,7 @@ def test_bisection_finds_planted_blocks(p, normalization):
     assert labels.tolist() == np.repeat(range(4), sizes).tolist()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("p", [1, 1.5])
 def test_bisection_gives_k_clusters_inside_components(graph, p):
     components = graph.components()
@@ -94,6 +99,7 @@ def test_bisection_gives_k_clusters_inside_components(graph, p):
         assert sum(len(set(labels[list(part.nodes)])) for part in components) == k
 
 
+@pytest.mark.slow
 def test_bisection_near_p_1_cuts_less_than_k_means():
     graph = gsp.graphs.sensor(300)
     g = graph.to_networkx()

@@ -1,4 +1,4 @@
-from functools import cache
+from functools import cache, partial
 from itertools import combinations
 
 import networkx as nx
@@ -83,6 +83,7 @@ def largest_component(name):
     return gsp.Graph(public_dataset(name).graph.adjacency.sign()).largest_component()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("normalization", SECOND)
 @pytest.mark.parametrize("column", range(len(P)))
 def test_the_ends_of_karates_spectrum(karate, normalization, column):
@@ -92,6 +93,7 @@ def test_the_ends_of_karates_spectrum(karate, normalization, column):
     assert largest == pytest.approx(LARGEST[normalization][column], rel=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("p", [1.5, 2.5, 4])
 @pytest.mark.parametrize("name", ["karate", "minnesota", "cora"])
 def test_six_distinct_pairs(karate, name, p):
@@ -104,6 +106,7 @@ def test_six_distinct_pairs(karate, name, p):
         assert spectrum.values[2:5] == pytest.approx(known[p], abs=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["minnesota", "cora"])
 def test_the_second_pair_near_p_1(name):
     graph = largest_component(name)
@@ -111,6 +114,7 @@ def test_the_second_pair_near_p_1(name):
     assert 0 < second < gsp.p_eigenpairs(graph, p=1).values[1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("p", [1.2, 1.5, 3, 8])
 def test_closed_forms(p):
     r, close = 1 / (p - 1), lambda value: pytest.approx(value, rel=1e-9)
@@ -132,6 +136,7 @@ def test_the_second_value_of_a_longer_path():
     assert extreme(path(10), 4, "none", "smallest") == pytest.approx(0.007266164, abs=1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("p", [1.5, 3])
 def test_a_complete_graph_has_more_than_n_values_and_only_those_are_found(p):
     n, r = 6, 1 / (p - 1)
@@ -145,6 +150,7 @@ def test_a_complete_graph_has_more_than_n_values_and_only_those_are_found(p):
     assert extreme(graph, p, "none") == pytest.approx(exact.max())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("p", [1, 1.5, 3])
 def test_on_a_regular_graph_the_normalizations_differ_by_a_factor(p):
     graph = gsp.Graph.from_networkx(nx.circular_ladder_graph(6))
@@ -165,6 +171,7 @@ def test_at_p_2_it_is_eigenpairs(graph, normalization, which):
     assert_eigenpairs(graph, spectrum)
 
 
+@pytest.mark.slow
 @settings(max_examples=15)
 @given(connected, exponents, normalizations, seeds)
 def test_the_ends_enclose_every_centred_quotient(graph, p, normalization, seed):
@@ -177,6 +184,7 @@ def test_the_ends_enclose_every_centred_quotient(graph, p, normalization, seed):
     assert quotient * (1 - 1e-9) <= extreme(graph, p, normalization) <= bound * (1 + 1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("p", [1.5, 3])
 def test_components_are_merged(p, normalization):
     graph, options = GRAPHS["disconnected"], {"p": p, "normalization": normalization}
@@ -189,6 +197,7 @@ def test_components_are_merged(p, normalization):
             assert_eigenpairs(graph, spectrum)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("p", [1, 1.5, 4])
 @pytest.mark.parametrize("t", [1e-12, 1e12])
 def test_scaling_the_weights_scales_the_values(p, t):
@@ -209,6 +218,7 @@ def test_every_branch_of_a_path_can_be_followed(grid, monkeypatch):
         assert spectrum.values[3] == pytest.approx(2 ** (p - 1))
 
 
+@pytest.mark.slow
 def test_branches_of_a_road_map_are_followed_towards_p_1(monkeypatch):
     graph = largest_component("minnesota")
     start = gsp.p_eigenpairs(graph, p=1.5, n_starts=1)
@@ -218,6 +228,7 @@ def test_branches_of_a_road_map_are_followed_towards_p_1(monkeypatch):
     assert abs(np.corrcoef(spectrum.vectors[:, 1], start.vectors[:, 1])[0, 1]) > 0.9
 
 
+@pytest.mark.slow
 def test_a_start_may_come_from_or_go_to_p_1_and_may_be_short(karate):
     cut = gsp.p_eigenpairs(karate, p=1, start=gsp.p_eigenpairs(karate, p=1.5))
     assert cut.values[1] == pytest.approx(0.29312571)
@@ -231,6 +242,7 @@ def test_fewer_pairs_come_with_a_warning(karate):
     assert spectrum.vectors.shape == (34, 2)
 
 
+@pytest.mark.slow
 def test_a_guess_that_is_not_certified_is_not_returned(karate, monkeypatch):
     monkeypatch.setattr("gsp.nonlinear.eigen._newton._STEP_LENGTHS", [])
     with pytest.warns(gsp.ConvergenceWarning, match="Found 1 of the k=2"):
@@ -276,3 +288,16 @@ def test_the_papers_bound_at_p_1_is_false(karate):
         assert gsp.p_eigenvalue_bound(karate, p=1, method=method) == pytest.approx(17**0.5)
     with pytest.raises(ValueError, match="only under 'symmetric'"):
         gsp.p_eigenvalue_bound(karate, p=1, method="paper", normalization="none")
+
+
+@pytest.mark.parametrize("p", [1, 1.5, 3])
+def test_the_ends_of_a_stars_spectrum(p):
+    star = GRAPHS["star"]
+    assert extreme(star, p, "none", "smallest") == pytest.approx(1)
+    assert extreme(star, p, "random_walk") == pytest.approx(2 ** (p - 1))
+
+
+def test_more_starts_than_memory_can_hold_are_refused_at_once(karate):
+    for search in gsp.cheeger_cut, partial(gsp.p_eigenpairs, p=3, which="largest"):
+        with pytest.raises(MemoryError, match="Lower n_starts"):
+            search(karate, n_starts=10**12)

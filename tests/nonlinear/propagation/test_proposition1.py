@@ -36,6 +36,7 @@ def test_low_pass_nodes_on_karate(karate, p, scale, expected, eps):
     assert counts(gsp.verify_proposition1(karate, scale * SINE, p=p, mu=0.1, eps=eps)) == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("p", "expected"), [(1, (0, 0)), (2.5, (134, 45)), (4, (183, 183))])
 def test_low_pass_nodes_on_texas(p, expected):
     texas = public_dataset("texas")
@@ -65,6 +66,7 @@ def test_the_thresholds_are_the_papers(karate):
     assert threshold(2) == threshold(2 + 1e-9) == np.inf
 
 
+@pytest.mark.slow
 @given(graphs, exponents, seeds, st.integers(-6, 6), st.integers(-3, 3))
 def test_the_proposition_holds_and_the_measurement_finds_the_cutoff(graph, p, seed, size, mu):
     x = 10.0**size * np.random.default_rng(seed).normal(size=(graph.n_nodes, 2))
@@ -121,6 +123,7 @@ def test_loops_and_isolated_nodes_are_outside_the_guarantee():
     assert "Outside the guarantee (a self-loop, or no neighbour): 2" in str(verification)
 
 
+@pytest.mark.slow
 def test_a_graph_too_large_for_a_spectrum(rng):
     graph = gsp.Graph.from_edges(rng.integers(100_000, size=(300_000, 2)))
     x = 0.05 * rng.normal(size=graph.n_nodes)

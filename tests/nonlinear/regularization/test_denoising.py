@@ -72,6 +72,7 @@ def test_the_optima_on_karate(karate, case):
         assert solution.objective == pytest.approx(expected, rel=1e-12)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("p", [1, 1.25, 1.5, 3, 4])
 @pytest.mark.parametrize(("gaps", "mu"), [(0, 0.7), (0.4, 3), (0.4, None)])
 def test_the_optimum_is_cvxpys(p, gaps, mu, normalization, rng):
@@ -91,6 +92,7 @@ def test_the_optimum_is_cvxpys(p, gaps, mu, normalization, rng):
     assert solution.objective == pytest.approx(problem.solve("CLARABEL"), rel=2e-6)
 
 
+@pytest.mark.slow
 @given(graphs, exponents, normalizations, st.floats(-4, 4), st.integers(1, 3), seeds)
 def test_the_gap_bounds_the_excess_and_the_distance(
     graph, p, normalization, log_mu, channels, seed
@@ -154,6 +156,7 @@ def test_channels_are_treated_alone_whatever_their_size_and_gaps(karate, p, rng)
     assert together.objective == pytest.approx(sum(s.objective for s in alone))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("p", [1, 1.2, 4])
 @pytest.mark.parametrize("kind", ["grid", "power law"])
 def test_larger_graphs_reach_the_gap(kind, p, rng):
@@ -186,6 +189,7 @@ def test_noise_that_explains_everything_leaves_the_mean():
     assert (solution.signal.tolist(), solution.mu) == ([2, 2, 2], 0)
 
 
+@pytest.mark.slow
 def test_gaps_in_real_temperatures_are_filled_to_about_a_kelvin(rng):
     molene = public_dataset("molene")
     truth = molene.features[:, ::8]
