@@ -3,7 +3,6 @@
 from itertools import product
 
 import numpy as np
-from scipy.special import logsumexp
 
 import gsp
 
@@ -68,7 +67,7 @@ def misplaced_sets(graph, x, f, p, mu, normalization, tolerance, sets):
     if mu is None:
         sets = sets[~sets[:, known].any(axis=1)]
     v, slack = sigma * f, sigma * tolerance
-    members = np.c_[sets[:, i] & ~sets[:, j], sets & known]
+    owners, terms = np.c_[sets[:, i] & ~sets[:, j], sets & known].nonzero()
     wrong = np.zeros(len(sets), bool)
     for sign in 1, -1:
         rise = sign * (v[i] - v[j]) + slack[i] + slack[j]
@@ -77,8 +76,8 @@ def misplaced_sets(graph, x, f, p, mu, normalization, tolerance, sets):
             np.log(p) + log_c + (p - 1) * np.log(abs(rise) + 1e-320),
             np.log(2 * (mu or 1)) + log_mass + np.log(abs(misfit)),
         ]
-        resists = np.r_[rise, misfit] >= 0
-        against = logsumexp(np.where(members & resists, logs, -np.inf), axis=1)
-        towards = logsumexp(np.where(members & ~resists, logs, -np.inf), axis=1)
-        wrong |= towards > against + 1e-9
+        slopes = np.full((2, len(sets)), -np.inf)  # with the move, and against it
+        resists = np.r_[rise, misfit][terms] >= 0
+        np.logaddexp.at(slopes, (resists.astype(int), owners), logs[terms])
+        wrong |= slopes[0] > slopes[1] + 1e-9
     return [np.flatnonzero(nodes).tolist() for nodes in sets[wrong]]

@@ -159,7 +159,7 @@ def _linear(search: Search, k: int, which: Literal["smallest", "largest"]) -> li
     whole = search.problem
     rows = np.arange(whole.graph.n_nodes)
     spectrum = eigenpairs(whole.graph, k, which=which, normalization=whole.normalization)
-    n_null = np.count_nonzero(spectrum.values == 0)
+    n_null = int(np.count_nonzero(spectrum.values == 0))
     columns = [_Column(0.0, rows, u) for u in spectrum.vectors.T[:n_null]]
     for value, u in zip(spectrum.values[n_null:], spectrum.vectors.T[n_null:], strict=True):
         columns.append(_linear_column(search, value, u))

@@ -22,6 +22,7 @@ from gsp.nonlinear.regularization import LevelProblem, solve_by_scales
 WEAK = 1e-6
 
 _PLACING_GAP = 1e-6  # only the sign of each level is needed
+_LOG_NEGLIGIBLE = -1200  # below every weight that float64 can hold
 
 
 class Merger(NamedTuple):
@@ -71,8 +72,12 @@ def with_light_nodes_placed(edges: Edges, masses: Array, mask: Array, ratio: flo
         is_light[side] &= masses[side] < LIGHT * masses[side].max()
     if not is_light.any():
         return mask
-    targets = np.where(is_light | mask, 1.0, -1.0)
-    log_masses = np.where(is_light, np.log2(ratio / 2) + np.log2(masses), math.inf)
+    targets = np.where(mask, 1.0, -1.0)
+    if ratio:
+        targets[is_light] = 1
+    # Without a ratio, the targets only keep a piece in place that is joined to no held node.
+    log_ratio = math.log2(ratio) if ratio else _LOG_NEGLIGIBLE
+    log_masses = np.where(is_light, log_ratio - 1 + np.log2(masses), math.inf)
     return denoised_levels(edges, targets, log_masses, _PLACING_GAP) > 0
 
 

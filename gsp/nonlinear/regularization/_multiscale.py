@@ -99,10 +99,11 @@ def solve_by_scales(whole: LevelProblem, plain_sizes: Array, rtol: float) -> Res
 
 def _visible_values(scaling: Scaling) -> Array:
     """The visible values, without those whose size is far above the least in their component."""
-    visible = scaling.visibility >= VISIBLE
+    # These tests let NaN through, so that each stage has some value to confirm or to doubt.
+    visible = scaling.original.free & ~(scaling.visibility < VISIBLE)
     sizes = np.where(visible.any(axis=0), scaling.log_sizes, np.inf)
     least = -scaling.original.largest_in_component(-sizes)
-    return visible & (sizes <= least + _LOG_SIZE_BAND)
+    return visible & ~(sizes > least + _LOG_SIZE_BAND)
 
 
 def _solve_stage(scaling: Scaling, visible: Array, log_bound: float | None, rtol: float) -> Iterate:

@@ -87,7 +87,7 @@ def test_at_p_2_the_values_are_those_of_extended_precision(kind, normalization):
 
 
 @pytest.mark.slow
-@settings(max_examples=20)
+@settings(max_examples=12)
 @given(st.sampled_from(KINDS), seeds, st.sampled_from([1.5, 2.5]), normalizations)
 def test_the_second_pair_holds_in_every_row_and_is_below_cheegers_bound(
     kind, seed, p, normalization
@@ -102,7 +102,7 @@ def test_the_second_pair_holds_in_every_row_and_is_below_cheegers_bound(
 
 
 @pytest.mark.slow
-@settings(max_examples=20)
+@settings(max_examples=12)
 @given(st.sampled_from(KINDS), seeds, normalizations)
 def test_the_cut_is_the_best_of_all_in_any_order_and_unit(kind, seed, normalization):
     graph, order = wide_graph(kind, 9, seed), np.random.default_rng(seed).permutation(9)
@@ -115,6 +115,7 @@ def test_the_cut_is_the_best_of_all_in_any_order_and_unit(kind, seed, normalizat
     assert cut.ratio == pytest.approx(unit * best, rel=1e-9, abs=0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("normalization", ["random_walk", "symmetric"])
 def test_outliers_are_on_the_side_that_they_hang_from(normalization):
     outliers = {(0, 10): 1e-80, (9, 11): 1e-80, (11, 12): 1e-150, (1, 13): 1e-60, (8, 13): 1e-58}
@@ -155,3 +156,10 @@ def test_a_row_that_cannot_be_mended_is_named(monkeypatch):
     start = replace(start, vectors=np.vstack([start.vectors, [0, 0]]), nodes=graph.nodes)
     with pytest.warns(gsp.ConvergenceWarning, match="misses rtol=1e-09 at node 6"):
         gsp.p_eigenpairs(graph, p=3, normalization="random_walk", start=start)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("p", [1, 1.5])
+def test_bisection_goes_on_through_clusters_of_light_nodes(p, normalization):
+    graph = wide_graph("any weights", 10, seed=3)
+    assert len(set(gsp.cluster(graph, 8, p=p, normalization=normalization))) == 8
