@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from gsp._typing import Array
-from gsp.datasets import UNLABELLED, NodeDataset, Split, check_split
+from gsp.datasets import UNLABELLED, NodeDataset, Split, aligned_split, check_split
 from gsp.graphs import node_index
 from gsp.torch.models import evaluating
 from gsp.torch.operators import as_features, as_tensor_graph
@@ -104,7 +104,8 @@ def fit(
     True
     """
     plan = Plan(epochs, lr, weight_decay, patience, seed)
-    _check_task(dataset, split)
+    _check_dataset(dataset)
+    split = _checked_split(split, dataset)
     task = _NodeClassification(model, dataset, split, place(model, device))
     record = train(task, plan, checkpoint, progress)
     validation_accuracy = record.best_figures["validation_accuracy"]
@@ -172,7 +173,7 @@ def _accuracy(logits: Tensor, labels: Tensor) -> float:
     return int((logits.argmax(1) == labels).sum()) / len(labels) if len(labels) else math.nan
 
 
-def _check_task(dataset: NodeDataset, split: Split) -> None:
+def _check_dataset(dataset: NodeDataset) -> None:
     if not isinstance(dataset, NodeDataset):
         raise TypeError(f"dataset must be a NodeDataset, got {type(dataset).__name__}.")
     if dataset.labels is None:
@@ -182,9 +183,15 @@ def _check_task(dataset: NodeDataset, split: Split) -> None:
             "The data set has no features. To learn from the graph alone, give each node its own: "
             "NodeDataset(graph, scipy.sparse.eye_array(graph.n_nodes), labels)."
         )
+
+
+def _checked_split(split: Split, dataset: NodeDataset) -> Split:
+    """The split in the order of the graph's rows."""
+    split = aligned_split(split, dataset.graph)
     check_split(split, dataset.graph.n_nodes, "nodes")
     unknown = (split.train | split.validation | split.test) & (dataset.labels == UNLABELLED)
     if unknown.any():
         raise ValueError(
             f"The split holds the unlabelled {node_index(dataset.graph).name(unknown)}."
         )
+    return split

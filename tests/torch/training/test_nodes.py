@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 
@@ -76,6 +77,12 @@ def test_an_interrupted_run_resumes_to_the_same_result(tmp_path):
     file.write_text("notes")
     with pytest.raises(ValueError, match="not a checkpoint"):
         fit(new_model(), DATA, SPLIT, epochs=10, checkpoint=file)
+
+
+def test_a_split_of_labelled_masks_is_matched_to_the_nodes():
+    masks = (pd.Series(mask).iloc[::-1] for mask in (SPLIT.train, SPLIT.validation, SPLIT.test))
+    results = [fit(new_model(), DATA, parts, epochs=2) for parts in (SPLIT, Split(*masks))]
+    assert vars(results[0]) == vars(results[1])
 
 
 def test_the_bar_shows_on_request_only(capsys):
