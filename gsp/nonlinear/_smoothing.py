@@ -12,6 +12,7 @@ method would overshoot (p < 2) or creep (p > 2).
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -70,9 +71,9 @@ class Linearization(NamedTuple):
 
 
 def line_search(
-    edges: Edges, g: Array, dg: Array, eps: float, p: float, linear: float, quadratic: float = 0
+    edges: Edges, g: Array, dg: Array, eps: float, p: float, slope_of_rest: Callable[[float], float]
 ) -> float:
-    """A step t ≤ 1 that nearly minimises the smoothed S_p(g + t dg) + linear t + quadratic t² / 2.
+    """A step t ≤ 1 that nearly minimises the smoothed S_p(g + t dg), plus a convex term in t.
 
     This is regula falsi on the slope. In the values, the progress of weak edges would be lost in
     the rounding of the others.
@@ -81,7 +82,7 @@ def line_search(
     def slope_at(t: float) -> float:
         moved = g + t * dg
         conductances = edges.capacity * secant_slopes(dots(moved, moved), eps, p)
-        return float(conductances @ dots(moved, dg)) + linear + t * quadratic
+        return float(conductances @ dots(moved, dg)) + slope_of_rest(t)
 
     initial = slope_at(0)
     if not initial < 0:  # only rounding is left

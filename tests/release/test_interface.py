@@ -1,5 +1,6 @@
 """A program written against a release keeps working: its names, arguments and flags remain."""
 
+import argparse
 import json
 
 import pytest
@@ -9,6 +10,7 @@ from tests.release.record import FILES
 
 RELEASES = sorted(path.parent for path in FILES.glob("*/names.json"))
 POSITIONAL = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD")
+NOT_GIVEN = {"None", argparse.SUPPRESS}  # two ways to say that a flag has no default
 
 
 def broken_calls(then, now):
@@ -53,7 +55,9 @@ def test_every_flag_remains_and_takes_the_same_values(release):
     then, now = json.loads((release / "flags.json").read_text("utf-8")), interface.flags()
     for flag, accepted in then.items():
         accepts = now[flag]
-        assert (accepts["nargs"], accepts["default"]) == (accepted["nargs"], accepted["default"])
+        assert accepts["nargs"] == accepted["nargs"], flag
+        defaults = {accepts["default"], accepted["default"]}
+        assert len(defaults) == 1 or defaults == NOT_GIVEN, flag
         assert accepted["required"] or not accepts["required"], flag
         if accepts["choices"]:
             assert set(accepted["choices"]) <= set(accepts["choices"]), flag

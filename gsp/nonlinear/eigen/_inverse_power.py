@@ -93,7 +93,7 @@ def _newton_step(
         _SOLVE_RTOL,
     )
     dg = edges.differences(step[None])
-    length = line_search(edges, g, dg, eps, p, -demand @ step)
+    length = line_search(edges, g, dg, eps, p, lambda _: -demand @ step)
     return u + length * step, linear.flows + linear.change(dg), length
 
 

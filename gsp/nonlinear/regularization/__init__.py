@@ -3,13 +3,15 @@
 A call goes from `_denoising`, which checks it, to `_regularizer`, which scales it to a `_problem`
 of unit size, and on to `_solver`, which draws iterates from `_dual_ascent` and `_newton`. Where
 weights are too far apart for one solve, `_multiscale` makes several, each in its own `_scaling`.
+`_risk` chooses μ, from a `_noise_level` that is given or estimated.
 """
 
-from gsp.nonlinear.regularization._denoising import Solution, denoise, inpaint, regularize
+from gsp.nonlinear.regularization._denoising import denoise, inpaint, regularize
 from gsp.nonlinear.regularization._labels import propagate_labels
 from gsp.nonlinear.regularization._levels import LevelProblem
 from gsp.nonlinear.regularization._multiscale import solve_by_scales
 from gsp.nonlinear.regularization._problem import Problem
+from gsp.nonlinear.regularization._solution import Solution
 from gsp.nonlinear.regularization._solver import iterates, solve
 
 __all__ = [

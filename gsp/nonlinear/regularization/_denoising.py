@@ -5,59 +5,30 @@ that is kept exact has an infinite weight there.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import replace
+from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 
-from gsp._checks import check_no_overflow, check_number
+from gsp._checks import check_choice, check_number
 from gsp._limits import check_memory, warn
-from gsp._typing import Array, Normalization, Signal
+from gsp._typing import Array, Normalization, Rng, Signal
 from gsp.calculus import check_normalization
 from gsp.graphs import Graph, as_signal, component_labels, name_nodes, node_index
 from gsp.nonlinear._edges import check_solver_p
 from gsp.nonlinear.regularization._discrepancy import match_noise
-from gsp.nonlinear.regularization._regularizer import Outcome, Regularizer
+from gsp.nonlinear.regularization._huber import THRESHOLD
+from gsp.nonlinear.regularization._noise_level import estimate_noise
+from gsp.nonlinear.regularization._regularizer import Regularizer
+from gsp.nonlinear.regularization._risk import least_risk
+from gsp.nonlinear.regularization._solution import Solution, assemble
+
+Mu: TypeAlias = float | Literal["auto"] | Signal
+Loss: TypeAlias = Literal["squared", "huber"]
 
 # What Newton's method holds at once, for each channel.
 _BYTES_PER_EDGE = 80
 _BYTES_PER_NODE = 200
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Solution:
-    """A regularised signal, with the proof of how near it is to the best one.
-
-    Attributes
-    ----------
-    signal : ndarray of the shape of x
-    objective : float
-        S_p(F) + μ‖F - X‖², summed over channels if they were treated alone. Like `gap`, it refers
-        to the float64 signal, before any rounding to float32.
-    gap : float
-        The duality gap: no signal has an objective below ``objective - gap``. If every value is
-        known, F is also within √(gap / μ) of the minimiser, in the norm of the second term.
-    mu : float or None
-        The μ that was given or chosen. None if the known values were kept exact.
-    n_iter : int
-        The Newton steps, or at p = 1 perhaps the sweeps over the edges, of the slowest channel,
-        summed over the scales of weight that were solved one after another.
-    converged : bool
-        Whether every channel met the tolerance, also at nodes too weakly attached for the gap to
-        see. If not, there was a `ConvergenceWarning`, which names any node in doubt.
-    """
-
-    signal: Array
-    objective: float
-    gap: float
-    mu: float | None
-    n_iter: int
-    converged: bool
-
-    def __repr__(self) -> str:
-        return (
-            f"Solution(shape {self.signal.shape}, objective {self.objective:.6g}, "
-            f"gap {self.gap:.1e}{'' if self.converged else ', not converged'})"
-        )
 
 
 def regularize(
@@ -116,11 +87,13 @@ def denoise(
     x: Signal,
     *,
     p: float,
-    mu: float | None = None,
+    mu: Mu | None = None,
     noise: float | None = None,
+    loss: Loss = "squared",
     coupled: bool = False,
     rtol: float = 1e-6,
     normalization: Normalization = "none",
+    rng: Rng = 0,
 ) -> Solution:
     r"""Remove noise from a signal. p = 1 keeps its jumps, and p = 2 smooths them.
 
@@ -132,12 +105,19 @@ def denoise(
     x : (n,) or (n, channels) signal
     p : float
         From 1 to 10.
-    mu : float, optional
-        Positive. A larger μ smooths less. Give this or `noise`.
+    mu : "auto", float or (n,) signal
+        A larger μ smooths less. ``"auto"`` chooses one μ for all channels, for the least squared
+        error by Stein's estimate, in about twenty solutions. With one μ for each node, make it
+        proportional to 1/variance. A node with μ = 0 is filled in from its neighbours.
     noise : float, optional
-        The standard deviation of the noise. One μ is then chosen for all channels, so that the
-        root mean square of f - x is `noise`, to 0.1 %. If x varies by less than that, the result
-        is flat, with μ = 0 and a warning.
+        The standard deviation of the noise, for ``mu="auto"`` and Huber's loss. By default it is
+        estimated, and what is rough in the signal itself may then be taken for noise.
+
+        Given without `mu`, under the squared loss, it makes the root mean square of f - x equal to
+        `noise`, to 0.1 %. That smooths too much: prefer ``mu="auto"``. If x varies by less than
+        `noise`, the result is flat, with μ = 0 and a warning.
+    loss : {"squared", "huber"}
+        For spikes, Huber's loss counts a misfit r beyond δ = 1.345 noise as 2δ|r| - δ², not r².
     coupled : bool
         Measure a difference by its norm over the channels, so that they jump at the same edges.
         By default each channel is treated alone.
@@ -145,6 +125,8 @@ def denoise(
         The duality gap to reach, relative to the objective of each channel.
     normalization : {"none", "symmetric", "random_walk"}
         Under "symmetric" the smoothest signal is √degree, and not a constant.
+    rng : int or Generator
+        For the probes of ``mu="auto"``.
 
     Returns
     -------
@@ -155,20 +137,22 @@ def denoise(
     >>> path = gsp.Graph.from_edges([(i, i + 1) for i in range(5)])
     >>> gsp.denoise(path, [0.1, -0.1, 0, 3.1, 2.9, 3], p=1, mu=1).signal
     array([0.1667, 0.1667, 0.1667, 2.8333, 2.8333, 2.8333])
+    >>> step = np.repeat([0.0, 1.0], 200)
+    >>> noisy = step + np.random.default_rng(0).normal(0, 0.1, 400)
+    >>> solution = gsp.denoise(gsp.graphs.path(400), noisy, p=1, mu="auto")
+    >>> round(solution.noise, 1), bool(np.std(solution.signal - step) < 0.03)
+    (0.1, True)
     """
     x = as_signal(graph, x)
-    if (mu is None) == (noise is None):
-        raise TypeError("Give either mu or noise, the standard deviation of the noise.")
+    if mu is None and noise is None:
+        raise TypeError('Give either mu or noise. To have both chosen, pass mu="auto".')
     regularizer = _regularizer(graph, p, normalization)
     rtol = _check_rtol(rtol)
-    groups = _groups(graph, x, coupled)
-    if mu is None:
+    if mu is None and loss == "squared":
         noise = check_number("noise", noise, above=0)
-        mu, outcomes = match_noise(regularizer, groups, noise, rtol)
-    else:
-        mu = _check_mu(mu)
-        outcomes = regularizer.minimise_each(groups, mu, rtol)
-    return _solution(graph, x, outcomes, mu, rtol)
+        mu, outcomes = match_noise(regularizer, _groups(graph, x, coupled), noise, rtol)
+        return assemble(graph, x, outcomes, mu, rtol, noise)
+    return _restore(regularizer, x, "auto" if mu is None else mu, noise, loss, coupled, rtol, rng)
 
 
 def inpaint(
@@ -176,10 +160,13 @@ def inpaint(
     x: Signal,
     *,
     p: float,
-    mu: float | None = None,
+    mu: Mu | None = None,
+    noise: float | None = None,
+    loss: Loss = "squared",
     coupled: bool = False,
     rtol: float = 1e-6,
     normalization: Normalization = "none",
+    rng: Rng = 0,
 ) -> Solution:
     r"""Fill the gaps in a signal, as smoothly as its known values allow.
 
@@ -198,9 +185,10 @@ def inpaint(
         names its node.
     p : float
         From 1 to 10.
-    mu : float, optional
-        Denoise the known values too, with this weight. By default they are kept exact.
-    coupled, rtol, normalization
+    mu : "auto", float or (n,) signal, optional
+        Denoise the known values too, as `denoise` does. By default they are kept exact, unless
+        `noise` or `loss` is given, and μ is then ``"auto"``.
+    noise, loss, coupled, rtol, normalization, rng
         As for `denoise`.
 
     Returns
@@ -216,15 +204,77 @@ def inpaint(
     x = as_signal(graph, x, allow_nan=True)
     regularizer = _regularizer(graph, p, normalization)
     rtol = _check_rtol(rtol)
-    mu = None if mu is None else _check_mu(mu)
+    if mu is None and (noise is not None or loss != "squared"):
+        mu = "auto"
+    return _restore(regularizer, x, mu, noise, loss, coupled, rtol, rng)
+
+
+def _restore(
+    regularizer: Regularizer,
+    x: Array,
+    mu: Mu | None,
+    noise: float | None,
+    loss: Loss,
+    coupled: bool,
+    rtol: float,
+    rng: Rng,
+) -> Solution:
+    """Choose what was left open, and solve. Without mu the known values are kept exact."""
+    graph = regularizer.graph
+    is_huber = check_choice("loss", loss, get_args(Loss)) == "huber"
+    is_auto = isinstance(mu, str) and check_choice("mu", mu, ["auto"]) == "auto"
+    if noise is not None:
+        if not (is_auto or is_huber):
+            raise TypeError('Give either mu or noise, unless mu="auto" or loss="huber".')
+        noise = check_number("noise", noise, above=0)
+    given = None if mu is None or is_auto else _checked_weights(graph, mu)
+    if isinstance(given, np.ndarray):
+        x = np.where(given == 0, np.nan, x.T).T
     if x.size and np.isnan(x).all():
-        raise ValueError("x has no known value: every entry is NaN.")
+        raise ValueError("x has no known value: every entry is NaN, or has mu = 0.")
     stranded = _stranded(graph, x)
     groups = _groups(graph, np.where(stranded, 0, x), coupled)
-    outcomes = regularizer.minimise_each(groups, math.inf if mu is None else mu, rtol)
-    solution = _solution(graph, x, outcomes, mu, rtol)
+
+    if x.size and (is_auto or is_huber):
+        rng = np.random.default_rng(rng)
+        if noise is None:
+            channels = np.column_stack([x]).T.astype(np.float64)
+            noise = estimate_noise(graph, channels, regularizer.normalization, rng)
+        if noise == 0:
+            warn(
+                "Most values of x equal the mean of their neighbours, so no noise was found to "
+                "choose mu or Huber's threshold by. Give noise.",
+                UserWarning,
+            )
+        else:
+            if is_huber:
+                regularizer = replace(regularizer, threshold=THRESHOLD * noise)
+            if is_auto:
+                given = least_risk(regularizer, groups, noise, rng)
+
+    outcomes = regularizer.minimise_each(groups, _positive(given), rtol)
+    solution = assemble(graph, x, outcomes, given, rtol, noise)
     solution.signal[stranded] = np.nan
     return solution
+
+
+def _checked_weights(graph: Graph, mu: Any) -> Array | float:
+    """One positive number, or one for each node that is at least zero."""
+    if np.isscalar(mu) or getattr(mu, "ndim", 1) == 0:
+        return _check_mu(mu)
+    weights = as_signal(graph, mu, "mu").astype(np.float64)
+    if weights.ndim != 1:
+        raise ValueError(f"mu must be a number, or one for each node; got shape {weights.shape}.")
+    if (weights < 0).any():
+        raise ValueError(f"mu is negative at {node_index(graph).name(weights < 0)}.")
+    return weights
+
+
+def _positive(mu: Array | float | None) -> Array | float:
+    """μ as the solver takes it. Where it was zero the value is unknown, and any weight will do."""
+    if isinstance(mu, np.ndarray):
+        return np.where(mu > 0, mu, mu.max(initial=0))
+    return math.inf if mu is None else mu
 
 
 def _stranded(graph: Graph, x: Array) -> Array:
@@ -268,31 +318,3 @@ def _groups(graph: Graph, x: Array, coupled: bool) -> Array:
     check_memory(size, f"{channels:,} coupled channels", "Use denoise, which treats each alone.")
     rows = np.ascontiguousarray(np.column_stack([x]).T, np.float64)
     return rows[None] if coupled else rows[:, None]
-
-
-def _solution(
-    graph: Graph, x: Array, outcomes: list[Outcome], mu: float | None, rtol: float
-) -> Solution:
-    """Put the channels together again, and own up to any that fell short."""
-    failed = [outcome for outcome in outcomes if not outcome.meets(rtol)]
-    if failed:
-        _warn_of_shortfall(graph, failed, rtol)
-    rows = np.reshape([outcome.signal for outcome in outcomes], x.shape[::-1])
-    signal = check_no_overflow("The solution", rows.T.astype(x.dtype, order="C"))
-    objective = sum((outcome.objective for outcome in outcomes), 0.0)
-    check_no_overflow("The objective", np.array(objective))
-    gap = sum((outcome.gap for outcome in outcomes), 0.0)
-    n_iter = max((outcome.n_iter for outcome in outcomes), default=0)
-    return Solution(signal, objective, gap, mu, n_iter, not failed)
-
-
-def _warn_of_shortfall(graph: Graph, failed: list[Outcome], rtol: float) -> None:
-    relative_gap = max(outcome.relative_gap for outcome in failed)
-    shortfall = f"The relative duality gap is {relative_gap:.1e}"
-    doubtful = [outcome.doubtful for outcome in failed if outcome.doubtful is not None]
-    if doubtful:
-        nodes = node_index(graph).name(np.any(doubtful, axis=0))
-        shortfall += f", and the solution has not settled at {nodes}"
-    warn(
-        f"{shortfall}, which misses rtol={rtol:g}. Raise rtol, or narrow the range of the weights."
-    )

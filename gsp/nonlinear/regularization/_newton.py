@@ -11,6 +11,7 @@ smoothing ε starts at the typical difference, and falls as the steps succeed.
 
 import math
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from gsp._linalg import LinearMap, conjugate_gradients
 from gsp._typing import Array
 from gsp.nonlinear._edges import dots
 from gsp.nonlinear._smoothing import Linearization, line_search, secant_slopes
+from gsp.nonlinear.regularization import _huber
 from gsp.nonlinear.regularization._problem import Iterate, Problem, step_tolerance
 
 _MOST_STEPS = 200  # 10 to 40 are usual
@@ -38,30 +40,32 @@ _FALL_AFTER_SHORT_STEP = 0.3
 def newton_iterates(problem: Problem, rtol: float) -> Iterator[Iterate]:
     """Yield a limited number of iterates, smoothing as little as a relative gap of `rtol` needs."""
     edges, p = problem.edges, problem.p
-    groups = _channels_with_equal_weights(problem.mu)
     watched = np.zeros((1, 1), bool) if problem.must_settle is None else problem.must_settle
     must_settle = watched.any()
-    solve_rtol = _LINEAR_MARGIN * rtol if p == 2 else _ROUGH_SOLVE
+    is_huber = problem.threshold < math.inf
+    solve_rtol = _LINEAR_MARGIN * rtol if p == 2 and not is_huber else _ROUGH_SOLVE
 
     f = problem.x if problem.start is None else problem.start
     g = edges.differences(f)
     y = np.zeros_like(g)
+    final_pull = np.zeros_like(f)  # what y is to the edges, this is to the misfits beyond δ
     eps = math.sqrt(dots(g, g).mean()) or 1.0
     for n_iter in range(1, _MOST_STEPS + 1):
         linear = Linearization.at(g, y, eps, p)
-        fidelity_gradient = 2 * problem.finite_mu * (f - problem.x)
-        gradient = edges.inflow(edges.capacity * linear.flows) + fidelity_gradient
-        hessian, preconditioner = _hessian(problem, linear, groups)
+        misfit = f - problem.x
+        pull = misfit.clip(-problem.threshold, problem.threshold)
+        curvature = _huber.curvature(misfit, final_pull, problem.threshold) if is_huber else 1.0
+        gradient = edges.inflow(edges.capacity * linear.flows) + 2 * problem.finite_mu * pull
+        hessian, preconditioner = _hessian(problem, linear, curvature)
         step = conjugate_gradients(hessian, preconditioner, -gradient, solve_rtol)
 
         dg = edges.differences(step)
-        fidelity_slope = float(np.vdot(fidelity_gradient, step))
-        fidelity_curvature = 2 * float(np.vdot(problem.finite_mu * step, step))
-        length = line_search(edges, g, dg, eps, p, fidelity_slope, fidelity_curvature)
+        length = line_search(edges, g, dg, eps, p, partial(_fidelity_slope, problem, misfit, step))
         f = f + length * step
         if problem.bounds is not None:  # the line search is blind to values with weak ties
             f = f.clip(*problem.bounds)
         y = linear.flows + linear.change(dg)
+        final_pull = pull + curvature * step
 
         # Smoothing moves a value by about ε, except at p = 2, where it only adds a constant.
         smoothing_shift = eps if must_settle and p != 2 else 0.0
@@ -82,6 +86,12 @@ def newton_iterates(problem: Problem, rtol: float) -> Iterator[Iterate]:
             eps = max(eps * fall, _LEAST_EPS)
 
 
+def _fidelity_slope(problem: Problem, misfit: Array, step: Array, t: float) -> float:
+    """The derivative of the fidelity term, a length t along a step."""
+    pull = (misfit + t * step).clip(-problem.threshold, problem.threshold)
+    return 2 * float(np.vdot(problem.finite_mu * pull, step))
+
+
 def _channels_with_equal_weights(mu: Array) -> list[list[int]]:
     """Groups of channels that can share a preconditioner."""
     groups: dict[bytes, list[int]] = {}
@@ -91,18 +101,19 @@ def _channels_with_equal_weights(mu: Array) -> list[list[int]]:
 
 
 def _hessian(
-    problem: Problem, linear: Linearization, groups: list[list[int]]
+    problem: Problem, linear: Linearization, curvature: Array | float
 ) -> tuple[LinearMap, LinearMap]:
     """The product with the Hessian, and a preconditioner that ignores the coupling of channels."""
     edges = problem.edges
-    diagonal = 2 * problem.finite_mu
+    diagonal = 2 * curvature * problem.finite_mu
+    ground = 2 * curvature * problem.mu
     if len(problem.x) == 1:
         weights = edges.capacity * linear.along
-        preconditioner = edges.preconditioner(weights, 2 * problem.mu[0])
+        preconditioner = edges.preconditioner(weights, ground[0])
         return lambda x: edges.product(weights, diagonal, x), preconditioner
 
     weights = edges.capacity * linear.across
-    ground = 2 * problem.mu
+    groups = _channels_with_equal_weights(ground)
     if problem.damping is not None:
         added = problem.damping * edges.at_nodes(weights * edges.near**2, weights * edges.far**2)
         diagonal = diagonal + added

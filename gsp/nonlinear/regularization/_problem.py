@@ -7,7 +7,8 @@ r = Dᵀ(capacity · y), the objective at f exceeds its minimum by no more than
     gap = Σ_e capacity_e [h(g_e) + h*(y_e) - ⟨y_e, g_e⟩] + Σ [n(f) - min n],
 
 where g = D f and n(z) = mu (z - x)² + r z. The minimum is over a box that holds a minimiser, which
-keeps it finite where mu is zero. No term is negative, by the Fenchel-Young inequality.
+keeps it finite where mu is zero. Huber's loss may stand in for the square.
+No term is negative, by the Fenchel-Young inequality.
 """
 
 import math
@@ -19,6 +20,7 @@ import numpy as np
 
 from gsp._typing import Array
 from gsp.nonlinear._edges import Edges, conjugate, dots
+from gsp.nonlinear.regularization import _huber
 
 _NO_STEPS = np.zeros((1, 1))
 
@@ -62,6 +64,7 @@ class Problem:
     x: Array
     mu: Array
     constant: float = 0.0
+    threshold: float = math.inf  # of Huber's loss
     start: Array | None = None  # by default x
     bounds: tuple[Array, Array] | None = None  # around a minimiser; no iterate leaves them
     must_settle: Array | None = None  # the values whose last step must be small
@@ -116,9 +119,13 @@ class Problem:
         misfit = f - self.x
         # The misfit at which n is least: first without the box, and then within it.
         best = np.where(self.unknown, np.copysign(np.inf, -inflow), -self.compliance * inflow)
+        if self.threshold < math.inf:  # beyond it, n is linear
+            best = np.where(abs(best) > self.threshold, np.copysign(np.inf, best), best)
         best = np.clip(best, low - self.x, high - self.x)
-        node_gap = float(np.vdot(misfit - best, self.finite_mu * (misfit + best) + inflow))
+        losses = _huber.loss(misfit, self.threshold)
+        excess = self.finite_mu * (losses - _huber.loss(best, self.threshold))
+        node_gap = float(np.sum(excess + inflow * (misfit - best)))
 
-        objective = self.constant + variation + float(np.vdot(self.finite_mu * misfit, misfit))
+        objective = self.constant + variation + float(np.vdot(self.finite_mu, losses))
         gap = edge_gap + node_gap
         return Iterate(f, y, objective, max(gap, 0.0) if math.isfinite(gap) else math.inf)

@@ -22,6 +22,7 @@ from gsp.calculus import node_measure, node_scaling, unit_of
 from gsp.graphs import Graph, component_labels
 from gsp.nonlinear._edges import Edges, dots, log_cut_weights
 from gsp.nonlinear._linkage import Hierarchy
+from gsp.nonlinear.regularization import _huber
 from gsp.nonlinear.regularization._levels import LevelProblem
 from gsp.nonlinear.regularization._multiscale import (
     FULLY_VISIBLE,
@@ -29,11 +30,12 @@ from gsp.nonlinear.regularization._multiscale import (
     gap_tolerance,
     solve_by_scales,
 )
-from gsp.nonlinear.regularization._problem import Iterate, Problem
+from gsp.nonlinear.regularization._problem import Iterate, Problem, step_tolerance
 from gsp.nonlinear.regularization._solver import solve
 
 _LOG_MU_RANGE = 230  # beyond e^±230, beside a signal and capacities of size 1, squares overflow
 _BYTES_PER_EDGE_BY_SCALES = 200  # in each channel, as an edge may bring a copy of a held node
+_MOST_ROUNDS = 50  # of reweighting, which converges linearly
 _ROUNDING = 4 * np.finfo(float).eps  # of dividing by the null vector and multiplying again
 
 
@@ -62,6 +64,7 @@ class Regularizer:
     graph: Graph
     normalization: Normalization
     p: float
+    threshold: float = math.inf  # of Huber's loss, in the units of the signals
 
     @cached_property
     def edges(self) -> Edges:
@@ -83,8 +86,18 @@ class Regularizer:
         """The logarithm of S_p over that of the problem with signal and capacities of size 1."""
         return self.p * (math.log(unit) + math.log(self.edges.scale))
 
-    def minimise(self, x: Array, mu: float, rtol: float) -> Outcome:
-        """Minimise S_p(f) + mu ‖f - x‖² over known values. Infinite mu keeps them exact."""
+    def balancing_log_mu(self, noise: float) -> float:
+        """The log μ at which a typical node's two terms balance, if it is off by the noise."""
+        edges = self.edges
+        capacities = edges.at_nodes(edges.capacity, edges.capacity) / self.measure
+        typical = np.median(capacities[capacities > 0]) if capacities.any() else 1.0
+        return math.log(typical) + self.log_size(noise) - 2 * math.log(noise)
+
+    def minimise(self, x: Array, mu: Array | float, rtol: float) -> Outcome:
+        """Minimise S_p(f) + Σ mu (f - x)² over known values, or that with Huber's loss.
+
+        `mu` is positive, and one number or one for each node. Infinity keeps the values exact.
+        """
         known = ~np.isnan(x)
         flat, rest = self.split(x)
         rest[~known] = 0
@@ -94,22 +107,25 @@ class Regularizer:
         weights = np.where(known, self._unit_weights(mu, unit), 0)
 
         visibility = self._least_visibility(weights)
-        if visibility < VISIBLE:
+        is_huber = self.threshold < math.inf
+        if visibility < VISIBLE and not is_huber:
             return self._minimise_by_scales(x, mu, rtol)
-        found = self._solve_free_part(rest / unit, weights, visibility, rtol)
+        found = self._solve_free_part(rest / unit, weights, visibility, rtol, self.threshold / unit)
         rounding = len(self.edges.tail) * _ROUNDING**self.p  # what it may add to the objective
-        if not found.meets(rtol) or found.objective < rounding:
+        is_certain = visibility >= VISIBLE and found.meets(rtol) and found.objective >= rounding
+        if not is_certain and not is_huber:
             return self._minimise_by_scales(x, mu, rtol)
 
         signal = flat + unit * found.signal
-        if mu == math.inf:
+        if np.isinf(mu).all():
             signal = np.where(known, x, signal)
         with np.errstate(divide="ignore", over="ignore"):
             objective = float(np.exp(np.log(found.objective) + self.log_size(unit)))
         relative_gap = found.gap / found.objective if found.gap else 0.0
-        return Outcome(signal, objective, relative_gap * objective, found.n_iter, relative_gap)
+        outcome = Outcome(signal, objective, relative_gap * objective, found.n_iter, relative_gap)
+        return outcome if is_certain else self._reweighted(x, mu, rtol, outcome)
 
-    def minimise_each(self, signals: Array, mu: float, rtol: float) -> list[Outcome]:
+    def minimise_each(self, signals: Array, mu: Array | float, rtol: float) -> list[Outcome]:
         """`minimise` for each of several signals."""
         return [self.minimise(x, mu, rtol) for x in progress(signals, "Channels")]
 
@@ -133,9 +149,11 @@ class Regularizer:
         means = np.bincount(component, shares * (levels - origins[component]), len(origins))
         return (origins + means)[components] * null
 
-    def _unit_weights(self, mu: float, unit: float) -> Array:
+    def _unit_weights(self, mu: Array | float, unit: float) -> Array:
         """The weight of each node once the signal and the capacities have size 1."""
-        top = self.measure.max()
+        by_node = self.measure if np.isscalar(mu) else self.measure * (mu / np.max(mu))
+        mu = float(np.max(mu))
+        top = by_node.max()
         log_mu = math.log(mu) + math.log(top) + 2 * math.log(unit) - self.log_size(unit)
         if mu < math.inf and abs(log_mu) > _LOG_MU_RANGE:
             raise ValueError(
@@ -143,7 +161,7 @@ class Regularizer:
                 f"signal that varies by {unit:.3g}: one term of the objective is over 1e100 times "
                 "the other. Scaling a signal by t calls for mu · t^(p-2)."
             )
-        return math.exp(log_mu) * (self.measure / top)
+        return math.exp(log_mu) * (by_node / top)
 
     @cached_property
     def _log_weights(self) -> Array:
@@ -168,7 +186,9 @@ class Regularizer:
         least = min(ties.min(initial=np.inf), 2 * np.log2(self.edges.null.min()))
         return float(np.exp2(least) / strongest)
 
-    def _solve_free_part(self, x: Array, weights: Array, visibility: float, rtol: float) -> Iterate:
+    def _solve_free_part(
+        self, x: Array, weights: Array, visibility: float, rtol: float, threshold: float
+    ) -> Iterate:
         """Solve without the edges between fixed values, which only add a constant."""
         edges = self.edges
         free = np.isfinite(weights.min(axis=0))
@@ -192,20 +212,50 @@ class Regularizer:
             rtol = gap_tolerance(rtol, visibility)
         part = x.compress(nodes, axis=1)
         found = solve(
-            Problem(edges, self.p, part, weights, constant, must_settle=must_settle), rtol
+            Problem(edges, self.p, part, weights, constant, threshold, must_settle=must_settle),
+            rtol,
         )
         signal = x.copy()
         signal[:, nodes] = found.signal
         return found._replace(signal=signal)
 
-    def _minimise_by_scales(self, x: Array, mu: float, rtol: float) -> Outcome:
+    def _reweighted(self, x: Array, mu: Array | float, rtol: float, first: Outcome) -> Outcome:
+        """Settle Huber's problem at values that its gap cannot see, by reweighted least squares.
+
+        Each round solves, at every scale, with squares that touch the loss from above at the last
+        solution. The objective can only fall, so the first lower bound still serves.
+        """
+        known = ~np.isnan(x)
+        allowed = step_tolerance(rtol) * max(np.ptp(x[known]), self.threshold)
+        signal, n_iter = first.signal, first.n_iter
+        for _ in range(_MOST_ROUNDS):
+            weights = _huber.secant_weights(np.where(known, signal - x, 0), self.threshold)
+            last = self._minimise_by_scales(x, mu * weights, rtol)
+            n_iter += last.n_iter
+            doubtful = (abs(last.signal - signal) > allowed).any(axis=0)
+            signal = last.signal
+            if not doubtful.any():
+                break
+        if last.doubtful is not None:
+            doubtful |= last.doubtful
+
+        misfit = np.where(known, signal - x, 0)
+        overshoot = weights * misfit**2 - _huber.loss(misfit, self.threshold)
+        objective = last.objective - float(np.sum(mu * self.measure * overshoot))
+        gap = max(objective - (first.objective - first.gap), 0.0)
+        relative_gap = gap / objective if gap else 0.0
+        return Outcome(
+            signal, objective, gap, n_iter, relative_gap, doubtful if doubtful.any() else None
+        )
+
+    def _minimise_by_scales(self, x: Array, mu: Array | float, rtol: float) -> Outcome:
         size = _BYTES_PER_EDGE_BY_SCALES * len(x) * (self.graph.n_edges + self.graph.n_nodes)
         check_memory(size, "Solving scale by scale", "Couple fewer channels, or drop weak edges.")
         sigma = node_scaling(self.graph, self.normalization)
         known = ~np.isnan(x)
         unit = unit_of(x[known])  # so that no level overflows
         targets = np.where(known, x / unit * sigma, 0)
-        log_masses = math.log2(mu) + np.log2(self.measure) - 2 * np.log2(sigma)
+        log_masses = np.log2(mu) + np.log2(self.measure) - 2 * np.log2(sigma)
         log_masses = np.where(known, log_masses + (2 - self.p) * math.log2(unit), -np.inf)
         problem = LevelProblem(
             self.edges.tail, self.edges.head, self._log_weights, self.p, targets, log_masses

@@ -16,7 +16,8 @@ _PATIENCE = 25
 
 def iterates(problem: Problem, rtol: float) -> Iterator[Iterate]:
     """The iterates of each method that applies, the cheaper first."""
-    if problem.p == 1 and len(problem.x) == 1 and problem.compliance.all():
+    is_plain = len(problem.x) == 1 and problem.compliance.all() and problem.threshold == math.inf
+    if problem.p == 1 and is_plain:
         yield from dual_ascent_iterates(problem)
     yield from newton_iterates(problem, rtol)
 
