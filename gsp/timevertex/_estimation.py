@@ -11,7 +11,7 @@ import numpy as np
 from gsp._progress import progress
 from gsp._typing import Array
 from gsp.timevertex._bands import Blend
-from gsp.timevertex._network import Network
+from gsp.timevertex._network import Network, spread
 from gsp.timevertex._posterior import FINE, Posterior, Solved
 from gsp.timevertex._process import Process
 from gsp.timevertex._season import Season
@@ -20,7 +20,6 @@ _SHORT = 12  # times. In a shorter table a sensor's own mean and scale are too p
 _DISTINCT_LEVELS = 30  # unless the means differ by over so many times the changes in time
 _FREE_LEVEL = 4  # the variance of a sensor's true level about its known mean, in its own scale
 _LEVEL_DRAWS = 16
-_SPREADING_STEPS = 30
 _MOST_ROUNDS = 30
 _GUESS_LEFT = 0.01
 _SETTLED = 0.03  # the rise in the mean log precision, in one round
@@ -84,13 +83,13 @@ def _scales(network: Network, squares: Array, freedom: Array, n_times: int) -> A
     logs = np.zeros(len(squares))
     logs[varies] = np.log(squares[varies] / freedom[varies]) / 2
     typical = np.average(logs[varies], weights=freedom[varies])
-    spread = np.average((logs[varies] - typical) ** 2, weights=freedom[varies])
+    variety = np.average((logs[varies] - typical) ** 2, weights=freedom[varies])
     # A sensor that saw little of the record may have missed its large swings.
     missed = 1 - freedom / n_times
     doubts = 1 / (2 * np.maximum(freedom, 1)) + missed**4
-    own_weight = varies * spread / (spread + doubts)
+    own_weight = np.where(varies, variety / (variety + doubts), 0)
     reliable = varies & (missed <= max(np.median(missed[varies]), 1 / 2))
-    nearby = network.spread(np.where(reliable, logs, typical), reliable, _SPREADING_STEPS)
+    nearby = spread(network.weights, np.where(reliable, logs, typical), reliable)
     prior = np.where(reliable, typical, nearby)
     return np.exp(prior + own_weight * (logs - prior))
 
@@ -190,4 +189,4 @@ def _first_guess(network: Network, z: Array) -> Array:
     guess = np.where(known, z, 0)
     for row in np.flatnonzero(seen & ~known.all(axis=1)):
         guess[row] = np.interp(times, times[known[row]], z[row, known[row]])
-    return network.spread(guess, seen, _SPREADING_STEPS)
+    return spread(network.weights, guess, seen)

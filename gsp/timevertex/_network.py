@@ -13,7 +13,8 @@ from gsp.timevertex._dense import DenseFamily
 from gsp.timevertex._polynomial import PolynomialFamily
 
 _ALWAYS_DENSE = 600  # sensors
-_DENSE_IF_LONG = 2000  # sensors, if there are at least half as many times
+_DENSE_IF_LONG = 1200  # sensors, if there are at least half as many times
+_SPREADING_STEPS = 30  # enough for a first guess
 _MOST_NEIGHBOURS = 20  # on a large graph, which bounds the entries in a row of L²
 
 
@@ -33,14 +34,15 @@ class Network(NamedTuple):
         graph = balanced(_strongest_edges(adjacency))
         return cls(balanced(adjacency).adjacency, PolynomialFamily.of(graph))
 
-    def spread(self, values: Array, known: Array, steps: int) -> Array:
-        """Give the rows that are not known the mean of their neighbours, some number of times."""
-        rows = np.flatnonzero(~known & (self.weights.sum(axis=1) > 0))
-        averaging = _row_normalised(self.weights[rows])
-        values = values.copy()
-        for _ in range(steps):
-            values[rows] = averaging @ values
-        return values
+
+def spread(weights: sp.csr_array, values: Array, known: Array) -> Array:
+    """Give the rows that are not known the mean of their neighbours, again and again."""
+    rows = np.flatnonzero(~known & (weights.sum(axis=1) > 0))
+    averaging = _row_normalised(weights[rows])
+    values = values.copy()
+    for _ in range(_SPREADING_STEPS):
+        values[rows] = averaging @ values
+    return values
 
 
 def balanced(adjacency: sp.csr_array) -> Graph:

@@ -1,28 +1,20 @@
 """Restoring a table of sensors by times."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
 from gsp._checks import check_number
 from gsp._limits import check_memory, warn
 from gsp._typing import Array, Rng, Signal
-from gsp.graphs import Graph, as_signal, component_labels, counted, node_index
+from gsp.graphs import Graph, as_signal, component_labels, counted, node_index, unchecked_graph
 from gsp.spectral import in_dtype
-from gsp.timevertex._estimation import Estimate
-from gsp.timevertex._network import Network
-from gsp.timevertex._outliers import find_outliers, scores
-from gsp.timevertex._validation import validate
+from gsp.timevertex._network import Network, balanced, spread
+from gsp.timevertex._outliers import find_outliers
+from gsp.timevertex._prediction import Prediction, predict, root_mean_square
 
 _BYTES_PER_VALUE = 200  # at the peak
-_SAMPLING_BUDGET = 2_500_000  # values in all the draws that deviations are estimated from
-_LEAST_DRAWS, _MOST_DRAWS = 4, 24
-_DRAWS_PER_FIT = 5  # a table that can afford many draws can afford to average several fits too
-_STUCK_COUNT = 10  # equal readings that make a sensor constant, even if another sensor varies
-_VARIANCE_DOUBT = 0.25  # about the relative error of a sensor's estimated variance
-_BOUND_SHARE = 0.01  # if so many readings equal the least or greatest one, that is a bound
+_CONSTANT_COUNT = 10  # fewer equal readings may be chance
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -138,17 +130,15 @@ def restore(
     if noise_levels is not None:
         noise_levels = np.ldexp(noise_levels, -exponent)
 
-    unreachable = _without_readings(graph, table)
+    unreachable = _without_readings(graph, np.count_nonzero(~np.isnan(table), axis=1) > 0)
     if unreachable.any():
         warn(
             f"No reading is connected to {node_index(graph).name(unreachable)}, so restore gave "
             "them the mean and deviation of all readings. Add edges to sensors that have some.",
             UserWarning,
         )
-    outliers = np.zeros(table.shape, bool)
-    if robust and (rows := _rows_to_model(table, unreachable)).size:
-        outliers[rows] = find_outliers(_network(graph.adjacency, rows, table), table[rows], rng)
-    parts = _restore_all(graph.adjacency, table, outliers, unreachable, noise_levels, rng)
+    outliers = _outliers(graph, table, rng) if robust else np.zeros(table.shape, bool)
+    parts = _predict_all(graph, table, outliers, noise_levels, rng)
 
     signal = in_dtype("The signal", np.ldexp(parts.signal, exponent), x.dtype).reshape(x.shape)
     replaced = outliers.reshape(x.shape)
@@ -166,17 +156,6 @@ def restore(
     )
 
 
-class _Parts(NamedTuple):
-    """A restoration, before it gets the shape, the unit and the precision of the user's table."""
-
-    signal: Array
-    std: Array
-    scores: Array
-    error: float
-    graph_weight: float
-    periods: tuple[float, ...]
-
-
 def _checked_noise(graph: Graph, noise: float | Signal) -> Array:
     """The noise of each sensor, as a column."""
     if np.isscalar(noise):
@@ -189,142 +168,73 @@ def _checked_noise(graph: Graph, noise: float | Signal) -> Array:
     return levels[:, None]
 
 
-def _without_readings(graph: Graph, table: Array) -> Array:
-    """The nodes of components in which every value is missing."""
+def _without_readings(graph: Graph, has_readings: Array) -> Array:
+    """The nodes of components in which no node has readings."""
     labels = component_labels(graph)
-    return (np.bincount(labels, ~np.isnan(table).all(axis=1)) == 0)[labels]
+    return (np.bincount(labels, has_readings) == 0)[labels]
 
 
-def _rows_to_model(table: Array, unreachable: Array) -> Array:
-    """All sensors but those that are constant, and those that no reading says anything about."""
+def _rows_to_model(graph: Graph, table: Array) -> Array:
+    """The sensors that are not constant, less those with no path to a reading among themselves."""
     lows = np.fmin.reduce(table, axis=1)
     highs = np.fmax.reduce(table, axis=1)
     counts = np.count_nonzero(~np.isnan(table), axis=1)
-    is_stuck = (lows == highs) & (counts >= _STUCK_COUNT)
-    is_left = ~is_stuck & ~unreachable
-    is_seen = is_left & (counts > 0)
+    is_constant = (lows == highs) & (counts >= _CONSTANT_COUNT)
+    is_seen = ~is_constant & (counts > 0)
     if not is_seen.any() or lows[is_seen].min() == highs[is_seen].max():
         return np.empty(0, int)
-    return np.flatnonzero(is_left)
+    rows = np.flatnonzero(~is_constant)
+    among_them = unchecked_graph(graph.adjacency[rows][:, rows])
+    return rows[~_without_readings(among_them, is_seen[rows])]
 
 
-def _network(adjacency: sp.csr_array, rows: Array, table: Array) -> Network:
-    return Network.of(adjacency[rows][:, rows], table.shape[1])
+def _network(graph: Graph, rows: Array, table: Array) -> Network:
+    return Network.of(graph.adjacency[rows][:, rows], table.shape[1])
 
 
-def _restore_all(
-    adjacency: sp.csr_array,
-    table: Array,
-    outliers: Array,
-    unreachable: Array,
-    noise: Array | None,
-    rng: np.random.Generator,
-) -> _Parts:
+def _outliers(graph: Graph, table: Array, rng: np.random.Generator) -> Array:
+    outliers = np.zeros(table.shape, bool)
+    rows = _rows_to_model(graph, table)
+    if rows.size:
+        outliers[rows] = find_outliers(_network(graph, rows, table), table[rows], rng)
+    return outliers
+
+
+def _predict_all(
+    graph: Graph, table: Array, outliers: Array, noise: Array | None, rng: np.random.Generator
+) -> Prediction:
     """Model the sensors that vary, and give each of the others one value for all times."""
     clean = np.where(outliers, np.nan, table) if outliers.any() else table
-    rows = _rows_to_model(clean, unreachable)
+    rows = _rows_to_model(graph, clean)
     if len(rows) == len(table):
-        return _restore_varying(_network(adjacency, rows, table), table, clean, noise, rng)
+        return predict(_network(graph, rows, table), table, clean, noise, rng)
 
     gaps = np.isnan(clean)
     counts = np.count_nonzero(~gaps, axis=1)[:, None]
-    levels = np.fmax.reduce(clean, axis=1, keepdims=True)
     # A constant sensor could yet have moved in a gap, the less likely the longer it has not.
     deviations = np.nanstd(clean) / (1 + counts)
-    if (counts == 0).any():
-        is_flat = np.nanmin(clean) == np.nanmax(clean)
-        levels[counts == 0] = np.nanmax(clean) if is_flat else np.nanmean(clean)
-    signal = np.repeat(levels, table.shape[1], axis=1)
-    std = deviations * gaps
+    signal = np.repeat(_levels(graph, clean), table.shape[1], axis=1)
+    std = np.where(gaps, deviations, 0)
     if noise is not None:
         std = np.hypot(std, noise / np.sqrt(np.maximum(counts, 1)))
-    all_scores = (table - signal) / np.maximum(deviations, np.finfo(np.float32).eps)
-    judged = gaps if gaps.any() else ~gaps
-    errors = np.broadcast_to(deviations, table.shape).copy()
-    parts = _Parts(signal, std, all_scores, 0, graph_weight=np.inf, periods=())
+    scores = (table - signal) / np.maximum(deviations, np.finfo(np.float32).eps)
+    errors = np.repeat(deviations, table.shape[1], axis=1)
+    whole = Prediction(signal, std, scores, error=0, graph_weight=np.inf, periods=())
     if rows.size:
         own_noise = None if noise is None else noise[rows]
-        network = _network(adjacency, rows, table)
-        varying = _restore_varying(network, table[rows], clean[rows], own_noise, rng)
+        varying = predict(_network(graph, rows, table), table[rows], clean[rows], own_noise, rng)
         signal[rows] = varying.signal
         std[rows] = varying.std
-        all_scores[rows] = varying.scores
+        scores[rows] = varying.scores
         errors[rows] = varying.error
-        parts = parts._replace(graph_weight=varying.graph_weight, periods=varying.periods)
-    return parts._replace(error=_root_mean_square(errors[judged]))
+        whole = whole._replace(graph_weight=varying.graph_weight, periods=varying.periods)
+    return whole._replace(error=root_mean_square(errors[gaps] if gaps.any() else errors))
 
 
-def _restore_varying(
-    network: Network, table: Array, clean: Array, noise: Array | None, rng: np.random.Generator
-) -> _Parts:
-    """Choose a model, refit it to all of `clean`, and score `table`, which has the outliers too."""
-    n_draws = int(np.clip(_SAMPLING_BUDGET // table.size, _LEAST_DRAWS, _MOST_DRAWS))
-    n_fits = max(n_draws // _DRAWS_PER_FIT, 1)
-    # The factors are averages over many values, so the deviations behind them may be rougher.
-    fitted, interval_factor, error_factor = validate(network, clean, n_draws // 2, rng)
-    fitted = fitted.with_values(clean, rng).advanced(rng)
-    mean, mean_shortfall = fitted.mean()
-    variances, variance_shortfall = fitted.posterior.uncertainty(n_draws, rng)
-    _report_shortfall(max(mean_shortfall, variance_shortfall))
-    signal = fitted.units.restore(_averaged(fitted, mean, n_fits, rng))
-
-    gaps = fitted.gaps
-    deviations = fitted.units.scales * np.sqrt(variances)
-    error = error_factor * _root_mean_square(deviations[gaps] if gaps.any() else deviations)
-    std = interval_factor * deviations * gaps
-    if noise is not None:
-        # Tweedie's formula moves a reading towards its prediction, by the noise's share of the
-        # variance of their difference. That is the Wiener filter, also where there are gaps.
-        departures = fitted.units.scales * variances * fitted.posterior.process.times(mean)
-        signal -= np.minimum(noise / deviations, 1) ** 2 * departures * ~gaps
-        fill_std = _without_noise(interval_factor * deviations, noise)
-        std = np.where(gaps, fill_std, noise * fill_std / np.hypot(fill_std, noise))
-        error = float(_without_noise(error, _root_mean_square(np.broadcast_to(noise, gaps.shape))))
-    else:
-        np.clip(signal, *_bounds(clean), out=signal)
-    return _Parts(
-        signal,
-        std,
-        scores(fitted, table, mean, variances),
-        error,
-        fitted.settings.blend.graph_weight,
-        fitted.settings.periods,
-    )
-
-
-def _averaged(fitted: Estimate, mean: Array, n_fits: int, rng: np.random.Generator) -> Array:
-    """A mean, averaged with those of the next rounds. Each has its own error from sampling."""
-    total = mean.astype(float)
-    for _ in range(1, n_fits):
-        fitted = fitted.advanced(rng)
-        values, shortfall = fitted.mean()
-        _report_shortfall(shortfall)
-        total += values
-    return total / n_fits
-
-
-def _report_shortfall(shortfall: float) -> None:
-    if shortfall:
-        warn(
-            f"restore's solver stopped at a residual of {shortfall:.1e} deviations, so long gaps "
-            "and their bars may be off. Drop the sensors and times that have hardly any readings."
-        )
-
-
-def _without_noise(deviations: Array | float, noise: Array | float) -> Array:
-    """√(deviation² - noise²), rounded off where the difference is within the error of its terms."""
-    difference = deviations**2 - noise**2
-    return np.sqrt((difference + np.hypot(difference, _VARIANCE_DOUBT * noise**2)) / 2)
-
-
-def _bounds(table: Array) -> tuple[float, float]:
-    """Limits that readings pile up against, such as a count of zero or a humidity of 100 %."""
-    known = table[~np.isnan(table)]
-    enough = max(_BOUND_SHARE * len(known), _STUCK_COUNT)
-    low = known.min() if np.count_nonzero(known == known.min()) >= enough else -np.inf
-    high = known.max() if np.count_nonzero(known == known.max()) >= enough else np.inf
-    return low, high
-
-
-def _root_mean_square(values: Array) -> float:
-    return float(np.sqrt(np.mean(values**2)))
+def _levels(graph: Graph, table: Array) -> Array:
+    """A column of each constant sensor's value. One without readings gets its neighbours' mean."""
+    levels = np.fmax.reduce(table, axis=1, keepdims=True)
+    is_seen = ~np.isnan(levels[:, 0])
+    levels[~is_seen] = np.nanmean(table)
+    levels = spread(balanced(graph.adjacency).adjacency, levels, is_seen)
+    return levels.clip(np.nanmin(table), np.nanmax(table))  # which only rounding could leave

@@ -29,8 +29,9 @@ class PowerSpectrum:
     def __call__(self, values: ArrayLike) -> Array:
         """The power at each eigenvalue."""
         values = real_array("values", values).astype(float)
-        basis = _round_hats(values.ravel(), self.knots)
-        return np.exp(basis @ self.log_power).reshape(values.shape)
+        with np.errstate(under="ignore"):
+            basis = _round_hats(values.ravel(), self.knots)
+            return np.exp(basis @ self.log_power).reshape(values.shape)
 
     def __repr__(self) -> str:
         return f"power_spectrum(λ from 0 to {self.knots[-1]:.4g})"

@@ -126,6 +126,13 @@ def test_a_constant_sensor_stays_constant_and_misleads_no_other():
     assert_close(result.signal[others], without.signal, 1e-6)
 
 
+def test_a_sensor_between_constant_ones_gets_their_mean(rng):
+    table = np.vstack([np.full((3, 12), [[50], [np.nan], [60]]), rng.standard_normal((2, 12))])
+    result = gsp.restore(gsp.graphs.ring(5), table)
+    np.testing.assert_allclose(result.signal[1], 55)
+    assert (result.std[1] > 5).all()
+
+
 @pytest.mark.parametrize("value", [0, -3.3])
 def test_a_constant_table(value):
     table = np.where(np.isnan(SMALL_TABLE), np.nan, value)
