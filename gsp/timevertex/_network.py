@@ -31,7 +31,7 @@ class Network(NamedTuple):
         if n <= _ALWAYS_DENSE or n <= min(_DENSE_IF_LONG, 2 * n_times):
             graph = balanced(adjacency)
             return cls(graph.adjacency, DenseFamily.of(graph))
-        graph = balanced(_strongest_edges(adjacency))
+        graph = balanced(_without_hubs(adjacency))
         return cls(balanced(adjacency).adjacency, PolynomialFamily.of(graph))
 
 
@@ -59,6 +59,20 @@ def balanced(adjacency: sp.csr_array) -> Graph:
 def _row_normalised(matrix: sp.csr_array) -> sp.csr_array:
     sums = matrix.sum(axis=1)[rows_of_entries(matrix.indptr)]
     return sp.csr_array((matrix.data / sums, matrix.indices, matrix.indptr), shape=matrix.shape)
+
+
+def _without_hubs(adjacency: sp.csr_array) -> sp.csr_array:
+    """Keep the strongest edges. Nodes that a hub then leaves with none are joined in a chain."""
+    kept = _strongest_edges(adjacency)
+    orphans = np.flatnonzero((kept.sum(axis=1) == 0) & (np.diff(adjacency.indptr) > 0))
+    if not orphans.size:
+        return kept
+    hubs = adjacency[orphans].argmax(axis=1)
+    order = np.argsort(hubs, kind="stable")
+    are_siblings = np.diff(hubs[order]) == 0
+    ends = orphans[order][:-1][are_siblings], orphans[order][1:][are_siblings]
+    chains = sp.csr_array((np.ones(len(ends[0])), ends), shape=kept.shape)
+    return kept + chains + chains.T
 
 
 def _strongest_edges(adjacency: sp.csr_array) -> sp.csr_array:

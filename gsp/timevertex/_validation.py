@@ -20,6 +20,7 @@ _MOST_TRIALS = 4
 _TRIAL_BUDGET = 150_000  # values in the tables of all trials
 _COVERAGE = 0.95
 _NORMAL_QUANTILE = 1.96
+_MOST_FACTOR = 10  # a trial that is further off had too few values left to fit anything
 _PRIOR_COUNT = 20  # the model's own deviations are worth so many held-out runs
 
 
@@ -61,7 +62,7 @@ def validate(network: Network, x: Array, n_draws: int, rng: np.random.Generator)
     interval_factor = np.quantile(np.abs(errors) / deviations, _COVERAGE) / _NORMAL_QUANTILE
     error_factor = np.linalg.norm(errors) / np.linalg.norm(deviations)
     weight = n_runs / (n_runs + _PRIOR_COUNT)
-    factors = 1 + weight * (np.array([interval_factor, error_factor]) - 1)
+    factors = 1 + weight * (np.minimum([interval_factor, error_factor], _MOST_FACTOR) - 1)
     return Verdict(best.estimate, *factors.tolist())
 
 

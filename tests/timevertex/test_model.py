@@ -108,6 +108,11 @@ def test_a_sensor_without_readings_is_mimicked_by_others(rng):
     assert set(held_out(gaps, rng).sum(axis=1)) == {0, 20}
 
 
+def test_the_leaves_of_a_hub_still_have_neighbours():
+    star = gsp.Graph.from_networkx(nx.star_graph(700))
+    assert Network.of(star.adjacency, 3).family.entrywise_products[1, 1].diagonal().all()
+
+
 def test_a_hub_does_not_make_the_square_of_the_laplacian_dense():
     wheel = gsp.Graph.from_networkx(nx.wheel_graph(700))
     family = Network.of(wheel.adjacency, 3).family

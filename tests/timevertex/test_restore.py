@@ -133,6 +133,12 @@ def test_a_sensor_between_constant_ones_gets_their_mean(rng):
     assert (result.std[1] > 5).all()
 
 
+def test_two_readings_give_a_bar_of_their_own_size():
+    result = gsp.restore(gsp.graphs.path(3), [1, np.nan, 3])
+    assert result.signal[1] == pytest.approx(2, abs=0.1)
+    assert 0.3 < result.std[1] < 3
+
+
 @pytest.mark.parametrize("value", [0, -3.3])
 def test_a_constant_table(value):
     table = np.where(np.isnan(SMALL_TABLE), np.nan, value)
