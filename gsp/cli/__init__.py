@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from gsp import __version__
-from gsp.cli import _analyze, _demo, _reproduce, _search, _train
+from gsp.cli import _analyze, _demo, _reproduce, _restore, _search, _train
 from gsp.cli._console import show_note, spelling_out, taking_notes, tell
 
 __all__ = ["main"]
 
-_COMMANDS = (_demo, _analyze, _train, _reproduce, _search)
+_COMMANDS = (_demo, _analyze, _restore, _train, _reproduce, _search)
 _USER_ERRORS = (ValueError, TypeError, OSError, MemoryError, ArithmeticError, ImportError)
 
 

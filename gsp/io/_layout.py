@@ -1,8 +1,9 @@
 """Which cells of a table hold a signal, and for which nodes and channels."""
 
+import io
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
@@ -38,6 +39,13 @@ class Layout:
     table_columns: list[int]
     graph_rows: Array  # of each node of the block
     channels: list[Any]  # the name of each channel of the block
+    captions: list[int] = field(default_factory=list)  # columns that say what a row's channel is
+    contents: bytes = field(default=b"", repr=False)  # of the file, unpacked
+    encoding: str = "utf-8"
+
+    def file_lines(self) -> list[str]:
+        """The lines of the file, with their own ends and any byte-order mark."""
+        return list(io.TextIOWrapper(io.BytesIO(self.contents), self.encoding, newline=""))
 
 
 def layout_by_id(
@@ -158,7 +166,8 @@ def _nodes_in_columns(
     if wanted is not None:
         texts = [str(name) for name in names]
         kept = [_chosen_row(texts, choice) for choice in wanted]
-    return Layout(table, "columns", kept, nodes.tolist(), rows[nodes], [names[k] for k in kept])
+    channels = [names[k] for k in kept]
+    return Layout(table, "columns", kept, nodes.tolist(), rows[nodes], channels, captions)
 
 
 def _chosen_row(names: list[str], choice: str | int) -> int:

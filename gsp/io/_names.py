@@ -18,7 +18,8 @@ ENDS = [
 ]
 WEIGHTS = ["weight", "weights", "edgeweight", "w", "value", "strength", "similarity", "count"]
 IDS = ["id", "node", "vertex", "name", "label", "station", "sensor", "site"]
-TIMES = ["time", "timestamp", "date", "datetime", "year", "month", "day", "hour", "step", "t"]
+TIMES = ["time", "timestamp", "date", "datetime", "step", "t"]
+TIMES += ["year", "month", "day", "hour", "minute"]
 _AXES = [("x", "y", "z"), ("x", "y"), ("longitude", "latitude"), ("lon", "lat"), ("lng", "lat")]
 
 

@@ -12,10 +12,11 @@ from gsp._checks import check_choice
 from gsp._errors import Option, remedy
 from gsp._limits import check_memory
 from gsp.graphs import Graph, check_graph
-from gsp.io._by_node import read_node_table
+from gsp.io._by_node import names_nodes
+from gsp.io._delimited import read_table
 from gsp.io._layout import Layout, layout_by_id, layout_by_position
 from gsp.io._numbers import as_float
-from gsp.io._source import FilePath, blaming
+from gsp.io._source import FilePath, blaming, decode, read_bytes
 from gsp.io._table import Dialect
 
 if TYPE_CHECKING:
@@ -128,7 +129,8 @@ def read_signal_and_layout(
     wanted = None if columns is None else listed(columns)
     gaps = [str(mark) for mark in listed(missing)]
     with blaming(path):
-        table = read_node_table(path, dialect, encoding)
+        contents = read_bytes(path)
+        table = read_table(decode(contents, encoding), dialect, names_nodes)
         if by_position:
             layout = layout_by_position(table, ids, nodes_in, wanted, gaps)
         else:
@@ -145,7 +147,7 @@ def read_signal_and_layout(
     signal[np.isin(signal, marks)] = np.nan
     table = replace(table, dialect=replace(table.dialect, decimal=decimal))
     frame = graph.label(signal).set_axis(layout.channels, axis="columns")
-    return frame, replace(layout, table=table)
+    return frame, replace(layout, table=table, contents=contents, encoding=encoding)
 
 
 def listed(choice: Any) -> list[Any]:

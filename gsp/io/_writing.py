@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import io
 import re
 from collections.abc import Iterable
 from numbers import Number
@@ -11,14 +12,14 @@ from typing import TYPE_CHECKING, Any
 from gsp._files import replacing
 from gsp._typing import Node
 from gsp.io._ids import protect
-from gsp.io._source import FilePath
+from gsp.io._source import FilePath, packed
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
 def write_table(frame: pd.DataFrame | pd.Series, path: FilePath) -> None:
-    """Write a table that is indexed by node id, whole or not at all.
+    """Write a table that is indexed by node id, whole or not at all, and compressed if so named.
 
     Text is quoted, and gets an apostrophe in front where a spreadsheet would take it for a
     formula. `read_signal` and `read_labels` take that off again.
@@ -28,10 +29,12 @@ def write_table(frame: pd.DataFrame | pd.Series, path: FilePath) -> None:
     table = pd.DataFrame(frame)
     names = [protect(str(name)) for name in (table.index.name or "node", *table.columns)]
     cells = table.astype(object).where(table.notna(), "")
-    with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-        writer.writerow(names)
-        writer.writerows(map(_cell, row) for row in cells.itertuples(name=None))
+    text = io.StringIO()
+    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+    writer.writerow(names)
+    writer.writerows(map(_cell, row) for row in cells.itertuples(name=None))
+    with replacing(path) as draft:
+        draft.write_bytes(packed(text.getvalue().encode(), path))
 
 
 def _cell(value: Any) -> Any:

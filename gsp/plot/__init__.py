@@ -7,6 +7,7 @@ or changes a global setting.
 from gsp._pickles import publish as _publish
 from gsp.plot._layout import layout
 from gsp.plot._on_graph import classes, eigenvectors, flow, signal
+from gsp.plot._over_time import joint_spectrum, series
 from gsp.plot._p_spectra import p_eigenvalues
 from gsp.plot._proposition import node_responses, regimes, verification
 from gsp.plot._spectra import density, energy, response, spectrum
@@ -14,6 +15,7 @@ from gsp.plot._style import BLUE as BLUE
 from gsp.plot._style import GREY as GREY
 from gsp.plot._style import INK as INK
 from gsp.plot._style import ORANGE as ORANGE
+from gsp.plot._style import PLAIN as PLAIN
 from gsp.plot._style import chart as chart
 from gsp.plot._style import legend as legend
 from gsp.plot._style import palette as palette
@@ -27,11 +29,13 @@ __all__ = [
     "entropy",
     "flow",
     "history",
+    "joint_spectrum",
     "layout",
     "node_responses",
     "p_eigenvalues",
     "regimes",
     "response",
+    "series",
     "signal",
     "spectrum",
     "verification",

@@ -17,11 +17,10 @@ from mpl_toolkits.mplot3d.art3d import Line3DCollection
 from gsp._typing import Array, Node, Signal
 from gsp.graphs import Graph, as_signal, check_graph, node_index
 from gsp.plot._layout import layout
-from gsp.plot._style import GREY, INK, PLAIN, axes, legend
+from gsp.plot._style import GREY, INK, MOST_VECTORS, PLAIN, axes, legend
 
 MOST_EDGES = 30_000  # more would be slow to draw, and lie under the nodes
 _MOST_NAMES = 1000
-_MOST_VECTORS = 5000  # beyond this, a PDF or SVG holds a picture of the artist
 
 
 @dataclass(frozen=True)
@@ -80,7 +79,7 @@ class Canvas:
         if len(tails):
             kind: Any = Line3DCollection if self.ax.name == "3d" else LineCollection
             segments = np.stack([self.points[tails], self.points[heads]], axis=1)
-            lines = kind(segments, zorder=1, rasterized=len(tails) > _MOST_VECTORS, **look)
+            lines = kind(segments, zorder=1, rasterized=len(tails) > MOST_VECTORS, **look)
             self.ax.add_collection(lines, autolim=False)
 
     def draw_arrows(self, tails: Array, heads: Array, colours: Array) -> None:
@@ -105,7 +104,7 @@ class Canvas:
         rim = {"edgecolors": "white", "linewidths": np.sqrt(size) / 16 if size > 30 else 0}
         if self.ax.name == "3d":
             look["depthshade"] = False  # shading would falsify the colours
-        rasterized = len(self.points) > _MOST_VECTORS
+        rasterized = len(self.points) > MOST_VECTORS
         self.ax.scatter(*points.T, s=size, zorder=2, rasterized=rasterized, **rim | look)
 
     def draw_classes(

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -13,12 +14,13 @@ from numpy.typing import ArrayLike
 from gsp._checks import check_count, check_number, finite_array
 from gsp._typing import Array, Node, Signal
 from gsp.calculus import check_flow_shape
-from gsp.graphs import Graph, as_signal, check_graph, is_table
+from gsp.graphs import Graph, as_signal, check_graph, is_table, labelled, node_index
 from gsp.plot._canvas import MOST_EDGES, Canvas, positions
 from gsp.plot._style import BLUE, GREY, INK, MIST, axes, colour_bar, colour_scale, palette
 
 _MOST_CLASSES = 40
 _MOST_ARROWS = 2000
+_MOST_PANELS = 200
 _FLOW_COLOURS = LinearSegmentedColormap.from_list("flow", [MIST, "#5fb8c9", BLUE, "#1d1147"])
 
 
@@ -123,6 +125,7 @@ def classes(
     """
     import pandas as pd
 
+    labels = labelled(labels)
     if labels is None or getattr(labels, "ndim", 1) != 1:
         raise ValueError("labels must give one class for each node.")
     table = pd.Series(labels)
@@ -222,7 +225,7 @@ def eigenvectors(
     ax : Axes, optional
         The space to fill. The panels are its ``child_axes``.
     indices : sequence of int, optional
-        Which vectors, counted from 0. By default the first six.
+        Which vectors, counted from 0, and at most 200. By default the first six.
     columns : int
         The most panels in a row.
     coords : (n, 2) or (n, 3) signal, optional
@@ -241,9 +244,11 @@ def eigenvectors(
     """
     if not hasattr(spectrum, "vectors"):
         raise TypeError("spectrum must be a result of gsp.eigenpairs or gsp.p_eigenpairs.")
-    vectors = as_signal(graph, spectrum.vectors, "spectrum.vectors")
+    vectors = _vectors_on(graph, spectrum)
     k = vectors.shape[1]
-    chosen = range(min(k, 6)) if indices is None else list(indices)
+    chosen = range(min(k, 6)) if indices is None else list(islice(indices, _MOST_PANELS + 1))
+    if len(chosen) > _MOST_PANELS:
+        raise ValueError(f"At most {_MOST_PANELS} vectors fit in a gallery. Pass fewer indices.")
     if not chosen or not all(-k <= check_count("An index", i, least=-(2**62)) < k for i in chosen):
         raise ValueError(f"indices must pick some of the {k} vectors, got {list(chosen)}.")
     columns = min(check_count("columns", columns, least=1), len(chosen))
@@ -269,6 +274,20 @@ def one_channel(values: Array, name: str) -> Array:
             f"{name} has {values.shape[1]} channels, and a plot shows one. Pass one column."
         )
     return values.reshape(len(values))
+
+
+def _vectors_on(graph: Graph, spectrum: Any) -> Array:
+    """A spectrum's vectors in the graph's order, which need not be the one they were found in."""
+    vectors = as_signal(graph, spectrum.vectors, "spectrum.vectors")
+    nodes = getattr(spectrum, "nodes", None)
+    if nodes is None:
+        return vectors
+    if set(nodes) != set(graph.nodes):
+        # Numbers are no names, and a graph that was renamed throughout keeps its order.
+        if nodes == range(len(nodes)) or set(nodes).isdisjoint(graph.nodes):
+            return vectors
+        raise ValueError("spectrum belongs to a graph with other nodes. Pass that graph.")
+    return vectors[np.argsort(node_index(graph).rows(nodes, "spectrum"))]
 
 
 def _draw_unknown(canvas: Canvas, rows: Array, size: float | None) -> None:

@@ -13,7 +13,7 @@ from gsp._typing import Array, Node, Signal
 from gsp.graphs import Graph, check_graph
 from gsp.nonlinear import Regimes, Verification
 from gsp.plot._canvas import Canvas
-from gsp.plot._style import BLUE, GREY, INK, MIST, ORANGE, chart, legend
+from gsp.plot._style import BLUE, GREY, INK, MIST, MOST_VECTORS, ORANGE, chart, legend
 
 _PALE_BLUE, _PALE_ORANGE, _RED = "#8fc1ec", "#f5c48f", "#d1203a"
 _MOST_CURVES = 300
@@ -141,7 +141,7 @@ def verification(verification: Verification, *, ax: Axes | None = None) -> Axes:
     ax.tick_params(which="minor", labelbottom=False, labelleft=False)
     entries: list[tuple[Any, str]] = []
     size = np.clip(2000 / (covered.sum() + 30), 3, 32)
-    look = {"s": size, "linewidths": 0, "zorder": 3, "rasterized": covered.sum() > 5000}
+    look = {"s": size, "linewidths": 0, "zorder": 3, "rasterized": covered.sum() > MOST_VECTORS}
     groups = _groups(verification.measured[covered], verification.predicted[covered])
     for mask, colour, name in groups:
         ax.scatter(*points[:, mask], color=colour, **look)

@@ -12,6 +12,8 @@ from gsp.graphs import Graph
 from gsp.plot._style import BLUE, INK, ORANGE, chart, legend, palette, second_axis
 from gsp.spectral import Density, Response, Spectrum, gains, spectral_density, spectrum_signal
 
+_MOST_BINS = 100_000  # far more than a figure has pixels across
+
 
 def spectrum(spectrum: Any, *, ax: Axes | None = None, label: str | None = None) -> Axes:
     """Plot eigenvalues against their index.
@@ -96,7 +98,7 @@ def energy(spectrum: Spectrum, x: Signal, *, ax: Axes | None = None, bins: int =
         The energies of its channels add.
     ax : Axes, optional
     bins : int
-        The number of bands.
+        The number of bands, at most 100,000.
 
     Returns
     -------
@@ -110,6 +112,8 @@ def energy(spectrum: Spectrum, x: Signal, *, ax: Axes | None = None, bins: int =
     if not isinstance(spectrum, Spectrum):
         raise TypeError("spectrum must be a Spectrum. Pass gsp.eigenpairs(graph).")
     bins = check_count("bins", bins, least=1)
+    if bins > _MOST_BINS:
+        raise ValueError(f"bins must be at most {_MOST_BINS:,}, got {bins:,}.")
     x = np.column_stack([spectrum_signal(spectrum, x)]).astype(np.float64)
     x /= np.abs(x).max(initial=0) or 1
     total = np.sum(x.T**2 * (1 if spectrum.measure is None else spectrum.measure))

@@ -16,6 +16,8 @@ from gsp._typing import Array
 BLUE, ORANGE, GREEN = "#2b6cb0", "#e07b22", "#2f9e77"
 INK, GREY, MIST = "#2d3748", "#8b95a3", "#dde2e8"
 
+MOST_VECTORS = 5000  # beyond this, a PDF or SVG holds a picture of the artist
+
 # Users' text is never read as mathematics or TeX.
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 

@@ -1,5 +1,6 @@
 """How a model trained, and how it weighs its neighbours."""
 
+import re
 from collections.abc import Mapping
 from itertools import cycle
 from typing import Any
@@ -11,6 +12,8 @@ from gsp._checks import real_array
 from gsp.graphs import Graph, neighbour_counts
 from gsp.nonlinear import MessageWeights, aggregation_entropy
 from gsp.plot._style import BLUE, GREEN, GREY, chart, legend, palette, second_axis
+
+_RISING = re.compile(r"accuracy|auc\b|\bf1\b", re.IGNORECASE)  # scores of which more is better
 
 
 def history(history: Any, *, ax: Axes | None = None) -> Axes:
@@ -51,7 +54,7 @@ def history(history: Any, *, ax: Axes | None = None) -> Axes:
     for (name, values), dashes in zip(scores.items(), cycle(["-", "--", ":"])):
         [curve] = top.plot(values, dashes, color=GREEN)
         if np.isfinite(values).any():
-            best = np.nanargmax(values) if "accuracy" in name else np.nanargmin(values)
+            best = np.nanargmax(values) if _RISING.search(name) else np.nanargmin(values)
             best = best if kept is None else kept  # among ties, the model's own choice
             top.plot(best, values[best], "o", color=GREEN, markeredgecolor="white", ms=8)
             name = f"{name} (best {values[best]:.3g})"

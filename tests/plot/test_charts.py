@@ -16,6 +16,7 @@ def key(ax):
     return [text.get_text() for text in ax.get_legend().get_texts()]
 
 
+@pytest.mark.slow
 def test_unconverged_ritz_values_have_bars_that_hold_an_eigenvalue(karate):
     exact, ritz = gsp.eigenpairs(karate), gsp.lanczos(gsp.laplacian(karate), X, 6).ritz()
     ax = plot.spectrum(ritz, ax=plot.spectrum(exact, label="$exact"), label="Ritz")
@@ -36,6 +37,7 @@ def test_the_energy_adds_up_to_what_the_spectrum_holds(karate, normalization):
     assert partial.patches[0].get_data().values.sum() == pytest.approx(0.36)
 
 
+@pytest.mark.slow
 def test_the_band_round_an_estimated_density_holds_the_true_one():
     ax = plot.density(gsp.graphs.ring(1000))
     assert np.trapezoid(*ax.lines[0].get_xydata().T[::-1]) == pytest.approx(1, abs=1e-3)
@@ -54,6 +56,7 @@ def test_a_bank_shows_its_total_over_the_spectrum():
     assert key(plot.response({"_a": np.sin, 2: lambda _: 1}, interval=(-1, 1))) == ["_a", "2"]
 
 
+@pytest.mark.slow
 def test_p_eigenvalues_lie_under_their_bound_and_reach_it_on_a_star(normalization):
     star, options = gsp.Graph.from_networkx(nx.star_graph(4)), {"normalization": normalization}
     spectra = [
@@ -83,6 +86,7 @@ def test_only_the_low_pass_responses_stay_above_zero(karate):
     assert ((low >= 0).sum(), (high < 0).sum()) == (len(low), len(high)) == (22, 12)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("p", "scale"), [(1.5, 1), (3, 100)])
 def test_no_node_lies_in_the_shade_unless_it_is_crossed(karate, p, scale):
     check = gsp.verify_proposition1(karate, scale * X, p=p, mu=0.1)
@@ -133,3 +137,11 @@ def test_entropy_is_that_of_the_normalised_aggregation_weights():
 def test_bad_input_is_explained(karate, call, message):
     with pytest.raises((TypeError, ValueError), match=message):
         call(karate)
+
+
+@pytest.mark.parametrize(
+    ("metric", "best"), [("accuracy", 0.9), ("roc_auc", 0.9), ("f1", 0.9), ("mae", 0.2)]
+)
+def test_the_best_epoch_depends_on_the_metric(metric, best):
+    [entry] = key(plot.history({f"validation_{metric}": [0.5, 0.9, 0.2]}).figure.axes[1])
+    assert entry.endswith(f"(best {best})")

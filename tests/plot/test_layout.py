@@ -22,6 +22,7 @@ def test_stress_is_no_worse_than_that_of_kamada_and_kawai(karate):
     assert stress(karate, gsp.plot.layout(karate)) <= stress(karate, theirs)
 
 
+@pytest.mark.slow
 def test_a_grid_too_large_for_all_pairs_is_unfolded():
     grid = gsp.Graph.from_networkx(nx.grid_2d_graph(40, 40))
     assert np.corrcoef(pdist(gsp.plot.layout(grid)), pdist(grid.nodes))[0, 1] > 0.99
@@ -32,6 +33,7 @@ def test_hops_are_shortest_paths():
     np.testing.assert_array_equal(_hops(matrix, 3), shortest_path(matrix, unweighted=True)[3])
 
 
+@pytest.mark.slow
 @given(graphs, st.sampled_from([2, 3]))
 def test_every_node_has_a_place_of_its_own(graph, dim):
     points = gsp.plot.layout(graph, dim=dim)
@@ -39,6 +41,7 @@ def test_every_node_has_a_place_of_its_own(graph, dim):
     assert (pdist(points) > 0.05).all()
 
 
+@pytest.mark.slow
 def test_components_do_not_overlap():
     sizes = [30, 12, *[5] * 120, *[2] * 20, 1, 1]
     graph = gsp.Graph.from_networkx(nx.disjoint_union_all(map(nx.cycle_graph, sizes)))

@@ -23,13 +23,15 @@ PLOTS = {
     "verification": lambda g, x: (gsp.verify_proposition1(g, x, p=1.5, mu=1),),
     "history": lambda g, x: ({"train_loss": x, "validation_accuracy": x},),
     "entropy": lambda g, x: (g, gsp.message_weights(g, x, p=1.5, mu=1)),
+    "series": lambda g, x: (g, x, gsp.restore(g, x), g.nodes[0]),
+    "joint_spectrum": lambda g, x: (g, np.outer(x, [1, 2, 0])),
 }
 AWKWARD = {
     "empty": gsp.Graph(np.zeros((0, 0))),
     "one node": gsp.Graph([[0]]),
     "loops and islands": GRAPHS["disconnected"],
 }
-NEED_A_NODE = ("eigenvectors", "density", "p_eigenvalues")
+NEED_A_NODE = ("eigenvectors", "density", "p_eigenvalues", "series", "joint_spectrum")
 
 
 def test_every_plot_is_listed():
@@ -38,7 +40,12 @@ def test_every_plot_is_listed():
 
 @pytest.mark.parametrize(
     ("name", "kind"),
-    [(n, kind) for n in PLOTS for kind in AWKWARD if kind != "empty" or n not in NEED_A_NODE],
+    [
+        pytest.param(name, kind, marks=() if kind == "loops and islands" else pytest.mark.slow)
+        for name in PLOTS
+        for kind in AWKWARD
+        if kind != "empty" or name not in NEED_A_NODE
+    ],
 )
 def test_it_draws_on_the_given_axes_and_nowhere_else(name, kind, monkeypatch):
     graph, settings = AWKWARD[kind], dict(plt.rcParams)
@@ -46,6 +53,7 @@ def test_it_draws_on_the_given_axes_and_nowhere_else(name, kind, monkeypatch):
     monkeypatch.delattr(plt, "show")
     assert getattr(plot, name)(*PLOTS[name](graph, np.sin(range(graph.n_nodes))), ax=ax) is ax
     figure.canvas.draw()
-    assert all(panel.get_xlabel() and panel.get_ylabel() for panel in ax.child_axes or [ax])
+    panels = ax.child_axes if name == "eigenvectors" else [ax]
+    assert all(panel.get_xlabel() and panel.get_ylabel() for panel in panels)
     assert (plt.gca(), current.has_data(), len(plt.get_fignums())) == (current, False, 2)
     assert {**plt.rcParams, "backend": None} == {**settings, "backend": None}

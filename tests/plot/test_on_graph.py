@@ -55,6 +55,7 @@ def test_three_coordinates_give_a_3d_plot_unless_the_axes_are_flat(karate):
     assert ax.get_zlim() == pytest.approx((heights.min(), heights.max()))
 
 
+@pytest.mark.slow
 def test_points_with_many_dimensions_get_a_layout(rng):
     graph = gsp.Graph.from_points(rng.random((20, 5)), k=3)
     np.testing.assert_array_equal(artists(plot.signal(graph))[0].get_offsets(), plot.layout(graph))
@@ -103,6 +104,7 @@ def test_a_gradients_arrows_point_uphill():
     assert ax.figure.axes[1].get_ylim() == (0, 5)
 
 
+@pytest.mark.slow
 def test_a_large_graph_says_how_many_edges_it_shows(rng):
     graph = gsp.Graph(np.ones((300, 300)) - np.eye(300), coords=rng.random((300, 2)))
     ax = plot.signal(graph)
@@ -138,3 +140,46 @@ def test_a_gallery_shows_the_chosen_vectors(karate):
 def test_bad_input_is_explained(call, message):
     with pytest.raises((TypeError, ValueError), match=message):
         call()
+
+
+def node_colours(ax):
+    return ax.collections[-1].get_facecolors()
+
+
+@pytest.mark.slow
+def test_an_xarray_of_classes_is_read_by_its_labels():
+    xarray = pytest.importorskip("xarray")
+    graph = gsp.Graph.from_edges([("a", "b"), ("b", "c")])
+    shuffled = xarray.DataArray(["y", "x", "x"], coords={"node": ["c", "a", "b"]})
+    expected = node_colours(plot.classes(graph, ["x", "x", "y"]))
+    np.testing.assert_array_equal(node_colours(plot.classes(graph, shuffled)), expected)
+
+
+def test_eigenvectors_follow_their_nodes_onto_a_graph_in_another_order():
+    graph = gsp.Graph.from_edges([("a", "b"), ("b", "c"), ("c", "d")], [1, 2, 5])
+    spectrum = gsp.eigenpairs(graph)
+    order = [2, 0, 3, 1]
+    shuffled = gsp.Graph(graph.adjacency[order][:, order], nodes=[graph.nodes[k] for k in order])
+    [panel] = plot.eigenvectors(shuffled, spectrum, indices=[1]).child_axes
+    vector = spectrum.vectors[order, 1]
+    np.testing.assert_allclose(panel.collections[-1].get_array(), vector / abs(vector).max())
+    with pytest.raises(ValueError, match="other nodes"):
+        plot.eigenvectors(gsp.Graph(graph.adjacency, nodes=list("bcde")), spectrum)
+
+
+def test_a_node_of_tiny_degree_is_drawn_like_any_other():
+    edges = [(0, 1), (1, 2), (2, 0), (2, 3)]
+    light = gsp.Graph.from_edges(edges, [1, 1, 1, 1e-300])
+    np.testing.assert_array_equal(plot.layout(light), plot.layout(gsp.Graph.from_edges(edges)))
+    widths = plot.signal(light).collections[0].get_linewidths()
+    assert len(widths) == 4
+    assert min(widths) > 0.25 * max(widths)
+
+
+def test_oversized_requests_are_refused_before_a_figure_is_made(karate):
+    spectrum = gsp.eigenpairs(karate)
+    with pytest.raises(ValueError, match="At most 200 vectors"):
+        plot.eigenvectors(karate, spectrum, indices=range(10**12))
+    with pytest.raises(ValueError, match="bins must be at most"):
+        plot.energy(spectrum, karate.degrees, bins=10**10)
+    assert not plt.get_fignums()
