@@ -181,9 +181,8 @@ def joint_spectrum(
     ax.grid(False)
     floor = min(float(np.quantile(decibels, _DARKEST_SHARE)), -_LEAST_DECIBELS)
     scale = colour_scale(decibels, (floor, 0), cmap or "magma")
-    ax.pcolormesh(
-        omega_edges, lambda_edges, decibels, cmap=scale.cmap, norm=scale.norm, rasterized=True
-    )
+    look: dict[str, Any] = {"cmap": scale.cmap, "norm": scale.norm, "rasterized": True}
+    ax.pcolormesh(omega_edges, lambda_edges, decibels, **look)
     ax.set_xscale("log")
     periods = ax.secondary_xaxis("top", functions=(_period, _period))
     periods.set_xlabel("period (steps)")

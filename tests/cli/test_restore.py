@@ -13,6 +13,7 @@ from matplotlib.image import imread
 import gsp
 from gsp.cli import main
 from gsp.cli._restore import _command
+from gsp.cli._restore._record import _merged_into
 from gsp.cli._restore._stamps import Stamps
 from gsp.cli._restore._timeline import timeline_of
 
@@ -119,11 +120,11 @@ def test_noise_is_removed_from_the_readings_too(command):
 
 def test_the_error_to_expect_is_that_of_the_gaps_that_are_written(command, monkeypatch):
     def fill(graph, x, **_):
-        std = np.array([[0, 1.0], [0, 0], [7, 7]])  # the table lacks c
+        std = np.array([[0, 1.0, 7, 0], [0, 0, 7, 0]])  # the table lacks the third time
         return gsp.Restoration(np.nan_to_num(x), std, 0 * x, x < 0, 2 * np.sqrt(33), 1, ())
 
     monkeypatch.setattr(_command, "restore", fill)
-    assert "about 2 in a gap" in command("a,b\n1,2\n,3\n")
+    assert "about 2 in a gap" in command("t,a,b\n1,1,2\n2,,3\n4,5,5\n")
 
 
 # Each □ is a gap. It is given as the second text, and must come back as the third.
@@ -140,7 +141,12 @@ LAYOUTS = [
         "",
     ),
     ('a,note,b,c\r1,"two\nlines, ""quoted""",□,3\r1,fine,2,□\r', "null", "7.5", ""),
-    ("id\tlat\t2023\t2024\nb\t48.1\t□\t2\na\t47\t1\t□\nEnd\n", "", "7.5", "--table-skipfooter 1"),
+    (
+        "id\tx\ty\tz\t2023\t2024\nb\t4\t5\t\t□\t2\na\t4\t7\t1\t1\t□\nEnd\n",
+        "",
+        "7.5",
+        "--table-skipfooter 1",
+    ),
     ("t,a,b,c\n1,1,□,3\n2,□,2,3\n", "-999.0", "7.5", "--missing -999"),
     ("7,8,9\n1,□,3\n4,5,6\n", "", "7.5", "--by-position --table-header"),
     ("a,b,c\n1,2,3\n□,□,□\n\n4,5,6\n,,\n", "", "7.5", ""),
@@ -179,8 +185,15 @@ def test_unknown_sensors_are_refused_or_left_as_they_are(command, tables):
     printed = command(text.format(""), "--ignore-unknown", "--std", "std.csv")
     assert Path("out.csv").read_text() == text.format(7.5)
     assert Path("std.csv").read_text().split()[1:3] == ["1700000000,0,,0.25", "1700000060,0,,0"]
-    np.testing.assert_array_equal(tables[0], [[1, 2, nan, 2], [nan, 3, nan, 3], [nan] * 4])
+    np.testing.assert_array_equal(tables[0], [[1, 2, nan, 2], [nan, 3, nan, 3]])
     assert "lacks the graph's node 'c'" in printed
+
+
+def test_sensors_stay_linked_through_nodes_that_the_table_lacks():
+    graph = gsp.Graph.from_edges([(0, 1), (1, 2), (2, 3), (3, 4), (5, 6)], [1, 2, 3, 4, 5])
+    merged = _merged_into(graph, np.array([0, 3, 4]))
+    assert list(merged.nodes) == [0, 3, 4]
+    assert merged.adjacency.toarray().tolist() == [[0, 2, 0], [2, 0, 4], [0, 4, 0]]
 
 
 def test_a_component_that_the_table_lacks_is_left_out(command, tables):

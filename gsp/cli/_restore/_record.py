@@ -7,12 +7,14 @@ from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 import numpy as np
+import scipy.sparse as sp
+from scipy.sparse.csgraph import dijkstra
 
-from gsp._limits import check_memory, warn
+from gsp._limits import warn
 from gsp._typing import Array
 from gsp.cli._restore._stamps import Stamps, are_times, stamps_in_columns, stamps_in_header
 from gsp.cli._restore._timeline import Timeline, timeline_of
-from gsp.graphs import Graph, component_labels, counted, name_nodes, node_index
+from gsp.graphs import Graph, counted, name_nodes, node_index
 from gsp.io import Layout, clean
 
 
@@ -29,8 +31,8 @@ class TimeOptions(NamedTuple):
 class Record:
     """The table's sensors and times are in the order of the file, and `x` in the graph's."""
 
-    graph: Graph
-    x: Array  # (nodes, steps), with NaN also for the nodes and the steps that the table lacks
+    graph: Graph  # on the table's sensors
+    x: Array  # (sensors, steps), with NaN also at the steps that the table lacks
     layout: Layout
     sensors: Array  # the row of x for each sensor of the table
     stamps: Stamps
@@ -83,16 +85,32 @@ def record_of(graph: Graph, signal: Array, layout: Layout, options: TimeOptions)
         timeline = Timeline(np.arange(len(stamps.texts)))
 
     _note_absent_sensors(graph, layout)
-    # Nodes that the table lacks still link its sensors, unless their whole component is absent.
-    labels = component_labels(graph)
-    is_kept = np.isin(labels, labels[layout.graph_rows])
-    n_kept = int(is_kept.sum())
-    check_memory(8 * n_kept * timeline.n_steps, "The table", "Restore fewer times at once.")
-    x = np.full((n_kept, timeline.n_steps), np.nan)
-    x[:, timeline.steps] = signal[is_kept]
-    sensors = np.cumsum(is_kept)[layout.graph_rows] - 1
-    kept = graph if is_kept.all() else graph.subgraph(is_kept)
-    return Record(kept, x, layout, sensors, stamps, timeline, is_dated, unknown)
+    # In the graph's order, so that the order of the file cannot change the result.
+    rows = np.sort(layout.graph_rows)
+    x = np.full((len(rows), timeline.n_steps), np.nan)
+    x[:, timeline.steps] = signal[rows]
+    sensors = np.searchsorted(rows, layout.graph_rows)
+    return Record(
+        _merged_into(graph, rows), x, layout, sensors, stamps, timeline, is_dated, unknown
+    )
+
+
+def _merged_into(graph: Graph, rows: Array) -> Graph:
+    """The graph on some of its nodes, with each of the others merged into the nearest in hops.
+
+    Sensors stay linked through the nodes that the table lacks. To model those as sensors without
+    readings is no more accurate, and many times slower.
+    """
+    if len(rows) == graph.n_nodes:
+        return graph
+    *_, nearest = dijkstra(
+        graph.adjacency, indices=rows, unweighted=True, min_only=True, return_predecessors=True
+    )
+    reached = np.flatnonzero(nearest >= 0)
+    entries = np.ones(len(reached)), (reached, np.searchsorted(rows, nearest[reached]))
+    members = sp.csr_array(entries, shape=(graph.n_nodes, len(rows)))
+    between = sp.triu(members.T @ graph.adjacency @ members, 1)
+    return Graph(between + between.T, nodes=[graph.nodes[row] for row in rows.tolist()])
 
 
 def _with_empty_times(stamps: Stamps, signal: Array, layout: Layout) -> tuple[Stamps, Array]:

@@ -48,7 +48,7 @@ def _times(record: Record) -> str:
 def _error_to_expect(record: Record, restoration: Restoration) -> float | None:
     """The held-out error, for the gaps that were written. None if all gaps lie elsewhere.
 
-    Sensors and times that the table lacks are harder to estimate, and would inflate the figure.
+    Times that the table lacks are harder to estimate, and would inflate the figure.
     """
     gaps = np.isnan(record.x) | restoration.outliers
     written = record.in_table(gaps)

@@ -42,7 +42,7 @@ def stamps_in_header(layout: Layout) -> tuple[Stamps, list[int]]:
     table = layout.table
     names = [table.names[column] for column in layout.table_columns]
     times = list(range(len(names)))
-    if _mostly_have_digits(names):
+    if sum(map(_has_digit, names)) > 1:
         times = [k for k in times if _has_digit(names[k])]
     if len(times) < len(names):
         others = name_nodes([name for name in names if not _has_digit(name)])
