@@ -24,7 +24,6 @@ benchmark: .venv/has-dev
 	$(BIN)/python -m benchmarks
 
 clean:
-	find gsp tests benchmarks -name __pycache__ -prune -exec rm -r {} +
 	rm -rf build dist docs/_build docs/generated gsp-demo
 
 $(BIN)/python:

@@ -1,21 +1,20 @@
-"""The compilation policy: lazy, cached on disk, free of the GIL, IEEE arithmetic.
-
-Numba refreshes a cached kernel only when the kernel's own file changes. After editing a function
-that kernels in other files call (`lanes`, `powers`, `products`, `stencil`), run ``make clean``.
-"""
+"""The compilation policy: lazy, cached on disk, free of the GIL, IEEE arithmetic."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numba
 
+from gsp._kernels.cache import KernelCache
+
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a loop that Python calls."""
-    try:
-        return numba.njit(cache=True, nogil=True, error_model="numpy")(function)
-    except RuntimeError:  # nowhere to write a cache
-        return numba.njit(nogil=True, error_model="numpy")(function)
+    compiled: Any = numba.njit(nogil=True, error_model="numpy")(function)
+    with suppress(RuntimeError):  # nowhere to write a cache
+        compiled._cache = KernelCache(function)  # as ``cache=True`` would, with Numba's own
+    return compiled
 
 
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -1,0 +1,60 @@
+"""Compiled kernels on disk: used only if they come from today's source, and are whole.
+
+Numba's own cache looks at the file of a kernel, and not at those of the functions that it calls.
+It also trusts whatever it reads.
+"""
+
+import hashlib
+import pickle
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from numba.core.caching import FunctionCache, IndexDataCacheFile
+
+
+class KernelCache(FunctionCache):
+    """Numba's cache of one function, in checked files."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._cache_file = _CheckedFiles(
+            self.cache_path, self._impl.filename_base, _source_digest()
+        )
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        """Store a compiled kernel, if the disk allows it."""
+        with suppress(OSError):
+            super().save_overload(signature, compiled)
+
+
+class _CheckedFiles(IndexDataCacheFile):
+    """An index and its data files. Whatever cannot be read counts as absent, and is compiled."""
+
+    def save(self, key: Any, data: Any) -> None:
+        payload = self._dump((self._source_stamp, key, data))
+        super().save(key, (zlib.crc32(payload), payload))
+
+    def load(self, key: Any) -> Any:
+        with suppress(Exception):  # a damaged pickle can raise anything
+            checksum, payload = super().load(key)
+            if zlib.crc32(payload) == checksum:
+                stamp, stored_key, data = pickle.loads(payload)
+                # Two processes that compile at once may have chosen one name for different kernels.
+                if (stamp, stored_key) == (self._source_stamp, key):
+                    return data
+        return None
+
+    def _load_index(self) -> dict[Any, str]:
+        with suppress(Exception):
+            return super()._load_index()
+        return {}
+
+
+@cache
+def _source_digest() -> str:
+    sources = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
+    return hashlib.sha256(b"".join(sources)).hexdigest()
