@@ -92,7 +92,7 @@ def _denoising(ax: Any) -> Iterator[str]:
     ax.plot(noisy, ".", color="0.7", label="noisy")
     yield f"\nSteps on a path, with noise of deviation {noise}."
     for p, colour in [(2, "C1"), (1, "C0")]:
-        solution = denoise(path(len(clean)), noisy, p=p, noise=noise)
+        solution = denoise(path(len(clean)), noisy, p=p, mu="auto", noise=noise)
         error = np.sqrt(np.mean((solution.signal - clean) ** 2))
         ax.plot(solution.signal, color=colour, label=f"p = {p}")
         yield f"  Denoised at p = {p}: error {error:.3f}, duality gap {solution.gap:.0e}"
