@@ -2,8 +2,9 @@
 
 import math
 import numbers
-from collections.abc import Collection, Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable, Collection, Sequence
+from functools import wraps
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import scipy.sparse as sp
@@ -12,6 +13,21 @@ from gsp._limits import check_memory
 from gsp._typing import Array
 
 _Choice = TypeVar("_Choice")
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def ignoring_underflow(function: _Function) -> _Function:
+    """Shield a public function from a caller's ``np.errstate(all="raise")``.
+
+    Tiny weights and long diffusion underflow, and zero is then the right value.
+    """
+
+    @wraps(function)
+    def shielded(*args: Any, **options: Any) -> Any:
+        with np.errstate(under="ignore"):
+            return function(*args, **options)
+
+    return cast(_Function, shielded)
 
 
 def check_number(

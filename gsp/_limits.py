@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path, PurePosixPath
+from traceback import walk_stack
 
 _GIB = 2**30
 _ASSUMED_MEMORY = 16 * _GIB  # on Windows, where the standard library cannot tell
@@ -23,11 +24,10 @@ class ConvergenceWarning(UserWarning):
 def warn(message: str, category: type[Warning] = ConvergenceWarning) -> None:
     """Warn at the line that called into gsp, however deep the cause lies."""
     package = f"{Path(__file__).parent}{os.sep}"
-    frame = inspect.currentframe()
-    level = 1
-    while frame and frame.f_code.co_filename.startswith(package):
-        frame = frame.f_back
-        level += 1
+    files = [frame.f_code.co_filename for frame, _ in walk_stack(inspect.currentframe())]
+    # Frames of other libraries, such as a decorator or a solver that calls back, may lie between.
+    ours = [depth for depth, file in enumerate(files) if file.startswith(package)]
+    level = max(ours, default=0) + 2
     warnings.warn(message, category, stacklevel=level)
 
 

@@ -3,11 +3,13 @@
 import numpy as np
 import scipy.sparse as sp
 
+from gsp._checks import ignoring_underflow
 from gsp._typing import Normalization
 from gsp.calculus._normalization import check_normalization, node_measure, node_scaling
 from gsp.graphs import Graph, check_graph, entry_rows
 
 
+@ignoring_underflow
 def affinity(graph: Graph, *, normalization: Normalization = "symmetric") -> sp.csr_array:
     """Return the affinity matrix S = D^(-1/2) W D^(-1/2).
 
@@ -38,6 +40,7 @@ def affinity(graph: Graph, *, normalization: Normalization = "symmetric") -> sp.
     return matrix
 
 
+@ignoring_underflow
 def laplacian(graph: Graph, *, normalization: Normalization = "symmetric") -> sp.csr_array:
     """Return the graph Laplacian L = I - D^(-1/2) W D^(-1/2), which is Δ_p at p = 2.
 

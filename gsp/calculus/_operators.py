@@ -5,13 +5,14 @@ from typing import Literal, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gsp._checks import check_no_overflow, check_p, finite_array
+from gsp._checks import check_no_overflow, check_p, finite_array, ignoring_underflow
 from gsp._typing import Array, Normalization, Signal
 from gsp.calculus import _fused
 from gsp.calculus._normalization import check_normalization
 from gsp.graphs import Graph, as_signal, check_graph
 
 
+@ignoring_underflow
 @np.errstate(over="ignore")
 def gradient(
     graph: Graph, x: Signal, *, p: float = 2, normalization: Normalization = "symmetric"
@@ -45,6 +46,7 @@ def gradient(
     return check_no_overflow("The gradient", flow)
 
 
+@ignoring_underflow
 @np.errstate(over="ignore")
 def divergence(
     graph: Graph, flow: ArrayLike, *, p: float = 2, normalization: Normalization = "symmetric"
@@ -81,6 +83,7 @@ def divergence(
     return check_no_overflow("The divergence", outflow)
 
 
+@ignoring_underflow
 @np.errstate(over="ignore")
 def local_variation(
     graph: Graph, x: Signal, *, p: float = 2, normalization: Normalization = "symmetric"
@@ -129,6 +132,7 @@ def variation(
     normalization: Normalization = ...,
     by_channel: Literal[True],
 ) -> Array: ...
+@ignoring_underflow
 @np.errstate(over="ignore", invalid="ignore")
 def variation(
     graph: Graph,
@@ -175,6 +179,7 @@ def variation(
     return float(check_no_overflow("S_p(x)", np.array(total)))
 
 
+@ignoring_underflow
 @np.errstate(over="ignore")
 def p_laplacian(
     graph: Graph, x: Signal, *, p: float, normalization: Normalization = "symmetric"

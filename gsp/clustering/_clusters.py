@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gsp._checks import check_count
+from gsp._checks import check_count, ignoring_underflow
 from gsp._limits import warn
 from gsp._typing import Array, Normalization, Rng
 from gsp.calculus import check_normalization, meaning_of, node_measure
@@ -14,6 +14,7 @@ from gsp.spectral import eigenpairs
 _FAR = 1e4  # times the typical length: the square of more would cost k-means half its digits
 
 
+@ignoring_underflow
 def cluster(
     graph: Graph,
     k: int,

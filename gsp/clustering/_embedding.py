@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gsp._checks import check_count
+from gsp._checks import check_count, ignoring_underflow
 from gsp._limits import warn
 from gsp._typing import Array, Normalization
 from gsp.calculus import node_measure, node_scaling
@@ -18,6 +18,7 @@ OUTLIER_REMEDY = (
 _NO_SPREAD = 1e-4  # of a coordinate's unit variance: nodes that share less lie at one point
 
 
+@ignoring_underflow
 def embed(graph: Graph, dim: int, *, normalization: Normalization = "random_walk") -> Array:
     """Place the nodes so that neighbours are close: Belkin and Niyogi's Laplacian eigenmaps (2003).
 

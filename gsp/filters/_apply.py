@@ -5,7 +5,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from gsp._checks import finite_array
+from gsp._checks import finite_array, ignoring_underflow
 from gsp._limits import check_memory, warn
 from gsp._typing import Array, Normalization, Signal
 from gsp.calculus import symmetric_form
@@ -19,6 +19,7 @@ from gsp.spectral import Response, largest_eigenvalue
 _BOUND_ROUNDING = 1e-9  # a bound that falls short of the spectrum by less is taken as right
 
 
+@ignoring_underflow
 def apply_filter(
     graph: Graph,
     x: Signal,
@@ -70,6 +71,7 @@ def apply_filter(
     return analyse(graph, as_signal(graph, x), [response], request, normalization)[0]
 
 
+@ignoring_underflow
 def apply_bank(
     graph: Graph,
     x: Signal,
@@ -119,6 +121,7 @@ def apply_bank(
     return analyse(graph, x, bank, request, normalization, margin)
 
 
+@ignoring_underflow
 def invert_bank(
     graph: Graph,
     coefficients: ArrayLike,
@@ -167,6 +170,7 @@ def invert_bank(
     return synthesise(graph, c, bank, request, normalization)
 
 
+@ignoring_underflow
 def heat_kernel_signature(
     graph: Graph,
     times: ArrayLike,

@@ -9,6 +9,7 @@ from typing import Self
 
 import numpy as np
 
+from gsp._checks import ignoring_underflow
 from gsp._typing import Array, Normalization
 from gsp.calculus import symmetric_form
 from gsp.filters._responses import Named, cutoffs_of, jumps_of
@@ -20,6 +21,7 @@ _MISSED = 1e-12  # of the largest Σ g²: with less, the inverse would magnify e
 _ZOOMS, _ZOOM_SAMPLES = 2, 500  # they place an extreme to 1e-8, where a smooth Σ g² is flat
 
 
+@ignoring_underflow
 def frame_bounds(
     graph: Graph, bank: Iterable[Response], *, normalization: Normalization = "symmetric"
 ) -> tuple[float, float]:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.polynomial.polynomial import polyval
 from numpy.typing import ArrayLike
 
-from gsp._checks import check_count, check_number, finite_array, real_array
+from gsp._checks import check_count, check_number, finite_array, ignoring_underflow, real_array
 from gsp._typing import Array
 from gsp.spectral import Response
 
@@ -27,6 +27,7 @@ class Named:
     cutoffs: tuple[float, ...] = ()  # the edges as they were given: the jumps lie just beside them
     recipe: tuple[Callable[..., Response], tuple[Any, ...]] | None = None  # the call that made it
 
+    @ignoring_underflow
     def __call__(self, values: ArrayLike) -> Array:
         return self.formula(real_array("values", values).astype(np.float64, copy=False))
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gsp._checks import check_count, check_number
+from gsp._checks import check_count, check_number, ignoring_underflow
 from gsp._typing import Array
 from gsp.filters._responses import jumps_of
 from gsp.spectral import Response, gains
@@ -34,6 +34,7 @@ class Series(NamedTuple):
         return len(self.coefficients) - 1
 
 
+@ignoring_underflow
 def chebyshev_coefficients(response: Response, order: int, *, bound: float) -> Array:
     """Return c with g(λ) ≈ Σ c_k T_k(2λ/bound - 1) on [0, bound], for k = 0 … order.
 

@@ -10,7 +10,13 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
-from gsp._checks import check_count, check_no_overflow, check_number, checked_coo
+from gsp._checks import (
+    check_count,
+    check_no_overflow,
+    check_number,
+    checked_coo,
+    ignoring_underflow,
+)
 from gsp._display import card
 from gsp._linalg import permuted, rows_of_entries
 from gsp._typing import Array, Node, Signal
@@ -75,6 +81,7 @@ class Graph:
 
     __slots__ = ("__weakref__", "_coords", "_degrees", "_derived", "_index", "_matrix")
 
+    @ignoring_underflow
     def __init__(
         self,
         adjacency: Any,
@@ -117,6 +124,7 @@ class Graph:
         return self
 
     @classmethod
+    @ignoring_underflow
     def from_edges(
         cls,
         edges: Any,
@@ -150,6 +158,7 @@ class Graph:
         return cls(matrix, nodes=ids, symmetrize=symmetrize)
 
     @classmethod
+    @ignoring_underflow
     def from_edge_index(
         cls,
         edge_index: ArrayLike,
@@ -181,6 +190,7 @@ class Graph:
         return cls(arcs(tails, heads, weights, n_nodes), symmetrize=symmetrize)
 
     @classmethod
+    @ignoring_underflow
     def from_networkx(
         cls, g: nx.Graph, *, weight: str | None = "weight", symmetrize: Symmetrize = None
     ) -> Self:
@@ -222,6 +232,7 @@ class Graph:
         )
 
     @classmethod
+    @ignoring_underflow
     def from_points(
         cls,
         points: ArrayLike,

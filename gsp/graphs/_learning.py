@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from gsp._checks import check_count, check_number, real_array
+from gsp._checks import check_count, check_number, ignoring_underflow, real_array
 from gsp._limits import warn
 from gsp._linalg import EdgeList, conjugate_gradients
 from gsp._progress import progress
@@ -45,6 +45,7 @@ class _Solution(NamedTuple):
     gaps: Array  # each node's term of the duality gap
 
 
+@ignoring_underflow
 def learn_graph(x: Any, *, k: float, rtol: float = 1e-10) -> Graph:
     r"""Learn a graph on which some signals are smooth, with about k neighbours a node.
 

@@ -6,11 +6,12 @@ from typing import Literal
 import numpy as np
 import scipy.sparse as sp
 
-from gsp._checks import check_choice
+from gsp._checks import check_choice, ignoring_underflow
 from gsp.graphs._adjacency import check_size
 from gsp.graphs._graph import Graph, check_graph
 
 
+@ignoring_underflow
 def product(
     a: Graph, b: Graph, *, kind: Literal["cartesian", "kronecker", "strong"] = "cartesian"
 ) -> Graph:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gsp._checks import ignoring_underflow
 from gsp._linalg import gauss_rule, recurrence
 from gsp._progress import progress
 from gsp._typing import Array, Normalization
@@ -24,6 +25,7 @@ class Enclosure(NamedTuple):
     upper: float
 
 
+@ignoring_underflow
 def spectral_bound(graph: Graph, *, normalization: Normalization = "symmetric") -> float:
     """Return an upper bound on the Laplacian's eigenvalues, within 2.1 % of the largest.
 

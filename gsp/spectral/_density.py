@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gsp._checks import check_count, check_number, finite_array
+from gsp._checks import check_count, check_number, finite_array, ignoring_underflow
 from gsp._limits import check_memory
 from gsp._linalg import gauss_rule, recurrence
 from gsp._progress import progress
@@ -39,6 +39,7 @@ class Density:
     weights: Array
     error: float
 
+    @ignoring_underflow
     def cdf(self, at: ArrayLike) -> Array:
         """Return the share of eigenvalues that are at most each given value.
 
@@ -50,6 +51,7 @@ class Density:
         below = np.searchsorted(self.values, finite_array("at", at), side="right")
         return np.r_[0, self.weights.cumsum()][below]
 
+    @ignoring_underflow
     def pdf(self, at: ArrayLike, *, bandwidth: float | None = None) -> Array:
         """Return the density at each given value, smoothed by a Gaussian.
 
@@ -72,6 +74,7 @@ class Density:
         )
 
 
+@ignoring_underflow
 def spectral_density(
     graph: Graph,
     *,

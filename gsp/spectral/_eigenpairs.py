@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 import scipy.sparse as sp
 
-from gsp._checks import check_choice, check_count, check_number
+from gsp._checks import check_choice, check_count, check_number, ignoring_underflow
 from gsp._limits import check_memory, warn
 from gsp._linalg import is_uneven
 from gsp._typing import Array, Normalization
@@ -17,6 +17,7 @@ from gsp.spectral._spectrum import Spectrum, with_fixed_signs
 _ROW_ALLOWANCE = 1e4  # times rtol, by which a single row may miss: the solvers stop on a norm
 
 
+@ignoring_underflow
 def eigenpairs(
     graph: Graph,
     k: int | None = None,

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from gsp._checks import check_no_overflow, check_number
+from gsp._checks import check_no_overflow, check_number, ignoring_underflow
 from gsp._limits import check_memory, warn
 from gsp._linalg import (
     EXACT,
@@ -25,6 +25,7 @@ _COLUMNS = 16  # right-hand sides solved together
 _SOLVER_MARGIN = 1e-4  # a residual understates the error, so the solver is asked for more
 
 
+@ignoring_underflow
 def effective_resistance(graph: Graph, pairs: Any, *, rtol: float = 1e-8) -> Array:
     """Return the resistance (δ_u - δ_v)ᵀ L⁺ (δ_u - δ_v) between pairs of nodes, for L = D - W.
 
@@ -136,6 +137,7 @@ def _impulses(graph: Graph, rows: Array) -> Array:
     return impulses
 
 
+@ignoring_underflow
 def kron_reduction(graph: Graph, nodes: Any, *, rtol: float = 1e-8) -> Graph:
     """Return the graph on some nodes that has the same effective resistances between them.
 

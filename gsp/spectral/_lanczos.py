@@ -9,7 +9,14 @@ import scipy.sparse as sp
 from numpy.typing import ArrayLike
 from scipy.linalg import eigh_tridiagonal
 
-from gsp._checks import check_count, check_number, checked_coo, finite_array, unmatched_pair
+from gsp._checks import (
+    check_count,
+    check_number,
+    checked_coo,
+    finite_array,
+    ignoring_underflow,
+    unmatched_pair,
+)
 from gsp._kernels.products import Csr
 from gsp._limits import check_memory
 from gsp._linalg import tridiagonalize
@@ -35,6 +42,7 @@ class Lanczos:
     tridiagonal: Array
     residual: float
 
+    @ignoring_underflow
     def ritz(self) -> Spectrum:
         """Return the Ritz pairs: R and V = QB, where T = B R Bᵀ.
 
@@ -59,6 +67,7 @@ class Lanczos:
         return f"Lanczos({steps} steps in {n:,} dimensions, residual {self.residual:.1e})"
 
 
+@ignoring_underflow
 def lanczos(operator: Any, start: ArrayLike, k: int, *, rtol: float = 1e-10) -> Lanczos:
     """Run k steps of the Lanczos process: Algorithm 1 of Liao et al. (2019).
 

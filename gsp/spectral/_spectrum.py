@@ -7,7 +7,7 @@ from typing import Any, TypeAlias, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gsp._checks import check_no_overflow, finite_array, real_array
+from gsp._checks import check_no_overflow, finite_array, ignoring_underflow, real_array
 from gsp._limits import warn
 from gsp._typing import Array, Node, Signal
 from gsp.calculus import light_nodes
@@ -47,6 +47,7 @@ class Spectrum:
     measure: Array | None = None
     nodes: Sequence[Node] | None = None
 
+    @ignoring_underflow
     def transform(self, x: Signal) -> Array:
         """Return the graph Fourier transform Vᵀ ν x.
 
@@ -67,6 +68,7 @@ class Spectrum:
         x = spectrum_signal(self, x)
         return in_dtype("The transform", self._analyse(x), x.dtype)
 
+    @ignoring_underflow
     def inverse_transform(self, coefficients: ArrayLike) -> Array:
         """Return V c. After `transform` that is x, or its projection if the spectrum is partial.
 
@@ -94,6 +96,7 @@ class Spectrum:
         self._judge_light_nodes(np.any(c != 0, axis=tuple(range(1, c.ndim))), c, x)
         return in_dtype("The signal", x, c.dtype)
 
+    @ignoring_underflow
     def filter(self, x: Signal, response: Response | ArrayLike) -> Array:
         """Return V g(R) Vᵀ ν x, where R holds the values.
 

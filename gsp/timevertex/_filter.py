@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gsp._checks import check_number, real_array
+from gsp._checks import check_number, ignoring_underflow, real_array
 from gsp._limits import warn
 from gsp._linalg import sum_of_series
 from gsp._progress import progress
@@ -34,6 +34,7 @@ class _Expansion(NamedTuple):
     error: float
 
 
+@ignoring_underflow
 def apply_filter(
     graph: Graph,
     x: Signal,

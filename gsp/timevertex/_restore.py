@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gsp._checks import check_number
+from gsp._checks import check_number, ignoring_underflow
 from gsp._limits import check_memory, warn
 from gsp._typing import Array, Rng, Signal
 from gsp.graphs import Graph, as_signal, component_labels, counted, node_index, unchecked_graph
@@ -59,6 +59,7 @@ class Restoration:
         )
 
 
+@ignoring_underflow
 def restore(
     graph: Graph,
     x: Signal,

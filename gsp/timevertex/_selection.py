@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gsp._checks import check_count
+from gsp._checks import check_count, ignoring_underflow
 from gsp._limits import check_memory
 from gsp._progress import progress
 from gsp._typing import Array, Node, Signal
@@ -29,6 +29,7 @@ class _Covariance(NamedTuple):
     nugget: Array
 
 
+@ignoring_underflow
 def select_nodes(graph: Graph, k: int, *, signals: Signal | None = None) -> list[Node]:
     """Choose the k nodes at which readings say most about all the others.
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gsp._checks import check_count, real_array
+from gsp._checks import check_count, ignoring_underflow, real_array
 from gsp._limits import check_memory
 from gsp._progress import progress
 from gsp._typing import Array, Normalization, Rng, Signal
@@ -37,6 +37,7 @@ class PowerSpectrum:
         return f"power_spectrum(λ from 0 to {self.knots[-1]:.4g})"
 
 
+@ignoring_underflow
 def power_spectrum(
     graph: Graph, x: Signal, *, normalization: Normalization = "symmetric"
 ) -> Response:
@@ -97,6 +98,7 @@ def _round_hats(values: Array, knots: Array) -> Array:
     return -np.diff(rises, axis=1, prepend=1, append=0)
 
 
+@ignoring_underflow
 def surrogates(
     graph: Graph, x: Signal, n: int, *, normalization: Normalization = "symmetric", rng: Rng = 0
 ) -> Array:

@@ -3,12 +3,13 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gsp._checks import check_no_overflow, finite_array
+from gsp._checks import check_no_overflow, finite_array, ignoring_underflow
 from gsp._typing import Array, Signal
 from gsp.spectral import Spectrum
 from gsp.timevertex._cosines import from_cosines, to_cosines
 
 
+@ignoring_underflow
 def transform(spectrum: Spectrum, x: Signal) -> Array:
     """Return the joint Fourier transform: on the graph down each column, in time along each row.
 
@@ -39,6 +40,7 @@ def transform(spectrum: Spectrum, x: Signal) -> Array:
     return check_no_overflow("The transform", coefficients).reshape(on_graph.shape)
 
 
+@ignoring_underflow
 def inverse_transform(spectrum: Spectrum, c: ArrayLike) -> Array:
     """Return the table with these joint coefficients, which undoes `transform`.
 

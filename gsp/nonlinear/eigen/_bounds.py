@@ -4,13 +4,14 @@ from typing import Literal
 
 import numpy as np
 
-from gsp._checks import check_choice, check_no_overflow, check_p
+from gsp._checks import check_choice, check_no_overflow, check_p, ignoring_underflow
 from gsp._typing import Normalization
 from gsp.calculus import check_normalization, meaning_of
 from gsp.graphs import Graph, check_graph, neighbour_counts
 from gsp.nonlinear.eigen._problem import Eigenproblem
 
 
+@ignoring_underflow
 @np.errstate(over="ignore")
 def p_eigenvalue_bound(
     graph: Graph,

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gsp._checks import ignoring_underflow
 from gsp._typing import Array, Normalization, Rng
 from gsp.calculus import check_normalization
 from gsp.graphs import Graph, check_graph, component_labels
@@ -30,6 +31,7 @@ class Cut:
         return f"Cut({self.mask.sum():,} of {len(self.mask):,} nodes, ratio {self.ratio:.6g})"
 
 
+@ignoring_underflow
 @np.errstate(all="ignore")
 def cheeger_cut(
     graph: Graph,

@@ -9,7 +9,13 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from gsp._checks import check_choice, check_count, check_no_overflow, check_number
+from gsp._checks import (
+    check_choice,
+    check_count,
+    check_no_overflow,
+    check_number,
+    ignoring_underflow,
+)
 from gsp._limits import check_memory, warn
 from gsp._linalg import mirror_entries
 from gsp._progress import progress
@@ -43,6 +49,7 @@ class _Column(NamedTuple):
     doubtful: Sequence[int] = ()  # the rows whose own equation misses the tolerance
 
 
+@ignoring_underflow
 def p_eigenpairs(
     graph: Graph,
     k: int = 2,

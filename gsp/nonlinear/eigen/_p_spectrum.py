@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import norm
 
-from gsp._checks import check_no_overflow, check_p, finite_array
+from gsp._checks import check_no_overflow, check_p, finite_array, ignoring_underflow
 from gsp._typing import Array, Node, Normalization, Signal
 from gsp.calculus import check_normalization, p_laplacian
 from gsp.graphs import Graph, as_signal, counted
@@ -54,6 +54,7 @@ class PSpectrum:
     measure: Array
     nodes: Sequence[Node]
 
+    @ignoring_underflow
     def reconstruction_error(self, x: Signal) -> float:
         """Return ‖Φ_p(U) Φ_p(U)ᵀ x - x‖ / ‖x‖: how far `p_convolution` with g = 1 is from x.
 
@@ -83,6 +84,7 @@ class PSpectrum:
         )
 
 
+@ignoring_underflow
 def p_convolution(spectrum: PSpectrum, x: Signal, response: Response) -> Array:
     r"""Apply the p-Laplacian convolution of Fu, Zhao and Bian (2022).
 
@@ -117,6 +119,7 @@ def p_convolution(spectrum: PSpectrum, x: Signal, response: Response) -> Array:
     return _frame(spectrum).filter(x, response)
 
 
+@ignoring_underflow
 @np.errstate(over="ignore", invalid="ignore")
 def p_polynomial(
     graph: Graph,

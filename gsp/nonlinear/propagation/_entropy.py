@@ -2,11 +2,13 @@
 
 import numpy as np
 
+from gsp._checks import ignoring_underflow
 from gsp._typing import Array
 from gsp.graphs import Graph, check_graph
 from gsp.nonlinear.propagation._message_passing import MessageWeights
 
 
+@ignoring_underflow
 def aggregation_entropy(graph: Graph, weights: MessageWeights) -> Array:
     r"""Return the entropy of each node's aggregation weights, in nats.
 

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from gsp._checks import check_count, check_no_overflow, check_number, check_p
+from gsp._checks import check_count, check_no_overflow, check_number, check_p, ignoring_underflow
 from gsp._kernels import message
 from gsp._progress import progress
 from gsp._typing import Array, Signal
@@ -47,6 +47,7 @@ class MessageWeights:
         return f"MessageWeights({len(self.alpha):,} nodes, eps={self.eps:.3g})"
 
 
+@ignoring_underflow
 def message_passing(
     graph: Graph, x: Signal, *, p: float, mu: float, steps: int, eps: float | None = None
 ) -> Array:
@@ -95,6 +96,7 @@ def message_passing(
     return iterate(graph, x, x, p, kappa, eps, steps) if steps else x.copy()
 
 
+@ignoring_underflow
 def message_weights(
     graph: Graph, x: Signal, *, p: float, mu: float, eps: float | None = None
 ) -> MessageWeights:
@@ -137,6 +139,7 @@ def message_weights(
     return MessageWeights(weights, alpha, kappa * alpha, eps)
 
 
+@ignoring_underflow
 def frozen_laplacian(
     graph: Graph, x: Signal, *, p: float, eps: float | None = None
 ) -> sp.csr_array:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gsp._checks import check_no_overflow, check_number, check_p, finite_array
+from gsp._checks import check_no_overflow, check_number, check_p, finite_array, ignoring_underflow
 from gsp._typing import Array, Signal
 from gsp.calculus import fused
 from gsp.graphs import Graph, as_signal, neighbour_counts
@@ -64,6 +64,7 @@ class Regimes:
             return self.gradient_norm <= self.threshold
         return self.gradient_norm >= self.threshold
 
+    @ignoring_underflow
     def response(self, frequencies: ArrayLike) -> Array:
         """Return each node's gain g_i(λ) = (s_i - λ) / (s_i + 2μ/p).
 
@@ -95,6 +96,7 @@ class Regimes:
         )
 
 
+@ignoring_underflow
 def filter_regimes(
     graph: Graph, x: Signal, *, p: float, mu: float, eps: float | None = None
 ) -> Regimes:

@@ -15,7 +15,7 @@ from functools import partial
 import numpy as np
 import scipy.sparse as sp
 
-from gsp._checks import check_count
+from gsp._checks import check_count, ignoring_underflow
 from gsp._display import card
 from gsp._limits import check_memory
 from gsp._typing import Array, Rng, Signal
@@ -138,6 +138,7 @@ class Verification:
         return title, table, notes
 
 
+@ignoring_underflow
 def verify_proposition1(
     graph: Graph,
     x: Signal,

@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 
-from gsp._checks import check_choice, check_number
+from gsp._checks import check_choice, check_number, ignoring_underflow
 from gsp._limits import check_memory, warn
 from gsp._typing import Array, Normalization, Rng, Signal
 from gsp.calculus import check_normalization
@@ -31,6 +31,7 @@ _BYTES_PER_EDGE = 80
 _BYTES_PER_NODE = 200
 
 
+@ignoring_underflow
 def regularize(
     graph: Graph,
     x: Signal,
@@ -82,6 +83,7 @@ def regularize(
     )
 
 
+@ignoring_underflow
 def denoise(
     graph: Graph,
     x: Signal,
@@ -155,6 +157,7 @@ def denoise(
     return _restore(regularizer, x, "auto" if mu is None else mu, noise, loss, coupled, rtol, rng)
 
 
+@ignoring_underflow
 def inpaint(
     graph: Graph,
     x: Signal,

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from gsp._checks import ignoring_underflow
 from gsp._limits import check_memory, warn
 from gsp._typing import Array, Node, Normalization
 from gsp.graphs import Graph, counted, is_missing, is_table, labelled, node_index, plain_ids
@@ -14,6 +15,7 @@ from gsp.nonlinear.regularization._denoising import inpaint
 _BYTES_PER_SCORE = 48  # inpaint holds about six copies of its signal
 
 
+@ignoring_underflow
 def propagate_labels(
     graph: Graph,
     labels: Mapping[Any, Hashable],

@@ -232,7 +232,7 @@ class Regularizer:
             weights = _huber.secant_weights(np.where(known, signal - x, 0), self.threshold)
             last = self._minimise_by_scales(x, mu * weights, rtol)
             n_iter += last.n_iter
-            doubtful = (abs(last.signal - signal) > allowed).any(axis=0)
+            doubtful = abs(last.signal - signal).max(axis=0) > allowed
             signal = last.signal
             if not doubtful.any():
                 break

@@ -14,6 +14,7 @@ from torch import Tensor
 from torch._subclasses.fake_tensor import is_fake
 from torch.utils._python_dispatch import _disable_current_modes
 
+from gsp._checks import ignoring_underflow
 from gsp._limits import check_memory
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -23,6 +24,7 @@ _SURE_TO_FIT = 2**26  # bytes, below which a forward pass does not stop to ask f
 
 def uncompiled(function: _Function) -> _Function:
     """Keep ``torch.compile`` out of a function. It cannot trace SciPy, nor a test of values."""
+    function = ignoring_underflow(function)  # such a function is where NumPy is used
     guarded = torch._disable_dynamo(function)  # type: ignore[attr-defined]
 
     @wraps(function)
