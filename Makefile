@@ -1,18 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint .ci/constraints.txt
+# Two processes of one thread each: the tests are small, and threads that wait make them crawl.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal
 
 .PHONY: demo test quick lint benchmark clean
 
 demo: .venv/has-torch
 	$(BIN)/gsp demo
 
-# The tests are small, and on a busy machine threads that wait for one another make them crawl.
 test: lint
-	OMP_NUM_THREADS=1 $(BIN)/pytest
+	$(PYTEST)
 
 quick: .venv/has-dev
-	OMP_NUM_THREADS=1 $(BIN)/pytest -m "not slow"
+	$(PYTEST) -m "not slow"
 
 lint: .venv/has-dev
 	$(BIN)/ruff check

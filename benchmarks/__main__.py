@@ -6,10 +6,10 @@ import os
 import subprocess
 import sys
 
-from benchmarks import learning, linear, machine, nonlinear
+from benchmarks import learning, linear, machine, nonlinear, restoration
 from benchmarks.harness import measure
 
-CASES = [*learning.CASES, *linear.CASES, *nonlinear.CASES, *machine.CASES]
+CASES = [*learning.CASES, *linear.CASES, *nonlinear.CASES, *restoration.CASES, *machine.CASES]
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 HEADER = "Case", "Peer", "gsp", "Peer's time", "Time", "Memory", "First call", "Target"
 

@@ -56,7 +56,7 @@ def test_the_examples_run(page, monkeypatch, tmp_path):
 
 
 def test_each_test_that_the_papers_page_names_exists():
-    named = re.findall(r"`(\w+/test_\w+\.py)`((?:, `test_\w+`)+)", PAGES["papers"])
+    named = re.findall(r"`([\w/]+/test_\w+\.py)`((?:, `test_\w+`)+)", PAGES["papers"])
     assert sum(tests.count(",") for _, tests in named) == PAGES["papers"].count("`test_") > 0
     for file, tests in named:
         defined = re.findall(
