@@ -31,6 +31,7 @@ def figures(notebook):
     return sum("image/png" in output.get("data", {}) for output in outputs)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("data", ["built-in", "public"])
 def test_they_run_and_draw_their_figures(data, monkeypatch, tmp_path):
     if data == "built-in":

@@ -13,7 +13,7 @@ from matplotlib.image import imread
 import gsp
 from gsp.cli import main
 from gsp.cli._restore import _command
-from gsp.cli._restore._record import _merged_into
+from gsp.cli._restore._record import _graph_on
 from gsp.cli._restore._stamps import Stamps
 from gsp.cli._restore._timeline import timeline_of
 
@@ -189,11 +189,11 @@ def test_unknown_sensors_are_refused_or_left_as_they_are(command, tables):
     assert "lacks the graph's node 'c'" in printed
 
 
-def test_sensors_stay_linked_through_nodes_that_the_table_lacks():
-    graph = gsp.Graph.from_edges([(0, 1), (1, 2), (2, 3), (3, 4), (5, 6)], [1, 2, 3, 4, 5])
-    merged = _merged_into(graph, np.array([0, 3, 4]))
-    assert list(merged.nodes) == [0, 3, 4]
-    assert merged.adjacency.toarray().tolist() == [[0, 2, 0], [2, 0, 4], [0, 4, 0]]
+def test_a_sensor_whose_neighbours_are_absent_is_linked_through_them():
+    edges = [(0, 1), (1, 2), (2, 3), (3, 4), (5, 6), (3, 7), (7, 4), (0, 0)]
+    graph = _graph_on(gsp.Graph.from_edges(edges, range(1, 9)), np.array([0, 3, 4]))
+    assert list(graph.nodes) == [0, 3, 4]
+    assert graph.adjacency.toarray().tolist() == [[8, 2, 0], [2, 0, 4], [0, 4, 0]]
 
 
 def test_a_component_that_the_table_lacks_is_left_out(command, tables):

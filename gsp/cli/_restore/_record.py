@@ -90,16 +90,14 @@ def record_of(graph: Graph, signal: Array, layout: Layout, options: TimeOptions)
     x = np.full((len(rows), timeline.n_steps), np.nan)
     x[:, timeline.steps] = signal[rows]
     sensors = np.searchsorted(rows, layout.graph_rows)
-    return Record(
-        _merged_into(graph, rows), x, layout, sensors, stamps, timeline, is_dated, unknown
-    )
+    return Record(_graph_on(graph, rows), x, layout, sensors, stamps, timeline, is_dated, unknown)
 
 
-def _merged_into(graph: Graph, rows: Array) -> Graph:
-    """The graph on some of its nodes, with each of the others merged into the nearest in hops.
+def _graph_on(graph: Graph, rows: Array) -> Graph:
+    """The subgraph of some nodes, in which one that has lost all its neighbours gets others.
 
-    Sensors stay linked through the nodes that the table lacks. To model those as sensors without
-    readings is no more accurate, and many times slower.
+    Each node that is left out joins the nearest that is kept, and brings its edges along. To model
+    such nodes as sensors without readings is no more accurate, and many times slower.
     """
     if len(rows) == graph.n_nodes:
         return graph
@@ -109,8 +107,13 @@ def _merged_into(graph: Graph, rows: Array) -> Graph:
     reached = np.flatnonzero(nearest >= 0)
     entries = np.ones(len(reached)), (reached, np.searchsorted(rows, nearest[reached]))
     members = sp.csr_array(entries, shape=(graph.n_nodes, len(rows)))
-    between = sp.triu(members.T @ graph.adjacency @ members, 1)
-    return Graph(between + between.T, nodes=[graph.nodes[row] for row in rows.tolist()])
+    indirect = sp.triu(members.T @ graph.adjacency @ members, 1, format="coo")
+
+    direct = graph.adjacency[rows][:, rows]
+    is_alone = np.diff(direct.indptr) == (direct.diagonal() != 0)
+    indirect.data[~(is_alone[indirect.row] | is_alone[indirect.col])] = 0
+    ids = [graph.nodes[row] for row in rows.tolist()]
+    return Graph(direct + indirect + indirect.T, nodes=ids)
 
 
 def _with_empty_times(stamps: Stamps, signal: Array, layout: Layout) -> tuple[Stamps, Array]:
