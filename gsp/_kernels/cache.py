@@ -6,6 +6,7 @@ It also trusts whatever it reads.
 
 import hashlib
 import pickle
+import re
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
@@ -15,15 +16,16 @@ from typing import Any
 
 from numba.core.caching import FunctionCache, IndexDataCacheFile
 
+_SIBLING_IMPORT = re.compile(r"^from gsp\._kernels\.(\w+) import", re.MULTILINE)
+
 
 class KernelCache(FunctionCache):
     """Numba's cache of one function, in checked files."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        self._cache_file = _CheckedFiles(
-            self.cache_path, self._impl.filename_base, _source_digest()
-        )
+        digest = _source_digest(function.__module__.rpartition(".")[2])
+        self._cache_file = _CheckedFiles(self.cache_path, self._impl.filename_base, digest)
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         """Store a compiled kernel, if the disk allows it."""
@@ -55,6 +57,8 @@ class _CheckedFiles(IndexDataCacheFile):
 
 
 @cache
-def _source_digest() -> str:
-    sources = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
-    return hashlib.sha256(b"".join(sources)).hexdigest()
+def _source_digest(module: str) -> str:
+    """A digest of one of this package's modules, and of those that it imports, in turn."""
+    source = Path(__file__).with_name(f"{module}.py").read_text(encoding="utf-8")
+    imported = [_source_digest(name) for name in _SIBLING_IMPORT.findall(source)]
+    return hashlib.sha256("".join([source, *imported]).encode()).hexdigest()

@@ -44,6 +44,8 @@ def test_a_kernel_is_compiled_again_after_an_upgrade_or_damage(tmp_path):
     (kernels / "callee.py").write_text(CALLEE.format(1))
     assert answer_and_hits() == ["1", "0"]
     assert answer_and_hits() == ["1", "1"]
+    (kernels / "unrelated.py").write_text(CALLEE.format(3))
+    assert answer_and_hits() == ["1", "1"]
     (kernels / "callee.py").write_text(CALLEE.format(2))
     assert answer_and_hits() == ["2", "0"]
 
@@ -56,3 +58,10 @@ def test_a_kernel_is_compiled_again_after_an_upgrade_or_damage(tmp_path):
         file.write_bytes(damaged(file.read_bytes()))
         assert answer_and_hits() == ["2", "0"]
     assert answer_and_hits() == ["2", "1"]
+
+
+def test_kernels_import_one_another_in_the_one_form_that_the_cache_follows():
+    for path in (Path(gsp.__file__).parent / "_kernels").glob("*.py"):
+        for line in path.read_text(encoding="utf-8").splitlines():
+            if "import " in line and ("_kernels" in line or line.lstrip().startswith("from .")):
+                assert line.startswith("from gsp._kernels."), f"{path.name}: {line}"
