@@ -24,6 +24,7 @@ def examples(page):
     return re.findall(r"^```python\n(.*?)^```", PAGES[page], re.MULTILINE | re.DOTALL)
 
 
+@pytest.mark.slow
 def test_it_builds_without_a_warning_and_covers_every_public_name(tmp_path):
     command = [sys.executable, "-m", "sphinx", "-W", "-q", ROOT / "docs", tmp_path / "html"]
     build = subprocess.run(command, capture_output=True, text=True)
@@ -42,6 +43,7 @@ def test_it_builds_without_a_warning_and_covers_every_public_name(tmp_path):
         assert any(target in names for names in inventory.values()), target
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::FutureWarning")  # PyGSP's use of SciPy
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)])
 def test_the_examples_run(page, monkeypatch, tmp_path):
@@ -65,6 +67,7 @@ def test_each_test_that_the_papers_page_names_exists():
         assert set(re.findall(r"\w+", tests)) <= set(defined), file
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", gsp.datasets.names()[3:])
 def test_the_table_of_data_sets_is_right(name):
     graph = public_dataset(name).graph

@@ -36,6 +36,7 @@ def python(*arguments, **options):
     return subprocess.run([sys.executable, *arguments], capture_output=True, text=True, **options)
 
 
+@pytest.mark.slow
 def test_importing_is_light_and_compiles_nothing():
     code = """
 import sys, numba.core.event
@@ -53,6 +54,7 @@ def test_every_public_name_of_the_core_is_at_the_top():
         assert set(package.__all__) <= set(gsp.__all__)
 
 
+@pytest.mark.slow
 def test_a_wheel_is_whole_and_its_core_works_without_torch(tmp_path):
     source, site = tmp_path / "source", tmp_path / "site"
     shutil.copytree(ROOT / "gsp", source / "gsp", ignore=shutil.ignore_patterns("__pycache__"))
@@ -71,6 +73,7 @@ def test_a_wheel_is_whole_and_its_core_works_without_torch(tmp_path):
     assert re.fullmatch(r"gsp: error: This needs torch.*pip install '\.\[torch\]'\n", run.stderr)
 
 
+@pytest.mark.slow
 def test_the_readme_examples_run(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     readme, namespace = (ROOT / "README.md").read_text("utf-8"), {}

@@ -42,11 +42,19 @@ def resolve_light_rows(matrix: sp.csr_array, null: Array, values: Array, vectors
     for column, value in enumerate(values):
         u = vectors[:, column]
         mended = null * _resolved(random_walk, null, value, u / null)
-        if np.linalg.norm(mended - u) <= _MOST_CHANGE:
+        # Among nearly equal eigenvalues, mending the light rows can upset the heavy ones.
+        is_better = _misfit(matrix, null, value, mended) <= _misfit(matrix, null, value, u)
+        if is_better and np.linalg.norm(mended - u) <= _MOST_CHANGE:
             resolved[:, column] = mended
     if abs(resolved - vectors).max(initial=0) > _GOOD_ENOUGH:
         return _orthonormalised(resolved, null)
     return resolved
+
+
+def _misfit(matrix: sp.csr_array, null: Array, value: float, u: Array) -> float:
+    """The residual of u in norm, plus that of the worst row relative to the largest entry of v."""
+    residual = matrix @ u - value * u
+    return np.linalg.norm(residual) + abs(residual / null).max() / abs(u / null).max()
 
 
 def _orthonormalised(vectors: Array, null: Array) -> Array:

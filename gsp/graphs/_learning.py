@@ -76,8 +76,8 @@ def learn_graph(x: Any, *, k: float, rtol: float = 1e-10) -> Graph:
     Examples
     --------
     >>> x = [[0, 1], [0.1, 1], [0.2, 1], [5, 0], [5.1, 0], [5.2, 0]]
-    >>> [part.nodes for part in gsp.learn_graph(x, k=2).components()]
-    [(0, 1, 2), (3, 4, 5)]
+    >>> [list(part.nodes) for part in gsp.learn_graph(x, k=2).components()]
+    [[0, 1, 2], [3, 4, 5]]
     """
     signals, index = _checked_signals(x)
     n = len(signals)

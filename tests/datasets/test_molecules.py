@@ -75,6 +75,7 @@ def test_a_bad_row_is_reported(read, text, message, capfd):
     assert not capfd.readouterr().err
 
 
+@pytest.mark.slow
 def test_qm8():
     data_path("qm8")
     data = load_qm8()

@@ -69,6 +69,7 @@ def test_the_table_shows_the_published_figure_and_what_the_protocol_drops(tmp_pa
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:ritz=.lanczos. finds pairs that depend")
 def test_a_users_model_joins_the_table_on_nodes_and_on_molecules(tmp_path):
     mine = Model("algorithm-1", LanczosNet, {"ritz": "lanczos", "n_ritz": 4})
     options = {"models": ["gcn"], "add": [mine], "quick": True, "jobs": 1, "out": tmp_path}

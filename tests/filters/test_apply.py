@@ -36,6 +36,7 @@ def test_any_graph_meets_the_tolerance(graph, response, method, normalization, s
     assert relative_error(y, graph, x, response, normalization) <= 1e-8
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["minnesota", "airfoil", "cora"])
 def test_real_graphs_meet_the_tolerance(name, rng):
     graph = public_dataset(name).graph

@@ -255,6 +255,7 @@ def test_what_pandas_writes_is_read_exactly(scratch, graph, sep, decimal):
 CELLS = ["", "a", "b", "0", "1", "2,5", "-1", '"', "#", "source", "target", "Total", "*Vertices 2"]
 
 
+@pytest.mark.slow
 @given(
     rows=st.lists(st.lists(st.sampled_from(CELLS), max_size=4), max_size=5),
     sep=st.sampled_from(",; "),

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import gsp
@@ -22,6 +22,7 @@ def assert_every_row_holds(graph, spectrum, rtol):
 
 
 @given(uneven_graphs)
+@example(uneven.disguised(uneven.hub(12, 0), 0, 1e-60))  # two eigenvalues 1e-10 apart
 def test_every_row_of_a_full_spectrum_holds(graph):
     assert_every_row_holds(graph, gsp.eigenpairs(graph, normalization="random_walk"), 1e-9)
 

@@ -44,6 +44,7 @@ def test_one_start_is_no_worse_than_the_fiedler_vector(seed, normalization):
     assert cut.ratio <= fiedler_ratio(graph, normalization) * (1 + 1e-12)
 
 
+@pytest.mark.slow
 def test_the_optimum_on_karate(karate):
     for normalization, optimum in ("symmetric", 0.29312571), ("none", 10 / 17):
         ratio = gsp.cheeger_cut(karate, normalization=normalization).ratio

@@ -85,6 +85,7 @@ def test_a_signal_without_noise_is_left_alone():
     assert (solution.mu, solution.noise) == (None, 0)
 
 
+@pytest.mark.slow
 def test_inpaint_denoises_and_fills_in_one_step(rng):
     truth = TRUTHS["waves"]
     x = np.where(rng.random(1500) < 0.3, np.nan, truth + rng.normal(0, 0.25, 1500))
