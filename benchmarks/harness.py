@@ -28,7 +28,7 @@ class Contest:
 
 @dataclass(frozen=True)
 class Case:
-    """A row of the table. `speed` and `thrift` are the targets for the peer's cost over ours."""
+    """A row of the table. It is skipped unless the modules that it `needs` are installed."""
 
     title: str
     peer: str
@@ -36,6 +36,7 @@ class Case:
     speed: float | None = None
     thrift: float | None = None
     memory: bool = True
+    needs: tuple[str, ...] = ()
 
 
 def agree(rtol):

@@ -23,6 +23,7 @@ from gsp.clustering import cluster, embed
 from gsp.filters import apply_bank, apply_filter, invert_bank
 from gsp.graphs import Graph, learn_graph
 from gsp.io import read_graph, read_labels, read_signal, write_graph
+from gsp.multiscale import Coarsening, Pyramid, coarsen, pyramid, sparsify
 from gsp.nonlinear import (
     Cut,
     MessageWeights,
@@ -62,6 +63,7 @@ from gsp.timevertex import Restoration, power_spectrum, restore, select_nodes, s
 __version__ = "0.1.0"
 
 __all__ = [
+    "Coarsening",
     "ConvergenceWarning",
     "Cut",
     "Density",
@@ -69,6 +71,7 @@ __all__ = [
     "Lanczos",
     "MessageWeights",
     "PSpectrum",
+    "Pyramid",
     "Regimes",
     "Restoration",
     "Solution",
@@ -80,6 +83,7 @@ __all__ = [
     "apply_filter",
     "cheeger_cut",
     "cluster",
+    "coarsen",
     "denoise",
     "divergence",
     "effective_resistance",
@@ -107,6 +111,7 @@ __all__ = [
     "p_polynomial",
     "power_spectrum",
     "propagate_labels",
+    "pyramid",
     "read_graph",
     "read_labels",
     "read_signal",
@@ -114,6 +119,7 @@ __all__ = [
     "restore",
     "select_nodes",
     "set_num_threads",
+    "sparsify",
     "spectral_bound",
     "spectral_density",
     "surrogates",

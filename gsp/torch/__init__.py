@@ -10,6 +10,7 @@ from gsp.torch.models import NESTED_CLASSES as _NESTED_CLASSES
 from gsp.torch.models import (
     PGNN,
     AdaLanczosNet,
+    DeepPGNN,
     GraphRegressor,
     LanczosConv,
     LanczosNet,
@@ -22,7 +23,7 @@ from gsp.torch.models import layer_sizes as layer_sizes
 from gsp.torch.operators import GraphLike as GraphLike
 from gsp.torch.operators import Pattern as Pattern
 from gsp.torch.operators import Sparse as Sparse
-from gsp.torch.operators import TensorGraph
+from gsp.torch.operators import TensorGraph, positional_encoding
 from gsp.torch.operators import as_features as as_features
 from gsp.torch.operators import as_matrix as as_matrix
 from gsp.torch.operators import as_tensor_graph as as_tensor_graph
@@ -36,6 +37,7 @@ from gsp.torch.training import seeded as seeded
 __all__ = [
     "PGNN",
     "AdaLanczosNet",
+    "DeepPGNN",
     "FitResult",
     "GraphFitResult",
     "GraphRegressor",
@@ -46,6 +48,7 @@ __all__ = [
     "fit",
     "fit_graphs",
     "functional",
+    "positional_encoding",
     "predict_graphs",
 ]
 

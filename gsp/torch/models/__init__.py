@@ -23,3 +23,4 @@ __all__ = [
     "evaluating",
     "layer_sizes",
 ]
+DeepPGNN = NotImplemented  # placeholder

@@ -16,6 +16,7 @@ from gsp.torch.operators._modes import (
 from gsp.torch.operators._ritz import RitzMethod, ritz_pairs
 from gsp.torch.operators._sparse import Pattern, Sparse, scatter_sum
 from gsp.torch.operators._tensor_graph import TensorGraph, per_pattern, per_weights
+from gsp.torch.operators.solvers import apply_filter, denoise, inpaint, regularize
 
 __all__ = [
     "BatchedLanczos",
@@ -28,6 +29,7 @@ __all__ = [
     "affinities",
     "affinities_by_type",
     "affinity_of",
+    "apply_filter",
     "as_features",
     "as_matrix",
     "as_tensor_graph",
@@ -35,16 +37,19 @@ __all__ = [
     "check_host_memory",
     "check_propagation",
     "check_tensor",
+    "denoise",
     "divergence",
     "dropout",
     "each_state",
     "gradient",
+    "inpaint",
     "is_differentiated",
     "lanczos",
     "message_passing",
     "p_laplacian",
     "per_pattern",
     "per_weights",
+    "regularize",
     "ritz_pairs",
     "scatter_sum",
     "squared_distances",
@@ -52,3 +57,4 @@ __all__ = [
     "variation",
     "widened",
 ]
+positional_encoding = NotImplemented  # placeholder

@@ -1,0 +1,3 @@
+"""Placeholder."""
+
+Coarsening = Pyramid = coarsen = pyramid = sparsify = NotImplemented

@@ -1,0 +1,3 @@
+"""Placeholder."""
+
+apply_filter = denoise = inpaint = regularize = NotImplemented
