@@ -10,8 +10,13 @@ so the backward pass is a gather too. It reuses the step's r and M, and needs no
 
     ∂loss/∂M   = ⟨t_i, h_j⟩ + ⟨t_j, h_i⟩ - q_i - q_j
     ∂loss/∂h_i = Σ_j M (t_j + (2 - p) (w/r) (∂loss/∂M) (h_j - h_i)),    ∂loss/∂y_i = κ d_i t_i.
+
+The settings get sums over the whole graph, in which each edge appears as two entries:
+
+    ∂loss/∂p = ¼ Σ_ij M (∂loss/∂M) log r,    ∂loss/∂κ = Σ_i d_i ⟨t_i, y_i - out_i⟩.
 """
 
+import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -21,7 +26,7 @@ import scipy.sparse as sp
 from gsp._kernels.jit import inlined, kernel
 from gsp._kernels.lanes import load, n_blocks, prefetch, store, total, zero
 from gsp._kernels.layout import empty_like, pack, unpack
-from gsp._kernels.powers import smoothed_powers
+from gsp._kernels.powers import log2, smoothed_powers
 from gsp._kernels.products import Csr, entries, lookahead
 from gsp._kernels.stencil import run_capacity, run_end
 from gsp._kernels.threads import over_rows
@@ -58,13 +63,21 @@ class Network:
 
 
 class Step(NamedTuple):
-    """What the backward pass needs of a step. Signals are packed. At p = 2 no entry is kept."""
+    """What the backward pass needs of a step. Signals are packed. A linear step keeps no entry."""
 
     h: Array
     squares: Array  # w ‖h_j - h_i‖² on each entry
     m: Array  # empty where it is not kept
     gamma: Array
     out: Array
+
+
+class Gradients(NamedTuple):
+    """The result of the backward pass. That for p is taken at a fixed κ."""
+
+    x: Array
+    p: float | None
+    kappa: float
 
 
 def forward(
@@ -76,12 +89,13 @@ def forward(
     eps: float,
     buffers: Iterable[Array],
     trail: list[Step] | None = None,
+    learns_p: bool = False,
 ) -> Array:
     """From the state f, take a step for each buffer of one number per entry. `trail` gets them."""
     matrix = network.matrix
     y = _enter(network.to_h, x)
     h = y if f is x else _enter(network.to_h, f)
-    keeps_m = trail is not None and p != 2
+    keeps_m = trail is not None and (p != 2 or learns_p)
     for squares in buffers:
         m = np.empty(len(squares) if keeps_m else 0, h.dtype)
         step = Step(h, squares, m, np.empty(len(h), h.dtype), empty_like(h))
@@ -93,25 +107,39 @@ def forward(
 
 
 def backward(
-    network: Network, trail: list[Step], grad: Array, p: float, kappa: float, eps: float
-) -> Array:
-    """The gradient for x, given that for the result of `forward` from the state f = x."""
+    network: Network,
+    trail: list[Step],
+    grad: Array,
+    p: float,
+    kappa: float,
+    eps: float,
+    learns_p: bool = False,
+) -> Gradients:
+    """The gradients, given that for the result of `forward` from the state f = x."""
     matrix = network.matrix
+    y = trail[0].h
     grad_h = _enter(network.to_grad_h, grad)
     t = empty_like(grad_h)
     q = np.empty(len(grad), grad_h.dtype)
     grad_y = empty_like(grad_h)
     grad_y.fill(0)
+    kappa_terms = np.zeros(len(grad))
+    p_terms = np.empty(len(network.weights) if learns_p else 0, grad_h.dtype)
+    grad_p = 0.0
     for h, squares, m, gamma, out in reversed(trail):
-        nodes = network.degrees, out, gamma, grad_h, kappa
-        over_rows(_backward_nodes, matrix.indptr, h, *nodes, t, q, grad_y)
-        if p == 2:  # M = w
+        nodes = network.degrees, y, out, gamma, grad_h, kappa
+        over_rows(_backward_nodes, matrix.indptr, h, *nodes, t, q, grad_y, kappa_terms)
+        if p == 2 and not learns_p:  # M = w
             grad_h = matrix.packed_product(t)
         else:
             edges = *matrix, squares, m
-            over_rows(_backward_edges, matrix.indptr, h, *edges, h, t, q, p, eps, grad_h)
+            over_rows(_backward_edges, matrix.indptr, h, *edges, h, t, q, p, eps, grad_h, p_terms)
+        if learns_p:
+            _times_log2(p_terms, squares, eps)
+            grad_p += math.log(2) / 4 * float(p_terms.sum())
     grad_y += grad_h
-    return _leave(network.to_grad_f, grad_y, grad)
+    grad_x = _leave(network.to_grad_f, grad_y, grad)
+    return Gradients(grad_x, grad_p if learns_p else None, float(kappa_terms.sum()))
 
 
 def _enter(change: Csr, x: Array) -> Array:
@@ -148,7 +176,7 @@ def _step(
         first = indptr[start]
         count = np.intp(indptr[end] - first)
         m = kept[first:] if len(kept) else scratch
-        if p != 2:  # else every power is 1
+        if p != 2 or len(kept):  # else every power is 1
             _distances(indptr, indices, h, start, end, squares)
             for k in range(count):
                 squares[first + k] *= weights[first + k]
@@ -193,6 +221,7 @@ def _backward_nodes(
     start: int,
     stop: int,
     degrees: Array,
+    y: Array,
     out: Array,
     gamma: Array,
     grad_out: Array,
@@ -200,16 +229,19 @@ def _backward_nodes(
     t: Array,
     q: Array,
     grad_y: Array,
+    kappa_terms: Array,
 ) -> None:
-    """Set t and q, and add this step's part to ∂loss/∂y."""
+    """Set t and q, and add this step's part to ∂loss/∂y and to each node's term of ∂loss/∂κ."""
     for i in range(start, stop):
-        acc = zero(out)
+        along_out = towards_y = zero(out)
         for block in range(n_blocks(out)):
-            t_i = gamma[i] * load(grad_out, i, block)
+            t_i, out_i = gamma[i] * load(grad_out, i, block), load(out, i, block)
             store(t, i, block, t_i)
             store(grad_y, i, block, load(grad_y, i, block) + kappa * degrees[i] * t_i)
-            acc = acc + t_i * load(out, i, block)
-        q[i] = total(acc)
+            along_out = along_out + t_i * out_i
+            towards_y = towards_y + t_i * (load(y, i, block) - out_i)
+        q[i] = total(along_out)
+        kappa_terms[i] += degrees[i] * total(towards_y)
 
 
 @kernel
@@ -227,8 +259,12 @@ def _backward_edges(
     p: float,
     eps: float,
     grad_h: Array,
+    grad_log_m: Array,
 ) -> None:
-    """Set ∂loss/∂h. The first block is summed in registers, and any others in `grad_h`."""
+    """Set ∂loss/∂h, and M ∂loss/∂M unless its array is empty.
+
+    The first block is summed in registers, and any others in `grad_h`.
+    """
     two_minus_p = h.dtype.type(2 - p)
     eps_squared = h.dtype.type(eps * eps)
     for i in range(start, stop):
@@ -248,6 +284,8 @@ def _backward_edges(
                 dot = dot + load(h, i, block) * load(t, j, block)
             m_k = m[k]
             grad_m = total(dot) - (q_i + q[j])
+            if len(grad_log_m):
+                grad_log_m[k] = m_k * grad_m
             # In this order, because M/r alone may overflow.
             slope = two_minus_p * m_k * grad_m * (weights[k] / (squares[k] + eps_squared))
             through_h = through_h + m_k * load(t, j, 0)
@@ -256,3 +294,11 @@ def _backward_edges(
                 term = m_k * load(t, j, block) + slope * (load(h, j, block) - load(h, i, block))
                 store(grad_h, i, block, load(grad_h, i, block) + term)
         store(grad_h, i, 0, through_h + through_m)
+
+
+@kernel
+def _times_log2(values: Array, squares: Array, eps: float) -> None:
+    """Multiply the value on each entry by log₂ r."""
+    eps_squared = values.dtype.type(eps * eps)
+    for k in range(len(values)):
+        values[k] *= log2(squares[k] + eps_squared)

@@ -1,10 +1,12 @@
 """The p-Laplacian graph neural network of Fu, Zhao and Bian (2022)."""
 
+from collections.abc import Iterable
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
-from gsp._checks import check_count
+from gsp._checks import check_choice, check_count
 from gsp.nonlinear import Regimes, filter_regimes
 from gsp.torch.models._modules import check_dropout, check_model_size, evaluating
 from gsp.torch.operators import (
@@ -21,10 +23,13 @@ from gsp.torch.operators import (
 )
 
 _HIDDEN_COPIES = 3  # before and after dropout, and its mask
+_MOST_P = 8.0  # that is learned: float32 holds the sixth power of any likely gradient
+_LEAST_START_OF_P = 1.01  # p - 1 is learned by its logarithm, so it could never leave zero
+_MOST_LOG_SCALE = 20.0  # so that no step of an optimiser can take μ to zero or to infinity
 
 
 class PLaplacianPropagation(nn.Module):
-    r"""K steps of p-Laplacian message passing. It has no parameters.
+    r"""K steps of p-Laplacian message passing.
 
     .. math:: F^{k+1} = \alpha^k D^{-1/2} M^k D^{-1/2} F^k + \beta^k X, \qquad F^0 = X
 
@@ -41,6 +46,18 @@ class PLaplacianPropagation(nn.Module):
         K.
     eps : float
         The smoothing of the gradient norms, in the units of x. Positive if p < 2.
+    learn : tuple of {"p", "mu"}
+        The settings that are trained, from the given values. Otherwise there are no parameters.
+
+    Attributes
+    ----------
+    p, mu : float
+        Their values now.
+
+    Notes
+    -----
+    Learned values are p = 1 + (p₀ - 1) eᵃ, up to 8, and μ = μ₀ eᵇ. The parameters a and b start at
+    zero, so weight decay draws p and μ back to where they began. A p₀ below 1.01 is raised to that.
 
     Examples
     --------
@@ -50,24 +67,93 @@ class PLaplacianPropagation(nn.Module):
     >>> layer(torch.tensor([[1.0], [0.0]]), torch.tensor([[0, 1], [1, 0]]))
     tensor([[0.5000],
             [0.5000]])
+    >>> layer = PLaplacianPropagation(p=1.5, mu=0.5, steps=2, learn=("p", "mu"))
+    >>> layer.p, layer.mu, len(list(layer.parameters()))
+    (1.5, 0.5, 2)
     """
 
-    def __init__(self, *, p: float, mu: float, steps: int, eps: float = 1e-4) -> None:
+    learn: tuple[str, ...] = ()
+
+    def __init__(
+        self, *, p: float, mu: float, steps: int, eps: float = 1e-4, learn: Iterable[str] = ()
+    ) -> None:
         super().__init__()
-        self.p, self.mu, self.steps, self.eps = check_propagation(p, mu, steps, eps)
+        p, mu, steps, eps = check_propagation(p, mu, steps, eps)
+        if learned := _check_learn(learn, p, eps):
+            self.learn = learned
+        for name in learned:
+            self.register_parameter(f"{name}_log_scale", nn.Parameter(torch.empty(())))
+            self.register_buffer(f"{name}_start", torch.empty(()))
+        self.p, self.mu, self.steps, self.eps = p, mu, steps, eps
+
+    @property
+    def p(self) -> float:
+        """The exponent. Setting a learned one starts it afresh."""
+        return _as_number(self._setting("p"))
+
+    @p.setter
+    def p(self, value: float) -> None:
+        self._start_from("p", value)
+
+    @property
+    def mu(self) -> float:
+        """The weight of the input. Setting a learned one starts it afresh."""
+        return _as_number(self._setting("mu"))
+
+    @mu.setter
+    def mu(self, value: float) -> None:
+        self._start_from("mu", value)
 
     def forward(self, x: Tensor, graph: GraphLike, edge_weight: Tensor | None = None) -> Tensor:
         """Propagate an (n, channels) tensor over a TensorGraph, a Graph or an ``edge_index``."""
+        p, mu = self._setting("p"), self._setting("mu")
         return message_passing(
-            graph, x, p=self.p, mu=self.mu, steps=self.steps, eps=self.eps, edge_weight=edge_weight
+            graph, x, p=p, mu=mu, steps=self.steps, eps=self.eps, edge_weight=edge_weight
         )
 
     def reset_parameters(self) -> None:
-        """Do nothing. PyTorch Geometric's models call this on each of their layers."""
+        """Put a learned p or μ back to its given value."""
+        for name in self.learn:
+            self._start_from(name, self.__dict__[name])
 
     def extra_repr(self) -> str:
-        """The settings."""
-        return f"p={self.p:g}, mu={self.mu:g}, steps={self.steps}, eps={self.eps:g}"
+        """The settings as they were given, so that training does not change the ``repr``."""
+        given = self.__dict__
+        settings = f"p={given['p']:g}, mu={given['mu']:g}, steps={self.steps}, eps={self.eps:g}"
+        return f"{settings}, learn={self.learn}" if self.learn else settings
+
+    def _start_from(self, name: str, value: float) -> None:
+        self.__dict__[name] = value  # where pickles have always kept it
+        if name in self.learn:
+            start = max(value, _LEAST_START_OF_P) if name == "p" else value
+            nn.init.constant_(getattr(self, f"{name}_start"), start)
+            nn.init.zeros_(getattr(self, f"{name}_log_scale"))
+
+    def _setting(self, name: str) -> float | Tensor:
+        """The value of p or μ, as a tensor if it is learned."""
+        if name not in self.learn:
+            return self.__dict__[name]
+        start, log_scale = getattr(self, f"{name}_start"), getattr(self, f"{name}_log_scale")
+        scale = widened(log_scale).clamp(-_MOST_LOG_SCALE, _MOST_LOG_SCALE).exp()
+        return (1 + (start - 1) * scale).clamp(max=_MOST_P) if name == "p" else start * scale
+
+
+def _check_learn(learn: Iterable[str], p: float, eps: float) -> tuple[str, ...]:
+    """The names of the learned settings, once each and in one order."""
+    if not isinstance(learn, Iterable):
+        raise TypeError(f'learn must name settings, as in learn=("p", "mu"); got {learn!r}.')
+    names = [learn] if isinstance(learn, str) else list(learn)
+    for name in names:
+        check_choice("Each of learn", name, ("p", "mu"))
+    if "p" in names and p > _MOST_P:
+        raise ValueError(f"A learned p stays between 1 and {_MOST_P:g}, so it cannot start at {p}.")
+    if "p" in names and eps == 0:
+        raise ValueError("eps must be positive for a learned p, which may fall below 2.")
+    return tuple(name for name in ("p", "mu") if name in names)
+
+
+def _as_number(setting: float | Tensor) -> float:
+    return setting.item() if isinstance(setting, Tensor) else setting
 
 
 class PGNN(nn.Module):
@@ -80,7 +166,7 @@ class PGNN(nn.Module):
     Parameters
     ----------
     in_channels, hidden_channels, out_channels : int
-    p, mu, steps, eps
+    p, mu, steps, eps, learn
         As for `PLaplacianPropagation`. With no steps the model is a two-layer perceptron.
     dropout : float
         The share of hidden units dropped in training.
@@ -105,6 +191,7 @@ class PGNN(nn.Module):
         steps: int,
         dropout: float = 0.5,
         eps: float = 1e-4,
+        learn: Iterable[str] = (),
     ) -> None:
         super().__init__()
         in_channels = check_count("in_channels", in_channels, least=1)
@@ -112,7 +199,7 @@ class PGNN(nn.Module):
         out_channels = check_count("out_channels", out_channels, least=1)
         check_model_size(hidden_channels * (in_channels + 1 + out_channels), "Use fewer channels.")
         self.encoder = nn.Linear(in_channels, hidden_channels)
-        self.propagation = PLaplacianPropagation(p=p, mu=mu, steps=steps, eps=eps)
+        self.propagation = PLaplacianPropagation(p=p, mu=mu, steps=steps, eps=eps, learn=learn)
         self.decoder = nn.Linear(hidden_channels, out_channels)
         self.dropout = check_dropout(dropout)
 
@@ -182,6 +269,7 @@ class PGNN(nn.Module):
     def reset_parameters(self) -> None:
         """Draw new initial weights."""
         self.encoder.reset_parameters()
+        self.propagation.reset_parameters()
         self.decoder.reset_parameters()
 
     def _encode(self, x: Any, graph: GraphLike) -> Tensor:

@@ -68,14 +68,20 @@ def p_laplacian(graph: Graph, x: Array, p: float, normalization: Normalization) 
 
 
 def message_passing(
-    graph: Graph, x: Array, p: float, kappa: float, eps: float, steps: int
+    graph: Graph, x: Array, p: Array, kappa: Array, *, eps: float, steps: int, learns_p: bool
 ) -> Fused:
-    """Steps from F = X, each of which is kept for the pullback."""
+    """Steps from F = X, each of which is kept for the pullback. p and κ are scalars."""
     network = network_of(graph, x.dtype)
+    settings = float(p), float(kappa), eps
     buffers = np.empty((steps, len(network.weights)), network.weights.dtype)
     trail: list[message.Step] = []
-    result = message.forward(network, x, x, p, kappa, eps, buffers, trail)
-    return result, lambda grad: [message.backward(network, trail, grad, p, kappa, eps)]
+    result = message.forward(network, x, x, *settings, buffers, trail, learns_p)
+
+    def pullback(grad: Array) -> list[Array | None]:
+        grads = message.backward(network, trail, grad, *settings, learns_p)
+        return [grads.x, None if grads.p is None else np.array(grads.p), np.array(grads.kappa)]
+
+    return result, pullback
 
 
 def steps_without_gradient(

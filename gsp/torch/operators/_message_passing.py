@@ -8,12 +8,11 @@ from torch import Tensor
 
 from gsp._checks import check_count, check_number, check_p
 from gsp.calculus import least_gradient
-from gsp.nonlinear import fidelity
 from gsp.torch.operators import _fused, _plain
 from gsp.torch.operators._autograd import as_torch_would, either_form, kernels_serve
 from gsp.torch.operators._calculus import as_columns, shaped_like
 from gsp.torch.operators._conversion import GraphLike, as_tensor_graph
-from gsp.torch.operators._modes import check_host_memory, uncompiled, widened
+from gsp.torch.operators._modes import check_host_memory, has_values, is_traced, uncompiled, widened
 from gsp.torch.operators._tensor_graph import TensorGraph, has_learned_weights
 
 _LEAST_EPS = {
@@ -26,8 +25,8 @@ def message_passing(
     graph: GraphLike,
     x: Tensor,
     *,
-    p: float,
-    mu: float,
+    p: float | Tensor,
+    mu: float | Tensor,
     steps: int,
     eps: float = 1e-4,
     edge_weight: Tensor | None = None,
@@ -40,8 +39,9 @@ def message_passing(
     ----------
     graph, x, edge_weight
         As for `variation`.
-    p, mu, steps
-        As in the core.
+    p, mu : float or scalar Tensor
+        As in the core. A tensor may need a gradient.
+    steps : int
     eps : float
         The smoothing of the gradient norms, in the units of x. Positive if p < 2.
 
@@ -56,8 +56,13 @@ def message_passing(
     >>> edge, x = torch.tensor([[0, 1], [1, 0]]), torch.tensor([1.0, 0.0])
     >>> functional.message_passing(edge, x, p=2, mu=1, steps=1)
     tensor([0.5000, 0.5000])
+    >>> mu = torch.tensor(1.0, requires_grad=True)
+    >>> functional.message_passing(edge, x, p=2, mu=mu, steps=1)[0].backward()
+    >>> mu.grad  # of μ / (1 + μ)
+    tensor(0.2500)
     """
-    p, mu, steps, eps = check_propagation(p, mu, steps, eps)
+    p, mu = _as_scalar("p", p), _as_scalar("mu", mu)
+    _, _, steps, eps = check_propagation(_value_of(p), _value_of(mu), steps, eps)
     columns = as_columns(x)
     graph = as_tensor_graph(graph, len(x), x.device, edge_weight)
     if not steps:
@@ -87,23 +92,53 @@ def each_state(
     return [state.to(x.dtype) for state in states]
 
 
+def _as_scalar(name: str, setting: float | Tensor) -> float | Tensor:
+    """A setting as a Python number, or as a tensor without axes in at least float32."""
+    if not isinstance(setting, Tensor):
+        return check_number(name, setting)
+    if setting.numel() != 1 or setting.is_complex():
+        raise ValueError(
+            f"{name} must be one real number, got {setting.dtype} of shape {tuple(setting.shape)}."
+        )
+    return widened(setting.reshape(()) if setting.ndim else setting)
+
+
+def _value_of(setting: float | Tensor) -> float:
+    """Its number. A trace cannot read one, and gets one that passes the checks of p and μ."""
+    if not isinstance(setting, Tensor):
+        return setting
+    return setting.item() if has_values(setting) and not is_traced() else 2.0
+
+
 def _take_steps(
-    graph: TensorGraph, f: Tensor, x: Tensor, p: float, mu: float, steps: int, eps: float
+    graph: TensorGraph,
+    f: Tensor,
+    x: Tensor,
+    p: float | Tensor,
+    mu: float | Tensor,
+    steps: int,
+    eps: float,
 ) -> Tensor:
     """Message passing from the state f. For a gradient, f must be x itself."""
-    kappa = fidelity(p, mu)
+    kappa = 2 * mu / p
     eps = max(eps, _LEAST_EPS[x.dtype])
-    is_fused = kernels_serve(x) and not has_learned_weights(graph)
-    is_recorded = torch.is_grad_enabled() and (x.requires_grad or graph.edge_weight.requires_grad)
+    inputs = [each for each in (x, p, kappa) if isinstance(each, Tensor)]
+    is_fused = kernels_serve(*inputs) and not has_learned_weights(graph)
+    needs_gradient = any(each.requires_grad for each in [*inputs, graph.edge_weight])
+    is_recorded = torch.is_grad_enabled() and needs_gradient
     _check_size(graph, x, steps if is_recorded else 1, is_fused)
     if not is_fused:
         return _plain.message_passing(graph, f, x, p, kappa, eps, steps)
     if not is_recorded:
-        return _unrecorded_steps(graph, f, x, p, kappa, eps, steps)
+        return _unrecorded_steps(graph, f, x, _value_of(p), _value_of(kappa), eps, steps)
+    p, kappa = (torch.as_tensor(each, dtype=torch.float64, device="cpu") for each in (p, kappa))
+    options = {"eps": eps, "steps": steps, "learns_p": p.requires_grad}
     return either_form(
-        lambda x: _plain.message_passing(graph, x, x, p, kappa, eps, steps),
-        partial(_fused.message_passing, graph.graph, p=p, kappa=kappa, eps=eps, steps=steps),
+        lambda x, p, kappa: _plain.message_passing(graph, x, x, p, kappa, eps, steps),
+        partial(_fused.message_passing, graph.graph, **options),
         x,
+        p,
+        kappa,
     )
 
 

@@ -99,12 +99,23 @@ def p_laplacian(graph: TensorGraph, x: Tensor, p: float, normalization: Normaliz
 
 
 def message_passing(
-    graph: TensorGraph, f: Tensor, x: Tensor, p: float, kappa: float, eps: float, steps: int
+    graph: TensorGraph,
+    f: Tensor,
+    x: Tensor,
+    p: float | Tensor,
+    kappa: float | Tensor,
+    eps: float,
+    steps: int,
 ) -> Tensor:
     stencil = _stencil(graph, "symmetric", x.dtype)._replace(rounding=0)  # ε does its job
     near, far = stencil.near, stencil.far
     for _ in range(steps):
-        m = (stencil.difference(f).square().sum(1, keepdim=True) + eps**2) ** (p / 2 - 1)
+        m = _power(stencil.difference(f).square().sum(1, keepdim=True) + eps**2, p / 2 - 1)
         neighbours = stencil.total(m * near * far * f.index_select(0, stencil.head))
         f = (neighbours + kappa * x) / (stencil.total(m * near**2) + kappa)
     return f
+
+
+def _power(base: Tensor, exponent: float | Tensor) -> Tensor:
+    """Torch's own power has a wrong second derivative where a tensor exponent is zero."""
+    return (exponent * base.log()).exp() if isinstance(exponent, Tensor) else base**exponent
