@@ -43,8 +43,8 @@ def geom_gcn_arcs(name: str) -> Array:
     return np.loadtxt(io.BytesIO(fetch(name, "out1_graph_edges.txt")), np.intp, skiprows=1)
 
 
-def filtered(name: str) -> NodeDataset:
-    """Chameleon and Squirrel without their duplicated nodes, by Platonov et al. (2023)."""
+def platonov(name: str) -> NodeDataset:
+    """Minesweeper, and Chameleon and Squirrel without duplicated nodes (Platonov et al. 2023)."""
     data = _archive(name, f"{name}.npz")
     splits = tuple(map(Split, data["train_masks"], data["val_masks"], data["test_masks"]))
     features = sp.csr_array(data["node_features"], dtype=np.float32)

@@ -1,7 +1,7 @@
 """Data sets by name."""
 
 from gsp._checks import check_choice
-from gsp.datasets._archives import filtered, geom_gcn, shchur
+from gsp.datasets._archives import geom_gcn, platonov, shchur
 from gsp.datasets._builtin import digits, karate, les_miserables
 from gsp.datasets._download import needs_download
 from gsp.datasets._planetoid import planetoid
@@ -16,7 +16,7 @@ _LOADERS = {
     **dict.fromkeys(["computers", "photo", "cs", "physics"], shchur),
     **dict.fromkeys(["chameleon", "squirrel", "actor"], geom_gcn),
     **dict.fromkeys(["wisconsin", "texas", "cornell", "cornell_old"], geom_gcn),
-    **dict.fromkeys(["chameleon_filtered", "squirrel_filtered"], filtered),
+    **dict.fromkeys(["chameleon_filtered", "squirrel_filtered", "minesweeper"], platonov),
     "minnesota": minnesota,
     "airfoil": airfoil,
     "bunny": bunny,

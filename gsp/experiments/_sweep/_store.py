@@ -18,6 +18,8 @@ from gsp.experiments._task import Task
 Record: TypeAlias = dict[str, Any]
 
 FORMAT = 1
+# Models that compute something else than they once did, so that their earlier runs are not reused.
+_REVISIONS = {"adalanczosnet": 2}
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +37,7 @@ class Run:
         description = {
             "task": self.task.description,
             "model": model_of(self.row),
+            "revision": _REVISIONS.get(model_of(self.row)),
             "fingerprint": self.fingerprint,
             "settings": self.settings,
             "seed": self.seed,

@@ -4,11 +4,12 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, cast
 
 import numpy as np
+import scipy.sparse as sp
 import torch
 from torch import Tensor, nn
 
 from gsp._checks import check_count
-from gsp.graphs import components_of, counted, entry_rows
+from gsp.graphs import Graph, components_of, counted, entry_rows
 from gsp.torch.models._modules import (
     check_dropout,
     check_model_size,
@@ -36,7 +37,9 @@ from gsp.torch.operators import (
     tridiagonalize,
 )
 
-# A floor under the kernel's bandwidth, lest rounding be magnified where all nodes are equal.
+# What the kernel's bandwidth ε is at the least. Any other constant would only rescale f.
+_LEAST_BANDWIDTH = 1.0
+# For weights that were trained without that: lest rounding be magnified where all nodes are equal.
 _LEAST_SPREAD = 1e-20
 # The rounding in an entry of S q, where both have the norm 1: 64 times that of one operation.
 _NOISE = 2.0**-46
@@ -51,9 +54,10 @@ class AdaLanczosNet(nn.Module):
 
     .. math:: k_{ij} = \exp(-\|f(x_i) - f(x_j)\|^2 / \epsilon),
 
-    where f is an MLP and ε is the mean squared distance over the component's edges. Self-loops are
-    added to form S. The Lanczos process gives S ≈ Q T Qᵀ on each component, and gradients flow
-    back through it. A layer is
+    where f is an MLP, and ε is 1 plus the mean squared distance over the component's edges. So a
+    small f leaves the graph as it is, and a large one cannot erase it. Self-loops are added to
+    form S. The Lanczos process gives S ≈ Q T Qᵀ on each component, and gradients flow back through
+    it. A layer is
 
     .. math:: Y = \sum_{t \in \text{short}} S^t X W_t
                 + \sum_{t \in \text{long}} Q \, g_t(T) \, Q^\top X W_t + \sum_b S_b X W_b + c,
@@ -78,6 +82,11 @@ class AdaLanczosNet(nn.Module):
     n_nodes : int, optional
         If given, each node of one fixed graph has a learned embedding in place of f(x_i).
 
+    Notes
+    -----
+    The 1 in ε is stored with the weights. Weights from gsp 0.1.0 lack it, and keep the ε that they
+    were trained with, the mean alone, until `reset_parameters` is called.
+
     Examples
     --------
     >>> import torch
@@ -85,6 +94,8 @@ class AdaLanczosNet(nn.Module):
     >>> AdaLanczosNet(34, 16, 2)(torch.eye(34), gsp.datasets.load("karate").graph).shape
     torch.Size([34, 2])
     """
+
+    least_bandwidth: Tensor | None
 
     def __init__(
         self,
@@ -134,6 +145,8 @@ class AdaLanczosNet(nn.Module):
             n_nodes = check_count("n_nodes", n_nodes, least=1)
             check_model_size(width * n_nodes, "Lower kernel_channels, or leave out n_nodes.")
             self.kernel = _Embeddings(n_nodes, width)
+        self.register_buffer("least_bandwidth", None)
+        self._reset_bandwidth()
 
     def forward(
         self,
@@ -152,7 +165,7 @@ class AdaLanczosNet(nn.Module):
         self._check_size(_components(prepared).batching, x)
         dtype = at_least_float32(x.dtype)
         by_type = affinities_by_type(graph, prepared, edge_type, self.n_edge_types, dtype)
-        weights = prepared.edge_weight * _gaussian_kernel(prepared, self.kernel(x))
+        weights = self._learned_weights(x, prepared)
         [affinity] = affinities(prepared, weights[:, None], torch.float64)
         basis = powers = None
         if self.long_scales:
@@ -162,14 +175,60 @@ class AdaLanczosNet(nn.Module):
         affinity = affinity.to(dtype)
         return through_layers(self.layers, x, self.dropout, affinity, by_type, basis, powers)
 
+    def learned_graph(self, x: Any, graph: GraphLike, edge_weight: Tensor | None = None) -> Graph:
+        """Return the graph that the layers see: each edge's weight times the kernel.
+
+        Examples
+        --------
+        >>> from gsp.torch import AdaLanczosNet
+        >>> AdaLanczosNet(34, 16, 2).learned_graph(np.eye(34), gsp.datasets.load("karate").graph)
+        Graph(34 nodes, 78 edges)
+        """
+        x = as_features(x, next(self.parameters()), self.in_channels, graph)
+        prepared = as_tensor_graph(graph, len(x), x.device, edge_weight)
+        with torch.no_grad():
+            weights = self._learned_weights(x, prepared).numpy(force=True)
+        given = prepared.graph
+        rows, columns = prepared.edge_index.numpy(force=True)
+        matrix = sp.coo_array((weights, (rows, columns)), shape=(len(x), len(x)))
+        return Graph(matrix, nodes=given.nodes, coords=given.coords)
+
     def reset_parameters(self) -> None:
         """Draw new initial weights."""
         reset_all(self.layers)
         reset_all(self.kernel)
+        self._reset_bandwidth()
 
     def extra_repr(self) -> str:
         """The settings."""
         return f"n_ritz={self.n_ritz}, dropout={self.dropout:g}"
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)  # type: ignore[no-untyped-call]
+        self._buffers.setdefault("least_bandwidth", None)  # which a pickle of 0.1.0 lacks
+
+    def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *others: Any) -> None:
+        """A kernel's weights bring the bandwidth that they were trained with."""
+        if f"{prefix}least_bandwidth" in state:
+            if self.least_bandwidth is None:
+                self._reset_bandwidth()  # makes room for the stored one
+        elif any(name.startswith(f"{prefix}kernel.") for name in state):
+            self.least_bandwidth = None
+        super()._load_from_state_dict(state, prefix, *others)
+
+    def _reset_bandwidth(self) -> None:
+        self.least_bandwidth = next(self.parameters()).new_tensor(_LEAST_BANDWIDTH)
+
+    def _learned_weights(self, x: Tensor, graph: TensorGraph) -> Tensor:
+        """w exp(-d² / ε) on each entry."""
+        batching, of_entry, n_entries = _components(graph)
+        squares = squared_distances(graph, self.kernel(x))
+        spread = scatter_sum(squares, of_entry, batching.n_graphs) + _LEAST_SPREAD
+        if self.least_bandwidth is not None:
+            spread = spread + n_entries * self.least_bandwidth.double()
+        inverse_bandwidth = n_entries / spread
+        kernel = torch.exp(-squares * inverse_bandwidth.index_select(0, of_entry))
+        return graph.edge_weight * kernel
 
     def _check_size(self, batching: Batching, x: Tensor) -> None:
         """Each component has k × k matrices of its own, even if it is a single node."""
@@ -288,15 +347,6 @@ def _components(graph: TensorGraph) -> _Components:
         torch.tensor(of_entry, device=graph.device),
         torch.tensor(np.bincount(of_entry, minlength=count), device=graph.device),
     )
-
-
-def _gaussian_kernel(graph: TensorGraph, points: Tensor) -> Tensor:
-    """exp(-d² / ε) on each entry, where ε is the mean of d² over the entry's component."""
-    batching, of_entry, n_entries = _components(graph)
-    squares = squared_distances(graph, points)
-    spread = scatter_sum(squares, of_entry, batching.n_graphs) + _LEAST_SPREAD
-    inverse_bandwidth = n_entries / spread
-    return torch.exp(-squares * inverse_bandwidth.index_select(0, of_entry))
 
 
 def _decomposed(graph: TensorGraph, affinity: Sparse, k: int) -> tuple[Tensor | Sparse, Tensor]:
