@@ -4,7 +4,10 @@
 `eigen` finds the critical points of the Rayleigh quotient. The last two see a graph as `_edges`.
 """
 
+from gsp.nonlinear._edges import Edges as Edges
 from gsp.nonlinear._edges import check_solver_p as check_solver_p
+from gsp.nonlinear._smoothing import Linearization as Linearization
+from gsp.nonlinear._smoothing import line_search as line_search
 from gsp.nonlinear.eigen import (
     Cut,
     PSpectrum,

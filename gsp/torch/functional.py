@@ -3,21 +3,27 @@
 from gsp._pickles import publish as _publish
 from gsp.torch.operators import (
     BatchedLanczos,
+    denoise,
     divergence,
     gradient,
+    inpaint,
     lanczos,
     message_passing,
     p_laplacian,
+    regularize,
     variation,
 )
 
 __all__ = [
     "BatchedLanczos",
+    "denoise",
     "divergence",
     "gradient",
+    "inpaint",
     "lanczos",
     "message_passing",
     "p_laplacian",
+    "regularize",
     "variation",
 ]
 _publish(__name__, __all__)

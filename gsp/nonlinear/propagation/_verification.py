@@ -11,6 +11,8 @@ the cut-off s_i without the formula for it. What the regression leaves over is t
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from textwrap import fill
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -21,11 +23,13 @@ from gsp._limits import check_memory
 from gsp._typing import Array, Rng, Signal
 from gsp.calculus import incidence, unit_of
 from gsp.graphs import Graph, as_signal, neighbour_counts
+from gsp.nonlinear.propagation import _report
+from gsp.nonlinear.propagation._homophily import local_homophily, rank_correlation
 from gsp.nonlinear.propagation._message_passing import fidelity, iterate
 from gsp.nonlinear.propagation._regimes import Regimes, filter_regimes
 from gsp.spectral import lanczos
 
-_TOLERANCE = 1e-8
+_LINE_WIDTH = 100
 _PROBE_SIZE = 2.0**-40  # beside ε: too small to change M by one bit
 _FEWEST_PROBES = 8  # with fewer, those of some node in a large graph are nearly dependent
 _BYTES_PER_PROBE_ENTRY = 96  # the fit holds about twelve arrays of the probes' shape
@@ -54,6 +58,11 @@ class Verification:
         form (s_i - λ) / (s_i + 2μ/p).
     largest_frequency : float
         The largest eigenvalue of the `frozen_laplacian`, estimated from below by Lanczos.
+    homophily : (n,) ndarray or None
+        With labels, the share of each node's labelled neighbours that have its class. NaN at a node
+        without a label, or without such a neighbour.
+    degrees : (n,) ndarray or None
+        With labels, the degrees of the graph.
     """
 
     regimes: Regimes
@@ -62,6 +71,8 @@ class Verification:
     exact: Array
     misfit: float
     largest_frequency: float
+    homophily: Array | None = None
+    degrees: Array | None = None
 
     @property
     def predicted(self) -> Array:
@@ -87,55 +98,91 @@ class Verification:
         """
         excess = self.measured_cutoff - self.predicted_cutoff
         shortfall = np.where(self.exact, abs(excess), excess if self.regimes.p > 2 else -excess)
-        allowed = _TOLERANCE * self.predicted_cutoff + _NEGLIGIBLE
+        allowed = _report.TOLERANCE * self.predicted_cutoff + _NEGLIGIBLE
         broken: Array = self.applies & ~(shortfall <= allowed)
         return broken
 
     @property
     def holds(self) -> bool:
         """Whether the misfit is below 1e-8 and there are no `violations`."""
-        return self.misfit < _TOLERANCE and not self.violations.any()
+        return self.misfit < _report.TOLERANCE and not self.violations.any()
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether the proposition gives every node that it covers the same regime.
+
+        It then tells no two nodes apart, and `holds` says nothing about the signal.
+        """
+        predicted = self.predicted[self.applies]
+        return bool(predicted.all() or not predicted.any())
+
+    @property
+    def cutoff_spread(self) -> Array:
+        """The least, 5 %, median, 95 % and largest cut-off of the covered nodes, over the band.
+
+        A node is low-pass from 1 upwards. The array is empty if no node is covered.
+        """
+        cutoffs = self.measured_cutoff[self.applies] / self.regimes.band
+        return np.quantile(cutoffs, [0, 0.05, 0.5, 0.95, 1]) if len(cutoffs) else cutoffs
+
+    @property
+    def switching_scales(self) -> Array:
+        """The factor on x and ε at which each node changes its regime: (Λ / s_i)^(1/(p-2)).
+
+        A node is low-pass below it if p < 2, and above it if p > 2. At p = 2 it is infinite.
+        """
+        if self.regimes.p == 2:
+            return np.full(len(self.applies), np.inf)
+        with np.errstate(all="ignore"):
+            return (self.regimes.band / self.measured_cutoff.clip(0)) ** (1 / (self.regimes.p - 2))
+
+    @property
+    def parting_scale(self) -> float | None:
+        """The factor on x and ε that makes half of the covered nodes low-pass. None at p = 2."""
+        if self.regimes.p == 2 or not self.applies.any():
+            return None
+        return float(np.median(self.switching_scales[self.applies]))
+
+    @property
+    def homophily_correlation(self) -> float | None:
+        """Spearman's correlation of the measured cut-off with `homophily`, over the covered nodes.
+
+        It is None without labels, or if either does not vary.
+        """
+        return self._correlation(None)
+
+    @property
+    def homophily_correlation_given_degree(self) -> float | None:
+        """`homophily_correlation`, without what the ranks of the degrees explain.
+
+        Gradients are divided by √degree, so even the cut-offs of noise follow the degrees.
+        """
+        return self._correlation(self.degrees)
+
+    def _correlation(self, given: Array | None) -> float | None:
+        if self.homophily is None:
+            return None
+        nodes = self.applies & ~np.isnan(self.homophily)
+        given = None if given is None else given[nodes]
+        return rank_correlation(self.measured_cutoff[nodes], self.homophily[nodes], given=given)
 
     def __repr__(self) -> str:
         return (
             f"Verification(p={self.regimes.p:g}, holds={self.holds}, low-pass: "
             f"{self.predicted.sum():,} predicted, {self.measured.sum():,} measured, "
-            f"of {len(self.applies):,} nodes)"
+            f"of {len(self.applies):,} nodes{'; an empty check' if self.is_empty else ''})"
         )
 
     def __str__(self) -> str:
-        title, table, notes = self._report()
-        rows = ("  {:23}{:>19}{:>24}{:>11}".format(*row) for row in table)
-        return "\n".join([title, *rows, *notes])
+        rows = ("  {:23}{:>19}{:>24}{:>11}".format(*row) for row in _report.table(self))
+        notes = (
+            fill(note, _LINE_WIDTH, subsequent_indent="  ", break_on_hyphens=False)
+            for note in _report.notes(self)
+        )
+        return "\n".join([_report.title(self), *rows, *notes])
 
     def _repr_html_(self) -> str:
-        return card(*self._report())
-
-    def _report(self) -> tuple[str, list[list[str]], list[str]]:
-        p, n = self.regimes.p, len(self.applies)
-        title = f"Proposition 1 {'holds' if self.holds else 'FAILS'} at p = {p:g} on {n:,} nodes."
-        table = [["", "measured low-pass", "measured low-high-pass", "total"]]
-        for name, rows in [
-            ("predicted low-pass", self.predicted),
-            ("predicted low-high-pass", ~self.predicted),
-            ("total", np.ones(n, bool)),
-        ]:
-            low = (rows & self.measured).sum()
-            total = rows.sum()
-            table.append([name, f"{low:,}", f"{total - low:,}", f"{total:,}"])
-        notes = [
-            f"Guaranteed: {_guarantee(p)}",
-            f"Nodes against the guarantee: {self.violations.sum():,}. Misfit of the step to the "
-            f"predicted form: {self.misfit:.1e} (limit {_TOLERANCE:.0e}).",
-            f'"Low-pass" is judged on the band [0, {self.regimes.band:.4g}]; this signal\'s own '
-            f"frequencies reach at least {self.largest_frequency:.4g}.",
-        ]
-        outside = n - self.applies.sum()
-        if outside:
-            notes.append(
-                f"Outside the guarantee (a self-loop, or no neighbour): {outside:,} nodes."
-            )
-        return title, table, notes
+        return card(_report.title(self), _report.table(self), _report.notes(self))
 
 
 @ignoring_underflow
@@ -146,6 +193,7 @@ def verify_proposition1(
     p: float,
     mu: float,
     eps: float | None = None,
+    labels: Any = None,
     n_probes: int = 8,
     rng: Rng = 0,
     step: Callable[[Array, Array], Array] | None = None,
@@ -161,10 +209,16 @@ def verify_proposition1(
     Only half of the proposition is a theorem. For p < 2 "low-pass" is always right, for p > 2
     "low-high-pass" is, and the other verdict may be wrong.
 
+    The regimes depend on the units of x, and often every node falls in the same one. The report
+    then says that the check is empty, and gives the scale of x at which it would not be.
+
     Parameters
     ----------
     graph, x, p, mu, eps
         As for `message_passing`. The work is done in float64.
+    labels : (n,) array, dict or Series, optional
+        The class of each node, to see how the cut-offs go with local homophily. A node that is left
+        out, None, NaN or masked has no label. Nor has -1, unless the classes are -1 and 1.
     n_probes : int
         At least 8.
     rng : int or Generator
@@ -183,9 +237,13 @@ def verify_proposition1(
     >>> karate = gsp.datasets.load("karate").graph
     >>> gsp.verify_proposition1(karate, 0.1 * np.sin(np.arange(34)), p=1.5, mu=0.1)
     Verification(p=1.5, holds=True, low-pass: 4 predicted, 22 measured, of 34 nodes)
+    >>> check = gsp.verify_proposition1(karate, 10 * np.sin(np.arange(34)), p=1.5, mu=0.1)
+    >>> check.is_empty, round(check.parting_scale, 3)
+    (True, 0.012)
     """
     x = np.column_stack([as_signal(graph, x)]).astype(np.float64, copy=False)
     regimes = filter_regimes(graph, x, p=p, mu=mu, eps=eps)
+    homophily = None if labels is None else local_homophily(graph, labels)
     p, eps = regimes.p, regimes.eps
     kappa = fidelity(p, mu)
     step = step or partial(iterate, graph, p=p, kappa=kappa, eps=eps, steps=1)
@@ -212,6 +270,8 @@ def verify_proposition1(
         exact=applies & ((neighbours == 1) | (p == 2)),
         misfit=float(misfit.max(initial=0)),
         largest_frequency=float(frequencies.max(initial=0)),
+        homophily=homophily,
+        degrees=None if labels is None else graph.degrees,
     )
 
 
@@ -251,10 +311,3 @@ def _fit_responses(v: Array, lv: Array, out: Array, kappa: float) -> tuple[Array
 
 def _norms(rows: Array) -> Array:
     return np.hypot.reduce(rows, axis=1)
-
-
-def _guarantee(p: float) -> str:
-    if p == 2:
-        return "every node is low-high-pass."
-    sure, unsure = ("low-pass", "low-high-pass") if p < 2 else ("low-high-pass", "low-pass")
-    return f"a node predicted {sure} is {sure}. A prediction of {unsure} may be wrong."

@@ -1,3 +1,11 @@
-"""Placeholder."""
+"""The core's solvers under autograd. None keeps its iterates, so memory does not grow with depth.
 
-apply_filter = denoise = inpaint = regularize = NotImplemented
+`_regularization` states an `_objective`, sharpens the core's minimiser by `_newton`, and gets the
+gradients from one `_adjoint` solve. `_first_order` joins such NumPy code to torch.
+"""
+
+from gsp.torch.operators.solvers._regularization import denoise, inpaint, regularize
+
+apply_filter = NotImplemented
+
+__all__ = ["apply_filter", "denoise", "inpaint", "regularize"]
