@@ -19,7 +19,7 @@ from gsp._checks import (
 )
 from gsp._display import card
 from gsp._linalg import permuted, rows_of_entries
-from gsp._typing import Array, Node, Signal
+from gsp._typing import Array, Node, Rng, Signal
 from gsp.graphs._adjacency import (
     Symmetrize,
     arcs,
@@ -242,6 +242,8 @@ class Graph:
         sigma: Sigma = None,
         metric: str = "euclidean",
         angles: Angles = "radians",
+        recall: float = 1,
+        rng: Rng = 0,
     ) -> Self:
         """Join points to their neighbours, with weights exp(-d²/σ²).
 
@@ -267,6 +269,14 @@ class Graph:
             latitudes and longitudes, in that order, and ``"haversine"``.
         angles : {"radians", "degrees"}
             Under ``"haversine"``, the unit of the points, of `radius` and of `sigma`.
+        recall : float
+            The least share of the true k nearest to find. Below 1, such as 0.95, it allows an
+            approximate search, which is much quicker for large clouds in many dimensions. The share
+            is checked on 500 of your points, and `graphs.neighbour_recall` measures it. The search
+            stays exact for under 5,000 points or 9 dimensions, for points that stay sparse, and for
+            metrics other than ``"euclidean"``, ``"sqeuclidean"`` and ``"cosine"``.
+        rng : int or Generator
+            For the approximate search.
 
         Examples
         --------
@@ -278,7 +288,7 @@ class Graph:
         points = labelled(points)
         nodes = cast("pd.DataFrame", points).index if is_table(points) else None
         checked = checked_points(points, metric)
-        matrix = gaussian_neighbours(checked, k, radius, sigma, metric, angles)
+        matrix = gaussian_neighbours(checked, k, radius, sigma, metric, angles, recall, rng)
         coords = None if sp.issparse(checked) else checked
         return cls(matrix, nodes=nodes, coords=coords, symmetrize="max")
 

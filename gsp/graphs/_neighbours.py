@@ -1,4 +1,4 @@
-"""The nearest neighbours of points, by scikit-learn, with distances that rounding has not spoilt.
+"""The exact nearest neighbours of points, with distances that rounding has not spoilt.
 
 In many dimensions the quick search expands ‖x - y‖² into ‖x‖² + ‖y‖² - 2⟨x, y⟩. That loses the
 distance between points that are close together and far from the origin, such as Unix times.
@@ -13,13 +13,14 @@ import scipy.sparse as sp
 from gsp._limits import check_memory
 from gsp._typing import Array
 from gsp.graphs._adjacency import BYTES_PER_EDGE
+from gsp.graphs._tree_search import as_matrix, nearest_in_tree, suits_batches, without_selves
 
 _EUCLIDEAN = ("euclidean", "l2", "minkowski", "nan_euclidean", "p")
 _FAR = 1000  # a point this many neighbour distances from the origin loses six digits of ‖x - y‖²
 _SAFE_EXPONENT = 300  # coordinates within 2^±300 can be squared and summed
 _TREE_DIMENSIONS = 15  # in more, a tree visits nearly every point
 _SAMPLE = 100  # points whose neighbours are counted before all are searched for
-_BATCH = 2**24  # differences of coordinates that are held at once
+_BATCH = 2**18  # differences of coordinates that are held at once
 
 
 def neighbour_distances(
@@ -35,11 +36,10 @@ def neighbour_distances(
         return distances
     if metric == "nan_euclidean" and not sp.issparse(points) and np.isnan(points).any():
         return _search(_without_offsets(points), k, radius, metric)
-    if metric not in _EUCLIDEAN:
+    if not is_euclidean(metric):
         return _search(points, k, radius, metric)
 
-    _, exponent = math.frexp(max(points.max(), -points.min()))
-    unit = 1.0 if abs(exponent) < _SAFE_EXPONENT else math.ldexp(1, exponent - 1)
+    unit = unit_of_length(points)
     if unit == 1:
         return _euclidean(points, k, radius)
     distances = _euclidean(points / unit, k, radius and radius / unit)
@@ -47,27 +47,53 @@ def neighbour_distances(
     return distances
 
 
+def is_euclidean(metric: str) -> bool:
+    """Whether this is one of scikit-learn's names for the usual distance."""
+    return metric in _EUCLIDEAN
+
+
+def unit_of_length(points: Any) -> float:
+    """A power of two, usually 1, in which the coordinates can be squared and summed."""
+    _, exponent = math.frexp(max(points.max(), -points.min()))
+    return 1.0 if abs(exponent) < _SAFE_EXPONENT else math.ldexp(1, exponent - 1)
+
+
 def _euclidean(points: Any, k: int | None, radius: float | None) -> sp.csr_array:
-    if _uses_a_tree(points, k):
-        return _search(points, k, radius, "euclidean")
-    return _nearest(points, k) if radius is None else _within(points, radius)
+    n = points.shape[0]
+    if k is None:
+        assert radius is not None
+        uses_a_tree = _uses_a_tree(points, k)
+        return _search(points, k, radius, "euclidean") if uses_a_tree else _within(points, radius)
+    check_pairs(n * k, "Lower k.")
+    if _uses_a_tree(points, k) and suits_batches(n, k):
+        return nearest_in_tree(points, k)
+    return as_matrix(*exact_neighbours(points, k, np.arange(n)), n)
 
 
-def _nearest(points: Any, k: Any) -> sp.csr_array:
-    """Search the quick way, and again for any points that were too far from the origin for it."""
+def exact_neighbours(points: Any, k: int, rows: Array) -> tuple[Array, Array]:
+    """The distances from some points to their k nearest, and those neighbours.
+
+    Search the quick way, and again for any points that were too far from the origin for it.
+    """
     moved = points
-    distances = _search(moved, k, None, "euclidean")
-    if _too_far(moved, _reach(distances)).any() and not sp.issparse(points):
+    distances, neighbours = _quick_neighbours(moved, k, rows)
+    if _uses_a_tree(points, k):
+        return distances, neighbours
+    if _too_far(moved[rows], distances.max(axis=1)).any() and not sp.issparse(points):
         moved = _centred(points)
-        distances = _search(moved, k, None, "euclidean")
-    for row in np.flatnonzero(_too_far(moved, _reach(distances))).tolist():
-        span = slice(row * k, (row + 1) * k)
-        candidates = _candidates(moved, row, distances.data[span].max())
-        exact = _exact_distances(points, np.full(len(candidates), row), candidates)
+        distances, neighbours = _quick_neighbours(moved, k, rows)
+    for i in np.flatnonzero(_too_far(moved[rows], distances.max(axis=1))).tolist():
+        candidates = _candidates(moved, rows[i], distances[i].max())
+        exact = exact_distances(points, np.full(len(candidates), rows[i]), candidates)
         nearest = np.argsort(exact, kind="stable")[:k]
-        distances.indices[span] = candidates[nearest]
-        distances.data[span] = exact[nearest]
-    return distances
+        neighbours[i] = candidates[nearest]
+        distances[i] = exact[nearest]
+    return distances, neighbours
+
+
+def _quick_neighbours(points: Any, k: int, rows: Array) -> tuple[Array, Array]:
+    search = _fitted(points, k, None, "euclidean")
+    return without_selves(rows, *search.kneighbors(points[rows], k + 1))
 
 
 def _within(points: Any, radius: float) -> sp.csr_array:
@@ -77,25 +103,29 @@ def _within(points: Any, radius: float) -> sp.csr_array:
     moved = points if sp.issparse(points) else _centred(points)
     widened = _widened(radius, _norms(moved).max(), moved)
     pairs = _search(moved, None, widened, "euclidean").tocoo()
-    exact = _exact_distances(points, pairs.row, pairs.col)
+    exact = exact_distances(points, pairs.row, pairs.col)
     near = exact <= radius
     return sp.csr_array((exact[near], (pairs.row[near], pairs.col[near])), shape=pairs.shape)
 
 
-def _search(points: Any, k: int | None, radius: float | None, metric: str) -> sp.csr_array:
+def _fitted(points: Any, k: int | None, radius: float | None, metric: str) -> Any:
     from sklearn.neighbors import NearestNeighbors
 
-    n = points.shape[0]
     search = NearestNeighbors(n_neighbors=k, radius=radius, metric=metric)
     if metric == "euclidean" and _uses_a_tree(points, k):
         search.set_params(algorithm="kd_tree")
-    search.fit(points)
+    return search.fit(points)
+
+
+def _search(points: Any, k: int | None, radius: float | None, metric: str) -> sp.csr_array:
+    n = points.shape[0]
+    search = _fitted(points, k, radius, metric)
     if k is not None:
-        _check_size(n * k, "Lower k.")
+        check_pairs(n * k, "Lower k.")
         return sp.csr_array(search.kneighbors_graph(mode="distance"))
     sample = np.random.default_rng(0).choice(n, min(n, _SAMPLE), replace=False)
     found = search.radius_neighbors(points[sample], return_distance=False)
-    _check_size(n * np.mean([len(row) for row in found]), "Lower radius, or give k instead.")
+    check_pairs(n * np.mean([len(row) for row in found]), "Lower radius, or give k instead.")
     return sp.csr_array(search.radius_neighbors_graph(mode="distance"))
 
 
@@ -121,16 +151,12 @@ def _widened(distance: float, norm: float, points: Any) -> float:
     return math.hypot(distance, math.sqrt(rounding) * (norm + distance))
 
 
-def _exact_distances(points: Any, rows: Array, columns: Array) -> Array:
+def exact_distances(points: Any, rows: Array, columns: Array) -> Array:
+    """The distances between some pairs of points, by subtracting their coordinates."""
     entries_per_point = points.size / points.shape[0]  # of a sparse matrix, those that are stored
     n_batches = int(len(rows) * entries_per_point // _BATCH) + 1
     batches = zip(np.array_split(rows, n_batches), np.array_split(columns, n_batches), strict=True)
     return np.concatenate([_norms(points[these] - points[those]) for these, those in batches])
-
-
-def _reach(distances: sp.csr_array) -> Array:
-    """How far away each point's k-th neighbour is."""
-    return distances.data.reshape(distances.shape[0], -1).max(axis=1)
 
 
 def _too_far(points: Any, reach: Array | float) -> Array:
@@ -150,5 +176,6 @@ def _without_offsets(points: Array) -> Array:
     return np.ma.filled(points - np.ma.masked_invalid(points).mean(axis=0), np.nan)
 
 
-def _check_size(edges: float, advice: str) -> None:
+def check_pairs(edges: float, advice: str) -> None:
+    """Refuse more pairs of neighbours than a graph could be built from."""
     check_memory(BYTES_PER_EDGE * edges, f"About {edges:,.0f} pairs of neighbours", advice)

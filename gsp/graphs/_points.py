@@ -9,7 +9,8 @@ from gsp._checks import check_choice, check_count, check_number, checked_coo, fi
 from gsp._errors import Option, OptionError
 from gsp._limits import check_memory
 from gsp._linalg import rows_of_entries
-from gsp._typing import Array
+from gsp._typing import Array, Rng
+from gsp.graphs._cell_search import approximate_distances
 from gsp.graphs._neighbours import neighbour_distances
 
 Sigma: TypeAlias = float | Literal["local"] | None
@@ -38,7 +39,14 @@ def checked_points(points: Any, metric: str) -> Any:
 
 
 def gaussian_neighbours(
-    points: Any, k: int | None, radius: float | None, sigma: Sigma, metric: str, angles: Angles
+    points: Any,
+    k: int | None,
+    radius: float | None,
+    sigma: Sigma,
+    metric: str,
+    angles: Angles,
+    recall: float,
+    rng: Rng,
 ) -> sp.csr_array:
     """Weights exp(-d²/σ²) from each point to its neighbours. Not yet symmetric."""
     n = points.shape[0]
@@ -55,11 +63,16 @@ def gaussian_neighbours(
     check_choice("angles", angles, ("radians", "degrees"))
     if angles == "degrees" and metric != "haversine":
         raise ValueError('angles="degrees" is for places on a sphere: pass metric="haversine".')
+    recall = check_number("recall", recall, above=0, most=1)
+    if recall < 1 and k is None:
+        raise ValueError("recall is for the search of k neighbours. Give k, or leave recall out.")
     if n < 2:
         return sp.csr_array((n, n))
 
     if metric == "haversine":
         matrix = _great_circles(points, k, radius, angles)
+    elif k is not None and recall < 1:
+        matrix = approximate_distances(points, k, metric, recall, np.random.default_rng(rng))
     else:
         matrix = neighbour_distances(points, k, radius, metric)
     with np.errstate(over="ignore"):
