@@ -7,6 +7,7 @@ from gsp._limits import warn
 from gsp._typing import Array, Normalization, Rng
 from gsp.calculus import check_normalization, meaning_of, node_measure
 from gsp.clustering._embedding import FEW, OUTLIER_REMEDY
+from gsp.clustering._refinement import refined
 from gsp.graphs import Graph, check_graph, component_labels, components_of, counted, node_index
 from gsp.nonlinear import bisect, check_solver_p
 from gsp.spectral import eigenpairs
@@ -20,6 +21,7 @@ def cluster(
     k: int,
     *,
     p: float = 2,
+    refine: bool = False,
     rng: Rng = 0,
     normalization: Normalization = "random_walk",
 ) -> Array:
@@ -33,6 +35,11 @@ def cluster(
     2009), which lowers the sum over clusters of cut / mass, with the masses of `cheeger_cut`. That
     takes longer, and near p = 1 it usually cuts less.
 
+    With `refine`, those clusters and several partitions by METIS are each improved by moving nodes
+    and groups of nodes, and the best is returned. Best means the lowest normalised cut, the sum
+    over clusters of cut / volume, or under ``"none"`` the lowest ratio cut, of cut / size. It is
+    never higher than without `refine`, nor than that of those partitions.
+
     With more than k components, none is split: the k - 1 largest get a cluster each, the rest share
     the last, and a warning says so. One also names a cluster of only a few outliers.
 
@@ -43,8 +50,10 @@ def cluster(
         The number of clusters.
     p : float
         The exponent of the Laplacian, from 1 to 10.
+    refine : bool
+        Lower the cut by local search.
     rng : int or Generator
-        For the starts of k-means, or of the searches for p-eigenvectors.
+        For the starts of k-means, of the searches for p-eigenvectors, and of the refinement.
     normalization : {"symmetric", "none", "random_walk"}
 
     Returns
@@ -57,6 +66,8 @@ def cluster(
     >>> triangles = gsp.Graph.from_edges([(0, 1), (1, 2), (0, 2), (2, 3), (3, 4), (4, 5), (3, 5)])
     >>> gsp.cluster(triangles, 2)
     array([0, 0, 0, 1, 1, 1])
+    >>> np.bincount(gsp.cluster(gsp.graphs.ring(60), 4, refine=True))
+    array([15, 15, 15, 15])
     """
     n = check_graph(graph).n_nodes
     if check_count("k", k, least=1) > n:
@@ -76,6 +87,8 @@ def cluster(
         labels = _numbered(_spectral_clusters(graph, k, normalization, rng))
     else:
         labels = _numbered(bisect(graph, k, p, normalization, rng))
+    if refine:
+        labels = _numbered(refined(graph, labels, normalization, rng))
     _warn_of_outliers(graph, labels)
     return labels
 
