@@ -24,6 +24,9 @@ _FALL_AFTER_SHORT_STEP = 0.5
 # Near p = 1 a flat edge that has to open does so by tiny steps, each of which multiplies its
 # difference. So the signal is not still while a squared difference grows by more than this factor.
 _MOST_GROWTH = 1.5
+# At p = 1 a jump has no curvature, and rounding would push about any value that is free to move.
+# Shrinking the estimate of the flows leaves it this share of the secant's slope.
+_DAMPING = 1e-7
 
 
 def minimise(objective: Objective, f: Array, error: float, rtol: float) -> tuple[Array, float]:
@@ -49,7 +52,7 @@ def minimise(objective: Objective, f: Array, error: float, rtol: float) -> tuple
         length = line_search(edges, g, dg, eps, p, partial(_fidelity_slope, objective, pull, step))
         f = f + length * step
         g = edges.differences(f)
-        flows = linear.flows + linear.change(dg)
+        flows = (1 - _DAMPING) * (linear.flows + linear.change(dg))
 
         size = abs(step).max()
         if eps == last_eps and size <= tolerance and not (p < 2 and _is_opening(linear, dg, eps)):

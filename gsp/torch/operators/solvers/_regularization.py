@@ -28,6 +28,7 @@ Number: TypeAlias = float | Tensor
 
 _START_GAP = 1e-6  # the duality gap from which Newton's method takes over,
 _START_ERROR = 1e-4  # and the usual error of such a start, beside the spread of x
+_EVEN_WEIGHTS = 1e4  # the widest ratio at which the core reliably closes a `plateau_gap`
 _BYTES_PER_EDGE = 80  # that Newton's method holds at once, for each coupled channel
 
 
@@ -241,12 +242,12 @@ def _minimiser(
     exponent = nonlinear.check_solver_p(p.item())
     x = as_signal(graph, x, allow_nan=settings.has_gaps)
     by_node = _checked_mu(graph, mu)
-    start = _start(graph, x, exponent, mu, settings).T
-    stranded = np.isnan(start)  # these are held at zero, where they bother nobody
+    start, error = _start(graph, x, exponent, mu, settings)
+    stranded = np.isnan(start.T)  # these are held at zero, where they bother nobody
     masses = np.where(np.isnan(x.T), 0, by_node * node_measure(graph, settings.normalization))
     masses[stranded] = np.inf
     targets = np.where(stranded, 0, np.nan_to_num(x.T))
-    start = np.where(stranded, 0, start)
+    start = np.where(stranded, 0, start.T)
 
     edges = edges_of(graph, settings.normalization)
     channels = range(x.shape[1] if x.size else 0)
@@ -260,7 +261,7 @@ def _minimiser(
         objective = Objective(
             edges, exponent, settings.eps / unit, targets[group] / unit, mass, unit
         )
-        f = _sharpened(objective, np.ascontiguousarray(start[group]) / unit, settings.rtol)
+        f = _sharpened(objective, np.ascontiguousarray(start[group]) / unit, error, settings.rtol)
         result[group] = unit * f
         solved.append((group, objective, f))
     result[stranded] = np.nan
@@ -286,29 +287,36 @@ def _checked_mu(graph: Graph, mu: Array | None) -> Array | float:
     return mu  # the core checks these, and names the node
 
 
-def _start(graph: Graph, x: Array, p: float, mu: Array | None, settings: _Settings) -> Array:
-    """The core's minimiser. It has no ε, so a smoothed problem starts from x instead."""
-    is_by_node = mu is not None and mu.ndim == 1
-    if settings.eps and not is_by_node:
+def _start(
+    graph: Graph, x: Array, p: float, mu: Array | None, settings: _Settings
+) -> tuple[Array, float]:
+    """The core's minimiser, and its likely error beside the spread of x."""
+    is_one_mu = mu is not None and mu.ndim == 0
+    if settings.eps and is_one_mu:  # the core has no ε
         size = _BYTES_PER_EDGE * graph.n_edges * x.shape[1]
         check_memory(size, f"{x.shape[1]:,} coupled channels", "Use fewer, or a number of steps.")
-        return x
-    is_total_variation = p == 1 and not settings.eps and not (settings.coupled and x.shape[1] > 1)
-    return nonlinear.inpaint(
+        return x, 1.0
+    # In plain total variation the core's method finds the plateaus, and is then exact.
+    weights = stored_adjacency(graph).data
+    is_even = weights.max(initial=0) <= _EVEN_WEIGHTS * weights.min(initial=np.inf)
+    is_coupled = settings.coupled and x.shape[1] > 1
+    finds_plateaus = p == 1 and is_one_mu and is_even and not (is_coupled or np.isnan(x).any())
+    solution = nonlinear.inpaint(
         graph,
         x,
         p=p,
-        mu=mu if mu is None or is_by_node else mu.item(),
+        mu=mu.item() if mu is not None and is_one_mu else mu,
         coupled=settings.coupled,
-        rtol=plateau_gap(settings.rtol) if is_total_variation else max(settings.rtol, _START_GAP),
+        rtol=plateau_gap(settings.rtol) if finds_plateaus else max(settings.rtol, _START_GAP),
         normalization=settings.normalization,
-    ).signal
+    )
+    return solution.signal, 0.0 if finds_plateaus else _START_ERROR
 
 
-def _sharpened(objective: Objective, start: Array, rtol: float) -> Array:
-    if objective.is_total_variation or not len(objective.edges.tail):
+def _sharpened(objective: Objective, start: Array, error: float, rtol: float) -> Array:
+    if not error or not len(objective.edges.tail):
         return start
-    f, step = minimise(objective, start, 1.0 if objective.eps else _START_ERROR, rtol)
+    f, step = minimise(objective, start, error, rtol)
     if not step:
         return f
     warn(
