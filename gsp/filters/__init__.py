@@ -20,6 +20,7 @@ from gsp.filters._responses import (
     sgc,
 )
 from gsp.filters._series import chebyshev_coefficients
+from gsp.filters._series import fitted as fitted
 from gsp.filters._wiener import wiener
 
 __all__ = [
