@@ -104,7 +104,12 @@ def labels(data):
 CASES = [
     Case("10 refined clusters, 2-D of 20,000", "METIS, which cuts more", clusters),
     *(
-        Case(f"Poisson learning, {name}", "graphlearning", partial(labels, data), needs=("graphlearning",))
+        Case(
+            f"Poisson learning, {name}",
+            "graphlearning",
+            partial(labels, data),
+            needs=("graphlearning",),
+        )
         for name, data in [("Cora", cora), ("digits", digits)]
     ),
 ]
@@ -114,7 +119,10 @@ def print_cuts():
     print("| Graph | k | `cluster` | `refine=True` | METIS | Smallest cluster |")
     print("|---|--:|--:|--:|--:|--:|")
     jobs = [(name, build, [K]) for name, build in FAMILIES.items()]
-    jobs += [(name, lambda name=name: gsp.datasets.load(name).graph, [2, 10, 50]) for name in ("airfoil", "minnesota", "cora")]
+    jobs += [
+        (name, lambda name=name: gsp.datasets.load(name).graph, [2, 10, 50])
+        for name in ("airfoil", "minnesota", "cora")
+    ]
     for name, build, counts in jobs:
         graph = build().largest_component()
         for k in counts:

@@ -1,3 +1,7 @@
-"""Placeholder."""
+"""Graphs at several scales: with fewer nodes, with fewer edges, and as a pyramid for a signal."""
 
-Coarsening = Pyramid = coarsen = pyramid = sparsify = NotImplemented
+from gsp.multiscale._coarsening import Coarsening, coarsen
+from gsp.multiscale._pyramid import Pyramid, pyramid
+from gsp.multiscale._sparsification import sparsify
+
+__all__ = ["Coarsening", "Pyramid", "coarsen", "pyramid", "sparsify"]

@@ -1,4 +1,4 @@
-"""Classification from a few labels: score each class at each node, and take the largest."""
+"""Score each class at each node, and take the largest."""
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
@@ -20,10 +20,10 @@ from gsp.graphs import (
     node_index,
     plain_ids,
 )
-from gsp.nonlinear.regularization._collapse import collapsed_class
+from gsp.nonlinear.regularization._labels._collapse import collapsed_class
 from gsp.nonlinear.regularization._denoising import inpaint
-from gsp.nonlinear.regularization._poisson import poisson_scores
-from gsp.nonlinear.regularization._shares import assign_by_quota, whole_quotas
+from gsp.nonlinear.regularization._labels._poisson import poisson_scores
+from gsp.nonlinear.regularization._labels._shares import assign_by_quota, whole_quotas
 
 Method: TypeAlias = Literal["harmonic", "poisson"]
 

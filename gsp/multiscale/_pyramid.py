@@ -1,0 +1,164 @@
+"""A signal as a coarse approximation, and the details that each finer graph adds."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from gsp._checks import check_count, check_no_overflow, check_number, ignoring_underflow
+from gsp._progress import progress
+from gsp._typing import Array, Signal
+from gsp.graphs import Graph, as_signal, counted
+from gsp.multiscale._halving import halved
+from gsp.multiscale._lifting import Lifting
+
+_DENSER = 2  # times the first graph's edges per node, which a graph of half its nodes may have
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Pyramid:
+    """A signal at several scales.
+
+    To edit it, pass other `details` or another `approximation` to `dataclasses.replace`.
+
+    Attributes
+    ----------
+    graphs : tuple of Graph
+        The original, and then one for each level. Nodes keep their ids and coords.
+    approximation : ndarray
+        The signal on the last graph: a local mean around each of its nodes.
+    details : tuple of ndarray
+        ``details[i]`` is a signal on ``graphs[i]``: by how much each dropped node differs from what
+        the kept ones predict. At those it is zero, and is not read.
+    kept : tuple of ndarray
+        ``kept[i]`` holds the row in ``graphs[i]`` of each node of ``graphs[i + 1]``.
+    """
+
+    graphs: tuple[Graph, ...]
+    approximation: Array
+    details: tuple[Array, ...]
+    kept: tuple[Array, ...]
+
+    @ignoring_underflow
+    @np.errstate(over="ignore", invalid="ignore")
+    def reconstruct(self, *, keep: float = 1) -> Array:
+        """Return the signal, exactly or from its largest coefficients.
+
+        Parameters
+        ----------
+        keep : float
+            The share of each channel's n coefficients to use. The approximation is always among
+            them. A detail is ranked by its size, times the root of how many nodes it stands for.
+
+        Returns
+        -------
+        (n,) or (n, channels) ndarray
+
+        Examples
+        --------
+        >>> x = np.sin(np.linspace(0, 3, 257))
+        >>> pyramid = gsp.pyramid(gsp.graphs.path(257), x, 5)
+        >>> bool(abs(pyramid.reconstruct(keep=0.1) - x).max() < 0.01)
+        True
+        """
+        keep = check_number("keep", keep, least=0, most=1)
+        x = as_signal(self.graphs[-1], self.approximation, "approximation")
+        dtype = x.dtype
+        details = self._checked_details(x.shape[1:])
+        liftings = list(_liftings(self.graphs, self.kept))
+        if keep < 1 and details:
+            count = max(round(keep * self.graphs[0].n_nodes) - len(x), 0)
+            details = _largest(details, liftings, count)
+        for lifting, detail in zip(liftings[::-1], details[::-1], strict=True):
+            x = lifting.join(x, detail)
+        return check_no_overflow("The signal", x.astype(dtype))
+
+    def _checked_details(self, channels: tuple[int, ...]) -> list[Array]:
+        if len(self.details) != len(self.kept):
+            raise ValueError(
+                f"details must have a signal for each of {counted(len(self.kept), 'level')}, "
+                f"but has {len(self.details)}."
+            )
+        details = []
+        for level, detail in enumerate(self.details):
+            details.append(as_signal(self.graphs[level], detail, f"details[{level}]"))
+            if details[-1].shape[1:] != channels:
+                raise ValueError(
+                    f"details[{level}] must have the approximation's channels, with shape "
+                    f"{(len(details[-1]), *channels)}, but has shape {details[-1].shape}."
+                )
+        return details
+
+    def __repr__(self) -> str:
+        sizes = " → ".join(f"{graph.n_nodes:,}" for graph in self.graphs)
+        return f"Pyramid({counted(len(self.details), 'level')}: {sizes} nodes)"
+
+
+@ignoring_underflow
+@np.errstate(over="ignore", invalid="ignore")
+def pyramid(graph: Graph, x: Signal, levels: int) -> Pyramid:
+    """Split a signal into a coarse approximation and details, which are small where it is smooth.
+
+    Each level keeps at most half of each component's nodes, until one is left. A dropped node's
+    detail is its value less the harmonic interpolation of the kept ones, so n coefficients in all
+    stand for n values. The kept nodes are joined by a sparse form of `kron_reduction`. It has the
+    same components, no more edges than the level before, and at most twice the original's edges per
+    node. Time and memory are nearly linear in the edges.
+
+    Parameters
+    ----------
+    graph : Graph
+    x : (n,) or (n, channels) signal
+    levels : int
+        How often to halve the graph: at most 1 + log₂ n times.
+
+    Returns
+    -------
+    Pyramid
+
+    Examples
+    --------
+    >>> pyramid = gsp.pyramid(gsp.graphs.ring(8), [0, 1, 2, 3, 4, 3, 2, 5], 2)
+    >>> pyramid
+    Pyramid(2 levels: 8 → 4 → 2 nodes)
+    >>> pyramid.details[0]
+    array([0., 0., 0., 0., 0., 0., 0., 4.])
+    >>> pyramid.reconstruct()
+    array([0., 1., 2., 3., 4., 3., 2., 5.])
+    """
+    x = as_signal(graph, x)
+    n = graph.n_nodes
+    if check_count("levels", levels) > n.bit_length():
+        raise ValueError(
+            f"levels must be at most {n.bit_length()} for {counted(n, 'node')}, since each level "
+            f"halves them; got {levels}."
+        )
+    graphs, kept = [graph], []
+    for _ in progress(range(levels), "Pyramid"):
+        coarse, rows = halved(graphs[-1], _DENSER * graph.n_edges / n)
+        graphs.append(coarse)
+        kept.append(rows)
+
+    approximation, details = x.astype(np.float64), []
+    for lifting in _liftings(graphs, kept):
+        approximation, detail = lifting.split(approximation)
+        details.append(check_no_overflow("A detail", detail.astype(x.dtype, copy=False)))
+    approximation = check_no_overflow("The approximation", approximation.astype(x.dtype))
+    return Pyramid(tuple(graphs), approximation, tuple(details), tuple(kept))
+
+
+def _liftings(graphs: Sequence[Graph], kept: Sequence[Array]) -> Iterator[Lifting]:
+    masses = np.ones(graphs[0].n_nodes)
+    for graph, rows in zip(graphs[:-1], kept, strict=True):
+        lifting = Lifting(graph, rows, masses)
+        yield lifting
+        masses = lifting.coarse_masses
+
+
+def _largest(details: list[Array], liftings: list[Lifting], count: int) -> list[Array]:
+    """Zero all but the `count` details of each channel that do most for the signal."""
+    stacked = np.concatenate(details)
+    reach = np.concatenate([np.sqrt(lifting.dropped_masses) for lifting in liftings])
+    largest_first = np.argsort(-abs(reach * stacked.T).T, axis=0, kind="stable")
+    np.put_along_axis(stacked, largest_first[count:], 0, axis=0)
+    return np.split(stacked, np.cumsum([len(detail) for detail in details[:-1]], dtype=np.intp))
