@@ -3,6 +3,7 @@
 from gsp._pickles import publish as _publish
 from gsp.torch.operators import (
     BatchedLanczos,
+    apply_filter,
     denoise,
     divergence,
     gradient,
@@ -16,6 +17,7 @@ from gsp.torch.operators import (
 
 __all__ = [
     "BatchedLanczos",
+    "apply_filter",
     "denoise",
     "divergence",
     "gradient",

@@ -17,8 +17,10 @@ from gsp.nonlinear import Linearization, line_search
 from gsp.torch.operators.solvers._objective import LEAST_EPS, Hessian, Objective
 
 _MOST_STEPS = 100  # 3 to 20 are usual
-_ROUGHEST_SOLVE = 0.03  # each linear system is solved as well as the last step was small,
-_FINEST_SOLVE = 1e-5  # within these limits
+# While ε falls, each linear system is soon out of date. Afterwards it is solved as accurately as
+# the step is expected to be small, so that the result is smooth enough for finite differences.
+_ROUGH_SOLVE = 0.03
+_FINEST_SOLVE = 1e-7
 _FALL_AFTER_FULL_STEP = 0.1
 _FALL_AFTER_SHORT_STEP = 0.5
 # Near p = 1 a flat edge that has to open does so by tiny steps, each of which multiplies its
@@ -45,7 +47,8 @@ def minimise(objective: Objective, f: Array, error: float, rtol: float) -> tuple
         linear = Linearization.at(g, flows, eps, p)
         pull = 2 * objective.finite_mass * (f - objective.x)
         gradient = edges.inflow(edges.capacity * linear.flows) + pull
-        accuracy = min(max(size / spread, _FINEST_SOLVE), _ROUGHEST_SOLVE)
+        expected = (size / spread) ** 2 if eps == last_eps else 1.0
+        accuracy = min(max(expected, _FINEST_SOLVE), _ROUGH_SOLVE)
         step = Hessian(edges, linear, objective.mass).solve(-gradient, accuracy)
 
         dg = edges.differences(step)
