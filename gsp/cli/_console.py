@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
+from gsp._errors import Option, OptionError
+
 _GREEK = "GREEK SMALL LETTER "
 
 
@@ -28,7 +30,20 @@ def taking_notes(take: Callable[[Warning], None]) -> Iterator[None]:
 
 def show_note(warning: Warning) -> None:
     """Print a warning as a plain line."""
-    tell(f"gsp: {warning}")
+    text = warning.spelled(as_flag) if isinstance(warning, OptionError) else warning
+    tell(f"gsp: {text}")
+
+
+def as_flag(option: Option) -> str:
+    """An option as it is typed on the command line."""
+    flag, value = option.name.replace("_", "-"), option.value
+    if value is True or value is ...:
+        return f"--{flag}"
+    if value is False:
+        return f"--no-{flag}"
+    word = "none" if value is None else str(value)
+    plain = word.replace("-", "").replace("_", "").isalnum()
+    return f"--{flag} {word}" if plain else f'--{flag} "{word}"'
 
 
 @contextmanager

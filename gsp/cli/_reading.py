@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from gsp._errors import Option, OptionError
+from gsp.cli._console import as_flag
 from gsp.io import FORMATS
 
 _Result = TypeVar("_Result")
@@ -63,14 +64,7 @@ class Flags:
 
     def spell(self, option: Option) -> str:
         """An option as it is typed on the command line."""
-        flag, value = self.flag(option.name), option.value
-        if value is True or value is ...:
-            return f"--{flag}"
-        if value is False:
-            return f"--no-{flag}"
-        word = "none" if value is None else str(value)
-        plain = word.replace("-", "").replace("_", "").isalnum()
-        return f"--{flag} {word}" if plain else f'--{flag} "{word}"'
+        return as_flag(Option(self._attribute(option.name), option.value))
 
 
 GRAPH = Flags(

@@ -8,8 +8,14 @@ from gsp.datasets._download import needs_download as needs_download
 from gsp.datasets._homophily import homophily
 from gsp.datasets._homophily import share_alike as share_alike
 from gsp.datasets._labels import UNLABELLED as UNLABELLED
+from gsp.datasets._labels import is_labelled as is_labelled
 from gsp.datasets._molecules import load_qm8, read_smiles
 from gsp.datasets._noise import with_noisy_edges
+from gsp.datasets._own_splits import as_split as as_split
+from gsp.datasets._own_splits import read_split
+from gsp.datasets._pyg import as_graph_dataset as as_graph_dataset
+from gsp.datasets._pyg import as_node_dataset as as_node_dataset
+from gsp.datasets._pyg import is_many_graphs as is_many_graphs
 from gsp.datasets._splits import HOMOPHILIC as HOMOPHILIC
 from gsp.datasets._splits import PROTOCOLS as PROTOCOLS
 from gsp.datasets._splits import split
@@ -28,6 +34,7 @@ __all__ = [
     "load_qm8",
     "names",
     "read_smiles",
+    "read_split",
     "split",
     "with_noisy_edges",
 ]

@@ -15,16 +15,28 @@ _LARGEST_CLASS = 2**53  # labels pass through float64, which tells integers apar
 _ADVICE = "labels must be class numbers from 0, one per node, with -1 for an unknown class."
 
 
-def as_classes(graph: Graph, labels: Any) -> Array:
-    """The class of each row. A node that is absent, missing or masked is unlabelled."""
+def as_labels(graph: Graph, labels: Any, *, only_classes: bool) -> Array:
+    """The class of each row as an integer, or else floats to predict, with NaN where unknown.
+
+    A node that is absent, missing or masked is unknown.
+    """
     labels = _with_gaps_as_nan(labelled(labels))
     numbers = as_signal(graph, labels, "labels", allow_nan=True)
-    if numbers.ndim != 1:
-        raise ValueError(f"{_ADVICE} These have {numbers.shape[1]} columns.")
-    numbers = np.where(np.isnan(numbers), UNLABELLED, numbers)
-    if (numbers % 1).any() or (numbers < UNLABELLED).any() or (numbers >= _LARGEST_CLASS).any():
-        raise ValueError(_ADVICE)
-    return numbers.astype(np.int64)
+    classes = np.where(np.isnan(numbers), UNLABELLED, numbers)
+    are_whole = (classes % 1 == 0) & (classes >= UNLABELLED) & (classes < _LARGEST_CLASS)
+    if numbers.ndim == 1 and are_whole.all():
+        return classes.astype(np.int64)
+    if only_classes:
+        columns = "" if numbers.ndim == 1 else f" These have {numbers.shape[1]} columns."
+        raise ValueError(f"{_ADVICE}{columns} Other labels need features to be predicted from.")
+    return numbers.astype(np.float64)
+
+
+def is_labelled(labels: Array) -> Array:
+    """Whether anything is known of each row of what `as_labels` returns."""
+    if labels.dtype.kind == "i":
+        return labels != UNLABELLED
+    return ~np.isnan(np.column_stack([labels])).all(axis=1)
 
 
 def warn_of_signs(labels: Any, classes: Array) -> None:
@@ -45,7 +57,10 @@ def as_mask(name: str, values: Any) -> Array:
         raise ValueError(f"{name} has missing or masked entries. Fill them with True or False.")
     mask = values_of(values)
     if mask.ndim != 1 or not np.isin(mask, (0, 1)).all():
-        raise ValueError(f"{name} must be a mask, with True or False for each row, not indices.")
+        raise ValueError(
+            f"{name} must be a mask, with True or False for each row, not indices. Give those to "
+            "fit in a plain tuple, (train, validation, test)."
+        )
     return mask.astype(bool)
 
 

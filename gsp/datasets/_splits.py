@@ -1,22 +1,26 @@
 """Training, validation and test sets, by the papers' protocols."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
 from gsp._checks import check_choice, check_count, check_number
+from gsp._limits import warn
 from gsp._typing import Array, Rng
-from gsp.datasets._collections import GraphDataset
+from gsp.datasets._labels import is_labelled
+from gsp.datasets._pyg import as_node_dataset, is_many_graphs
 from gsp.datasets._values import NodeDataset, Split
 
 PROTOCOLS = ("pgnn", "public", "fixed", "random")
 HOMOPHILIC = ("cora", "citeseer", "pubmed", "computers", "photo", "cs", "physics")
 
 _PGNN_SEED = 2021
+_FEW_LABELS = 20  # up to which most of them may well be classes of their own
 
 
 def split(
-    dataset: NodeDataset | GraphDataset,
+    dataset: Any,
     protocol: str,
     *,
     rng: Rng = 0,
@@ -28,7 +32,7 @@ def split(
 
     Parameters
     ----------
-    dataset : NodeDataset or GraphDataset
+    dataset : NodeDataset, GraphDataset, or PyTorch Geometric's Data or a list of them
     protocol : {"pgnn", "public", "fixed", "random"}
         ``"pgnn"`` is the one split of Fu, Zhao and Bian (2022). With N nodes and C classes, each
         class gives int(N/C · rate) nodes to training and to validation, and the rest to test.
@@ -38,7 +42,7 @@ def split(
         one of several.
 
         ``"random"`` takes the same shares of every class, with at least one training node. It is
-        the only protocol for a `GraphDataset`.
+        the only protocol for a `GraphDataset`, and does not look at labels that are no classes.
     rng : int or Generator
         For ``"random"``.
     index : int
@@ -56,16 +60,20 @@ def split(
     >>> gsp.datasets.split(gsp.datasets.load("karate"), "random", train=0.3, validation=0.3)
     Split(train=10, validation=10, test=14, of 34)
     """
-    if isinstance(dataset, GraphDataset):
+    if is_many_graphs(dataset):
         check_choice("For graphs, protocol", protocol, ["random"])
         rates = _rates(train, validation, (0.8, 0.1))
         return _from_parts(len(dataset), _equal_shares([np.arange(len(dataset))], *rates, rng))
-    if not isinstance(dataset, NodeDataset):
-        raise TypeError(f"dataset must be a NodeDataset, got {type(dataset).__name__}.")
+    dataset = as_node_dataset(dataset)
     if check_choice("protocol", protocol, PROTOCOLS) in ("public", "fixed"):
         if (train, validation) != (None, None):
             raise ValueError(f'The {protocol} split has no rates. For those, use "random".')
         return _published(dataset, protocol, check_count("index", index))
+    if dataset.n_targets:
+        check_choice("For labels that are no classes, protocol", protocol, ["random"])
+        rates = _rates(train, validation, (0.6, 0.2))
+        rows = np.flatnonzero(is_labelled(dataset.labels))
+        return _from_parts(len(dataset.labels), _equal_shares([rows], *rates, rng))
     if not dataset.n_classes:
         raise ValueError(f"{dataset.name or 'The data set'} has no labels, so it cannot be split.")
 
@@ -73,9 +81,21 @@ def split(
     train, validation = _rates(train, validation, (0.025, 0.025) if scarce else (0.6, 0.2))
     labels = dataset.labels
     classes = [np.flatnonzero(labels == label) for label in np.unique(labels[labels >= 0])]
+    _warn_of_numbers(classes)
     if protocol == "pgnn":
         return _from_parts(len(labels), _equal_counts(classes, train, validation))
     return _from_parts(len(labels), _equal_shares(classes, train, validation, rng))
+
+
+def _warn_of_numbers(classes: list[Array]) -> None:
+    """Prices and counts are whole numbers too, and each lone value would go to training."""
+    n_labelled = sum(map(len, classes))
+    if n_labelled > _FEW_LABELS and 2 * len(classes) > n_labelled:
+        warn(
+            f"The {n_labelled:,} labels are split as {len(classes):,} classes. If they are numbers "
+            "to predict, give them to NodeDataset as a column, labels[:, None].",
+            UserWarning,
+        )
 
 
 def _rates(

@@ -11,13 +11,13 @@ from gsp._checks import checked_coo
 from gsp._typing import Array, Node
 from gsp.datasets._labels import (
     UNLABELLED,
-    as_classes,
+    as_labels,
     as_mask,
     matching_rows,
     row_labels,
     warn_of_signs,
 )
-from gsp.graphs import Graph, as_signal, check_graph
+from gsp.graphs import Graph, as_signal, check_graph, counted
 
 _SETS = ("train", "validation", "test")
 
@@ -28,6 +28,7 @@ class Split:
 
     Masks that carry node ids, as pandas Series do, are matched with one another by id, and with the
     graph that a model is trained on. The attributes are in the order of the first such mask.
+    `gsp.torch.fit` also takes arrays of row numbers, in a plain tuple or dict.
 
     Attributes
     ----------
@@ -74,16 +75,18 @@ class Split:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class NodeDataset:
-    """A graph whose nodes have features and classes.
+    """A graph whose nodes have features, and labels to predict.
 
     Attributes
     ----------
     graph : Graph
     features : (n, features) ndarray or csr_array, or None
         Given as any signal, or as a sparse matrix, which stays sparse.
-    labels : (n,) ndarray of int, or None
-        Classes numbered from 0, and -1 where unknown. Given as an array, or by node id. A label
-        that is absent, masked, NaN, None or NA is unknown too.
+    labels : (n,) ndarray of int, (n,) or (n, columns) ndarray of float, or None
+        Given as an array, or by node id. A label that is absent, masked, NaN, None or NA is
+        unknown. One whole number for each node is its class, from 0, with -1 where unknown. Any
+        other labels are floats, with NaN where unknown: numbers to predict, or columns of 0 and 1
+        where a node can have several labels. Give whole numbers to predict as a column.
     name : str or None
         The name under which `load` knows it.
     splits : tuple of Split
@@ -108,9 +111,10 @@ class NodeDataset:
         if self.features is not None:
             object.__setattr__(self, "features", _as_features(self.graph, self.features))
         if self.labels is not None:
-            classes = as_classes(self.graph, self.labels)
-            warn_of_signs(self.labels, classes)
-            object.__setattr__(self, "labels", classes)
+            labels = as_labels(self.graph, self.labels, only_classes=self.features is None)
+            if labels.dtype.kind == "i":
+                warn_of_signs(self.labels, labels)
+            object.__setattr__(self, "labels", labels)
         splits = tuple(aligned_split(split, self.graph) for split in self.splits or ())
         object.__setattr__(self, "splits", splits)
 
@@ -121,12 +125,24 @@ class NodeDataset:
 
     @property
     def n_classes(self) -> int:
-        """The largest label plus one, or 0 without labels."""
-        return 0 if self.labels is None else int(self.labels.max(initial=UNLABELLED)) + 1
+        """The largest class plus one, or 0 if the labels are no classes."""
+        if self.labels is None or self.n_targets:
+            return 0
+        return int(self.labels.max(initial=UNLABELLED)) + 1
+
+    @property
+    def n_targets(self) -> int:
+        """The number of columns of labels that are floats, or 0 for classes."""
+        if self.labels is None or self.labels.dtype.kind == "i":
+            return 0
+        return 1 if self.labels.ndim == 1 else int(self.labels.shape[1])
 
     def __repr__(self) -> str:
         title = f"{self.name!r}, " if self.name else ""
-        sizes = f"{self.n_features:,} features, {self.n_classes} classes"
+        labels = (
+            counted(self.n_targets, "target") if self.n_targets else f"{self.n_classes} classes"
+        )
+        sizes = f"{self.n_features:,} features, {labels}"
         return f"NodeDataset({title}{self.graph!r}, {sizes})"
 
 

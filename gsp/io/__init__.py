@@ -10,6 +10,9 @@ from gsp.io._names import key as key
 from gsp.io._numbers import is_number as is_number
 from gsp.io._numbers import to_numbers as to_numbers
 from gsp.io._rewriting import rewritten as rewritten
+from gsp.io._sets import SETS as SETS
+from gsp.io._sets import read_sets as read_sets
+from gsp.io._sets import set_named as set_named
 from gsp.io._signals import read_signal
 from gsp.io._signals import read_signal_and_layout as read_signal_and_layout
 from gsp.io._source import FilePath as FilePath

@@ -85,32 +85,59 @@ def read_labels(
     import pandas as pd
 
     ids = check_graph(graph).nodes
-    dialect = Dialect(sep, decimal, header, skiprows, skipfooter)
-    gaps = [str(mark) for mark in listed(missing)]
+    gaps = listed(missing)
     with blaming(path):
-        table = read_node_table(path, dialect, encoding)
-        if by_position:
-            table = _in_order(table, len(ids))
-            rows = np.arange(len(ids))
-            candidates = list(range(len(table.names)))
-        else:
-            matcher = Matcher(ids)
-            id_column = find_id_column(table, matcher, id_column)
-            table, rows = node_rows(table, matcher, id_column, ignore_unknown, across=False)
-            table = table.take(rows >= 0)
-            rows = rows[rows >= 0]
-            candidates = columns_beside(table, id_column)
+        table, rows, candidates = table_by_node(
+            path,
+            graph,
+            id_column=id_column,
+            by_position=by_position,
+            ignore_unknown=ignore_unknown,
+            encoding=encoding,
+            sep=sep,
+            decimal=decimal,
+            header=header,
+            skiprows=skiprows,
+            skipfooter=skipfooter,
+        )
         column = (
             _class_column(table, candidates) if column is None else table.column("column", column)
         )
         cells = table.cells[:, column]
-        known = [k for k in np.argsort(rows) if not _is_gap(cells[k], gaps)]
+        known = [k for k in np.argsort(rows) if not is_blank(cells[k], gaps)]
         if not known:
             raise ValueError("No node has a class.")
     classes = _typed(cells[known], decimal)
     warn_of_twins(list(dict.fromkeys(classes)), "classes")
     index = pd.Index([ids[row] for row in rows[known]], name="node", tupleize_cols=False)
     return pd.Series(classes, index, name=table.names[column] or None)
+
+
+def table_by_node(
+    path: FilePath,
+    graph: Graph,
+    *,
+    id_column: str | int | None = None,
+    by_position: bool = False,
+    ignore_unknown: bool = False,
+    encoding: str = "utf-8",
+    **dialect: Any,
+) -> tuple[Table, Array, list[int]]:
+    """A table with a row for some nodes, the graph's row of each, and the columns beside ids."""
+    table = read_node_table(path, Dialect(**dialect), encoding)
+    if by_position:
+        table = _in_order(table, graph.n_nodes)
+        return table, np.arange(graph.n_nodes), list(range(len(table.names)))
+    matcher = Matcher(graph.nodes)
+    ids = find_id_column(table, matcher, id_column)
+    table, rows = node_rows(table, matcher, ids, ignore_unknown, across=False)
+    return table.take(rows >= 0), rows[rows >= 0], columns_beside(table, ids)
+
+
+def is_blank(cell: str, missing: Iterable[str | float]) -> bool:
+    """Whether a cell marks a gap, by the usual marks or by these."""
+    marks = map(str, missing)
+    return cell in _GAPS or any(cell == mark or as_float(cell) == as_float(mark) for mark in marks)
 
 
 def _in_order(table: Table, n: int) -> Table:
@@ -129,10 +156,6 @@ def _in_order(table: Table, n: int) -> Table:
             *remedy("If it is a class, pass {}.", Option("header", False)),
         )
     return table
-
-
-def _is_gap(cell: str, marks: list[str]) -> bool:
-    return cell in _GAPS or any(cell == mark or as_float(cell) == as_float(mark) for mark in marks)
 
 
 def _typed(cells: Array, decimal: str | None) -> list[Any]:

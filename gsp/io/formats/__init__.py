@@ -1,5 +1,6 @@
 """The formats of graph files."""
 
+from gsp.io.formats._arrays import read_arrays as read_arrays
 from gsp.io.formats._catalogue import FORMATS as FORMATS
 from gsp.io.formats._catalogue import WRITABLE as WRITABLE
 from gsp.io.formats._catalogue import parse as parse

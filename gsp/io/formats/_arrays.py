@@ -32,9 +32,13 @@ _MAT_COMPRESSED = 15  # the type of an element that zlib has packed
 
 def read_npz(data: bytes, request: Request) -> Contents:
     """Find the graph in a .npz or .npy file."""
+    return _find_graph(read_arrays(data), request, "npz")
+
+
+def read_arrays(data: bytes) -> dict[str, Any]:
+    """The arrays of a .npz or .npy file by name, but for any that are pickled."""
     with parsing(".npz"):
-        variables = _numpy(data)
-    return _find_graph(variables, request, "npz")
+        return _numpy(data)
 
 
 def read_mat(data: bytes, request: Request) -> Contents:

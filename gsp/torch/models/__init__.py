@@ -4,6 +4,7 @@ from gsp.torch.models import _adalanczosnet, _lanczosnet
 from gsp.torch.models._adalanczosnet import AdaLanczosNet
 from gsp.torch.models._lanczosnet import LanczosConv, LanczosNet
 from gsp.torch.models._modules import check_dropout, check_model_size, evaluating, layer_sizes
+from gsp.torch.models._multiscale import MultiScale
 from gsp.torch.models._pgnn import PGNN, PLaplacianPropagation
 from gsp.torch.models._regressor import GraphRegressor
 
@@ -17,6 +18,7 @@ __all__ = [
     "GraphRegressor",
     "LanczosConv",
     "LanczosNet",
+    "MultiScale",
     "PLaplacianPropagation",
     "check_dropout",
     "check_model_size",

@@ -1,8 +1,9 @@
-"""One training loop, and its two tasks: classifying nodes, and regression on graphs."""
+"""One training loop, its tasks on nodes and on whole graphs, and the files of trained models."""
 
 from gsp.torch.training._devices import check_device, seeded
-from gsp.torch.training._graphs import GraphFitResult, fit_graphs, predict_graphs
-from gsp.torch.training._nodes import FitResult, fit
+from gsp.torch.training._fit import fit
+from gsp.torch.training._graphs import fit_graphs, predict_graphs
+from gsp.torch.training._results import FitResult, GraphFitResult
 
 __all__ = [
     "FitResult",

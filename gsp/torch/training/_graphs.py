@@ -1,88 +1,86 @@
-"""Training a regressor on many small graphs."""
+"""Training a model of whole graphs, on many small ones."""
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from gsp._checks import check_choice, check_count
+from gsp._checks import check_count
 from gsp._typing import Array
-from gsp.datasets import GraphDataset, Split, check_split
+from gsp.datasets import (
+    GraphDataset,
+    Split,
+    as_graph_dataset,
+    as_split,
+    check_split,
+    is_labelled,
+    is_many_graphs,
+)
 from gsp.graphs import stored_adjacency
 from gsp.torch.models import GraphRegressor, evaluating
 from gsp.torch.operators import TensorGraph, widened
+from gsp.torch.training._batches import chunks
 from gsp.torch.training._checkpoint import CheckpointPath, Figures
 from gsp.torch.training._devices import place
-from gsp.torch.training._loop import Plan, descend, train
+from gsp.torch.training._diagnosis import diagnose
+from gsp.torch.training._loop import Plan, Setting, descend, train
+from gsp.torch.training._objectives import (
+    Choices,
+    Classes,
+    LossChoice,
+    MetricChoice,
+    Numbers,
+    Objective,
+    is_column_of_classes,
+    objective_of,
+)
+from gsp.torch.training._results import FitResult, GraphFitResult, as_graph_result, result_of
 
+GRAPHS_IN_A_BATCH = 64
 _WARM_UP = 0.03  # the share of the steps in which the learning rate rises
 _EVALUATION_BATCH = 256  # graphs; with no gradient to keep, more fit than in training
-_EXPONENTS = {"absolute": 1, "squared": 2}
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class GraphFitResult:
-    """How the best weights of a run of `fit_graphs` did.
-
-    Attributes
-    ----------
-    validation_mae, test_mae : float
-        The mean absolute error over graphs and targets, in the targets' units. The second is NaN
-        if the test set is empty.
-    best_epoch : int
-        The index in `history` of the weights that were kept.
-    history : dict of str to list of float
-        ``"train_loss"``, ``"validation_loss"`` and ``"validation_mae"``, for each epoch.
-    """
-
-    validation_mae: float
-    test_mae: float
-    best_epoch: int
-    history: dict[str, list[float]]
-
-    def __repr__(self) -> str:
-        return (
-            f"GraphFitResult(validation_mae={self.validation_mae:.4g}, "
-            f"test_mae={self.test_mae:.4g}, best_epoch={self.best_epoch})"
-        )
 
 
 def fit_graphs(
     model: GraphRegressor,
     dataset: GraphDataset,
-    split: Split,
+    split: Any,
     *,
+    metric: MetricChoice = None,
+    class_weight: Any = None,
     epochs: int = 60,
     lr: float = 1e-3,
     weight_decay: float = 0,
-    batch_size: int = 64,
-    loss: Literal["absolute", "squared"] = "absolute",
+    batch_size: int = GRAPHS_IN_A_BATCH,
+    loss: LossChoice = "absolute",
     patience: int | None = None,
     seed: int = 0,
     device: torch.device | str | None = None,
     checkpoint: CheckpointPath | None = None,
     progress: bool | None = None,
 ) -> GraphFitResult:
-    """Train a `GraphRegressor` by Adam on mini-batches, with standardised targets.
+    """Train a `GraphRegressor` by Adam on mini-batches, to predict numbers or classes of graphs.
 
     The learning rate rises to `lr` over the first 3 % of the steps, and then falls to zero along a
-    cosine. The model is left in evaluation mode, with the weights of its least validation error.
+    cosine. The model is left in evaluation mode, with the weights of its best validation score.
+
+    Numbers are standardised. The targets are classes instead if they are one column of whole
+    numbers and the model has an output for each, or if an option is one for classes.
 
     Parameters
     ----------
     model : GraphRegressor
     dataset : GraphDataset
         Targets that are NaN are left out of every error.
-    split : Split
-    epochs, lr, weight_decay, patience, device, checkpoint, progress
+    split, metric, class_weight, epochs, lr, weight_decay, patience, device, checkpoint, progress
         As for `fit`.
     batch_size : int
-    loss : {"absolute", "squared"}
-        The error to minimise.
+    loss : {"absolute", "squared", "cross_entropy"} or callable
+        As for `fit`. For classes, the default stands for the cross-entropy.
     seed : int
         Decides the order of the graphs, and dropout.
 
@@ -101,19 +99,58 @@ def fit_graphs(
     2
     """
     plan = Plan(epochs, lr, weight_decay, patience, seed)
-    check_choice("loss", loss, _EXPONENTS)
-    check_count("batch_size", batch_size, least=1)
-    _check_task(model, dataset, split)
-    batches = _Batches(dataset, place(model, device))
-    _standardise(model, dataset.targets[split.train])
-    task = _GraphRegression(model, batches, split, plan, batch_size, loss)
-    record = train(task, plan, checkpoint, progress)
-    validation_mae = record.best_figures["validation_mae"]
-    return GraphFitResult(validation_mae, task.test_mae(), record.best_epoch, record.history)
+    batch_size = check_count("batch_size", batch_size, least=1)
+    dataset = _checked_dataset(model, dataset)
+    if loss == "absolute":
+        has_classes = is_column_of_classes(dataset.targets) and len(model.target_mean) > 1
+        if has_classes or Choices(metric, None, class_weight).for_classes:
+            loss = None
+    choices = Choices(metric, loss, class_weight)
+    setting = Setting(device, checkpoint, progress)
+    return as_graph_result(fit_many(model, dataset, split, choices, batch_size, plan, setting))
+
+
+def fit_many(
+    model: Any,
+    data: Any,
+    split: Any,
+    choices: Choices,
+    batch_size: int,
+    plan: Plan,
+    setting: Setting,
+) -> FitResult:
+    """The work of `fit_graphs`, and of `fit` on many graphs."""
+    dataset = _checked_dataset(model, data)
+    split = as_split(split, dataset)
+    check_split(split, len(dataset), "graphs")
+    weight = place(model, setting.device)
+    n_outputs = len(model.target_mean)
+    if n_outputs != dataset.n_targets and not is_column_of_classes(dataset.targets):
+        raise ValueError(f"The data has {dataset.n_targets} targets, but the model {n_outputs}.")
+    if dataset.n_targets == 1 and n_outputs > 1:  # a graph without a class is of no use
+        known = is_labelled(dataset.targets)
+        split = Split(split.train & known, split.validation & known, split.test & known)
+        check_split(split, len(dataset), "graphs")
+    objective = objective_of(dataset.targets, split, choices, weight, n_outputs)
+    _check_width(objective, n_outputs)
+    _set_units(model, objective)
+
+    batches = _Batches(dataset, weight)
+    task = _GraphTask(model, batches, split, objective, plan, batch_size)
+    record = train(task, plan, setting)
+    test_rows = np.flatnonzero(split.test)
+    with evaluating(model):
+        outputs = batches.predict_all(model, test_rows)
+        unseen = outputs
+        if objective.is_categorical:
+            validated = batches.predict_all(model, np.flatnonzero(split.validation))
+            unseen = torch.cat([validated, outputs])
+        diagnose(record, objective, unseen, "graphs")
+        return result_of(record, objective, outputs, test_rows)
 
 
 def predict_graphs(model: GraphRegressor, dataset: GraphDataset) -> Array:
-    """Return a trained model's (graphs, targets) predictions.
+    """Return a trained model's (graphs, targets) predictions. A classifier's are logits.
 
     Examples
     --------
@@ -122,10 +159,10 @@ def predict_graphs(model: GraphRegressor, dataset: GraphDataset) -> Array:
     >>> predict_graphs(GraphRegressor(LanczosNet(2, 8, 8), 3), data).shape
     (1, 3)
     """
+    dataset = _checked_dataset(model, dataset)
     batches = _Batches(dataset, place(model, None))
     with evaluating(model):
-        chunks = _chunks(np.arange(len(dataset)), _EVALUATION_BATCH)
-        predictions = torch.cat([batches.predict(model, rows) for rows in chunks])
+        predictions = batches.predict_all(model, np.arange(len(dataset)))
     return widened(predictions).numpy(force=True)
 
 
@@ -147,13 +184,17 @@ class _Batches:
         batch = np.repeat(np.arange(len(rows)), [graph.n_nodes for graph in graphs])
         return model(x, union, edge_type=edge_type, batch=self._tensor(batch))
 
-    def errors(self, model: GraphRegressor, rows: Array, size: int) -> Iterator[tuple[Tensor, int]]:
-        """For each batch: the errors, which are zero where a target is NaN, and how many count."""
-        for chunk in _chunks(rows, size):
-            targets = self._tensor(self.dataset.targets[chunk])
-            known = ~targets.isnan()
-            errors = self.predict(model, chunk) - targets.nan_to_num()
-            yield errors * known, int(known.sum())
+    def predict_each(
+        self, model: GraphRegressor, rows: Array, size: int
+    ) -> Iterator[tuple[Array, Tensor]]:
+        """Each batch of a size, with its outputs."""
+        for batch in chunks(rows, size):
+            yield batch, self.predict(model, batch)
+
+    def predict_all(self, model: GraphRegressor, rows: Array) -> Tensor:
+        """The outputs for any number of graphs, in a block without gradients."""
+        outputs = [each for _, each in self.predict_each(model, rows, _EVALUATION_BATCH)]
+        return torch.cat(outputs) if outputs else self.weight.new_empty(0, len(model.target_mean))
 
     def _joined(self, arrays: Sequence[Array], rows: Array) -> Tensor:
         return self._tensor(np.concatenate([arrays[row] for row in rows]))
@@ -164,74 +205,53 @@ class _Batches:
 
 
 @dataclass(frozen=True)
-class _GraphRegression:
-    """The task of `fit_graphs`."""
-
+class _GraphTask:
     model: GraphRegressor
     batches: _Batches
     split: Split
+    objective: Objective
     plan: Plan
     batch_size: int
-    loss: str
 
     def learn(self, optimizer: torch.optim.Optimizer, epoch: int) -> float:
         rows = np.flatnonzero(self.split.train)
         shuffled = rows[torch.randperm(len(rows), device="cpu").numpy()]
         n_steps = math.ceil(len(rows) / self.batch_size)
-        batches = self.batches.errors(self.model, shuffled, self.batch_size)
         losses = []
-        for step, (errors, count) in enumerate(batches):
+        batches = self.batches.predict_each(self.model, shuffled, self.batch_size)
+        for step, (batch, outputs) in enumerate(batches):
             done = (epoch + (step + 0.5) / n_steps) / self.plan.epochs  # at the middle of the step
             optimizer.param_groups[0]["lr"] = self.plan.lr * _schedule(done)
-            losses.append(descend(optimizer, self._total_loss(errors) / max(count, 1)))
+            losses.append(descend(optimizer, self.objective.loss(outputs, batch)))
         return float(np.mean(losses))
 
     def validate(self) -> Figures:
-        loss, mae = self._loss_and_mae(self.split.validation)
-        return {"validation_loss": loss, "validation_mae": mae}
+        rows = np.flatnonzero(self.split.validation)
+        return self.objective.validate(self.batches.predict_all(self.model, rows), rows)
 
     def rank(self, figures: Figures) -> tuple[float, ...]:
-        return (figures["validation_mae"],)
+        key = self.objective.rank(figures)
+        return key if self.objective.is_categorical else key[:1]  # only counts tie often
 
     def contents(self) -> list[Any]:
-        dataset = self.batches.dataset
-        parts: list[Any] = [self.batch_size, self.loss]
+        dataset, choices = self.batches.dataset, self.objective.choices
+        loss_name = choices.loss if isinstance(choices.loss, str) else None
+        parts: list[Any] = [self.batch_size, loss_name]
         parts += [np.flatnonzero(self.split.train), np.flatnonzero(self.split.validation)]
         parts += [dataset.targets, *dataset.features, *(dataset.edge_types or ())]
         for matrix in map(stored_adjacency, dataset.graphs):
             parts += [matrix.indices, matrix.data]
-        return parts
-
-    def test_mae(self) -> float:
-        with evaluating(self.model):
-            _, mae = self._loss_and_mae(self.split.test)
-        return mae
-
-    def _total_loss(self, errors: Tensor) -> Tensor:
-        return ((errors / self.model.target_scale).abs() ** _EXPONENTS[self.loss]).sum()
-
-    def _loss_and_mae(self, mask: Array) -> tuple[float, float]:
-        total_loss = total_error = 0.0
-        n_known = 0
-        rows = np.flatnonzero(mask)
-        for errors, count in self.batches.errors(self.model, rows, _EVALUATION_BATCH):
-            total_loss += self._total_loss(errors).item()
-            total_error += errors.abs().sum().item()
-            n_known += count
-        if n_known == 0:
-            return math.nan, math.nan
-        return total_loss / n_known, total_error / n_known
+        return parts + (replace(choices, loss=None) if loss_name else choices).contents()
 
 
-def _standardise(model: GraphRegressor, targets: Array) -> None:
-    """Tell the model the mean and deviation of each target."""
-    deviations = np.nanstd(targets, axis=0)
-    model.target_mean.copy_(torch.from_numpy(np.nanmean(targets, axis=0)))
-    model.target_scale.copy_(torch.from_numpy(np.where(deviations > 0, deviations, 1)))
-
-
-def _chunks(rows: Array, size: int) -> list[Array]:
-    return [rows[start : start + size] for start in range(0, len(rows), size)]
+def _set_units(model: GraphRegressor, objective: Objective) -> None:
+    """Tell the model the mean and deviation of each target. Logits have no units."""
+    if isinstance(objective, Numbers):
+        model.target_mean.copy_(objective.mean)
+        model.target_scale.copy_(objective.scale)
+    else:
+        model.target_mean.zero_()
+        model.target_scale.fill_(1)
 
 
 def _schedule(done: float) -> float:
@@ -239,16 +259,22 @@ def _schedule(done: float) -> float:
     return min(done / _WARM_UP, 1) * (1 + math.cos(math.pi * done)) / 2
 
 
-def _check_task(model: GraphRegressor, dataset: GraphDataset, split: Split) -> None:
-    if not (isinstance(model, GraphRegressor) and isinstance(dataset, GraphDataset)):
-        raise TypeError("fit_graphs needs a GraphRegressor and a GraphDataset. For nodes, use fit.")
-    check_split(split, len(dataset), "graphs")
-    if dataset.n_targets != len(model.target_mean):
-        raise ValueError(
-            f"The data has {dataset.n_targets} targets, but the model {len(model.target_mean)}."
+def _checked_dataset(model: nn.Module, data: Any) -> GraphDataset:
+    if not (isinstance(model, GraphRegressor) and is_many_graphs(data)):
+        raise TypeError(
+            "Many graphs need a GraphRegressor and a GraphDataset. For nodes, use fit on a "
+            "NodeDataset."
         )
-    unseen = np.isnan(dataset.targets[split.train]).all(axis=0)
-    if unseen.any():
-        raise ValueError(f"Target {unseen.argmax()} has no value in the training set.")
-    if np.isnan(dataset.targets[split.validation]).all():
-        raise ValueError("No target has a value in the validation set.")
+    return as_graph_dataset(data)
+
+
+def _check_width(objective: Objective, n_outputs: int) -> None:
+    if not isinstance(objective, Classes):
+        n_targets = objective.training_labels.shape[1]
+        if n_targets != n_outputs:
+            raise ValueError(f"The data has {n_targets} targets, but the model {n_outputs}.")
+    elif n_outputs < objective.n_classes:
+        raise ValueError(
+            f"The data has {objective.n_classes} classes, so the model needs as many n_targets, "
+            f"but it has {n_outputs}."
+        )

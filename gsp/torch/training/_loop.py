@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import torch
@@ -37,6 +37,14 @@ class Plan:
             check_count("patience", self.patience, least=1)
 
 
+class Setting(NamedTuple):
+    """The options that say where and how a run takes place, and do not decide its result."""
+
+    device: torch.device | str | None
+    checkpoint: CheckpointPath | None
+    progress: bool | None
+
+
 class Task(Protocol):
     """A model with the data that it is to learn."""
 
@@ -57,7 +65,7 @@ class Task(Protocol):
 
 
 @fresh_casts()
-def train(task: Task, plan: Plan, path: CheckpointPath | None, progress: bool | None) -> Record:
+def train(task: Task, plan: Plan, setting: Setting) -> Record:
     """Train with Adam, and leave the model in evaluation mode with its best weights."""
     model = task.model
     device = next(model.parameters()).device
@@ -66,6 +74,7 @@ def train(task: Task, plan: Plan, path: CheckpointPath | None, progress: bool | 
     optimizer = torch.optim.Adam(
         model.parameters(), plan.lr, weight_decay=plan.weight_decay, fused=device.type == "cpu"
     )
+    _, path, progress = setting
     checkpoint = None if path is None else Checkpoint(path, [plan, model, *task.contents()])
     record = Record() if checkpoint is None else checkpoint.resume(model, optimizer)
 

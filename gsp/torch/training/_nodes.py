@@ -1,181 +1,134 @@
-"""Training a classifier of nodes."""
+"""Training a model of nodes."""
 
-import math
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 import torch
-from torch import Tensor, nn
-from torch.nn.functional import cross_entropy
+from torch import nn
 
+from gsp._progress import progress
 from gsp._typing import Array
-from gsp.datasets import UNLABELLED, NodeDataset, Split, aligned_split, check_split
-from gsp.graphs import node_index
+from gsp.datasets import NodeDataset, Split, as_node_dataset, as_split, check_split, is_labelled
+from gsp.graphs import node_index, stored_adjacency
 from gsp.torch.models import evaluating
-from gsp.torch.operators import as_features, as_tensor_graph
-from gsp.torch.training._checkpoint import CheckpointPath, Figures
+from gsp.torch.training._batches import PIECE, chunks
+from gsp.torch.training._checkpoint import Figures
 from gsp.torch.training._devices import place
-from gsp.torch.training._loop import Plan, descend, train
+from gsp.torch.training._diagnosis import diagnose
+from gsp.torch.training._loop import Plan, Setting, descend, train
+from gsp.torch.training._objectives import Choices, Numbers, Objective, objective_of
+from gsp.torch.training._passes import Passes, takes_edge_index
+from gsp.torch.training._results import FitResult, result_of
+from gsp.torch.training._units import in_standard_units
+
+_PROBE = 256  # nodes whose outputs show what units a model is in
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class FitResult:
-    """How the best weights of a run of `fit` did.
-
-    Attributes
-    ----------
-    validation_accuracy, test_accuracy : float
-        From 0 to 1. The second is NaN if the test set is empty.
-    best_epoch : int
-        The index in `history` of the weights that were kept.
-    history : dict of str to list of float
-        ``"train_loss"``, ``"validation_loss"`` and ``"validation_accuracy"``, for each epoch.
-    """
-
-    validation_accuracy: float
-    test_accuracy: float
-    best_epoch: int
-    history: dict[str, list[float]]
-
-    def __repr__(self) -> str:
-        return (
-            f"FitResult(validation_accuracy={self.validation_accuracy:.4f}, "
-            f"test_accuracy={self.test_accuracy:.4f}, best_epoch={self.best_epoch})"
-        )
-
-
-def fit(
+def fit_nodes(
     model: nn.Module,
-    dataset: NodeDataset,
-    split: Split,
-    *,
-    epochs: int = 1000,
-    lr: float = 0.01,
-    weight_decay: float = 5e-4,
-    patience: int | None = 200,
-    seed: int = 0,
-    device: torch.device | str | None = None,
-    checkpoint: CheckpointPath | None = None,
-    progress: bool | None = None,
+    data: Any,
+    split: Any,
+    choices: Choices,
+    batch_size: int | None,
+    plan: Plan,
+    setting: Setting,
 ) -> FitResult:
-    """Train a model to classify nodes, by Adam on the cross-entropy of the whole graph.
-
-    The model is left in evaluation mode, with the weights of its best validation accuracy (and
-    among those, its least validation loss). Test labels are read once, after training.
-
-    Parameters
-    ----------
-    model : torch.nn.Module
-        ``model(x, graph)`` gets the features, as a CSR tensor if they are sparse, and a
-        `TensorGraph`. It returns (n, classes) logits.
-    dataset : NodeDataset
-    split : Split
-    epochs : int
-        The most epochs to run.
-    lr, weight_decay : float
-        Adam's.
-    patience : int or None
-        Stop after this many epochs without a better one.
-    seed : int
-        Decides dropout. Training starts from the model's weights as they are, so to repeat a whole
-        run, also call ``torch.manual_seed`` before building the model.
-    device : torch.device or str, optional
-        By default the model's own.
-    checkpoint : path, optional
-        A file that is written after each epoch, and resumed from if it exists.
-    progress : bool, optional
-        Whether to show a bar. By default it shows on a terminal or in a notebook.
-
-    Returns
-    -------
-    FitResult
-
-    Examples
-    --------
-    >>> import torch
-    >>> from gsp.torch import PGNN, fit
-    >>> digits = gsp.datasets.load("digits")
-    >>> _ = torch.manual_seed(0)
-    >>> model = PGNN(64, 16, 10, p=1.5, mu=0.1, steps=4)
-    >>> result = fit(model, digits, gsp.datasets.split(digits, "random"), epochs=100)
-    >>> result.test_accuracy > 0.9
-    True
-    """
-    plan = Plan(epochs, lr, weight_decay, patience, seed)
-    _check_dataset(dataset)
+    """The work of `fit` on a `NodeDataset`, or a ``Data`` of PyTorch Geometric."""
+    dataset = _checked_dataset(data)
     split = _checked_split(split, dataset)
-    task = _NodeClassification(model, dataset, split, place(model, device))
-    record = train(task, plan, checkpoint, progress)
-    validation_accuracy = record.best_figures["validation_accuracy"]
-    return FitResult(validation_accuracy, task.test_accuracy(), record.best_epoch, record.history)
+    weight = place(model, setting.device)
+    n_outputs = getattr(model, "out_channels", None)
+    objective = objective_of(dataset.labels, split, choices, weight, n_outputs)
+    edge_index = dataset is not data and takes_edge_index(model)
+    passes = Passes(
+        model, dataset.graph, dataset.features, objective.checked, edge_index=edge_index
+    )
+    task = _NodeTask(model, dataset, split, objective, passes, batch_size)
+    with task.units():
+        record = train(task, plan, setting)
+
+    unseen = np.flatnonzero(split.validation | split.test)
+    is_test = split.test[unseen]
+    with evaluating(model):
+        outputs = passes.final(unseen, batched=batch_size is not None)
+        diagnose(record, objective, outputs, "nodes")
+        test_outputs = outputs[torch.tensor(is_test, device=outputs.device)]
+        return result_of(record, objective, test_outputs, unseen[is_test])
 
 
-class _NodeClassification:
-    """The task of `fit`, with its data on the device and in the precision of a weight."""
-
-    def __init__(
-        self, model: nn.Module, dataset: NodeDataset, split: Split, weight: Tensor
-    ) -> None:
-        def rows(mask: Array) -> Tensor:
-            return torch.tensor(np.flatnonzero(mask), device=weight.device)
-
-        self.model = model
-        self.dataset = dataset
-        self.split = split
-        self.x = as_features(dataset.features, weight)
-        self.graph = as_tensor_graph(dataset.graph, len(self.x), weight.device)
-        self.labels = torch.tensor(dataset.labels, device=weight.device)
-        self.train_rows = rows(split.train)
-        self.validation_rows = rows(split.validation)
-        self.test_rows = rows(split.test)
+@dataclass(frozen=True)
+class _NodeTask:
+    model: nn.Module
+    dataset: NodeDataset
+    split: Split
+    objective: Objective
+    passes: Passes
+    batch_size: int | None
 
     def learn(self, optimizer: torch.optim.Optimizer, epoch: int) -> float:
-        logits, labels = self._logits_and_labels(self.train_rows)
-        return descend(optimizer, cross_entropy(logits, labels))
+        rows = np.flatnonzero(self.split.train)
+        if self.batch_size is None:
+            return descend(optimizer, self.objective.loss(self.passes.whole(rows), rows))
+        rng = np.random.default_rng(int(torch.randint(2**62, (), device="cpu")))
+        # Batches of equal size: a last one of a few nodes would be a step at random.
+        n_batches = -(-len(rows) // self.batch_size)
+        batches = np.array_split(self.passes.sampler.shuffled(rows, rng), n_batches)
+        losses = [self._step(optimizer, batch, rng) for batch in progress(batches, "Batches")]
+        return float(np.mean(losses))
 
     def validate(self) -> Figures:
-        logits, labels = self._logits_and_labels(self.validation_rows)
-        return {
-            "validation_loss": cross_entropy(logits, labels).item(),
-            "validation_accuracy": _accuracy(logits, labels),
-        }
+        rows = np.flatnonzero(self.split.validation)
+        outputs = self.passes.final(rows, batched=self.batch_size is not None)
+        return self.objective.validate(outputs, rows)
 
     def rank(self, figures: Figures) -> tuple[float, ...]:
-        return -figures["validation_accuracy"], figures["validation_loss"]
+        return self.objective.rank(figures)
 
     def contents(self) -> list[Any]:
         parts = [self.dataset.labels, self.split.train, self.split.validation]
-        for matrix in (self.dataset.graph.adjacency, self.dataset.features):
+        for matrix in (stored_adjacency(self.dataset.graph), self.dataset.features):
             if sp.issparse(matrix):
                 parts += [matrix.indptr, matrix.indices, matrix.data]
             else:
                 parts.append(matrix)
-        return parts
+        if self.batch_size is not None:
+            parts.append(self.batch_size)
+        return parts + self.objective.choices.contents()
 
-    def test_accuracy(self) -> float:
-        with evaluating(self.model):
-            return _accuracy(*self._logits_and_labels(self.test_rows))
+    def units(self) -> AbstractContextManager[None]:
+        """The block to train in."""
+        if not isinstance(self.objective, Numbers):
+            return nullcontext()
+        rng = np.random.default_rng(0)
+        rows = rng.permutation(np.flatnonzero(self.split.train))[:_PROBE]
 
-    def _logits_and_labels(self, rows: Tensor) -> tuple[Tensor, Tensor]:
-        logits = self.model(self.x, self.graph)
-        n_classes = self.dataset.n_classes
-        if logits.ndim != 2 or logits.shape[1] < n_classes:
-            raise ValueError(
-                f"The data has {n_classes} classes, so the model needs as many "
-                f"out_channels, but it returns shape {tuple(logits.shape)}."
-            )
-        return logits.index_select(0, rows), self.labels[rows]
+        def run() -> torch.Tensor:
+            is_whole = self.batch_size is None
+            return self.passes.whole(rows) if is_whole else self.passes.local(rows, rng)
+
+        return in_standard_units(self.model, self.objective.mean, self.objective.scale, run)
+
+    def _step(
+        self, optimizer: torch.optim.Optimizer, batch: Array, rng: np.random.Generator
+    ) -> float:
+        """The gradients of a batch's pieces add up, so only one piece is in memory at a time."""
+        size = len(batch) if self.passes.sampler.covers_graph(PIECE) else PIECE
+        optimizer.zero_grad()
+        total = 0.0
+        for piece in chunks(batch, size):
+            share = len(piece) / len(batch)
+            loss = share * self.objective.loss(self.passes.local(piece, rng), piece)
+            loss.backward()
+            total += loss.item()
+        optimizer.step()
+        return total
 
 
-def _accuracy(logits: Tensor, labels: Tensor) -> float:
-    return int((logits.argmax(1) == labels).sum()) / len(labels) if len(labels) else math.nan
-
-
-def _check_dataset(dataset: NodeDataset) -> None:
-    if not isinstance(dataset, NodeDataset):
-        raise TypeError(f"dataset must be a NodeDataset, got {type(dataset).__name__}.")
+def _checked_dataset(data: Any) -> NodeDataset:
+    dataset = as_node_dataset(data)
     if dataset.labels is None:
         raise ValueError("The data set has no labels to learn.")
     if dataset.features is None:
@@ -183,15 +136,18 @@ def _check_dataset(dataset: NodeDataset) -> None:
             "The data set has no features. To learn from the graph alone, give each node its own: "
             "NodeDataset(graph, scipy.sparse.eye_array(graph.n_nodes), labels)."
         )
+    return dataset
 
 
-def _checked_split(split: Split, dataset: NodeDataset) -> Split:
+def _checked_split(given: Any, dataset: NodeDataset) -> Split:
     """The split in the order of the graph's rows."""
-    split = aligned_split(split, dataset.graph)
+    split = as_split(given, dataset)
     check_split(split, dataset.graph.n_nodes, "nodes")
-    unknown = (split.train | split.validation | split.test) & (dataset.labels == UNLABELLED)
+    unknown = (split.train | split.validation | split.test) & ~is_labelled(dataset.labels)
     if unknown.any():
+        advice = " Among whole numbers -1 means unknown, unless they are a column, labels[:, None]."
         raise ValueError(
             f"The split holds the unlabelled {node_index(dataset.graph).name(unknown)}."
+            + (advice if dataset.n_classes else "")
         )
     return split

@@ -1,0 +1,89 @@
+"""Mini-batches of nodes, each with the part of the graph that surrounds it."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.sparse.csgraph import dijkstra
+
+from gsp._typing import Array
+from gsp.graphs import Graph, stored_adjacency, unchecked_graph
+
+PIECE = 4096  # the most nodes whose outputs come from one pass; a larger batch takes several
+_GROWTH = 16  # the most nodes of a subgraph, for each node that it is built round
+_LEAST_ROOM = 4096  # nodes; a smaller subgraph would save no memory worth having
+_HOPS = 10  # what lies farther away has no say in any usual model
+_CELL = 256  # nodes, on average; a batch has many cells, and so a mixture of classes
+
+
+class Neighbourhood(NamedTuple):
+    """A subgraph that begins with the nodes that it was built round."""
+
+    rows: Array  # of the whole graph
+    graph: Graph
+
+
+class Sampler:
+    """Draws batches from a graph. Each costs time and memory by its own size, not the graph's."""
+
+    def __init__(self, graph: Graph) -> None:
+        self._adjacency = stored_adjacency(graph)
+        self._place = np.full(graph.n_nodes, -1, np.int32)  # in the subgraph that is being built
+
+    def covers_graph(self, n_centres: int) -> bool:
+        """Whether the subgraph of so many nodes has room for the whole graph."""
+        return _room(n_centres) >= len(self._place)
+
+    def shuffled(self, rows: Array, rng: np.random.Generator) -> Array:
+        """The rows, cell by cell in a random order. Nodes of a cell share their neighbours."""
+        rows = rng.permutation(rows)
+        turn = rng.permutation(self._cells.max() + 1)
+        return rows[np.argsort(turn[self._cells[rows]], kind="stable")]
+
+    def around(self, centres: Array, rng: np.random.Generator) -> Neighbourhood:
+        """Add ring after ring of neighbours while there is room, and a sample of the last."""
+        rings = [centres]
+        size = len(centres)
+        try:
+            self._place[centres] = np.arange(size)
+            while len(rings) <= _HOPS and len(rings[-1]) and size < _room(len(centres)):
+                neighbours = self._adjacency[rings[-1]].indices
+                ring = np.unique(neighbours[self._place[neighbours] < 0])
+                ring = np.sort(rng.permutation(ring)[: _room(len(centres)) - size])
+                rings.append(ring)
+                self._place[ring] = size + np.arange(len(ring))
+                size += len(ring)
+            rows = np.concatenate(rings)
+            return Neighbourhood(rows, self._subgraph(rows))
+        finally:
+            self._place[np.concatenate(rings)] = -1
+
+    def _subgraph(self, rows: Array) -> Graph:
+        """Each cut edge becomes a self-loop, so that degrees, and normalisations, stay the same."""
+        entries = self._adjacency[rows].tocoo()
+        heads = self._place[entries.col]
+        heads = np.where(heads < 0, entries.row, heads)
+        matrix = sp.coo_array((entries.data, (entries.row, heads)), shape=(len(rows), len(rows)))
+        return unchecked_graph(matrix.tocsr())
+
+    @cached_property
+    def _cells(self) -> Array:
+        """The cell of each node: that of the nearest among some random nodes."""
+        n_nodes = len(self._place)
+        seeds = np.random.default_rng(0).choice(n_nodes, n_nodes // _CELL + 1, replace=False)
+        _, _, nearest = dijkstra(
+            self._adjacency, indices=seeds, unweighted=True, min_only=True, return_predecessors=True
+        )
+        # A node of a component without a seed is a cell of its own.
+        return np.where(nearest < 0, np.arange(n_nodes), nearest)
+
+
+def chunks(rows: Array, size: int) -> Iterator[Array]:
+    for start in range(0, len(rows), size):
+        yield rows[start : start + size]
+
+
+def _room(n_centres: int) -> int:
+    return max(_GROWTH * n_centres, _LEAST_ROOM)
