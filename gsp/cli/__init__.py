@@ -1,22 +1,23 @@
 """The ``gsp`` command. Each of its commands is a module or a folder, with an `add_parser`."""
 
-import argparse
 from collections.abc import Sequence
-from typing import NoReturn
 
 from gsp import __version__
 from gsp.cli import _analyze, _demo, _reproduce, _restore, _search, _train
 from gsp.cli._console import show_note, spelling_out, taking_notes, tell
+from gsp.cli._help import Parser
 
 __all__ = ["main"]
 
 _COMMANDS = (_demo, _analyze, _restore, _train, _reproduce, _search)
 _USER_ERRORS = (ValueError, TypeError, OSError, MemoryError, ArithmeticError, ImportError)
-
-
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise ValueError(f"{message}. See {self.prog} --help.")
+_EXAMPLES = """
+gsp demo                                               # a tour, on built-in data
+gsp analyze roads.csv --signal temperatures.csv        # spectra and filter regimes
+gsp restore roads.csv speeds.csv --out restored.csv    # fill the gaps in a table
+gsp train edges.csv --features x.csv --labels y.csv    # predict the other labels
+gsp train --help                                       # each command has more
+"""
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -24,7 +25,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     That is 0, or 1 if some runs of a sweep failed, or 2 after an error of one line on stderr.
     """
-    parser = _Parser(prog="gsp", description="Spectral graph signal processing.")
+    parser = Parser(prog="gsp", description="Spectral graph signal processing.", examples=_EXAMPLES)
     parser.add_argument("--version", action="version", version=f"gsp {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for command in _COMMANDS:

@@ -7,6 +7,10 @@ from typing import Any
 from gsp.cli._outputs import check_folder
 
 _FIGURE = "demo.png"
+_EXAMPLES = """
+gsp demo               # writes gsp-demo/demo.png
+gsp demo --out tour    # writes tour/demo.png
+"""
 
 
 def add_parser(commands: Any) -> None:
@@ -14,8 +18,11 @@ def add_parser(commands: Any) -> None:
         "demo",
         help="run the whole toolkit on built-in data",
         description="Analyse built-in graphs, train three models, and save a figure, offline.",
+        examples=_EXAMPLES,
     )
-    parser.add_argument("--out", type=Path, default=Path("gsp-demo"), metavar="DIR")
+    parser.add_argument(
+        "--out", type=Path, default=Path("gsp-demo"), metavar="DIR", help="default: gsp-demo"
+    )
     parser.set_defaults(run=run)
 
 

@@ -28,6 +28,16 @@ TABLE = replace(SIGNAL, title="reading the table", prefix="table_")
 
 _NOT_TEXT = (".xlsx", ".xls", ".ods", ".parquet", ".zip")
 _STDOUT = 1
+_EXAMPLES = """
+# Fill the gaps, and keep every known reading as it is
+gsp restore roads.csv speeds.csv --out restored.csv
+
+# Replace spikes too, and list them
+gsp restore roads.csv speeds.csv --out restored.csv --robust --anomalies odd.csv
+
+# See how sure each value is
+gsp restore roads.csv speeds.csv --out restored.csv --std sd.csv --figure a.png
+"""
 
 
 def add_parser(commands: Any) -> None:
@@ -36,6 +46,7 @@ def add_parser(commands: Any) -> None:
         help="fill the gaps in a table of sensors by times",
         description="Fill the gaps in a table of sensors by times, from each sensor's other "
         "readings and its neighbours on the graph. Write the table back in its own layout.",
+        examples=_EXAMPLES,
     )
     parser.set_defaults(run=run)
     add = parser.add_argument
