@@ -150,7 +150,15 @@ def plain_ids(nodes: Any) -> list[Node]:
     nodes = labelled(nodes)
     if hasattr(nodes, "tolist"):
         nodes = nodes.tolist()
-    return [node.item() if isinstance(node, np.generic) else node for node in nodes]
+    ids = list(nodes)
+    if _are_plain(ids):
+        return ids
+    return [node.item() if isinstance(node, np.generic) else node for node in ids]
+
+
+def _are_plain(ids: Iterable[Any]) -> bool:
+    """Whether all ids are integers or strings. This is much quicker than a look at each."""
+    return set(map(type, ids)) <= {int, str}
 
 
 def distinct_ids(nodes: Iterable[Node]) -> Sequence[Node]:
@@ -161,7 +169,7 @@ def distinct_ids(nodes: Iterable[Node]) -> Sequence[Node]:
     if len(set(ids)) < len(ids):
         [(repeated, _)] = Counter(ids).most_common(1)
         raise ValueError(f"nodes must be distinct, but {repeated!r} is repeated.")
-    for node in ids:
+    for node in () if _are_plain(ids) else ids:
         if is_missing(node):
             raise ValueError(f"{node} cannot be a node id. Drop the missing values.")
     return ids
@@ -171,7 +179,11 @@ def is_numbering(ids: Sequence[Any]) -> bool:
     """Whether distinct ids are exactly 0 … n-1, in any order."""
     if isinstance(ids, range):
         return ids in (range(len(ids)), range(len(ids))[::-1])
-    return all(type(node) is int and 0 <= node < len(ids) for node in ids)
+    return (
+        set(map(type, ids)) <= {int}
+        and min(ids, default=0) >= 0
+        and max(ids, default=-1) < len(ids)
+    )
 
 
 def name_nodes(nodes: Sequence[Node], most: int = 5) -> str:

@@ -1,7 +1,6 @@
 """From delimited text to a `Table`: find the separator and the first row, and split the rest."""
 
 import csv
-import io
 import re
 from array import array
 from collections import Counter
@@ -18,10 +17,12 @@ from gsp._typing import Array
 from gsp.graphs import counted, name_nodes
 from gsp.io._numbers import is_number, is_text
 from gsp.io._table import Dialect, Row, Table
+from gsp.io.cells import Cells, split_regular
 
 _Line: TypeAlias = tuple[int, list[str]]  # its number from 1, and its cells
 
 _HEAD = 200  # the rows that decide the separator and where the table starts
+_MANY_ROWS = 100  # fewer are as quick to split one by one
 _HEAD_SIZE = 2**20  # the most characters in which to look for the separator
 # Short rows are filled with blanks, but not so many that a small file would become a huge table.
 _MOST_PADDING = 10**7
@@ -35,6 +36,8 @@ _COMMENT = re.compile(
     )$""",
     re.MULTILINE | re.VERBOSE,
 )
+_COMMENT_MARKS = "#", "%", "`", "---"  # every comment holds one
+_LINE = re.compile(r".+\n?|\n")
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\t]*$', re.IGNORECASE | re.MULTILINE)
 # A comma that no number holds: beside a letter, or in a run such as 1,2,3 or 1.5,2.
 _SEPARATING_COMMA = re.compile(r"(?<!\d),\S|,[^\d\s]|,\d[\d.]*,|\d\.\d+,\d\d?\b")
@@ -53,7 +56,7 @@ def read_table(text: str, dialect: Dialect, is_header: Callable[[Row], bool]) ->
     if hint := _EXCEL_HINT.match(body):
         body = blank_lines(body, 1)
         sep = sep or hint[1]
-    bare = _COMMENT.sub("", body)
+    bare = _without_comments(body)
     sep = sep or _separator(bare)
 
     rows = _rows(bare, sep)
@@ -69,15 +72,15 @@ def read_table(text: str, dialect: Dialect, is_header: Callable[[Row], bool]) ->
     if _lacks_corner(head):
         head[0][1].insert(0, "")
 
-    cells, lines = _rectangle(chain(head, rows), sep)
-    columns = np.flatnonzero((cells != "").any(axis=0))
+    cells, lines = _regular_rectangle(head, bare, sep) or _rectangle(chain(head, rows), sep)
+    columns = np.flatnonzero([lengths.any() for lengths in cells.lengths.T])
     table = Table(
-        cells=cells[:, columns],
+        raw=cells if len(columns) == cells.shape[1] else cells[:, columns],
         names=[""] * len(columns),
         lines=lines,
         columns=columns,
         dialect=replace(dialect, sep=sep),
-        above="".join(islice(io.StringIO(text), lines[0] - 1)),
+        above="".join(islice(_lines(text), lines[0] - 1)),
         below="\n".join(footer),
     )
     if dialect.skipfooter is None:
@@ -91,9 +94,24 @@ def blank_lines(text: str, count: int) -> str:
     return "\n" * (len(pieces) - 1) + "".join(pieces[count:])
 
 
+def _without_comments(text: str) -> str:
+    """Empty the comments. The pattern is slow, so it stops at the last line that may be one."""
+    marks = [text.rfind(mark) for mark in _COMMENT_MARKS if mark[0] in text]
+    if max(marks, default=-1) < 0:
+        return text
+    end = text.find("\n", max(marks))
+    end = len(text) if end < 0 else end
+    return _COMMENT.sub("", text[:end]) + text[end:]
+
+
+def _lines(text: str) -> Iterator[str]:
+    """Each line with its end, without the copy of the text that a StringIO would make."""
+    return map(re.Match.group, _LINE.finditer(text))
+
+
 def _rows(text: str, sep: str) -> Iterator[_Line]:
     """Each row that is not empty."""
-    lines: Iterator[str] = io.StringIO(text)
+    lines = _lines(text)
     if sep == " ":
         lines = (line.replace("\t", " ").strip() for line in lines)
     reader = csv.reader(lines, delimiter=sep, skipinitialspace=True, strict=True)
@@ -205,7 +223,19 @@ def _lacks_corner(head: list[_Line]) -> bool:
     return bool(rest) and all(len(row) == len(first) + 1 and row[0] in first for row in rest)
 
 
-def _rectangle(rows: Iterator[_Line], sep: str) -> tuple[Array, Array]:
+def _regular_rectangle(head: list[_Line], text: str, sep: str) -> tuple[Cells, Array] | None:
+    """As `_rectangle` on all the rows, if they are many, and regular from the head's last on."""
+    if len(head) < _MANY_ROWS:
+        return None
+    line, _ = head[-1]
+    cells, lines = _rectangle(iter(head[:-1]), sep)
+    whole = split_regular(text.split("\n", line - 1)[-1], sep, above=cells)
+    if whole is None:
+        return None
+    return whole[0], np.append(lines, line + whole[1])
+
+
+def _rectangle(rows: Iterator[_Line], sep: str) -> tuple[Cells, Array]:
     """Stack rows that are as wide as the first, but for blanks. Return their lines too."""
     first_line, first = next(rows)
     width = len(first)
@@ -233,11 +263,11 @@ def _rectangle(rows: Iterator[_Line], sep: str) -> tuple[Array, Array]:
             row = (row + [""] * width)[:width]
         cells += row
         lines.append(line)
-    return np.array(cells, object).reshape(-1, width), np.array(lines)
+    return Cells.of(np.array(cells, object).reshape(-1, width)), np.array(lines)
 
 
 def _refuse_totals(table: Table, text: str) -> None:
-    label, *rest = filter(None, table.cells[-1])
+    label, *rest = filter(None, table.row(-1))
     if label.casefold().rstrip(":") in _TOTALS and not any(map(is_text, rest)):
         to_the_end = text.rstrip().count("\n") + 2 - int(table.lines[-1])
         choices = Option("skipfooter", to_the_end), Option("skipfooter", 0)

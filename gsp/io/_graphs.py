@@ -112,7 +112,7 @@ def read_graph(
 
     with blaming(path):
         contents = parse(read_bytes(path), request)
-        if contents.typed and contents.ids is not None:
+        if contents.typed and contents.ids and isinstance(contents.ids[0], str):
             warn_of_twins(contents.ids)
             warn_of_strays(contents.ids)
         if nodes is not None:

@@ -12,11 +12,13 @@ from gsp._limits import warn
 from gsp._typing import Array, Node
 from gsp.graphs import name_nodes
 from gsp.io._numbers import is_gap
+from gsp.io.cells import Cells
 
 # 7, and 7 as float columns are saved: 7.0 and 7.00E+00. Not 007, +7, 7e3 or 7.000 (thousands).
 _INTEGER = re.compile(
     r"(0|-?[1-9][0-9]{0,99})(?!\.000$)(?:\.0+)?|(-?[0-9](?:\.[0-9]+)?[eE]\+[01][0-9])"
 )
+_NATURAL = re.compile(r"0|[1-9][0-9]{0,99}")  # the usual case of it
 _FORMULA = re.compile(r"['\s]*[-=+@＝＋－＠]")
 _REFERENCE = re.compile(r"&#(?:([0-9]{1,7})|x([0-9a-fA-F]{1,6}));")
 # Up to these shares of the ids, numbers such as 1,000 and words are taken for slips.
@@ -48,19 +50,22 @@ def decode_references(text: str) -> str:
 
 def typed_ids(texts: Iterable[str]) -> list[Node]:
     """Integers if every id is a plain integer, and otherwise text."""
+    texts = list(texts)
+    if all(map(_NATURAL.fullmatch, texts)):
+        return list(map(int, texts))
     names = [clean(text) for text in texts]
-    integers = [as_integer(name) for name in names]
-    return list(names if None in integers else integers)
+    return list(names if None in map(as_integer, names) else map(as_integer, names))
 
 
-def number_ids(cells: Array) -> tuple[Array, list[Node]]:
+def number_ids(cells: Cells) -> tuple[Array, list[Node]]:
     """Replace each cell by a row number, in order of first appearance. Return the ids too."""
-    import pandas as pd
-
-    codes, texts = pd.factorize(cells.ravel())
-    rows: dict[Node, int] = {}
-    merged = np.array([rows.setdefault(node, len(rows)) for node in typed_ids(texts)], np.intp)
-    return merged[codes].reshape(cells.shape), list(rows)
+    codes, texts = cells.distinct()
+    ids = typed_ids(texts)
+    if len(set(ids)) == len(ids):
+        return codes, ids
+    rows: dict[Node, int] = {}  # two texts are one id, as 7 and 7.0 are
+    merged = np.array([rows.setdefault(node, len(rows)) for node in ids], np.intp)
+    return merged[codes], list(rows)
 
 
 def warn_of_twins(ids: Sequence[Node], kind: str = "nodes") -> None:

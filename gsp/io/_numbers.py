@@ -9,7 +9,10 @@ import numpy as np
 
 from gsp._errors import Option, OptionError, Remedy, remedy
 from gsp._typing import Array
+from gsp.io.cells import Cells
 
+_MANY_CELLS = 10**5  # fewer do not repay loading a kernel
+_SAMPLE = 1000  # the cells in which to look for one that settles the decimal mark
 _GAPS = ["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"]
 _WORDS = {"true": 1.0, "false": 0.0} | dict.fromkeys(_GAPS, np.nan)
 _GROUPS = " \u00a0\u202f'’"
@@ -55,6 +58,22 @@ def is_gap(text: str) -> bool:
 def is_text(text: str) -> bool:
     """Whether this is neither a number nor a word that stands for one, or for none."""
     return not (text.lower() in _WORDS or is_number(text))
+
+
+def plain_numbers(cells: Cells, decimal: str | None, doubt_points: bool) -> Numbers | None:
+    """What `to_numbers` gives, if the cells are many, plainly written, and leave no doubt."""
+    if cells.starts.size < _MANY_CELLS:
+        return None
+    for mark in decimal or ".,":
+        values = cells.plain_numbers(mark)
+        if values is None:
+            continue
+        if decimal or (mark == "." and not doubt_points):
+            return Numbers(values, mark)
+        sample = cells[~cells.are_blank()][:_SAMPLE].texts()
+        if not all(map(_NUMBER[_OTHER_MARK[mark]].fullmatch, sample)):
+            return Numbers(values, mark)
+    return None
 
 
 def to_numbers(

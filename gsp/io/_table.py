@@ -8,7 +8,8 @@ from gsp._checks import check_choice, check_count
 from gsp._errors import Option, OptionError, Remedy, remedy
 from gsp._typing import Array
 from gsp.graphs import name_nodes
-from gsp.io._numbers import Numbers, to_numbers
+from gsp.io._numbers import Numbers, plain_numbers, to_numbers
+from gsp.io.cells import Cells
 
 Row: TypeAlias = Sequence[str]
 
@@ -37,7 +38,7 @@ class Dialect:
 class Table:
     """A rectangle of cells, without the file's empty rows and columns."""
 
-    cells: Array
+    raw: Cells
     names: Row  # of the columns; blank until a header is taken
     lines: Array  # where each row is in the file, from 1
     columns: Array  # where each column is in the file, from 0
@@ -45,17 +46,26 @@ class Table:
     above: str  # the titles and comments before the first row, as they were written
     below: str  # the lines that skipfooter left out
 
+    @property
+    def cells(self) -> Array:
+        """Every cell as a string. For a large table, `raw` and `row` are much quicker."""
+        return self.raw.texts()
+
+    def row(self, number: int) -> list[str]:
+        """The cells of one row."""
+        return list(self.raw[number].texts())
+
     def under_header(self, *, or_data: bool = False) -> Self:
         """The same table, with its first row as the names. `or_data`: it could be read as data."""
-        if len(self.cells) == 1:
+        if len(self.raw) == 1:
             advice = remedy("If it is data, pass {}.", Option("header", False)) if or_data else ()
             raise OptionError("There is a header but no data.", *advice)
         body = self.take(slice(1, None))
-        return replace(body, names=list(self.cells[0]), dialect=replace(self.dialect, header=True))
+        return replace(body, names=self.row(0), dialect=replace(self.dialect, header=True))
 
     def take(self, rows: Any) -> Self:
         """Some of the rows."""
-        return replace(self, cells=self.cells[rows], lines=self.lines[rows])
+        return replace(self, raw=self.raw[rows], lines=self.lines[rows])
 
     def column(self, option: str, choice: str | int) -> int:
         """The column that an option gives, by name or by position."""
@@ -68,7 +78,7 @@ class Table:
         """The columns, for a message."""
         if any(self.names):
             return f"the columns are {name_nodes(self.names, 8)}"
-        return f"there is no header, and line {self.lines[0]} reads {name_nodes(self.cells[0])}"
+        return f"there is no header, and line {self.lines[0]} reads {name_nodes(self.row(0))}"
 
     def place(self, row: int, column: int) -> str:
         """Where a cell is, for a message."""
@@ -78,13 +88,16 @@ class Table:
         self, columns: Sequence[int], advice: Remedy, missing: Collection[str] = ()
     ) -> Numbers:
         """Some columns as floats, with NaN for blanks."""
-        return to_numbers(
-            self.cells[:, columns],
+        cells = self.raw[:, columns]
+        doubt_points = self.dialect.sep == ";"  # where points usually group thousands
+        plain = None if missing else plain_numbers(cells, self.dialect.decimal, doubt_points)
+        return plain or to_numbers(
+            cells.texts(),
             lambda k: self.place(k // len(columns), columns[k % len(columns)]),
             decimal=self.dialect.decimal,
             advice=advice,
             missing=missing,
-            doubt_points=self.dialect.sep == ";",  # where points usually group thousands
+            doubt_points=doubt_points,
         )
 
 

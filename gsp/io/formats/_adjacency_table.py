@@ -11,6 +11,7 @@ from gsp.io._ids import Matcher, clean, number_ids
 from gsp.io._numbers import is_text
 from gsp.io._table import Table
 from gsp.io._writing import id_cells
+from gsp.io.cells import Cells
 from gsp.io.formats._contents import Contents
 from gsp.io.formats._edge_list import names_ends
 
@@ -22,24 +23,26 @@ _EDGE_LIST_WIDTH = 4  # two ends, a weight and a time
 
 def is_adjacency(table: Table) -> bool:
     """Tell a matrix from an edge list, or ask."""
-    cells = table.cells
-    if names_ends(cells[0]) or min(cells.shape) < 2:
+    cells, first = table.raw, table.row(0)
+    if names_ends(first) or min(cells.shape) < 2:
         return False
-    numeric = not any(map(is_text, cells[1:_SAMPLE, 1:_SAMPLE].flat))
-    if _has_row_labels(table) and (numeric or not cells[0, 0]) and _labels_agree(cells, numeric):
+    numeric = not any(map(is_text, cells[1:_SAMPLE, 1:_SAMPLE].texts().flat))
+    if (numeric or not first[0]) and _has_row_labels(table) and _labels_agree(table, numeric):
         return True
     return numeric and _is_bare_matrix(cells)
 
 
-def _labels_agree(cells: Array, numeric: bool) -> bool:
+def _labels_agree(table: Table, numeric: bool) -> bool:
     """Whether the first row and column name the same nodes. If they nearly do, ask."""
-    down, across = map(set, _labels(cells[1:, 0], cells[0, 1:]))
-    width = cells.shape[1]
+    first = np.array(table.row(0), object)
+    _, row_labels = table.raw[1:, 0].distinct()
+    down, across = map(set, _labels(row_labels, first[1:]))
+    width = len(first)
     nested = width > _EDGE_LIST_WIDTH and (across <= down or down <= across)
     if across == down or nested:
         return True
     mostly_shared = len(across & down) > len(across) / 2
-    blank_corner = numeric and not cells[0, 0] and width > 3
+    blank_corner = numeric and not first[0] and width > 3
     if mostly_shared or blank_corner:
         raise OptionError(
             "The table looks like a matrix, but some labels are only on a row or only on a "
@@ -51,11 +54,14 @@ def _labels_agree(cells: Array, numeric: bool) -> bool:
     return False
 
 
-def _is_bare_matrix(cells: Array) -> bool:
+def _is_bare_matrix(raw: Cells) -> bool:
     """Whether numbers form a square, perhaps under a header. A small one may be an edge list."""
-    height, width = cells.shape
-    body = cells[1:] if height == width + 1 else cells
-    if len(body) != width or any(map(is_text, body[:, 0])):
+    height, width = raw.shape
+    if height not in (width, width + 1):
+        return False
+    cells = raw.texts()
+    body = cells[-width:]
+    if any(map(is_text, body[:, 0])):
         return False
     if width > _EDGE_LIST_WIDTH:
         return True
@@ -95,7 +101,7 @@ def adjacency_table(table: Table) -> Contents:
     labels = np.concatenate(_labels(down, across))
     if (labels == "").any():
         raise ValueError("A row or column of the matrix has no label. Name it, or delete it.")
-    rows, ids = number_ids(labels)
+    rows, ids = number_ids(Cells.of(labels))
     tails, heads = np.split(rows, [len(down)])
     for part in (tails, heads):
         counts = np.bincount(part)
@@ -112,12 +118,17 @@ def _labels(down: Array, across: Array) -> tuple[Array, Array]:
 
 
 def _has_row_labels(table: Table) -> bool:
-    corner, *across = table.cells[0]
-    down = table.cells[1:, 0]
-    if not (across and all(across) and any(down)):
+    corner, *across = table.row(0)
+    down = table.raw[1:, 0]
+    if not (across and all(across)) or down.are_blank().all():
         return False
-    numbered = is_text(corner) and not set(across).isdisjoint(down)
-    return not corner or numbered or all(map(is_text, down))
+    if not corner:
+        return True
+    if not (is_text(corner) or is_text(table.row(1)[0])):
+        return False  # as below, without a pass over a long list of numbered edges
+    _, labels = down.distinct()
+    numbered = is_text(corner) and not set(across).isdisjoint(labels)
+    return numbered or all(map(is_text, labels))
 
 
 def write_adjacency(graph: Graph, sep: str) -> bytes:

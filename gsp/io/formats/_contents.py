@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from gsp._errors import Option, OptionError, remedy
 from gsp._limits import check_memory
 from gsp._typing import Array, Node
-from gsp.graphs import Graph, Symmetrize, undirected
+from gsp.graphs import Graph, Symmetrize, arcs, undirected
 from gsp.io._names import IDS, TIMES, WEIGHTS, find, key
 from gsp.io._table import Dialect
 
@@ -66,6 +66,8 @@ class Contents:
         """Check the weights, and build the graph."""
         entries = self.entries
         ids = range(entries.shape[0]) if self.ids is None else self.ids
+        if self.pairs and not self.weighted and entries.data.all():
+            return _unweighted_graph(entries, ids, self.coords)
         if not self.weighted:
             entries = entries.copy()
             entries.data = np.where(entries.data == 0, 0.0, 1.0)  # so also a weight that is NaN
@@ -84,6 +86,16 @@ class Contents:
             return Graph(matrix, nodes=ids, coords=self.coords, symmetrize=symmetrize)
         except OverflowError as error:  # of a degree
             raise ValueError(str(error)) from None
+
+
+def _unweighted_graph(pairs: sp.coo_array, ids: Sequence[Node], coords: Array | None) -> Graph:
+    """The graph with an edge for each pair. Nothing can be wrong with it, so this is quick."""
+    tails, heads = pairs.coords
+    if coords is None and set(map(type, ids)) == {int} and set(ids) == set(range(len(ids))):
+        rows = np.array(ids)  # as `Graph` would order them, but before there is a matrix to permute
+        tails, heads, ids = rows[tails], rows[heads], range(len(ids))
+    entries = arcs(tails, heads, None, len(ids))
+    return Graph((entries + entries.T).sign(), nodes=ids, coords=coords)
 
 
 def usual_weight(names: Sequence[str], numeric: Sequence[str]) -> int | None:

@@ -14,6 +14,7 @@ from gsp.io._names import ENDS, WEIGHTS, find, find_group, key
 from gsp.io._numbers import is_number, is_text
 from gsp.io._table import Row, Table
 from gsp.io._writing import id_cells
+from gsp.io.cells import Cells
 from gsp.io.formats._contents import (
     NOT_WEIGHTS,
     OTHER_WEIGHTS,
@@ -48,12 +49,13 @@ def split_konect(text: str) -> tuple[str | None, str]:
 
 def edge_list(table: Table, konect: str | None, request: Request) -> Contents:
     """Read the edges of a table. `konect` is from `split_konect`."""
-    if table.cells.shape[1] < 2:
+    first = table.row(0)
+    if len(first) < 2:
         raise OptionError(
-            f"An edge needs two columns, but line {table.lines[0]} reads {table.cells[0, 0]!r}.",
+            f"An edge needs two columns, but line {table.lines[0]} reads {first[0]!r}.",
             *remedy("Pass {} with the character between them.", Option("sep")),
         )
-    if request.format is None and any(cell.startswith("{'") for cell in table.cells[0, 2:3]):
+    if request.format is None and any(cell.startswith("{'") for cell in first[2:3]):
         raise OptionError(
             f"Line {table.lines[0]} holds a dict, as NetworkX writes them.",
             *remedy(
@@ -66,17 +68,15 @@ def edge_list(table: Table, konect: str | None, request: Request) -> Contents:
     header = table.dialect.header
     if header is None:
         names = [str(choice) for choice in request.ends if not str(choice).isdecimal()]
-        header = any(name in list(table.cells[0]) for name in names) or _has_header(table)
+        header = any(name in first for name in names) or _has_header(table)
     if header:
-        table = table.under_header(or_data=True)
-        repeats = (table.cells == table.names).all(axis=1)  # in files joined end to end
-        table = table.take(~repeats | repeats.all())
+        table = _without_repeated_header(table.under_header(or_data=True))
 
     ends = _end_columns(table, request.ends)
     table = _without_disabled(table, ends[0])
-    pairs = table.cells[:, ends]
-    if (pairs == "").any():
-        row, side = np.argwhere(pairs == "")[0]
+    pairs = table.raw[:, ends]
+    if pairs.are_blank().any():
+        row, side = np.argwhere(pairs.are_blank())[0]
         raise OptionError(
             f"{table.place(row, ends[side])} is blank, but an edge needs two ends.",
             *remedy(
@@ -86,7 +86,7 @@ def edge_list(table: Table, konect: str | None, request: Request) -> Contents:
             ),
         )
     if konect == "bip":  # both sides count from 1
-        pairs = np.array(["left ", "right "], object) + pairs
+        pairs = Cells.of(np.array(["left ", "right "], object) + pairs.texts())
     rows, ids = number_ids(pairs)
     errors = _ERRORS.intersection(ids)
     if errors:
@@ -107,39 +107,49 @@ def edge_list(table: Table, konect: str | None, request: Request) -> Contents:
 
 def _has_header(table: Table) -> bool:
     """Whether the first row names the columns. Where it may as well be an edge, ask."""
-    first = table.cells[0]
-    below = table.cells[1:]
+    first = table.row(0)
+    below = table.raw[1:]
     if names_ends(first) or find_group(first, [("id", "label")]):
         return True
     if any(map(is_number, first)):  # a word among numbered nodes may be a title, as in "Roads 2024"
-        numbered = len(below) > 1 and all(map(str.isdigit, below[:_SAMPLE, :2].flat))
+        numbered = len(below) > 1 and all(map(str.isdigit, below[:_SAMPLE, :2].texts().flat))
         if not (numbered and is_text(first[0])):
             return False
         raise _header_or_edge(table)
     if len(first) == 2 and not len(below):
         return False
     over_numbers = [name for k, name in enumerate(first) if name and _is_numeric(below[:, k])]
-    if any((below[:, :2] == cell).any() for cell in first[:3]):
+    if any(below[:, :2].are(cell).any() for cell in first[:3]):
         return find(over_numbers, WEIGHTS) is not None
     if any(map(is_text, over_numbers)):
         return True
     # Twin names, such as gene1 and gene2, unless the nodes are named like that too.
     twins = _TWINS.fullmatch(" ".join(map(key, first[:2])))
-    if twins and not any(key(cell).startswith(twins[1]) for cell in below[:_SAMPLE, 0]):
+    if twins and not any(key(cell).startswith(twins[1]) for cell in below[:_SAMPLE, 0].texts()):
         return True
     raise _header_or_edge(table)
 
 
 def _header_or_edge(table: Table) -> ValueError:
     return OptionError(
-        f"Line {table.lines[0]} ({name_nodes(table.cells[0])}) may be a header or an edge.",
+        f"Line {table.lines[0]} ({name_nodes(table.row(0))}) may be a header or an edge.",
         *remedy("Pass {} or {}.", Option("header", True), Option("header", False)),
     )
 
 
-def _is_numeric(column: Array) -> bool:
+def _without_repeated_header(table: Table) -> Table:
+    """Drop the copies of the header in files that were joined end to end."""
+    repeats = np.flatnonzero(table.raw[:, 0].are(table.names[0]))
+    for column, name in enumerate(table.names):
+        repeats = repeats[table.raw[repeats, column].are(name)]
+    if 0 < len(repeats) < len(table.raw):
+        return table.take(np.delete(np.arange(len(table.raw)), repeats))
+    return table
+
+
+def _is_numeric(column: Cells) -> bool:
     """Whether most filled cells are numbers, so that a few bad ones are reported, not ignored."""
-    filled = column[column != ""][:_SAMPLE]
+    filled = column[np.flatnonzero(~column.are_blank())[:_SAMPLE]].texts()
     return 2 * sum(map(is_number, filled)) > len(filled)
 
 
@@ -178,7 +188,7 @@ def _end_columns(table: Table, chosen: tuple[str | int, ...]) -> list[int]:
 
 def _refuse_third_end(table: Table) -> None:
     """Ask if the third column of a table without a header may hold nodes, as in ``GA pp GB``."""
-    rows = table.cells[:_SAMPLE, :3]
+    rows = table.raw[:_SAMPLE, :3].texts()
     first, second, third = map(set, rows.T)
     words = all(map(is_text, third))
     alike = words or all(map(str.isdigit, first | third))
@@ -209,23 +219,26 @@ def _may_be_ends(table: Table, candidates: list[int]) -> bool:
     """Whether the first two of some columns can be taken for the ends."""
     if not 2 <= len(candidates) <= _MOST_CANDIDATES:
         return False
-    tails, heads = table.cells[:, candidates[:2]].T
-    if len(candidates) > 2 and set(tails).isdisjoint(heads):
+    tails, heads = (table.raw[:, column] for column in candidates[:2])
+    if len(candidates) > 2 and set(tails.distinct()[1]).isdisjoint(heads.distinct()[1]):
         return False
     return not (_holds_fractions(tails[:_SAMPLE]) or _holds_fractions(heads[:_SAMPLE]))
 
 
-def _holds_fractions(column: Array) -> bool:
-    fractions = (cell for cell in column if is_number(cell) and re.search("[.,]", cell))
+def _holds_fractions(column: Cells) -> bool:
+    fractions = (cell for cell in column.texts() if is_number(cell) and re.search("[.,]", cell))
     return _is_numeric(column) and any(as_integer(cell) is None for cell in fractions)
 
 
 def _without_disabled(table: Table, column: int) -> Table:
     """Drop lines such as ``#3 4`` among numbered nodes. Among names, ``#tag`` is a node."""
-    cells = table.cells[:, column]
-    marked = np.array([cell[:1] in "#%" and cell[1:].isdigit() for cell in cells], bool)
-    if marked.any() and not marked.all() and all(map(str.isdigit, cells[~marked])):
-        return table.take(~marked)
+    cells = table.raw[:, column]
+    if not (cells.start_with("#").any() or cells.start_with("%").any()):
+        return table
+    codes, texts = cells.distinct()
+    marked = np.array([text[:1] in "#%" and text[1:].isdigit() for text in texts], bool)
+    if marked.any() and not marked.all() and all(map(str.isdigit, texts[~marked])):
+        return table.take(~marked[codes])
     return table
 
 
@@ -233,14 +246,15 @@ def _weight_column(table: Table, ends: list[int], weight: Weight, *, konect: boo
     if weight != "auto":
         return None if weight is None else table.column("weight", weight)
     others = [k for k in range(len(table.names)) if k not in ends]
-    numeric = [k for k in others if _is_numeric(table.cells[:, k])]
+    numeric = [k for k in others if _is_numeric(table.raw[:, k])]
     if any(table.names):
         names = [table.names[k] for k in others]
         found = usual_weight(names, [table.names[k] for k in numeric])
         return None if found is None else others[found]
     if not numeric:
         return None
-    unix_times = all(re.fullmatch(r"\d{9,}", cell) for cell in table.cells[:_SAMPLE, numeric[0]])
+    sample = table.raw[:_SAMPLE, numeric[0]].texts()
+    unix_times = all(re.fullmatch(r"\d{9,}", cell) for cell in sample)
     if not konect and (len(numeric) > 1 or unix_times):
         raise OptionError(
             f"Cannot tell whether column {numeric[0]} holds weights: {table.describe()}.",
@@ -267,15 +281,16 @@ def _presence(table: Table, loops: Array) -> Array:
     """Weights of 1, except for the loops of weight 0 with which `write_edges` lists a node."""
     if list(table.names) != _HEADER:
         return np.ones(len(loops))
-    return np.where(loops & (table.cells[:, 2] == "0.0"), 0.0, 1.0)
+    return np.where(loops & table.raw[:, 2].are("0.0"), 0.0, 1.0)
 
 
 def _directed(table: Table, ends: list[int]) -> Array:
     """The rows that Gephi's Type column marks as arcs."""
     column = find(table.names, ["type"])
     if column is None or column in ends:
-        return np.zeros(len(table.cells), bool)
-    return np.array([cell.casefold() == "directed" for cell in table.cells[:, column]], bool)
+        return np.zeros(len(table.raw), bool)
+    codes, kinds = table.raw[:, column].distinct()
+    return np.array([kind.casefold() == "directed" for kind in kinds], bool)[codes]
 
 
 def write_edges(graph: Graph, sep: str) -> bytes:
