@@ -105,7 +105,8 @@ def verification(verification: Verification, *, ax: Axes | None = None) -> Axes:
 
     The dashed lines are the threshold Λ: a node is low-pass above it, and predicted so to its
     right. The theorem keeps every node out of the shaded side of the diagonal. Nodes that it does
-    not cover are left out, and any that contradict it are crossed in red.
+    not cover are left out, and any that contradict it are crossed in red. If all lie on one
+    side of the vertical line, the legend says that the check is empty.
 
     Parameters
     ----------
@@ -156,7 +157,9 @@ def verification(verification: Verification, *, ax: Axes | None = None) -> Axes:
     if p != 2:
         shade = ax.fill_between(ends, ends, ends[int(p > 2)], color=MIST, alpha=0.6, linewidth=0)
         entries.append((shade, "ruled out by the theorem"))
-    legend(ax, entries, loc="lower right" if p <= 2 else "upper left", fontsize="x-small")
+    title = "an empty check: one regime is predicted" if verification.is_empty else None
+    corner = "lower right" if p <= 2 else "upper left"
+    legend(ax, entries, loc=corner, fontsize="x-small", title=title, title_fontsize="x-small")
     return ax
 
 

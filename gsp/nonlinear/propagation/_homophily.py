@@ -11,7 +11,6 @@ from gsp.graphs import Graph, entry_rows, is_missing, is_table, labelled, node_i
 
 _UNLABELLED = -1
 _DIGITS = 7  # cut-offs are measured to 1e-8, so those that agree in this many digits are tied
-_EXPLAINED = 1e-9  # the share of a quantity's ranks that is only rounding, once another is removed
 
 
 def local_homophily(graph: Graph, labels: Any) -> Array:
@@ -25,19 +24,11 @@ def local_homophily(graph: Graph, labels: Any) -> Array:
     return np.divide(alike, neighbours, out=np.full(graph.n_nodes, np.nan), where=neighbours > 0)
 
 
-def rank_correlation(a: Array, b: Array, *, given: Array | None = None) -> float | None:
-    """Spearman's correlation, after the ranks of `given` are regressed out. None if undefined."""
-    if len(a) < 2:
-        return None
-    ranks = np.column_stack([_centred_ranks(a), _centred_ranks(b)])
-    rest = ranks
-    if given is not None:
-        other = _centred_ranks(given)[:, None]
-        rest = ranks - other @ np.linalg.lstsq(other, ranks)[0]
-    sizes = np.linalg.norm(rest, axis=0)
-    if (sizes <= _EXPLAINED * np.linalg.norm(ranks, axis=0)).any():
-        return None
-    return float(rest[:, 0] @ rest[:, 1] / sizes.prod())
+def rank_correlation(a: Array, b: Array) -> float | None:
+    """Spearman's correlation, with values that differ by rounding tied. None if one is constant."""
+    first, second = _centred_ranks(a), _centred_ranks(b)
+    size = np.linalg.norm(first) * np.linalg.norm(second)
+    return float(first @ second / size) if size > 0 else None
 
 
 def _centred_ranks(values: Array) -> Array:

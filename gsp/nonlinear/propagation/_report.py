@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gsp._typing import Array
+from gsp.graphs import counted
 
 if TYPE_CHECKING:
     from gsp.nonlinear.propagation._verification import Verification
@@ -95,28 +96,30 @@ def _scales(check: Verification) -> list[str]:
 
 
 def _homophily(check: Verification, homophily: Array) -> list[str]:
-    counted = check.applies & ~np.isnan(homophily)
-    shares, cutoffs = homophily[counted], check.measured_cutoff[counted] / check.regimes.band
+    included = check.applies & ~np.isnan(homophily)
+    shares, cutoffs = homophily[included], check.measured_cutoff[included] / check.regimes.band
     correlation = check.homophily_correlation
     if correlation is None:
         return [
             f"Local homophily: no correlation is defined, as it or the cut-off does not vary over "
             f"the {len(shares):,} labelled nodes that have a labelled neighbour."
         ]
-    partial = check.homophily_correlation_given_degree
-    beside_degree = "undefined" if partial is None else f"{partial:+.2f}"
-    groups = {"under 1/3": shares < 1 / 3, "between": (shares >= 1 / 3) & (shares <= 2 / 3)}
-    groups["over 2/3"] = shares > 2 / 3
-    medians = ", ".join(
-        f"{np.median(cutoffs[nodes]):.3g} {name} ({nodes.sum():,})"
+    of_noise = check.noise_correlation or 0.0
+    groups = {
+        "under 1/3": shares < 1 / 3,
+        "from 1/3 to 2/3": (shares >= 1 / 3) & (shares <= 2 / 3),
+        "over 2/3": shares > 2 / 3,
+    }
+    medians = "; ".join(
+        f"{name}, {np.median(cutoffs[nodes]):.3g} ({counted(nodes.sum(), 'node')})"
         for name, nodes in groups.items()
         if nodes.any()
     )
     return [
-        f"Rank correlation of cut-off with local homophily: {correlation:+.2f}, and "
-        f"{beside_degree} with degree held fixed, over {len(shares):,} nodes. It is positive if "
-        "nodes among their own class are nearer to low-pass.",
-        f"Median cut-off by local homophily (and nodes): {medians}.",
+        f"Rank correlation of cut-off with local homophily: {correlation:+.2f}, where noise gives "
+        f"{of_noise:+.2f}, on {len(shares):,} nodes. It is positive if nodes among their own class "
+        "are nearer to low-pass.",
+        f"Median cut-off over the band, by local homophily: {medians}.",
     ]
 
 

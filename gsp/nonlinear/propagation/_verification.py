@@ -61,8 +61,8 @@ class Verification:
     homophily : (n,) ndarray or None
         With labels, the share of each node's labelled neighbours that have its class. NaN at a node
         without a label, or without such a neighbour.
-    degrees : (n,) ndarray or None
-        With labels, the degrees of the graph.
+    noise_cutoff : (n,) ndarray or None
+        With labels, the cut-offs that standard Gaussian noise of the shape of x has.
     """
 
     regimes: Regimes
@@ -72,7 +72,7 @@ class Verification:
     misfit: float
     largest_frequency: float
     homophily: Array | None = None
-    degrees: Array | None = None
+    noise_cutoff: Array | None = None
 
     @property
     def predicted(self) -> Array:
@@ -149,22 +149,21 @@ class Verification:
 
         It is None without labels, or if either does not vary.
         """
-        return self._correlation(None)
+        return self._correlation(self.measured_cutoff)
 
     @property
-    def homophily_correlation_given_degree(self) -> float | None:
-        """`homophily_correlation`, without what the ranks of the degrees explain.
+    def noise_correlation(self) -> float | None:
+        """`homophily_correlation` for Gaussian noise in place of the signal: the figure to beat.
 
         Gradients are divided by √degree, so even the cut-offs of noise follow the degrees.
         """
-        return self._correlation(self.degrees)
+        return self._correlation(self.noise_cutoff)
 
-    def _correlation(self, given: Array | None) -> float | None:
-        if self.homophily is None:
+    def _correlation(self, cutoff: Array | None) -> float | None:
+        if self.homophily is None or cutoff is None:
             return None
         nodes = self.applies & ~np.isnan(self.homophily)
-        given = None if given is None else given[nodes]
-        return rank_correlation(self.measured_cutoff[nodes], self.homophily[nodes], given=given)
+        return rank_correlation(cutoff[nodes], self.homophily[nodes])
 
     def __repr__(self) -> str:
         return (
@@ -222,7 +221,7 @@ def verify_proposition1(
     n_probes : int
         At least 8.
     rng : int or Generator
-        The source of the probes.
+        The source of the probes, and of the noise that labels are compared with.
     step : callable, optional
         Another implementation to check. ``step(F, X)`` takes two (n, channels) float64 arrays and
         returns the next F, using the same ε. By default the kernel behind `message_passing` and
@@ -251,7 +250,8 @@ def verify_proposition1(
     shape = graph.n_nodes, check_count("n_probes", n_probes, least=_FEWEST_PROBES)
     size = _BYTES_PER_PROBE_ENTRY * graph.n_nodes * shape[1]
     check_memory(size, f"{n_probes:,} probes", "Lower n_probes; the default is enough.")
-    probes = np.random.default_rng(rng).standard_normal(shape)
+    rng = np.random.default_rng(rng)
+    probes = rng.standard_normal(shape)
     amplitude = _PROBE_SIZE * eps
     state = np.hstack([x, amplitude * probes])
     next_state = np.asarray(step(state, np.zeros_like(state)))
@@ -260,6 +260,10 @@ def verify_proposition1(
     operator = _laplacian_from_gradient(graph, x, p, eps)
     cutoff, misfit = _fit_responses(probes, operator @ probes, output, kappa)
     frequencies = lanczos(operator, probes[:, 0], _LANCZOS_STEPS).ritz().values
+
+    noise_cutoff = None
+    if labels is not None:
+        noise_cutoff = filter_regimes(graph, rng.standard_normal(x.shape), p=p, mu=mu).cutoff
 
     neighbours = neighbour_counts(graph)
     applies = (neighbours > 0) & (graph.adjacency.diagonal() == 0)
@@ -271,7 +275,7 @@ def verify_proposition1(
         misfit=float(misfit.max(initial=0)),
         largest_frequency=float(frequencies.max(initial=0)),
         homophily=homophily,
-        degrees=None if labels is None else graph.degrees,
+        noise_cutoff=noise_cutoff,
     )
 
 

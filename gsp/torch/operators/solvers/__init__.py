@@ -1,8 +1,9 @@
 """The core's solvers under autograd. None keeps its iterates, so memory does not grow with depth.
 
-`_regularization` states an `_objective`, sharpens the core's minimiser by `_newton`, and gets the
-gradients from one `_adjoint` solve. `_filtering` applies a `_response`, and differentiates it as a
-`_chebyshev` series or in the `_eigenbasis`. `_first_order` joins such NumPy code to torch.
+`_regularization` asks for a `_minimiser`, which states an `_objective`, sharpens the core's
+solution by `_newton`, and gets the gradients from one `_adjoint` solve. `_filtering` applies a
+`_response`, and differentiates it as a `_chebyshev` series or in the `_eigenbasis`. `_first_order`
+joins such NumPy code to torch.
 """
 
 from gsp.torch.operators.solvers._filtering import apply_filter

@@ -24,6 +24,7 @@ from gsp.torch.operators.solvers._objective import LEAST_EPS, Hessian, Objective
 
 _MOST_ROUNDS = 8  # of iterative refinement; one or two are usual
 _MARGIN = 0.03  # conjugate gradients measure the error in another norm, so they aim lower
+_NO_CURVATURE = 1e-8  # beside that of the secants
 _LEAST_RTOL = 1e-14  # the rounding of a sum of flows
 _FINEST_SOLVE = 1e-10  # beyond it a new round, from the true residual, does better
 
@@ -37,12 +38,14 @@ class Gradients(NamedTuple):
     log_capacity: Array  # (edges,)
     log_edge_scale: Array  # (edges,), for a factor on an edge's row of D
     log_node_scale: Array  # (nodes,), for a factor on a node's column of D
+    is_unique: bool  # or else the loss depends on a value that is free to move
 
 
 class _Adjoint(NamedTuple):
     values: Array
     differences: Array
     at_fixed: Array  # the part of b that ends up at each fixed value
+    is_unique: bool = True
 
 
 def gradients(objective: Objective, f: Array, b: Array, rtol: float) -> Gradients:
@@ -70,12 +73,22 @@ def gradients(objective: Objective, f: Array, b: Array, rtol: float) -> Gradient
         log_capacity=work * linear.across,
         log_edge_scale=work * (linear.across + linear.along),
         log_node_scale=unit * for_node_scale.sum(axis=0),
+        is_unique=adjoint.is_unique and not _slides(objective, linear, adjoint, b),
     )
 
 
 def plateau_gap(rtol: float) -> float:
     """The duality gap that sets the plateaus of total variation apart. Errors go as its root."""
     return max(rtol**2, 1e-12)
+
+
+def _slides(objective: Objective, linear: Linearization, adjoint: _Adjoint, b: Array) -> bool:
+    """Whether v stretches edges along their differences, which at p = 1 costs nothing."""
+    if objective.p > 1 or objective.is_total_variation or objective.mass.all():
+        return False
+    squares = np.square(adjoint.differences).sum(axis=0)
+    with_secants = (objective.edges.capacity * linear.across) @ squares
+    return bool(np.vdot(b, adjoint.values) < _NO_CURVATURE * with_secants)
 
 
 def _refined(hessian: Hessian, b: Array, rtol: float) -> _Adjoint:
@@ -127,13 +140,14 @@ def _on_plateaus(objective: Objective, g: Array, b: Array, rtol: float) -> _Adjo
     is_fixed = np.isinf(mass)
     loads = np.bincount(plateau, null * b[0], count)
     masses = np.bincount(plateau, null**2 * mass, count)
-    if not masses.all():
+    is_unique = not loads[masses == 0].any()
+    if not is_unique:
         loads = _handed_on(edges, g, plateau, masses, loads, rtol)
     shifts = np.divide(loads, 2 * masses, out=np.zeros(count), where=masses > 0)
     shares = loads / np.maximum(np.bincount(plateau, is_fixed, count), 1)
     values = (null * shifts[plateau])[None]
     at_fixed = np.where(is_fixed, shares[plateau] / null, 0)[None]
-    return _Adjoint(values, np.where(is_flat, 0, edges.differences(values)), at_fixed)
+    return _Adjoint(values, np.where(is_flat, 0, edges.differences(values)), at_fixed, is_unique)
 
 
 def _handed_on(

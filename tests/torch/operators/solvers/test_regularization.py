@@ -146,6 +146,17 @@ def test_a_value_that_is_free_at_p_1_keeps_its_place_between_its_neighbours():
     assert_close(x.grad, [1 - share, 0, 0, share], 1e-6)
 
 
+@pytest.mark.parametrize("channels", [1, 2])
+def test_such_a_value_has_no_gradient_for_the_weights(channels):
+    x = torch.tensor([[3, 1], [np.nan, np.nan], [9, 2]])[:, :channels]
+    w = leaf([1, 1, 1, 1])
+    with pytest.warns(UserWarning, match="free to move|may not be unique"):
+        functional.inpaint(path(3), x, p=1, coupled=True, edge_weight=w)[1, 0].backward()
+    w = leaf([1, 1, 2, 2])
+    functional.inpaint(path(3), x, p=1, coupled=True, edge_weight=w)[1, 0].backward()
+    assert abs(w.grad).max() < 1e-9
+
+
 @pytest.mark.parametrize("p", [1, 1.5, 3, 10])
 def test_an_unknown_branch_follows_the_node_that_it_hangs_on(p):
     graph = gsp.Graph.from_edges([(0, 1), (1, 2), (1, 3), (3, 4), (4, 5), (3, 5)], [2] + [1] * 5)
