@@ -111,7 +111,7 @@ def _homophily(check: Verification, homophily: Array) -> list[str]:
         "over 2/3": shares > 2 / 3,
     }
     medians = "; ".join(
-        f"{name}, {np.median(cutoffs[nodes]):.3g} ({counted(nodes.sum(), 'node')})"
+        f"{name}, {np.median(cutoffs[nodes]):.3g} ({counted(int(nodes.sum()), 'node')})"
         for name, nodes in groups.items()
         if nodes.any()
     )

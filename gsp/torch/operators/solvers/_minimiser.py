@@ -1,4 +1,4 @@
-"""A minimiser and its pullback, on arrays: from the core's solution to the gradient of each input."""
+"""A minimiser and its pullback, on arrays: from the core's solution to each input's gradient."""
 
 from dataclasses import dataclass
 

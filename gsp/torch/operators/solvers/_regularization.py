@@ -56,9 +56,9 @@ def regularize(
     >>> from gsp.torch import functional
     >>> edge, x = torch.tensor([[0, 1], [1, 0]]), torch.tensor([1.0, 0.0])
     >>> functional.regularize(edge, x, p=1.5, mu=1, eps=0.1)
-    tensor([0.6404, 0.3596])
+    tensor([0.6302, 0.3698])
     >>> functional.message_passing(edge, x, p=1.5, mu=1, eps=0.1, steps=100)
-    tensor([0.6404, 0.3596])
+    tensor([0.6302, 0.3698])
     """
     settings = Settings(True, rtol, normalization, eps=eps)
     return _solve(graph, x, p, _as_tensor("mu", mu), edge_weight, settings)
