@@ -14,6 +14,7 @@ import numpy as np
 _SECONDS = 3  # for the repeats of a case, once it has had the least number
 _LEAST, _MOST = 3, 50
 _QUICK = 1  # a call of fewer seconds than this is made twice in each turn
+_IN_THE_RUNNING = 2  # times the least time, within which a peer gets a second try
 _SLOW = 4  # a call of more seconds than this is not repeated
 
 
@@ -24,6 +25,7 @@ class Contest:
     ours: Callable
     peer: Callable
     check: Callable
+    winner: str | None = None  # the peer's name, if it was the quickest of several
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,16 @@ def agree(rtol):
                 raise AssertionError(f"The answers differ by {error:.1e}, more than {rtol:g}.")
 
     return check
+
+
+def against_quickest(ours, peers, check):
+    """A contest with the quickest of some named peers. Any that is far behind gets one try."""
+    seconds = {name: _timed(peer)[1] for name, peer in peers.items()}
+    for name, peer in peers.items():
+        if seconds[name] < _IN_THE_RUNNING * min(seconds.values()):
+            seconds[name] = min(seconds[name], _timed(peer)[1])
+    winner = min(seconds, key=seconds.get)
+    return Contest(ours, peers[winner], check, winner)
 
 
 def measure(case):

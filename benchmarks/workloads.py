@@ -52,3 +52,14 @@ def cloud(n=50_000):
 
 
 FAMILIES = {"2-D": plane, "3-D": cube, "power law": power_law, "12-D": cloud}
+
+
+def connected(family):
+    """The largest component of one of the four graphs, with its nodes numbered from 0."""
+    return gsp.Graph(FAMILIES[family]().largest_component().adjacency)
+
+
+def renewed(graph):
+    """The graph, after it has forgotten what it kept from earlier calls."""
+    graph._derived.clear()  # noqa: SLF001
+    return graph
