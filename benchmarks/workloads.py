@@ -61,5 +61,5 @@ def connected(family):
 
 def renewed(graph):
     """The graph, after it has forgotten what it kept from earlier calls."""
-    graph._derived.clear()  # noqa: SLF001
+    graph._derived.clear()
     return graph

@@ -8,14 +8,13 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from gsp._kernels.jit import inlined, kernel
-from gsp._kernels.lanes import load, prefetch, store, zero
+from gsp._kernels.jit import kernel
+from gsp._kernels.lanes import load, store
 from gsp._kernels.layout import empty_like
 from gsp._kernels.products import Csr
+from gsp._kernels.rows import row_product
 from gsp._kernels.threads import over_rows
 from gsp._typing import Array
-
-_STREAM_AHEAD = 256  # entries: left to itself, the processor fetches the matrix too late
 
 
 def combine(
@@ -58,17 +57,6 @@ def _mapping(low: float, high: float, factor: int) -> tuple[float, float]:
     return 2 * factor / (high - low), factor * (high + low) / (high - low)
 
 
-@inlined
-def _row_product(indptr: Array, indices: Array, data: Array, x: Array, i: int) -> Array:
-    """Row i times x. An unsigned i spares Numba's test for a negative one."""
-    acc, first = zero(x), np.uintp(indptr[i])
-    prefetch(data, first + _STREAM_AHEAD, 0)  # past the end this is harmless: nothing is read
-    prefetch(indices, first + _STREAM_AHEAD, 0)
-    for k in range(first, np.uintp(indptr[i + np.uintp(1)])):
-        acc = acc + data[k] * load(x, indices[k], 0)
-    return acc
-
-
 @kernel
 def _combine_step(
     start: int,
@@ -85,7 +73,7 @@ def _combine_step(
 ) -> None:
     weight = weights[0]
     for i in range(np.uintp(start), np.uintp(stop)):
-        term = scale * _row_product(indptr, indices, data, current, i)
+        term = scale * row_product(indptr, indices, data, current, i)
         term = term - (shift * load(current, i, 0) + load(previous, i, 0))
         store(previous, i, 0, term + weight * load(stack, i, 0))
     for f in range(1, len(weights)):  # apart, so that a single filter has the tightest loop
@@ -110,7 +98,7 @@ def _spread_step(
     stack: Array,
 ) -> None:
     for i in range(np.uintp(start), np.uintp(stop)):
-        term = scale * _row_product(indptr, indices, data, current, i)
+        term = scale * row_product(indptr, indices, data, current, i)
         term = term - (shift * load(current, i, 0) + load(previous, i, 0))
         store(previous, i, 0, term)
         for f in range(len(weights)):

@@ -1,25 +1,28 @@
 """The sparse factorisation A = L D Lᵀ, without pivoting and a column of L at a time.
 
 Row i of L holds the paths of the elimination tree from i's earlier neighbours to i, so the pattern
-of the factor is known before any of it is computed.
+of the factor is known before any of it is computed. A *supernode* is a run of columns that have the
+same rows below it. They share one list of those rows, and update a later column together, in dense
+loops (Ng and Peyton, 1993).
 
 For a Laplacian plus a diagonal, a pivot is not found by subtracting from the diagonal. It is the
 sum of the node's remaining weights and its link to the ground (Grassmann, Taksar and Heyman, 1985).
 Every entry of the factor is then right to rounding, for weights of any range.
 """
 
+from collections.abc import Callable, Iterable
+from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from gsp._kernels.jit import inlined, kernel
-from gsp._kernels.lanes import load, n_blocks, store
-from gsp._kernels.layout import pack, unpack
+from gsp._kernels.lanes import load, store, zero
 from gsp._kernels.products import Csr
 from gsp._typing import Array
 
 _EPS = float(np.finfo(np.float64).eps)
-_ONE = np.uint64(1)  # Numba would add a plain 1 to an unsigned index in floating point
+_OPERATIONS_PER_CALL = 1e9  # a fraction of a second, after which Ctrl-C is heard
 
 
 class Tree(NamedTuple):
@@ -38,33 +41,59 @@ class Tree(NamedTuple):
 
 
 class Factor(NamedTuple):
-    """L in compressed columns, without its diagonal of ones, and the diagonal of D."""
+    """L in compressed columns, without its diagonal of ones, and the diagonal of D.
+
+    The rows of column j are the last ``starts[j + 1] - starts[j]`` of ``rows[: row_ends[j]]``.
+    """
 
     starts: Array
+    row_ends: Array
     rows: Array
     values: Array
     pivots: Array
 
     @classmethod
-    def of(cls, tree: Tree, ground: Array | None = None) -> Self:
-        """Factorise a positive definite matrix. For a Laplacian, give its added diagonal."""
-        n = len(tree.sizes)
-        starts = np.r_[0, tree.sizes.cumsum()].astype(np.uint64)
-        rows = np.empty(starts[-1], tree.matrix.indices.dtype)
-        indptr, indices, _ = tree.matrix
-        _find_rows(indptr, indices, tree.parents, starts[:-1].copy(), np.full(n, -1), rows)
-        factor = cls(starts, rows, np.empty(len(rows)), np.empty(n))
-        scratch = np.zeros(n), starts[:-1].copy(), np.full(n, -1), np.full(n, -1)
-        _eliminate(
-            *tree.matrix, np.empty(0) if ground is None else ground.copy(), *factor, *scratch
-        )
+    def of(
+        cls,
+        tree: Tree,
+        ground: Array | None = None,
+        watch: Callable[[list[tuple[int, int]]], Iterable[tuple[int, int]]] = iter,
+    ) -> Self:
+        """Factorise a positive definite matrix. For a Laplacian, give its added diagonal.
+
+        The Laplacian's own diagonal is then not read. The spans of columns pass through `watch`.
+        """
+        matrix, parents, sizes = tree
+        n = len(sizes)
+        continues = np.r_[False, (parents[:-1] == np.arange(1, n)) & (sizes[:-1] == sizes[1:] + 1)]
+        firsts = np.maximum.accumulate(np.where(continues[:n], 0, np.arange(n)))
+        row_ends = np.cumsum(np.where(continues[:n], 0, sizes))
+        rows = np.empty(row_ends.max(initial=0), matrix.indices.dtype)
+        lasts = np.cumsum(np.bincount(firsts, minlength=n))[firsts] - 1
+        _find_rows(matrix.indptr, matrix.indices, parents, firsts, lasts, row_ends - sizes, rows)
+
+        factor = cls(np.r_[0, sizes.cumsum()], row_ends, rows, np.empty(sizes.sum()), np.empty(n))
+        ground = np.empty(0) if ground is None else ground.copy()
+        waiting = _Waiting(np.full(n, -1), np.full(n, -1), np.zeros(n, np.int64))
+        scratch = np.zeros(n), np.empty(n)
+        calls = np.cumsum(np.square(sizes, dtype=float)) // _OPERATIONS_PER_CALL
+        limits = [0, *(np.flatnonzero(np.diff(calls)) + 1).tolist(), n]
+        for span in watch(list(pairwise(limits))):
+            _eliminate(*span, matrix, ground, firsts, lasts, factor, waiting, *scratch)
         return factor
 
-    def solve(self, b: Array) -> Array:
-        """A⁻¹ b, for an (n,) or (n, channels) array."""
-        x = pack(b.astype(np.float64))
-        _substitute(*self, x)
-        return unpack(x, b)
+    def substitute(self, packed: Array) -> Array:
+        """Overwrite one packed block of channels b with A⁻¹ b, and return it."""
+        _substitute(*self, packed)
+        return packed
+
+
+class _Waiting(NamedTuple):
+    """Each finished supernode, named by its last column, waits for the next of its rows."""
+
+    first: Array  # for each row, the head of a linked list
+    following: Array
+    n_rows_left: Array
 
 
 @kernel
@@ -89,84 +118,130 @@ def _grow(
 
 @kernel
 def _find_rows(
-    indptr: Array, indices: Array, parents: Array, ends: Array, seen_by: Array, rows: Array
+    indptr: Array,
+    indices: Array,
+    parents: Array,
+    firsts: Array,
+    lasts: Array,
+    ends: Array,
+    rows: Array,
 ) -> None:
-    """Append each row i to the columns on its paths, so that every column's rows ascend."""
+    """Append each row i to the supernodes on its paths, so that every list of rows ascends."""
+    seen_by = np.full(len(parents), -1)
     for i in range(len(parents)):
         for k in range(indptr[i], indptr[i + 1]):
             j = np.int64(indices[k])
-            while j < i and seen_by[j] != i:
-                seen_by[j] = i
-                rows[ends[j]] = i
-                ends[j] += _ONE
-                j = parents[j]
+            while 0 <= j < i and seen_by[firsts[j]] != i:
+                first = firsts[j]
+                seen_by[first] = i
+                rows[ends[first]] = i
+                ends[first] += 1
+                j = parents[lasts[j]]
 
 
 @kernel
 def _eliminate(
-    indptr: Array,
-    indices: Array,
-    data: Array,
+    start: int,
+    stop: int,
+    matrix: Csr,
     ground: Array,
-    starts: Array,
-    rows: Array,
-    values: Array,
-    pivots: Array,
+    firsts: Array,
+    lasts: Array,
+    factor: Factor,
+    waiting: _Waiting,
     column: Array,
-    cursors: Array,
-    first_waiting: Array,
-    next_waiting: Array,
+    update: Array,
 ) -> None:
-    """Each finished column waits, in a linked list, for the next row in which it has an entry."""
+    """Compute some columns, each from the matrix and the earlier columns that have its row."""
+    indptr, indices, data = matrix
+    starts, row_ends, rows, values, pivots = factor
     is_laplacian = len(ground) > 0
-    for j in range(len(pivots)):
+    for j in range(start, stop):
+        row_size = 0.0
         for k in range(indptr[j], indptr[j + 1]):
+            row_size += abs(data[k])
             if indices[k] >= j:
                 column[indices[k]] += data[k]
-        diagonal = column[j]
 
-        earlier = first_waiting[j]
-        while earlier >= 0:
-            following = next_waiting[earlier]
-            at, end = cursors[earlier], starts[earlier + 1]
-            entry = values[at] * pivots[earlier]
-            for k in range(at, end):
-                column[rows[k]] -= values[k] * entry
-            if is_laplacian:
-                ground[j] -= values[at] * ground[earlier]  # the entries of L are negative
-            cursors[earlier] = at + _ONE
-            if at + _ONE < end:
-                _wait(earlier, rows[at + _ONE], first_waiting, next_waiting)
-            earlier = following
+        size = starts[j + 1] - starts[j]
+        if firsts[j] < j:
+            _subtract_columns(factor, firsts[j], j, size + 1, column, update)
+        last = waiting.first[j]
+        while last >= 0:
+            following, n_rows = waiting.following[last], waiting.n_rows_left[last]
+            _subtract_columns(factor, firsts[last], last + 1, n_rows, column, update)
+            _wait(factor, waiting, last, n_rows - 1)
+            last = following
 
+        own_rows = rows[row_ends[j] - size : row_ends[j]]
+        own_values = values[starts[j] : starts[j + 1]]
         pivot = column[j]
         if is_laplacian:
             pivot = ground[j]
-            for k in range(starts[j], starts[j + 1]):
-                pivot -= column[rows[k]]
-        pivots[j] = pivot if pivot else _EPS * diagonal  # as if rounding had gone the other way
-        for k in range(starts[j], starts[j + 1]):
-            values[k] = column[rows[k]] / pivots[j]
-            column[rows[k]] = 0
-        if starts[j] < starts[j + 1]:
-            _wait(j, rows[starts[j]], first_waiting, next_waiting)
+            for i in own_rows:
+                pivot -= column[i]  # these entries are negative
+        pivots[j] = pivot if pivot else _EPS * row_size  # as if rounding had gone the other way
+        for k in range(size):
+            own_values[k] = column[own_rows[k]] / pivots[j]
+            column[own_rows[k]] = 0
+            if is_laplacian:
+                ground[own_rows[k]] -= own_values[k] * ground[j]
+        if j == lasts[j]:
+            _wait(factor, waiting, j, size)
 
 
 @inlined
-def _wait(column: int, row: int, first_waiting: Array, next_waiting: Array) -> None:
-    next_waiting[column] = first_waiting[row]
-    first_waiting[row] = column
+def _subtract_columns(
+    factor: Factor, first: int, stop: int, n_rows: int, column: Array, update: Array
+) -> None:
+    """Subtract what the last rows of some columns of a supernode give the topmost row's column."""
+    starts, row_ends, rows, values, pivots = factor
+    for k in range(n_rows):
+        update[k] = 0
+    j = first
+    while j + 4 <= stop:  # four at a time, to read and write the update less often
+        a, b = values[starts[j + 1] - n_rows :], values[starts[j + 2] - n_rows :]
+        c, d = values[starts[j + 3] - n_rows :], values[starts[j + 4] - n_rows :]
+        by_a, by_b = a[0] * pivots[j], b[0] * pivots[j + 1]
+        by_c, by_d = c[0] * pivots[j + 2], d[0] * pivots[j + 3]
+        for k in range(n_rows):
+            update[k] += (by_a * a[k] + by_b * b[k]) + (by_c * c[k] + by_d * d[k])
+        j += 4
+    while j < stop:
+        a = values[starts[j + 1] - n_rows :]
+        by_a = a[0] * pivots[j]
+        for k in range(n_rows):
+            update[k] += by_a * a[k]
+        j += 1
+    shared_rows = rows[row_ends[first] - n_rows :]
+    for k in range(n_rows):
+        column[shared_rows[k]] -= update[k]
+
+
+@inlined
+def _wait(factor: Factor, waiting: _Waiting, last: int, n_rows_left: int) -> None:
+    if n_rows_left:
+        row = factor.rows[factor.row_ends[last] - n_rows_left]
+        waiting.n_rows_left[last] = n_rows_left
+        waiting.following[last] = waiting.first[row]
+        waiting.first[row] = last
 
 
 @kernel
-def _substitute(starts: Array, rows: Array, values: Array, pivots: Array, x: Array) -> None:
-    for block in range(n_blocks(x)):
-        for j in range(len(x)):
-            known = load(x, j, block)
-            for k in range(starts[j], starts[j + 1]):
-                store(x, rows[k], block, load(x, rows[k], block) - values[k] * known)
-        for j in range(len(x) - 1, -1, -1):
-            acc = (1 / pivots[j]) * load(x, j, block)
-            for k in range(starts[j], starts[j + 1]):
-                acc = acc - values[k] * load(x, rows[k], block)
-            store(x, j, block, acc)
+def _substitute(
+    starts: Array, row_ends: Array, rows: Array, values: Array, pivots: Array, x: Array
+) -> None:
+    for j in range(len(x)):
+        size = starts[j + 1] - starts[j]
+        own_rows, own_values = np.uintp(row_ends[j] - size), np.uintp(starts[j])
+        known = load(x, j, 0)
+        for k in range(np.uintp(size)):
+            i = rows[own_rows + k]
+            store(x, i, 0, load(x, i, 0) - values[own_values + k] * known)
+    for j in range(len(x) - 1, -1, -1):
+        size = starts[j + 1] - starts[j]
+        own_rows, own_values = np.uintp(row_ends[j] - size), np.uintp(starts[j])
+        acc = other = zero(x)  # two sums take turns, so that no entry waits for the last
+        for k in range(np.uintp(size)):
+            acc, other = other, acc + values[own_values + k] * load(x, rows[own_rows + k], 0)
+        store(x, j, 0, (1 / pivots[j]) * load(x, j, 0) - (acc + other))

@@ -8,9 +8,12 @@ keeps the factor accurate for weights of any range.
 import numpy as np
 
 from gsp._kernels.jit import inlined, kernel
+from gsp._kernels.lanes import load, prefetch, store
+from gsp._kernels.products import lookahead
 from gsp._typing import Array
 
 _GOLDEN = 0.6180339887498949  # its multiples, modulo 1, serve as the random numbers
+_AHEAD = 4  # steps between asking for a node's channels and reading them
 
 
 @inlined
@@ -86,16 +89,29 @@ def eliminate(
 
 
 @kernel
-def substitute(indptr: Array, indices: Array, shares: Array, inverses: Array, x: Array) -> None:
-    """Solve with the factor, in place, for each row of x. `inverses` are those of the pivots."""
-    for c in range(len(x)):
-        b = x[c]
-        for i in range(len(b)):
-            value = b[i]
-            for k in range(indptr[i], indptr[i + 1]):
-                b[indices[k]] += shares[k] * value
-        for i in range(len(b) - 1, -1, -1):
-            value = b[i] * inverses[i]
-            for k in range(indptr[i], indptr[i + 1]):
-                value += shares[k] * b[indices[k]]
-            b[i] = value
+def substitute(
+    order: Array, indptr: Array, nodes: Array, shares: Array, inverses: Array, x: Array
+) -> None:
+    """Solve in place, for one packed block of channels. `inverses` are those of the pivots.
+
+    Step i of the elimination removed node ``order[i]``, and shared it among some `nodes`.
+    """
+    n = len(x)
+    for i in range(n):
+        prefetch(x, order[min(i + _AHEAD, n - 1)], 0)
+        value = load(x, order[i], 0)
+        ahead = lookahead(x, nodes, np.intp(indptr[i + 1]))
+        for k in range(indptr[i], indptr[i + 1]):
+            if ahead:
+                prefetch(x, nodes[k + ahead], 0)
+            store(x, nodes[k], 0, load(x, nodes[k], 0) + shares[k] * value)
+    for i in range(n - 1, -1, -1):
+        coming = max(i - _AHEAD, 0)
+        prefetch(x, order[coming], 0)
+        if x.ndim > 1:
+            for k in range(indptr[coming], indptr[coming + 1]):
+                prefetch(x, nodes[k], 0)
+        value = inverses[i] * load(x, order[i], 0)
+        for k in range(indptr[i], indptr[i + 1]):
+            value = value + shares[k] * load(x, nodes[k], 0)
+        store(x, order[i], 0, value)

@@ -1,5 +1,6 @@
 """Sparse linear algebra that needs no `Graph`. Its callers have checked their input."""
 
+from gsp._linalg._blocks import channel_blocks
 from gsp._linalg._chebyshev import apply_each_series, series_diagonals, sum_of_series
 from gsp._linalg._cholesky import DenseFactorError
 from gsp._linalg._extremal import highest_eigenvectors, lowest_eigenvectors
@@ -7,10 +8,10 @@ from gsp._linalg._graded import graded_eigenpairs
 from gsp._linalg._krylov import LinearMap, conjugate_gradients, minimal_residual
 from gsp._linalg._lanczos import Step, diagonalize, gauss_rule, recurrence, tridiagonalize
 from gsp._linalg._light_rows import is_uneven, resolve_light_rows
-from gsp._linalg._orderings import Reordered, reordered
+from gsp._linalg._orderings import Reordered, breadth_first_order, reordered
 from gsp._linalg._patterns import mirror_entries, on_kernels, permuted, rows_of_entries
 from gsp._linalg._solver import EXACT, FACTOR_ROUNDING, ROUGH, laplacian_solver
-from gsp._linalg._system import EdgeList, LaplacianSystem
+from gsp._linalg._system import EdgeList, LaplacianRows, LaplacianSystem, outflow_and_power
 
 __all__ = [
     "EXACT",
@@ -18,11 +19,14 @@ __all__ = [
     "ROUGH",
     "DenseFactorError",
     "EdgeList",
+    "LaplacianRows",
     "LaplacianSystem",
     "LinearMap",
     "Reordered",
     "Step",
     "apply_each_series",
+    "breadth_first_order",
+    "channel_blocks",
     "conjugate_gradients",
     "diagonalize",
     "gauss_rule",
@@ -34,6 +38,7 @@ __all__ = [
     "minimal_residual",
     "mirror_entries",
     "on_kernels",
+    "outflow_and_power",
     "permuted",
     "recurrence",
     "reordered",

@@ -4,18 +4,18 @@ A series is an array of coefficients. The work goes a block of channels at a tim
 the order that suits the cache.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from gsp._kernels.chebyshev import combine, spread
 from gsp._kernels.lanes import LANES
 from gsp._kernels.layout import empty_like, pack
+from gsp._kernels.permutation import scatter
+from gsp._linalg._blocks import channel_blocks, gathered
 from gsp._linalg._orderings import Reordered
 from gsp._progress import progress
 from gsp._typing import Array
-
-_FEW_CHANNELS = 3  # up to here, one at a time is quicker than a block with idle lanes
 
 
 def apply_each_series(
@@ -27,7 +27,7 @@ def apply_each_series(
     table = _coefficients_by_order(series)
     later_terms = list(enumerate(table))[1:]
     out = np.empty((len(series), *x.shape))
-    for channels in _channel_blocks(x.shape[1]):
+    for channels in channel_blocks(x.shape[1]):
         packed = _gather(x[None, :, channels], operator.order)
         sums = empty_like(packed, len(series) * len(x))
         np.multiply.outer(table[0], packed, out=sums.reshape(len(series), *packed.shape))
@@ -42,7 +42,7 @@ def sum_of_series(operator: Reordered, bound: float, series: Sequence[Array], xs
     """The sum of each series applied to its own signal of (f, n, channels): (n, channels)."""
     falling_terms = list(enumerate(_coefficients_by_order(series)))[::-1]
     out = np.empty(xs.shape[1:])
-    for channels in _channel_blocks(xs.shape[2]):
+    for channels in channel_blocks(xs.shape[2]):
         stack = _gather(xs[:, :, channels], operator.order)
         total = combine(operator.matrix, 0, bound, progress(falling_terms, "Chebyshev"), stack)
         _scatter(total, operator.order, out[None, :, channels])
@@ -73,19 +73,13 @@ def _coefficients_by_order(series: Sequence[Array]) -> Array:
     return table
 
 
-def _channel_blocks(n_channels: int) -> Iterator[slice]:
-    left_over = n_channels % LANES
-    in_blocks = n_channels - left_over if left_over <= _FEW_CHANNELS else n_channels
-    blocks = [slice(start, start + LANES) for start in range(0, in_blocks, LANES)]
-    singles = [slice(channel, channel + 1) for channel in range(in_blocks, n_channels)]
-    return progress(blocks + singles, "Channels")
-
-
 def _gather(xs: Array, order: Array) -> Array:
     """Signals of (f, n, channels), reordered, stacked along their rows, and packed."""
-    return pack(np.take(xs, order, axis=1).reshape(-1, xs.shape[2]))
+    rows = (len(order) * np.arange(len(xs))[:, None] + order).ravel()
+    return gathered(xs.reshape(-1, xs.shape[2]), rows)
 
 
-def _scatter(stack: Array, order: Array, out: Array) -> None:
+def _scatter(stack: Array, order: Array, outs: Array) -> None:
     """Undo `_gather`."""
-    out[:, order] = stack.reshape(len(out), len(order), -1)[:, :, : out.shape[2]]
+    for packed, out in zip(stack.reshape(len(outs), len(order), -1), outs, strict=True):
+        scatter(packed, order, out)

@@ -14,22 +14,23 @@ _ENTRIES_PER_EDGE = 4  # the factor has O(edges · log nodes) entries, but in pr
 def approximate_inverse(system: LaplacianSystem) -> LinearMap:
     """Kyng and Sachdeva's approximate Gaussian elimination.
 
-    An infinite ground fixes a node at 0. The result maps an (n,) or (n, channels) array.
+    An infinite ground fixes a node at 0. The result overwrites one packed block of channels.
     """
     n, order = system.edges.n_nodes, system.edges.least_degree_order
     edges, weights, ground = _without_weak_edges(system)
     rank = np.empty(n, np.uint32)
     rank[order] = np.arange(n)
     factor, pivots = _eliminate(rank[edges.tail], rank[edges.head], weights, ground[order])
+    indptr, ranks, shares = factor
+    nodes = order.astype(np.uint32)[ranks[: indptr[-1]]]
     # A zero pivot is the last node of a component with no ground, which may as well be at 0.
     inverse_pivots = 1 / np.where(pivots > 0, pivots, np.inf)
 
-    def solve(b: Array) -> Array:
-        x = b.T.take(order, axis=-1)  # the kernel takes a row for each channel
-        elimination.substitute(*factor, inverse_pivots, x.reshape(-1, n))
-        return x.take(rank, axis=-1).T
+    def substitute(packed: Array) -> Array:
+        elimination.substitute(order, indptr, nodes, shares, inverse_pivots, packed)
+        return packed
 
-    return solve
+    return substitute
 
 
 def _without_weak_edges(system: LaplacianSystem) -> LaplacianSystem:

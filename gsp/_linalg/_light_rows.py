@@ -11,8 +11,7 @@ import scipy.sparse as sp
 from scipy.linalg import cholesky, solve_triangular
 from scipy.sparse.linalg import splu
 
-from gsp._linalg._orderings import is_narrow, local_order
-from gsp._linalg._patterns import permuted
+from gsp._linalg._orderings import is_narrow
 from gsp._typing import Array
 
 _EPS = float(np.finfo(float).eps)
@@ -91,7 +90,7 @@ def _inverse_iteration(random_walk: sp.csr_array, value: float, v: Array, light:
     """One step on the light rows, with the others held. It keeps only what belongs to λ itself."""
     rows = random_walk[light]
     own = rows[:, light]
-    if own.shape[0] > _SMALL_SYSTEM and not is_narrow(permuted(own, local_order(own))):
+    if own.shape[0] > _SMALL_SYSTEM and not is_narrow(own):
         raise RuntimeError("The factor would be dense.")
     shifted = own - (value - _SHIFT) * sp.eye_array(own.shape[0])
     from_heavy = rows @ np.where(light, 0, v)

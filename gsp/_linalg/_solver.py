@@ -1,72 +1,125 @@
 """The one entry for solving Laplacian systems. It takes the cheapest method for the accuracy."""
 
+from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
-import scipy.sparse as sp
-from scipy.sparse.linalg import LinearOperator, cg
 
+from gsp._linalg._blocks import in_order
 from gsp._linalg._cholesky import DenseFactorError, factorize
 from gsp._linalg._elimination import approximate_inverse
+from gsp._linalg._iteration import Iteration
 from gsp._linalg._krylov import LinearMap
 from gsp._linalg._orderings import is_narrow, local_order
-from gsp._linalg._patterns import on_kernels, permuted
-from gsp._linalg._system import LaplacianSystem
+from gsp._linalg._patterns import on_kernels
+from gsp._linalg._system import LaplacianRows, LaplacianSystem
 from gsp._typing import Array
 
 EXACT = 0.0  # the rtol that only a factor meets
 ROUGH = 1.0  # the rtol of a preconditioner, which need be right only within a small factor
 FACTOR_ROUNDING = 1e-13  # a factor subtracts nothing, so its errors only add up, and at random
 
-_FEW_COLUMNS = 100  # for more, a factor is worth trying on any graph
-_MOST_ITERATIONS = 20_000
+_FEW_NODES = 500  # any factor of so few takes milliseconds, and is exact
+_FEW_COLUMNS = 3  # for more, a factor is the quickest method on a narrow graph
+_MANY_COLUMNS = 100  # for more, it is worth trying on any graph
+
+# A whole solve takes about five times the iterations of the probe. Beyond this many, approximate
+# elimination or a factor repays its set-up.
+_PROBE_ITERATIONS = 50
+
+# With this share of each diagonal entry in the ground, and this share of their sum, Jacobi's
+# iteration needs no probe.
+_GROUNDED_EVERYWHERE = 1e-4
+_GROUNDED_OVERALL = 0.03
+_DAMPING = 1e-12  # of the diagonal: a preconditioner must not magnify the rounding of a product
 
 
-def laplacian_solver(system: LaplacianSystem, rtol: float, *, columns: int = 1) -> LinearMap:
-    """Prepare to solve (L + diag(ground)) x = b, for any (n,) or (n, channels) array b.
+@dataclass(frozen=True, eq=False)
+class Solver:
+    """A function from b to x that can also give a `barrier`.
+
+    That is a u, zero at the fixed nodes, for which A u should be positive at all others. The caller
+    must check that it is. Then A ⪰ diag(A u / u), and a residual r leaves an error of at most
+    u · max(|r| / A u) at each node, because no entry of A⁻¹ is negative.
+    """
+
+    solve: LinearMap
+    barrier: Callable[[], Array | None] = lambda: None
+
+    def __call__(self, b: Array) -> Array:
+        """Solve for an (n,) or (n, channels) array."""
+        return self.solve(b)
+
+
+def laplacian_solver(
+    system: LaplacianSystem | LaplacianRows, rtol: float, *, columns: int = 1
+) -> Solver:
+    """Prepare to solve (L + diag(ground)) x = b. An infinite ground fixes a node at 0.
 
     =========  ==================================================================================
     rtol       The method
     =========  ==================================================================================
     `ROUGH`    Approximate elimination: a fixed linear map, for use inside an iteration. Here the
-               ground may be infinite, which fixes a node at 0, or zero on a whole component.
+               ground may be zero on a whole component.
     `EXACT`    A Cholesky factor, or a `DenseFactorError` if that would not fit. The error at each
                node is within `FACTOR_ROUNDING` of that node's solution for |b|.
-    between    A factor if that pays for so many `columns` in all, or else conjugate gradients.
-               The caller must judge the result.
+    between    A factor, or conjugate gradients with the diagonal or with approximate elimination,
+               whichever costs least for so many `columns` in all. The caller must judge the result.
     =========  ==================================================================================
     """
     if rtol == ROUGH:
-        return approximate_inverse(system)
-    matrix = system.matrix()
-    if rtol == EXACT and is_narrow(matrix):  # the nodes are in a good order already
-        return factorize(matrix, system.ground)
-    order = local_order(matrix)
-    position = np.argsort(order)
-    solve = _factor_or_iteration(permuted(matrix, order), system.ground[order], rtol, columns)
-    return lambda b: solve(b[order])[position]
+        by_edges = LaplacianSystem.of(*system) if isinstance(system, LaplacianRows) else system
+        return Solver(in_order(approximate_inverse(by_edges), np.arange(len(system.ground))))
+    rows = system.by_rows() if isinstance(system, LaplacianSystem) else system
+    order = local_order(rows.adjacency)
+    order = order[np.isfinite(rows.ground)[order]]
+    free = rows.part(order)
+    solver = _by_factor(free) if rtol == EXACT else _cheapest(free, rtol, columns)
+
+    def barrier() -> Array | None:
+        found = solver.barrier()
+        if found is None:
+            return None
+        whole = np.zeros(len(rows.ground))
+        whole[order] = found
+        return whole
+
+    return Solver(in_order(solver.solve, order), barrier)
 
 
-def _factor_or_iteration(
-    matrix: sp.csr_array, ground: Array, rtol: float, columns: int
-) -> LinearMap:
-    if rtol == EXACT:
-        return factorize(matrix, ground)
-    if columns > _FEW_COLUMNS or is_narrow(matrix):
+def _cheapest(system: LaplacianRows, rtol: float, columns: int) -> Solver:
+    """Jacobi's iteration, unless a probe shows that a dearer start would be repaid."""
+    if len(system.ground) <= _FEW_NODES:
         with suppress(DenseFactorError):
-            return factorize(matrix, ground)
-    return _jacobi_iteration(matrix, rtol)
+            return _by_factor(system)
+    ground, diagonal = system.ground, _diagonal(system)
+    jacobi = Iteration(on_kernels(system.adjacency), diagonal)
+    solve = partial(jacobi.solve, rtol=rtol)
+    is_grounded = (ground >= _GROUNDED_EVERYWHERE * diagonal).all()
+    if is_grounded and ground.sum() >= _GROUNDED_OVERALL * diagonal.sum():
+        return Solver(solve, partial(np.ones, len(ground)))
+
+    is_shared = columns > _FEW_COLUMNS
+    if is_shared and is_narrow(system.adjacency):
+        with suppress(DenseFactorError):
+            return _by_factor(system)
+    hitting_times = jacobi.hitting_times(_PROBE_ITERATIONS)
+    if hitting_times is not None:
+        return Solver(solve, lambda: hitting_times)
+    if columns > _MANY_COLUMNS or (not is_shared and is_narrow(system.adjacency)):
+        with suppress(DenseFactorError):
+            return _by_factor(system)
+    damped = LaplacianSystem.of(system.adjacency, ground + _DAMPING * diagonal)
+    preconditioned = replace(jacobi, precondition=approximate_inverse(damped))
+    return Solver(partial(preconditioned.solve, rtol=rtol), preconditioned.hitting_times)
 
 
-def _jacobi_iteration(matrix: sp.csr_array, rtol: float) -> LinearMap:
-    """Conjugate gradients on the matrix scaled to a unit diagonal, a column at a time."""
-    scaling = sp.diags_array(matrix.diagonal() ** -0.5)
-    scaled = on_kernels(scaling @ matrix @ scaling)
-    operator = LinearOperator(matrix.shape, scaled.__matmul__, dtype=float)
+def _by_factor(system: LaplacianRows) -> Solver:
+    solve = factorize(-system.adjacency, system.ground)
+    return Solver(solve, lambda: solve(_diagonal(system)))
 
-    def solve(b: Array) -> Array:
-        columns = (scaling @ b).reshape(len(b), -1).T
-        solutions = [cg(operator, c, rtol=rtol, maxiter=_MOST_ITERATIONS)[0] for c in columns]
-        return (scaling @ np.column_stack(solutions)).reshape(b.shape)
 
-    return solve
+def _diagonal(system: LaplacianRows) -> Array:
+    return on_kernels(system.adjacency) @ np.ones(len(system.ground)) + system.ground

@@ -8,7 +8,11 @@ import numpy as np
 import scipy.sparse as sp
 
 from gsp._kernels.edges import add_inflow
-from gsp._linalg._patterns import rows_of_entries
+from gsp._kernels.laplacian import currents
+from gsp._kernels.layout import empty_like, pack
+from gsp._kernels.permutation import restrict
+from gsp._linalg._blocks import channel_blocks
+from gsp._linalg._patterns import on_kernels, rows_of_entries
 from gsp._typing import Array
 
 
@@ -58,22 +62,53 @@ class LaplacianSystem(NamedTuple):
         head = adjacency.indices[upper].astype(np.uint32)
         return cls(EdgeList(tail, head, len(ground)), adjacency.data[upper], ground)
 
+    def by_rows(self) -> "LaplacianRows":
+        """The same system, with its weights in a symmetric matrix."""
+        edges, n = self.edges, self.edges.n_nodes
+        index = sp.get_index_dtype(maxval=2 * len(self.weights) + n)
+        rows = np.concatenate([edges.head, edges.tail], dtype=index)
+        columns = np.concatenate([edges.tail, edges.head], dtype=index)
+        adjacency = sp.csr_array((np.tile(self.weights, 2), (rows, columns)), shape=(n, n))
+        return LaplacianRows(adjacency, self.ground)
+
+
+class LaplacianRows(NamedTuple):
+    """A `LaplacianSystem` whose weights are a symmetric matrix. Its diagonal is ignored."""
+
+    adjacency: sp.csr_array
+    ground: Array
+
     @classmethod
     def of_scaled(cls, matrix: sp.csr_array, null: Array, shift: float) -> Self:
         """N (A + shift · I) N, for N = diag(null). The rows of N A N sum to 0, as L's do."""
         weights = -matrix.data * null[rows_of_entries(matrix.indptr)] * null[matrix.indices]
         adjacency = sp.csr_array((weights, matrix.indices, matrix.indptr), shape=matrix.shape)
-        return cls.of(adjacency, shift * null**2)
+        return cls(adjacency, shift * null**2)
 
-    def matrix(self) -> sp.csr_array:
-        """L + diag(ground), with every diagonal entry stored."""
-        edges, n = self.edges, self.edges.n_nodes
-        index = sp.get_index_dtype(maxval=2 * len(self.weights) + n)
-        rows = np.concatenate([edges.head, np.arange(n), edges.tail], dtype=index)
-        columns = np.concatenate([edges.tail, np.arange(n), edges.head], dtype=index)
-        diagonal = edges.at_nodes(self.weights, self.weights) + self.ground
-        values = np.concatenate([-self.weights, diagonal, -self.weights])
-        return sp.csr_array((values, (rows, columns)), shape=(n, n))
+    def part(self, order: Array) -> Self:
+        """The system of some nodes, in the order given, when all others are held at 0."""
+        whole, n = self.adjacency, len(order)
+        position = np.full(len(self.ground), -1, whole.indices.dtype)
+        position[order] = np.arange(n)
+        indptr = np.empty(n + 1, whole.indptr.dtype)
+        indices, weights, cut = np.empty_like(whole.indices), np.empty(whole.nnz), np.empty(n)
+        restrict(*on_kernels(whole), order, position, indptr, indices, weights, cut)
+        used = indptr[-1]
+        adjacency = sp.csr_array((weights[:used], indices[:used], indptr), shape=(n, n))
+        return type(self)(adjacency, self.ground[order] + cut)
+
+
+def outflow_and_power(adjacency: sp.csr_array, potentials: Array) -> tuple[Array, Array]:
+    """L x and xᵀ L x for each channel of an (n, channels) array, with no weak edge rounded away."""
+    outflow, power = np.empty_like(potentials), np.empty(potentials.shape[1])
+    for channels in channel_blocks(len(power)):
+        x = pack(potentials[:, channels])
+        out, total = empty_like(x), empty_like(x, 1)
+        currents(*on_kernels(adjacency), x, out, total)
+        width = channels.stop - channels.start
+        outflow[:, channels] = out.reshape(len(x), -1)[:, :width]
+        power[channels] = total.ravel()[:width]
+    return outflow, power
 
 
 def centred(null: Array) -> Array:

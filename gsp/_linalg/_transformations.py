@@ -18,7 +18,7 @@ from gsp._linalg._lanczos import gauss_rule, recurrence
 from gsp._linalg._orderings import is_narrow
 from gsp._linalg._patterns import on_kernels
 from gsp._linalg._solver import EXACT, laplacian_solver
-from gsp._linalg._system import LaplacianSystem, centred
+from gsp._linalg._system import LaplacianRows, centred
 from gsp._typing import Array
 
 SHIFT = 1e-13  # makes a singular matrix of norm 1 safe to factorise
@@ -89,7 +89,7 @@ def softened(matrix: sp.csr_array, null: Array) -> tuple[LinearOperator, LinearM
 def _shifted_inverse(matrix: sp.csr_array, null: Array, shift: float) -> LinearMap:
     """(A + shift · I)⁻¹, for a scaled Laplacian with its null vector as a column."""
     scaling = centred(null[:, 0])
-    solve = laplacian_solver(LaplacianSystem.of_scaled(matrix, scaling, shift), EXACT)
+    solve = laplacian_solver(LaplacianRows.of_scaled(matrix, scaling, shift), EXACT)
     return lambda x: (scaling * solve((scaling * x.T).T).T).T
 
 

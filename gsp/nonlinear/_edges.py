@@ -23,6 +23,7 @@ from gsp.calculus import incidence, meaning_of, node_scaling
 from gsp.graphs import Graph, entry_rows, stored_adjacency
 
 LEAST_CAPACITY = 1e-250  # products with it do not underflow
+_PILES = 4  # more would part a node's edges further, but each is a pass over the nodes
 _LARGEST_P = 10  # beyond it, p-th powers exhaust float64
 
 
@@ -88,8 +89,12 @@ class Edges:
 
     @cached_property
     def random_order(self) -> Array:
-        """A fixed shuffle of the edges."""
-        return np.random.default_rng(0).permutation(len(self.tail))
+        """The edges dealt at random into a few piles, each of which keeps their order.
+
+        The edges of one node are then mostly apart, and yet each pile reads the nodes in sequence.
+        """
+        piles = np.random.default_rng(0).integers(_PILES, size=len(self.tail), dtype=np.uint8)
+        return np.argsort(piles, kind="stable")
 
     def cut_weights(self, p: float) -> Array:
         """Each edge's term in S_p, when the level differs by 1 across it."""
@@ -138,7 +143,12 @@ def log_cut_weights(graph: Graph, normalization: Normalization, p: float) -> Arr
     """
     matrix = stored_adjacency(graph)
     log_weights = np.log2(matrix.data[entry_rows(graph) < matrix.indices])
-    return p / 2 * log_weights if meaning_of(normalization).scales_by_degree else log_weights
+    return cut_exponent(normalization, p) * log_weights
+
+
+def cut_exponent(normalization: Normalization, p: float) -> float:
+    """The power of an edge's weight that gives its term in S_p, when σ x differs by 1 across it."""
+    return p / 2 if meaning_of(normalization).scales_by_degree else 1
 
 
 def check_solver_p(p: float) -> float:

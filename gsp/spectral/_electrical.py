@@ -12,17 +12,20 @@ from gsp._linalg import (
     EXACT,
     FACTOR_ROUNDING,
     DenseFactorError,
-    LaplacianSystem,
+    LaplacianRows,
     LinearMap,
     laplacian_solver,
+    outflow_and_power,
 )
 from gsp._progress import progress
 from gsp._typing import Array
-from gsp.calculus import incidence
-from gsp.graphs import Components, Graph, component_labels, node_index, plain_ids
+from gsp.graphs import Components, Graph, component_labels, node_index, plain_ids, stored_adjacency
 
 _COLUMNS = 16  # right-hand sides solved together
 _SOLVER_MARGIN = 1e-4  # a residual understates the error, so the solver is asked for more
+_POWER_MARGIN = (
+    0.1  # an error of second order needs less, and a second round if that was too little
+)
 
 
 @ignoring_underflow
@@ -77,23 +80,36 @@ def _by_power(graph: Graph, ends: Array, rtol: float) -> tuple[Array, Array]:
     error is of second order in theirs.
     """
     labels = component_labels(graph)
-    heaviest_first = np.argsort(-graph.degrees, kind="stable")
-    free = _all_but_a_ground(labels, heaviest_first, labels[ends[:, 0]])
-    solve = _solver(graph, free, _SOLVER_MARGIN * rtol, len(ends))
-    gradient = incidence(graph, "none", 2)[:, free]
+    is_heaviest = graph.degrees == _largest_in_component(graph.degrees, labels)
+    free = _all_but_a_ground(labels, np.flatnonzero(is_heaviest), labels[ends[:, 0]])
+    adjacency = stored_adjacency(graph)
+    system = LaplacianRows(adjacency, np.where(free, 0, np.inf))
+    solve = laplacian_solver(system, _POWER_MARGIN * rtol, columns=len(ends))
     resistances, errors = np.empty(len(ends)), np.empty(len(ends))
     for chunk in progress(_chunks(len(ends)), "Resistances"):
         sources, sinks = ends[chunk].T
-        currents = (_impulses(graph, sources) - _impulses(graph, sinks))[free]
-        potentials = solve(currents)
-        drops = gradient @ potentials
-        voltage = np.einsum("ij,ij->j", currents, potentials)
-        power = np.einsum("ij,ij->j", drops, drops)
-        resistances[chunk] = voltage * (voltage / power)
-        # A current that leaks away at no voltage costs no power. Only Kirchhoff's law shows it.
-        leak = abs(gradient.T @ drops - currents).max(axis=0)
-        errors[chunk] = np.maximum(abs(1 - voltage / power), leak)
+        columns = np.arange(len(sources))
+        currents = _impulses(graph, sources)
+        currents[sinks, columns] = -1
+        potentials, unbalanced = np.zeros_like(currents), currents
+        for _ in range(2):
+            potentials += solve(unbalanced)
+            outflow, power = outflow_and_power(adjacency, potentials)
+            voltage = potentials[sources, columns] - potentials[sinks, columns]
+            resistances[chunk] = voltage * (voltage / power)
+            # A current that leaks away at no voltage costs no power. Only Kirchhoff's law shows it.
+            unbalanced = currents - outflow
+            unbalanced[~free] = 0
+            errors[chunk] = np.maximum(abs(1 - voltage / power), abs(unbalanced).max(axis=0))
+            if errors[chunk].max() <= rtol:
+                break
     return resistances, errors
+
+
+def _largest_in_component(values: Array, labels: Array) -> Array:
+    largest = np.zeros(labels.max() + 1)
+    np.maximum.at(largest, labels, values)
+    return largest[labels]
 
 
 def _by_green_function(graph: Graph, ends: Array, rtol: float) -> Array:
@@ -238,7 +254,7 @@ def _chunks(count: int) -> list[slice]:
 def _solver(graph: Graph, free: Array, rtol: float, columns: int = 1) -> LinearMap:
     """Solve for the potentials of the free nodes, with all others grounded."""
     from_free = graph.adjacency[free]
-    system = LaplacianSystem.of(from_free[:, free], from_free @ ~free)
+    system = LaplacianRows(from_free[:, free], from_free @ ~free)
     return laplacian_solver(system, rtol, columns=columns)
 
 

@@ -282,12 +282,14 @@ def _positive(mu: Array | float | None) -> Array | float:
 
 def _stranded(graph: Graph, x: Array) -> Array:
     """Mark, with a warning, the values in components that hold no known one."""
-    labels = component_labels(graph)
     known = ~np.isnan(np.column_stack([x]))
+    if known.all():
+        return np.zeros(x.shape, bool)
+    labels = component_labels(graph)
     rows, channels = known.nonzero()
-    reached = np.zeros(known.shape, bool)  # by component and channel
+    reached = np.zeros((labels.max() + 1, known.shape[1]), bool)  # by component and channel
     reached[labels[rows], channels] = True
-    stranded = ~reached[labels]
+    stranded = (~reached).take(labels, axis=0)
     if stranded.any():
         affected = np.flatnonzero(stranded.any(axis=0)).tolist()
         where = "" if len(affected) == known.shape[1] else f" in channel {name_nodes(affected)}"

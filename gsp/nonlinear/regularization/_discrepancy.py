@@ -13,7 +13,8 @@ from scipy.linalg import norm
 
 from gsp._limits import warn
 from gsp._typing import Array
-from gsp.nonlinear.regularization._regularizer import Outcome, Regularizer
+from gsp.nonlinear.regularization._problem import Outcome
+from gsp.nonlinear.regularization._regularizer import Regularizer
 
 _NOISE_RTOL = 1e-3
 _LEAST_NOISE = 1e-12  # beside the signal's variation; a smaller misfit is mostly rounding

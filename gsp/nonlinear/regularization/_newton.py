@@ -20,7 +20,7 @@ from gsp._typing import Array
 from gsp.nonlinear._edges import dots
 from gsp.nonlinear._smoothing import Linearization, line_search, secant_slopes
 from gsp.nonlinear.regularization import _huber
-from gsp.nonlinear.regularization._problem import Iterate, Problem, step_tolerance
+from gsp.nonlinear.regularization._problem import Iterate, Problem, equal_rows, step_tolerance
 
 _MOST_STEPS = 200  # 10 to 40 are usual
 _LEAST_EPS = 1e-16  # the rounding of a signal of size 1
@@ -92,14 +92,6 @@ def _fidelity_slope(problem: Problem, misfit: Array, step: Array, t: float) -> f
     return 2 * float(np.vdot(problem.finite_mu * pull, step))
 
 
-def _channels_with_equal_weights(mu: Array) -> list[list[int]]:
-    """Groups of channels that can share a preconditioner."""
-    groups: dict[bytes, list[int]] = {}
-    for channel, weights in enumerate(mu):
-        groups.setdefault(weights.tobytes(), []).append(channel)
-    return list(groups.values())
-
-
 def _hessian(
     problem: Problem, linear: Linearization, curvature: Array | float
 ) -> tuple[LinearMap, LinearMap]:
@@ -113,7 +105,7 @@ def _hessian(
         return lambda x: edges.product(weights, diagonal, x), preconditioner
 
     weights = edges.capacity * linear.across
-    groups = _channels_with_equal_weights(ground)
+    groups = equal_rows(ground)
     if problem.damping is not None:
         added = problem.damping * edges.at_nodes(weights * edges.near**2, weights * edges.far**2)
         diagonal = diagonal + added

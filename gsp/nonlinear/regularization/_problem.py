@@ -22,6 +22,8 @@ from gsp._typing import Array
 from gsp.nonlinear._edges import Edges, conjugate, dots
 from gsp.nonlinear.regularization import _huber
 
+LEAST_OBJECTIVE = 1e-250  # below it, the squares in a gap may have underflowed
+
 _NO_STEPS = np.zeros((1, 1))
 
 
@@ -42,6 +44,29 @@ class Iterate(NamedTuple):
     def meets(self, rtol: float) -> bool:
         """Whether the gap is small, and the values that it does not bound are still."""
         return self.closes_gap(rtol) and bool(self.steps.max() <= step_tolerance(rtol))
+
+
+class Outcome(NamedTuple):
+    """A solution in the user's units. The relative gap is kept because it cannot underflow."""
+
+    signal: Array
+    objective: float = 0.0
+    gap: float = 0.0
+    n_iter: int = 0
+    relative_gap: float = 0.0
+    doubtful: Array | None = None  # the nodes whose values could not be confirmed, if any
+
+    def meets(self, rtol: float) -> bool:
+        """Whether the gap is small, and no node is in doubt."""
+        return self.relative_gap <= rtol and self.doubtful is None
+
+
+def equal_rows(array: Array) -> list[list[int]]:
+    """The rows in groups of equal ones: channels that can share a factor."""
+    groups: dict[bytes, list[int]] = {}
+    for number, row in enumerate(array):
+        groups.setdefault(row.tobytes(), []).append(number)
+    return list(groups.values())
 
 
 def step_tolerance(rtol: float) -> float:

@@ -4,14 +4,15 @@ Adding a multiple of the null vector to x adds it to the solution. Dividing x by
 t^(p-2), divides the solution by t. So the solver can be given a signal that is centred and has the
 size 1, whose p-th powers neither overflow nor underflow.
 
+At p = 2, and at p = 1 on a forest, a direct method goes first, and usually leaves nothing to do.
+
 One such solve is enough if its certificate can see every node, as on most graphs. Otherwise, and if
 it fails, the problem goes to `_multiscale`.
 """
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -23,6 +24,7 @@ from gsp.graphs import Graph, component_labels
 from gsp.nonlinear._edges import Edges, dots, log_cut_weights
 from gsp.nonlinear._linkage import Hierarchy
 from gsp.nonlinear.regularization import _huber
+from gsp.nonlinear.regularization._forest import forest_of, minimise_on_forest
 from gsp.nonlinear.regularization._levels import LevelProblem
 from gsp.nonlinear.regularization._multiscale import (
     FULLY_VISIBLE,
@@ -30,28 +32,14 @@ from gsp.nonlinear.regularization._multiscale import (
     gap_tolerance,
     solve_by_scales,
 )
-from gsp.nonlinear.regularization._problem import Iterate, Problem, step_tolerance
+from gsp.nonlinear.regularization._problem import Iterate, Outcome, Problem, step_tolerance
+from gsp.nonlinear.regularization._quadratic import minimise_quadratic
 from gsp.nonlinear.regularization._solver import solve
 
 _LOG_MU_RANGE = 230  # beyond e^±230, beside a signal and capacities of size 1, squares overflow
 _BYTES_PER_EDGE_BY_SCALES = 200  # in each channel, as an edge may bring a copy of a held node
 _MOST_ROUNDS = 50  # of reweighting, which converges linearly
 _ROUNDING = 4 * np.finfo(float).eps  # of dividing by the null vector and multiplying again
-
-
-class Outcome(NamedTuple):
-    """A solution in the user's units. The relative gap is kept because it cannot underflow."""
-
-    signal: Array
-    objective: float = 0.0
-    gap: float = 0.0
-    n_iter: int = 0
-    relative_gap: float = 0.0
-    doubtful: Array | None = None  # the nodes whose values could not be confirmed, if any
-
-    def meets(self, rtol: float) -> bool:
-        """Whether the gap is small, and no node is in doubt."""
-        return self.relative_gap <= rtol and self.doubtful is None
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,6 +86,40 @@ class Regularizer:
 
         `mu` is positive, and one number or one for each node. Infinity keeps the values exact.
         """
+        return self.minimise_each(x[None], mu, rtol)[0]
+
+    def minimise_each(self, signals: Array, mu: Array | float, rtol: float) -> list[Outcome]:
+        """`minimise` for each of several signals."""
+        direct = self._minimise_directly(signals, mu, rtol)
+        pairs = progress(list(zip(signals, direct, strict=True)), "Channels")
+        return [outcome or self._minimise_by_iteration(x, mu, rtol) for x, outcome in pairs]
+
+    @np.errstate(over="ignore")
+    def _minimise_directly(
+        self, signals: Array, mu: Array | float, rtol: float
+    ) -> list[Outcome | None]:
+        """The outcomes that a direct method can certify, and None for the rest."""
+        count, n_channels, n = signals.shape
+        none: list[Outcome | None] = [None] * count
+        if not signals.size or self.threshold < math.inf or self.p not in (1, 2):
+            return none
+        sigma = node_scaling(self.graph, self.normalization)
+        masses = mu * self.measure / sigma**2  # the weights of the levels σ f
+        is_finite = np.isfinite(masses).all()
+        channels = signals.reshape(-1, n)
+        if self.p == 2 and (is_finite or np.isinf(mu).all()):  # here coupled channels part too
+            found = minimise_quadratic(self.graph, sigma, masses, channels, rtol)
+        elif self.p == 1 and n_channels == 1 and is_finite and not np.isnan(signals).any():
+            forest = forest_of(self.graph)
+            if forest is None:
+                return none
+            minimise = partial(minimise_on_forest, forest, self.normalization, sigma, masses)
+            found = [minimise(x, rtol) for x in progress(channels, "Channels")]
+        else:
+            return none
+        return [_joined(found[at : at + n_channels]) for at in range(0, len(found), n_channels)]
+
+    def _minimise_by_iteration(self, x: Array, mu: Array | float, rtol: float) -> Outcome:
         known = ~np.isnan(x)
         flat, rest = self.split(x)
         rest[~known] = 0
@@ -124,10 +146,6 @@ class Regularizer:
         relative_gap = found.gap / found.objective if found.gap else 0.0
         outcome = Outcome(signal, objective, relative_gap * objective, found.n_iter, relative_gap)
         return outcome if is_certain else self._reweighted(x, mu, rtol, outcome)
-
-    def minimise_each(self, signals: Array, mu: Array | float, rtol: float) -> list[Outcome]:
-        """`minimise` for each of several signals."""
-        return [self.minimise(x, mu, rtol) for x in progress(signals, "Channels")]
 
     def _nearest_flat(self, channel: Array) -> Array:
         """The null vector times the mean known level of each component."""
@@ -269,3 +287,17 @@ class Regularizer:
         gap = found.relative_gap * objective
         doubtful = found.doubtful if found.doubtful.any() else None
         return Outcome(signal, objective, gap, found.n_iter, found.relative_gap, doubtful)
+
+
+def _joined(channels: list[Outcome | None]) -> Outcome | None:
+    """The outcome of a signal whose channels do not interact, if each of them has one."""
+    found = [outcome for outcome in channels if outcome is not None]
+    if len(found) < len(channels):
+        return None
+    if len(found) == 1:
+        return found[0]._replace(signal=found[0].signal[None])
+    signal = np.array([outcome.signal for outcome in found])
+    objective = sum(outcome.objective for outcome in found)
+    gap = sum(outcome.gap for outcome in found)
+    n_iter = max(outcome.n_iter for outcome in found)
+    return Outcome(signal, objective, gap, n_iter, gap / objective if gap else 0.0)

@@ -8,7 +8,7 @@ from gsp._checks import check_no_overflow
 from gsp._limits import warn
 from gsp._typing import Array
 from gsp.graphs import Graph, node_index
-from gsp.nonlinear.regularization._regularizer import Outcome
+from gsp.nonlinear.regularization._problem import Outcome
 
 
 @dataclass(frozen=True, eq=False, repr=False)

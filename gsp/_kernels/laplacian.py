@@ -1,0 +1,73 @@
+"""The passes of conjugate gradients on diag(diagonal) - W, for one block of channels.
+
+Each channel is a system of its own. A number for each channel is held as a packed signal of one
+row. The passes are serial, so that their sums do not depend on the number of threads.
+"""
+
+import numpy as np
+
+from gsp._kernels.jit import kernel
+from gsp._kernels.lanes import load, prefetch, store, zero
+from gsp._kernels.products import entries, lookahead
+from gsp._kernels.rows import row_product
+from gsp._typing import Array
+
+
+@kernel
+def multiply(
+    indptr: Array, indices: Array, weights: Array, diagonal: Array, x: Array, out: Array, dot: Array
+) -> None:
+    """out = A x, and dot = ⟨x, A x⟩."""
+    total = zero(x)
+    for i in range(np.uintp(len(x))):
+        own = load(x, i, 0)
+        image = diagonal[i] * own - row_product(indptr, indices, weights, x, i)
+        store(out, i, 0, image)
+        total = total + own * image
+    store(dot, 0, 0, total)
+
+
+@kernel
+def descend(residual: Array, image: Array, step: Array, scaling: Array, dot: Array) -> None:
+    """residual -= step · image, and dot = ⟨residual, scaling · residual⟩."""
+    length = load(step, 0, 0)
+    total = other = zero(residual)  # two sums take turns
+    for i in range(len(residual)):
+        new = load(residual, i, 0) - length * load(image, i, 0)
+        store(residual, i, 0, new)
+        total, other = other, total + new * (scaling[i] * new)
+    store(dot, 0, 0, total + other)
+
+
+@kernel
+def turn(
+    x: Array, direction: Array, step: Array, momentum: Array, scaling: Array, correction: Array
+) -> None:
+    """x += step · direction, and then direction = scaling · correction + momentum · direction."""
+    length, kept = load(step, 0, 0), load(momentum, 0, 0)
+    for i in range(len(x)):
+        old = load(direction, i, 0)
+        store(x, i, 0, load(x, i, 0) + length * old)
+        store(direction, i, 0, scaling[i] * load(correction, i, 0) + kept * old)
+
+
+@kernel
+def currents(
+    indptr: Array, indices: Array, weights: Array, x: Array, out: Array, power: Array
+) -> None:
+    """out = L x, and power = ⟨x, L x⟩, from differences, so that a weak edge is not lost."""
+    total = zero(x)
+    for i in range(len(x)):
+        ahead = lookahead(x, indices, indptr[np.uintp(i + 1)])
+        own = load(x, i, 0)
+        outflow = spent = zero(x)
+        for k in entries(indptr, i):
+            if ahead:
+                prefetch(x, indices[np.uintp(k) + ahead], 0)
+            drop = own - load(x, indices[k], 0)
+            current = weights[k] * drop
+            outflow = outflow + current
+            spent = spent + current * drop
+        store(out, i, 0, outflow)
+        total = total + spent
+    store(power, 0, 0, 0.5 * total)  # each edge was met at both ends
