@@ -36,7 +36,7 @@ _MARGIN = (
     1e-2  # the system is solved to this share of rtol, so that one round is nearly always enough
 )
 _MOST_ROUNDS = 3
-_EPS = float(np.finfo(float).eps)
+_ROUNDING = 4 * np.finfo(float).eps
 
 
 @np.errstate(all="ignore")  # whatever overflows fails its certificate
@@ -83,7 +83,7 @@ class _System:
             return
         origins, targets = self._centred_targets(x)
         allowed = step_tolerance(rtol) * abs(targets / self.sigma).max(axis=1)
-        rounding = _EPS * (self.degrees + masses) / lift  # of a residual, for a level of 1
+        rounding = _ROUNDING * (self.degrees + masses) / lift  # of a residual, for a level of 1
 
         levels = np.where(fixed, targets, 0)
         residual = masses * targets
@@ -105,7 +105,7 @@ class _System:
             is_certain = is_in_range & (gaps <= rtol * objectives) & (errors <= allowed)
             for row in np.flatnonzero(pending & is_certain).tolist():
                 # A value that has stayed at its target is exactly that.
-                has_stayed = (self.masses > 0) & (abs(misfit[row]) <= _EPS * abs(targets[row]))
+                has_stayed = (self.masses > 0) & (abs(misfit[row]) <= _ROUNDING * abs(targets[row]))
                 signal = np.where(has_stayed, x[row], (origins[row] + levels[row]) / self.sigma)
                 objective, gap = float(objectives[row]), float(gaps[row])
                 yield row, Outcome(signal, objective, gap, n_iter, gap / objective)
