@@ -71,6 +71,11 @@ class LaplacianSystem(NamedTuple):
         adjacency = sp.csr_array((np.tile(self.weights, 2), (rows, columns)), shape=(n, n))
         return LaplacianRows(adjacency, self.ground)
 
+    def matrix(self) -> sp.csr_array:
+        """L + diag(ground)."""
+        diagonal = self.edges.at_nodes(self.weights, self.weights) + self.ground
+        return sp.diags_array(diagonal, format="csr") - self.by_rows().adjacency
+
 
 class LaplacianRows(NamedTuple):
     """A `LaplacianSystem` whose weights are a symmetric matrix. Its diagonal is ignored."""
