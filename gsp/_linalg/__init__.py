@@ -3,11 +3,11 @@
 from gsp._linalg._blocks import channel_blocks
 from gsp._linalg._chebyshev import apply_each_series, series_diagonals, sum_of_series
 from gsp._linalg._cholesky import DenseFactorError
-from gsp._linalg._extremal import highest_eigenvectors, lowest_eigenvectors
-from gsp._linalg._graded import graded_eigenpairs
+from gsp._linalg._eigen._extremal import highest_eigenvectors, lowest_eigenvectors
+from gsp._linalg._eigen._graded import graded_eigenpairs
+from gsp._linalg._eigen._light_rows import is_uneven, resolve_light_rows
 from gsp._linalg._krylov import LinearMap, conjugate_gradients, minimal_residual
 from gsp._linalg._lanczos import Step, diagonalize, gauss_rule, recurrence, tridiagonalize
-from gsp._linalg._light_rows import is_uneven, resolve_light_rows
 from gsp._linalg._orderings import Reordered, breadth_first_order, reordered
 from gsp._linalg._patterns import mirror_entries, on_kernels, permuted, rows_of_entries
 from gsp._linalg._solver import EXACT, FACTOR_ROUNDING, ROUGH, laplacian_solver

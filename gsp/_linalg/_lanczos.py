@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import eigh_tridiagonal, norm
 from scipy.linalg.blas import daxpy, dnrm2
+from scipy.sparse.linalg import LinearOperator
 
 from gsp._kernels.products import Csr
 from gsp._linalg._krylov import LinearMap
@@ -29,7 +30,7 @@ class Step(NamedTuple):
     coupling: float
 
 
-def recurrence(matrix: Csr, start: Array, limit: int) -> Iterator[Step]:
+def recurrence(matrix: Csr | LinearOperator, start: Array, limit: int) -> Iterator[Step]:
     """Take up to `limit` steps from a start that is not zero, and fewer after a breakdown."""
     previous = np.zeros(len(start))
     current = start / dnrm2(start)

@@ -44,13 +44,12 @@ def transformations(
 
     `null` holds the matrix's null vector as a column if it is a scaled Laplacian, and else nothing.
     """
-    shifted = matrix + SHIFT * sp.eye_array(len(null), format="csr")
     polynomial = None
-    if not (is_narrow(shifted) and _begins_near_zero(matrix, null, rng)):
+    if not (is_narrow(matrix) and _begins_near_zero(matrix, null, rng)):
         polynomial = _polynomial(matrix, k, null, rng)
         yield polynomial, min(_TRIAL_RESTARTS, maxiter)
     try:
-        inverse = _shifted_inverse(matrix, null, SHIFT) if null.size else factorize(shifted)
+        inverse = _shifted_inverse(matrix, null, SHIFT)
     except DenseFactorError:
         if np.median(matrix.diagonal()) > _HUBS:
             yield polynomial or _polynomial(matrix, k, null, rng), maxiter
@@ -87,7 +86,9 @@ def softened(matrix: sp.csr_array, null: Array) -> tuple[LinearOperator, LinearM
 
 
 def _shifted_inverse(matrix: sp.csr_array, null: Array, shift: float) -> LinearMap:
-    """(A + shift · I)⁻¹, for a scaled Laplacian with its null vector as a column."""
+    """(A + shift · I)⁻¹. A scaled Laplacian has its null vector as the column of `null`."""
+    if not null.size:
+        return factorize(matrix + shift * sp.eye_array(len(null), format="csr"))
     scaling = centred(null[:, 0])
     solve = laplacian_solver(LaplacianRows.of_scaled(matrix, scaling, shift), EXACT)
     return lambda x: (scaling * solve((scaling * x.T).T).T).T

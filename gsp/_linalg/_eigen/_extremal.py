@@ -17,14 +17,17 @@ from scipy.sparse.linalg import ArpackError, ArpackNoConvergence, LinearOperator
 
 from gsp._limits import warn
 from gsp._linalg._cholesky import DenseFactorError
+from gsp._linalg._eigen._transformations import SHIFT, deflated, is_stiff, softened, transformations
 from gsp._linalg._krylov import LinearMap
+from gsp._linalg._lanczos import recurrence
 from gsp._linalg._orderings import local_order
 from gsp._linalg._patterns import on_kernels, permuted
-from gsp._linalg._transformations import SHIFT, deflated, is_stiff, softened, transformations
 from gsp._progress import progress
 from gsp._typing import Array
 
 _CHECK_RTOL = 1e-4  # enough to see whether an eigenvalue was missed
+_MISS_PROBABILITY = 1e-6  # that a random start all but lacks a missed eigenvector
+_MOST_CHECK_STEPS = 200
 _ARPACK_MARGIN = 4  # its tolerance is on the transformed matrix, so it is asked for more
 _LOBPCG_MARGIN = 2  # its vectors are rotated once more before they are judged
 _GUARD_VECTORS = 4  # LOBPCG's block is larger than k, lest the k-th value lie in a cluster
@@ -91,10 +94,14 @@ def _deflated_arpack(
         known = np.hstack([null, vectors])
         wanted = k - len(values)
         if wanted <= 0:
-            # There are enough. A rough look at the best of the rest shows if any was missed.
-            heights, rival = _arpack(transformed, known, 1, _CHECK_RTOL, restarts, rng)
             kth_height = vectors[:, k - 1] @ transformed(vectors[:, k - 1])
-            if not (heights.size and kth_height > 1):  # only above 1 is it sure to be decreasing
+            if not kth_height > 1:  # only above 1 is the transformation sure to be decreasing
+                break
+            if _is_all_below(transformed, known, kth_height / (1 + _CHECK_RTOL), rng):
+                return vectors[:, :k], True
+            # Something may have been missed. A rough look at the best of the rest shows what.
+            heights, rival = _arpack(transformed, known, 1, _CHECK_RTOL, restarts, rng)
+            if not heights.size:
                 break
             if heights[0] * (1 + _CHECK_RTOL) < kth_height:
                 return vectors[:, :k], True
@@ -119,14 +126,39 @@ def _deflated_arpack(
     return vectors[:, :k], False
 
 
+def _is_all_below(
+    operator: LinearMap, known: Array, height: float, rng: np.random.Generator
+) -> bool:
+    """Whether, beside the known vectors, the operator is almost surely below a height.
+
+    Step j of the Lanczos process gives a polynomial p with ‖p(A) q‖ = 1. If p has no root above the
+    height, the start q has a part of at most 1 / p(height) along any eigenvector that is higher.
+    A random start has about 1 / √n along each.
+    """
+    n = len(known)
+    known = np.asfortranarray(known)
+    start = deflated(rng.standard_normal(n), known)
+    steps = recurrence(_on_the_rest(operator, known), start, _MOST_CHECK_STEPS)
+    value, previous_term = 1.0, 0.0
+    for _, diagonal, coupling in steps:
+        scaled_value = (height - diagonal) * value - previous_term
+        if not scaled_value > 0:
+            return False
+        if _MISS_PROBABILITY * scaled_value > np.sqrt(n) * coupling:
+            return True
+        value, previous_term = scaled_value / coupling, coupling * value
+    return False
+
+
+def _on_the_rest(operator: LinearMap, known: Array) -> LinearOperator:
+    return _with_progress(lambda x: deflated(operator(deflated(x, known)), known), len(known))
+
+
 def _arpack(
     operator: LinearMap, known: Array, k: int, rtol: float, restarts: int, rng: np.random.Generator
 ) -> tuple[Array, Array]:
     """Those of the k highest eigenpairs, beside the known ones, on which ARPACK converges."""
-    known = np.asfortranarray(known)
-    on_the_rest = _with_progress(
-        lambda x: deflated(operator(deflated(x, known)), known), len(known)
-    )
+    on_the_rest = _on_the_rest(operator, np.asfortranarray(known))
     try:
         return eigsh(on_the_rest, k, which="LA", tol=rtol, maxiter=restarts, rng=rng)
     except ArpackNoConvergence as error:
@@ -181,7 +213,7 @@ def _with_progress(operator: LinearMap, n: int) -> LinearOperator:
 
 def _rayleigh_ritz(matrix: sp.csr_array | LinearOperator, basis: Array) -> _RitzPairs:
     """The best approximations to eigenpairs in the span of an orthonormal basis."""
-    image = matrix @ basis
+    image = (on_kernels(matrix) if sp.issparse(matrix) else matrix) @ basis
     values, rotation = eigh(basis.T @ image)
     vectors = basis @ rotation
     residuals = np.linalg.norm(image @ rotation - vectors * values, axis=0)

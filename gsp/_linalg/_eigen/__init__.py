@@ -1,0 +1,1 @@
+"""Eigenpairs of sparse symmetric matrices."""
