@@ -1,7 +1,7 @@
 """Partitions by METIS (Karypis and Kumar, 1998), as starts for a local search."""
 
 from collections.abc import Iterator
-from itertools import count
+from itertools import cycle
 
 import numpy as np
 import scipy.sparse as sp
@@ -9,8 +9,11 @@ import scipy.sparse as sp
 from gsp._typing import Array
 
 _TOTAL = 2**29  # METIS adds its weights as integers, which may have only 32 bits
-_IMBALANCES = (30, 300, 1000)  # thousandths by which a part may be too heavy; 30 is METIS's own
-_NODES_PER_PART = 3  # with fewer, METIS can run out of nodes, and prints a complaint
+# METIS prints a complaint if a bisection leaves one side empty. A very heavy node can cause that,
+# and so can recursive bisection with much imbalance.
+_NODES_PER_PART = 3
+# Whether to bisect recursively, and the thousandths by which a part may be too heavy.
+_VARIANTS = ((False, 300), (False, 1000), (True, 100), (False, 30))
 
 
 def metis_partitions(
@@ -34,10 +37,9 @@ def metis_partitions(
 
     yield partition(vweights=node_weights)
     yield partition()
-    for turn in count(1):
-        imbalance = _IMBALANCES[turn % len(_IMBALANCES)]
+    for recursive, imbalance in cycle(_VARIANTS):
         options = pymetis.Options(seed=int(rng.integers(2**31)), ufactor=imbalance)
-        yield partition(vweights=node_weights, recursive=turn % 2 == 0, options=options)
+        yield partition(vweights=node_weights, recursive=recursive, options=options)
 
 
 def _as_integers(values: Array) -> Array:
@@ -49,7 +51,7 @@ def _as_integers(values: Array) -> Array:
 
 
 def _capped(masses: Array, k: int) -> Array:
-    """Lighten any node that would be most of a part by itself."""
+    """Lighten the heaviest nodes, until a part needs several of them."""
     least = masses.min()
     while masses.max() > max(masses.sum() / (_NODES_PER_PART * k), least):
         masses = np.minimum(masses, max(masses.max() / 2, least))

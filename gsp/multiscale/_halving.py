@@ -41,11 +41,15 @@ def _heaviest_forest(edges: Edges) -> sp.csr_array:
 
 
 def _smaller_side(graph: Graph) -> Array:
-    """Colour the heaviest forest in two, and mark the rarer colour of each tree.
+    """Colour a spanning forest in two, and mark the rarer colour of each tree.
 
-    A node's heaviest edge is in the forest, so an unmarked node is firmly tied to a marked one.
+    The forest takes the edges of highest affinity, w / √(d d'), so an unmarked node is firmly tied
+    to a marked one. By weight alone it would be a star around any hub, and only that would stay.
     """
-    forest = _heaviest_forest(Edges.of(graph.adjacency))
+    edges = Edges.of(graph.adjacency)
+    roots = np.sqrt(edges.at_nodes(edges.weights))
+    affinities = edges.weights / roots[edges.tail] / roots[edges.head]
+    forest = _heaviest_forest(edges._replace(weights=np.maximum(affinities, np.finfo(float).tiny)))
     # Take two copies of each node, and let each edge cross between them. A tree then falls in two,
     # and each part holds the first copies of one colour.
     parts = Components.of(sp.block_array([[None, forest], [forest, None]], format="csr")).labels

@@ -20,8 +20,8 @@ from gsp.graphs import (
     node_index,
     plain_ids,
 )
-from gsp.nonlinear.regularization._labels._collapse import collapsed_class
 from gsp.nonlinear.regularization._denoising import inpaint
+from gsp.nonlinear.regularization._labels._collapse import collapsed_class
 from gsp.nonlinear.regularization._labels._poisson import poisson_scores
 from gsp.nonlinear.regularization._labels._shares import assign_by_quota, whole_quotas
 
