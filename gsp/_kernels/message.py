@@ -18,41 +18,46 @@ The settings get sums over the whole graph, in which each edge appears as two en
 
 import math
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
 from gsp._kernels.jit import inlined, kernel
-from gsp._kernels.lanes import load, n_blocks, prefetch, store, total, zero
+from gsp._kernels.lanes import LANES, load, n_blocks, prefetch, store, total, zero
 from gsp._kernels.layout import empty_like, pack, unpack
 from gsp._kernels.powers import log2, smoothed_powers
 from gsp._kernels.products import Csr, entries, lookahead
+from gsp._kernels.quads import QUAD, four, load_quad, quads, store_quad, totals, zero_quad
 from gsp._kernels.stencil import run_capacity, run_end
 from gsp._kernels.threads import over_rows
 from gsp._typing import Array
 
 _WINDOW = 4096  # nodes
+_CACHED = 2**17  # numbers in a signal whose rows arrive in time unasked, four at once
 
 
 class Network:
     """A graph's weights in compressed rows, zero on self-loops, and its positive degrees.
 
-    The nodes are renumbered by a permutation Π, which sorts them by the length of their rows: the
-    CPU then predicts where each row ends. It sorts within windows, to keep close nodes close.
+    Each row is filled up to whole quads with such loops. The nodes are renumbered by a permutation
+    Π, which sorts them by the length of their rows: the CPU then predicts where each row ends. It
+    sorts within windows, to keep close nodes close.
     """
 
     def __init__(self, indptr: Array, indices: Array, weights: Array, degrees: Array) -> None:
         n = len(degrees)
-        signed = f"i{indptr.itemsize}"  # SciPy takes no unsigned indices
-        counting = np.arange(n + 1, dtype=signed)
-        old = np.lexsort((np.diff(indptr), counting[:n] // _WINDOW)).astype(signed)  # of each row
+        lengths = -(-np.diff(indptr).astype(np.int64) // QUAD) * QUAD
+        index = np.int32 if max(n, lengths.sum()) <= np.iinfo(np.int32).max else np.int64
+        counting = np.arange(n + 1, dtype=index)
+        old = np.lexsort((lengths, counting[:n] // _WINDOW)).astype(index)  # of each row
         new = np.empty_like(old)  # of each node
         new[old] = counting[:n]
-        matrix = sp.csr_array((weights, indices.view(signed), indptr.view(signed)), shape=(n, n))
-        rows = matrix[old]
-        self.matrix = Csr.of(rows.indptr, new[rows.indices], rows.data)
-        self.weights = self.matrix.data
+
+        ends = np.append(0, lengths[old].cumsum()).astype(index)
+        columns = np.repeat(counting[:n], lengths[old])
+        values = np.zeros(len(columns), weights.dtype)
+        _renumber(indptr, indices, weights, new, ends, columns, values)
+        self.matrix = Csr.of(ends, columns, values)
         self.degrees = degrees[old]
 
         root = np.sqrt(degrees).astype(weights.dtype)
@@ -63,20 +68,24 @@ class Network:
 
 
 class Step(NamedTuple):
-    """What the backward pass needs of a step. Signals are packed. A linear step keeps no entry."""
+    """What the backward pass needs of a step. Signals are packed.
+
+    The arrays over the entries are empty where they are not needed: all three at a fixed p = 2.
+    """
 
     h: Array
-    squares: Array  # w ‖h_j - h_i‖² on each entry
-    m: Array  # empty where it is not kept
-    gamma: Array
     out: Array
+    gamma: Array
+    m: Array
+    rate: Array  # (2 - p) w/r
+    m_log_r: Array  # M log₂ r, if p is learned
 
 
 class Gradients(NamedTuple):
-    """The result of the backward pass. That for p is taken at a fixed κ."""
+    """The result of the backward pass. That for p is at a fixed κ, and needs `learns_p`."""
 
     x: Array
-    p: float | None
+    p: float
     kappa: float
 
 
@@ -87,18 +96,19 @@ def forward(
     p: float,
     kappa: float,
     eps: float,
-    buffers: Iterable[Array],
+    steps: Iterable[Any],
     trail: list[Step] | None = None,
     learns_p: bool = False,
 ) -> Array:
-    """From the state f, take a step for each buffer of one number per entry. `trail` gets them."""
+    """From the state f, take a step for each item of `steps`. `trail` gets them."""
     matrix = network.matrix
     y = _enter(network.to_h, x)
     h = y if f is x else _enter(network.to_h, f)
-    keeps_m = trail is not None and (p != 2 or learns_p)
-    for squares in buffers:
-        m = np.empty(len(squares) if keeps_m else 0, h.dtype)
-        step = Step(h, squares, m, np.empty(len(h), h.dtype), empty_like(h))
+    n_kept = len(matrix.data) if trail is not None and (p != 2 or learns_p) else 0
+    for _ in steps:
+        m, rate = np.empty((2, n_kept), h.dtype)
+        m_log_r = np.empty(n_kept if learns_p else 0, h.dtype)
+        step = Step(h, empty_like(h), np.empty(len(h), h.dtype), m, rate, m_log_r)
         over_rows(_step, matrix.indptr, h, *matrix, network.degrees, y, p, kappa, eps, *step)
         h = step.out
         if trail is not None:
@@ -106,15 +116,7 @@ def forward(
     return _leave(network.to_f, h, x)
 
 
-def backward(
-    network: Network,
-    trail: list[Step],
-    grad: Array,
-    p: float,
-    kappa: float,
-    eps: float,
-    learns_p: bool = False,
-) -> Gradients:
+def backward(network: Network, trail: list[Step], grad: Array, kappa: float) -> Gradients:
     """The gradients, given that for the result of `forward` from the state f = x."""
     matrix = network.matrix
     y = trail[0].h
@@ -123,23 +125,18 @@ def backward(
     q = np.empty(len(grad), grad_h.dtype)
     grad_y = empty_like(grad_h)
     grad_y.fill(0)
-    kappa_terms = np.zeros(len(grad))
-    p_terms = np.empty(len(network.weights) if learns_p else 0, grad_h.dtype)
-    grad_p = 0.0
-    for h, squares, m, gamma, out in reversed(trail):
+    p_terms, kappa_terms = np.zeros((2, len(grad)))  # by node, so that threads share no sum
+    for h, out, gamma, m, rate, m_log_r in reversed(trail):
         nodes = network.degrees, y, out, gamma, grad_h, kappa
         over_rows(_backward_nodes, matrix.indptr, h, *nodes, t, q, grad_y, kappa_terms)
-        if p == 2 and not learns_p:  # M = w
+        if len(m):
+            edges = matrix.indptr, matrix.indices, m, rate, m_log_r
+            over_rows(_backward_edges, matrix.indptr, h, *edges, h, t, q, grad_h, p_terms)
+        else:  # M = w
             grad_h = matrix.packed_product(t)
-        else:
-            edges = *matrix, squares, m
-            over_rows(_backward_edges, matrix.indptr, h, *edges, h, t, q, p, eps, grad_h, p_terms)
-        if learns_p:
-            _times_log2(p_terms, squares, eps)
-            grad_p += math.log(2) / 4 * float(p_terms.sum())
     grad_y += grad_h
     grad_x = _leave(network.to_grad_f, grad_y, grad)
-    return Gradients(grad_x, grad_p if learns_p else None, float(kappa_terms.sum()))
+    return Gradients(grad_x, math.log(2) / 4 * p_terms.sum(), kappa_terms.sum())
 
 
 def _enter(change: Csr, x: Array) -> Array:
@@ -149,6 +146,25 @@ def _enter(change: Csr, x: Array) -> Array:
 
 def _leave(change: Csr, packed: Array, like: Array) -> Array:
     return unpack(change.packed_product(packed), like).astype(like.dtype, copy=False)
+
+
+@kernel
+def _renumber(
+    indptr: Array,
+    indices: Array,
+    weights: Array,
+    new: Array,
+    ends: Array,
+    columns: Array,
+    values: Array,
+) -> None:
+    """Copy each row to the start of its new place."""
+    for i in range(len(new)):
+        place = ends[new[i]]
+        for k in entries(indptr, i):
+            columns[place] = new[indices[k]]
+            values[place] = weights[k]
+            place += 1
 
 
 @kernel
@@ -164,56 +180,99 @@ def _step(
     kappa: float,
     eps: float,
     h: Array,
-    squares: Array,
-    kept: Array,
-    gamma: Array,
     out: Array,
+    gamma: Array,
+    kept_m: Array,
+    rate: Array,
+    m_log_r: Array,
 ) -> None:
     """A step for these rows, in runs that stay in cache: r, then M, then the weighted means."""
-    scratch = np.empty(run_capacity(indptr, start, stop), h.dtype)
+    keeps = len(kept_m) > 0
+    scratch = np.empty((2, 0 if keeps else run_capacity(indptr, start, stop)), h.dtype)
     while start < stop:
         end = run_end(indptr, start, stop)
-        first = indptr[start]
-        count = np.intp(indptr[end] - first)
-        m = kept[first:] if len(kept) else scratch
-        if p != 2 or len(kept):  # else every power is 1
-            _distances(indptr, indices, h, start, end, squares)
-            for k in range(count):
-                squares[first + k] *= weights[first + k]
-        smoothed_powers(squares[first:], count, eps, p, m)
-        for k in range(count):
-            m[k] *= weights[first + k]
+        first, last = np.intp(indptr[start]), np.intp(indptr[end])
+        w = weights[first:last]
+        squares, m = (rate[first:], kept_m[first:]) if keeps else (scratch[0], scratch[1])
+        if p != 2 or keeps:  # else every power is 1
+            _squared_gradients(indptr, indices, weights, h, start, end, squares, m)
+        smoothed_powers(squares, len(w), eps, p, m)
+        for k in range(len(w)):
+            m[k] *= w[k]
+        if keeps:
+            _prepare_backward(w, m, p, eps, squares, m_log_r[first:last])
         for i in range(start, end):
+            fidelity = kappa * degrees[np.uintp(i)]
             for block in range(n_blocks(h)):
-                # Two sums take turns, as in the sparse product.
-                m_sum = m_other = h.dtype.type(0)
-                h_sum = h_other = zero(h)
-                for k in entries(indptr, i):
-                    m_sum, m_other = m_other, m_sum + m[k - first]
-                    h_sum, h_other = h_other, h_sum + m[k - first] * load(h, indices[k], block)
-                fidelity = kappa * degrees[i]
-                gamma_i = 1 / (m_sum + m_other + fidelity)
-                gamma[i] = gamma_i
-                from_source = gamma_i * fidelity * load(y, i, block)
-                store(out, i, block, gamma_i * (h_sum + h_other) + from_source)
+                m_sum, h_sum = _sums_around(indptr, indices, m, first, h, i, block)
+                gamma_i = 1 / (m_sum + fidelity)
+                gamma[np.uintp(i)] = gamma_i
+                store(out, i, block, gamma_i * h_sum + gamma_i * fidelity * load(y, i, block))
         start = end
 
 
 @inlined
-def _distances(indptr: Array, indices: Array, h: Array, start: int, end: int, out: Array) -> None:
-    """‖h_j - h_i‖² on each entry of a run."""
-    ahead = lookahead(h, indices, indptr[end])
+def _squared_gradients(
+    indptr: Array,
+    indices: Array,
+    weights: Array,
+    h: Array,
+    start: int,
+    end: int,
+    out: Array,
+    m: Array,
+) -> None:
+    """Fill `out` with w ‖h_j - h_i‖², for the entries of a run. `m` is fetched meanwhile."""
+    first, ahead = np.intp(indptr[start]), _lookahead(h, indices, indptr[end])
     for i in range(start, end):
-        h_i = load(h, i, 0)
-        for k in entries(indptr, i):
-            for block in range(n_blocks(h) if ahead else 0):
-                prefetch(h, indices[np.uintp(k) + ahead], block)
-            g = load(h, indices[k], 0) - h_i
-            acc = g * g
-            for block in range(1, n_blocks(h)):
-                g = load(h, indices[k], block) - load(h, i, block)
-                acc = acc + g * g
-            out[k] = total(acc)
+        for k in quads(indptr, i):
+            if ahead:
+                _prefetch_quad(h, indices, k + ahead)
+            prefetch(m, k - first, 0)
+            a, b, c, d = four(indices, k)
+            to_a = to_b = to_c = to_d = zero(h)
+            for block in range(n_blocks(h)):
+                h_i = load(h, i, block)
+                to_a = _plus_square(to_a, load(h, a, block) - h_i)
+                to_b = _plus_square(to_b, load(h, b, block) - h_i)
+                to_c = _plus_square(to_c, load(h, c, block) - h_i)
+                to_d = _plus_square(to_d, load(h, d, block) - h_i)
+            store_quad(out, k - first, load_quad(weights, k) * totals(to_a, to_b, to_c, to_d))
+
+
+@inlined
+def _plus_square(acc: Any, g: Any) -> Any:
+    return acc + g * g
+
+
+@inlined
+def _prepare_backward(
+    w: Array, m: Array, p: float, eps: float, squares: Array, m_log_r: Array
+) -> None:
+    """For a run: fill `m_log_r` unless it is empty, and put the rates in place of the squares."""
+    two_minus_p, eps_squared = m.dtype.type(2 - p), m.dtype.type(eps * eps)
+    for k in range(len(m_log_r)):
+        m_log_r[k] = m[k] * log2(squares[k] + eps_squared)
+    for k in range(len(w)):
+        squares[k] = two_minus_p * (w[k] / (squares[k] + eps_squared))
+
+
+@inlined
+def _sums_around(
+    indptr: Array, indices: Array, m: Array, first: int, h: Array, i: int, block: int
+) -> tuple[float, Any]:
+    """Σ_j M, and one block of Σ_j M h_j. Each is four sums, so that no entry waits for the last."""
+    m_sum = zero_quad(m)
+    from_a = from_b = from_c = from_d = zero(h)
+    for k in quads(indptr, i):
+        a, b, c, d = four(indices, k)
+        m_a, m_b, m_c, m_d = four(m, k - first)
+        from_a = from_a + m_a * load(h, a, block)
+        from_b = from_b + m_b * load(h, b, block)
+        from_c = from_c + m_c * load(h, c, block)
+        from_d = from_d + m_d * load(h, d, block)
+        m_sum = m_sum + load_quad(m, k - first)
+    return total(m_sum), (from_a + from_b) + (from_c + from_d)
 
 
 @kernel
@@ -231,17 +290,23 @@ def _backward_nodes(
     grad_y: Array,
     kappa_terms: Array,
 ) -> None:
-    """Set t and q, and add this step's part to ∂loss/∂y and to each node's term of ∂loss/∂κ."""
+    """Set t and q, and add this step's part to ∂loss/∂y and to each node's term of ∂loss/∂κ.
+
+    q is stored as -q_i over the number of lanes. Added to each lane of a product, that costs less
+    than to subtract q_i from their total.
+    """
+    per_lane = q.dtype.type(-1 / LANES if out.ndim > 1 else -1)
     for i in range(start, stop):
+        node = np.uintp(i)
         along_out = towards_y = zero(out)
         for block in range(n_blocks(out)):
-            t_i, out_i = gamma[i] * load(grad_out, i, block), load(out, i, block)
+            t_i, out_i = gamma[node] * load(grad_out, i, block), load(out, i, block)
             store(t, i, block, t_i)
-            store(grad_y, i, block, load(grad_y, i, block) + kappa * degrees[i] * t_i)
+            store(grad_y, i, block, load(grad_y, i, block) + kappa * degrees[node] * t_i)
             along_out = along_out + t_i * out_i
             towards_y = towards_y + t_i * (load(y, i, block) - out_i)
-        q[i] = total(along_out)
-        kappa_terms[i] += degrees[i] * total(towards_y)
+        q[node] = per_lane * total(along_out)
+        kappa_terms[node] += degrees[node] * total(towards_y)
 
 
 @kernel
@@ -250,55 +315,79 @@ def _backward_edges(
     stop: int,
     indptr: Array,
     indices: Array,
-    weights: Array,
-    squares: Array,
     m: Array,
+    rate: Array,
+    m_log_r: Array,
     h: Array,
     t: Array,
     q: Array,
-    p: float,
-    eps: float,
     grad_h: Array,
-    grad_log_m: Array,
+    p_terms: Array,
 ) -> None:
-    """Set ∂loss/∂h, and M ∂loss/∂M unless its array is empty.
+    """Set ∂loss/∂h, and add to each node's term of ∂loss/∂p if that is wanted.
 
     The first block is summed in registers, and any others in `grad_h`.
     """
-    two_minus_p = h.dtype.type(2 - p)
-    eps_squared = h.dtype.type(eps * eps)
+    slopes = np.empty(QUAD, h.dtype)
     for i in range(start, stop):
-        h_i, t_i, q_i = load(h, i, 0), load(t, i, 0), q[np.uintp(i)]
-        ahead = lookahead(h, indices, indptr[np.uintp(i + 1)])
-        through_h = through_m = zero(h)
+        ahead = _lookahead(h, indices, indptr[np.uintp(i + 1)])
+        through_p = zero_quad(m)
+        h_i, first_block = load(h, i, 0), zero(h)
         for block in range(1, n_blocks(h)):
             store(grad_h, i, block, zero(h))
-        for k in entries(indptr, i):
-            for block in range(n_blocks(h) if ahead else 0):
-                prefetch(h, indices[np.uintp(k) + ahead], block)
-                prefetch(t, indices[np.uintp(k) + ahead], block)
-            j = indices[k]
-            dot = t_i * load(h, j, 0) + h_i * load(t, j, 0)
-            for block in range(1, n_blocks(h)):
-                dot = dot + load(t, i, block) * load(h, j, block)
-                dot = dot + load(h, i, block) * load(t, j, block)
-            m_k = m[k]
-            grad_m = total(dot) - (q_i + q[j])
-            if len(grad_log_m):
-                grad_log_m[k] = m_k * grad_m
+        for k in quads(indptr, i):
+            if ahead:
+                _prefetch_quad(h, indices, k + ahead)
+                _prefetch_quad(t, indices, k + ahead)
+            neighbours = four(indices, k)
+            grad_m = _grad_m(h, t, q, i, neighbours)
+            if len(m_log_r):
+                through_p = through_p + grad_m * load_quad(m_log_r, k)
             # In this order, because M/r alone may overflow.
-            slope = two_minus_p * m_k * grad_m * (weights[k] / (squares[k] + eps_squared))
-            through_h = through_h + m_k * load(t, j, 0)
-            through_m = through_m + slope * (load(h, j, 0) - h_i)
+            store_quad(slopes, 0, load_quad(m, k) * grad_m * load_quad(rate, k))
+            m_k, slope = four(m, k), four(slopes, 0)
+            through_h = _combined(m_k, t, neighbours, 0, zero(t))
+            first_block = first_block + (through_h + _combined(slope, h, neighbours, 0, h_i))
             for block in range(1, n_blocks(h)):
-                term = m_k * load(t, j, block) + slope * (load(h, j, block) - load(h, i, block))
-                store(grad_h, i, block, load(grad_h, i, block) + term)
-        store(grad_h, i, 0, through_h + through_m)
+                through_h = _combined(m_k, t, neighbours, block, zero(t))
+                through_m = _combined(slope, h, neighbours, block, load(h, i, block))
+                store(grad_h, i, block, load(grad_h, i, block) + (through_h + through_m))
+        store(grad_h, i, 0, first_block)
+        if len(m_log_r):
+            p_terms[i] += total(through_p)
 
 
-@kernel
-def _times_log2(values: Array, squares: Array, eps: float) -> None:
-    """Multiply the value on each entry by log₂ r."""
-    eps_squared = values.dtype.type(eps * eps)
-    for k in range(len(values)):
-        values[k] *= log2(squares[k] + eps_squared)
+@inlined
+def _grad_m(h: Array, t: Array, q: Array, i: int, neighbours: Any) -> Any:
+    """∂loss/∂M on the entries from i to four neighbours."""
+    a, b, c, d = neighbours
+    q_i = q[np.uintp(i)] + zero(h)
+    to_a, to_b, to_c, to_d = q[a] + q_i, q[b] + q_i, q[c] + q_i, q[d] + q_i
+    for block in range(n_blocks(h)):
+        h_i, t_i = load(h, i, block), load(t, i, block)
+        to_a = to_a + t_i * load(h, a, block) + h_i * load(t, a, block)
+        to_b = to_b + t_i * load(h, b, block) + h_i * load(t, b, block)
+        to_c = to_c + t_i * load(h, c, block) + h_i * load(t, c, block)
+        to_d = to_d + t_i * load(h, d, block) + h_i * load(t, d, block)
+    return totals(to_a, to_b, to_c, to_d)
+
+
+@inlined
+def _combined(factors: Any, x: Array, rows: Any, block: int, origin: Any) -> Any:
+    """Σ factor · (x[row] - origin) over four rows, for one block."""
+    acc = factors[0] * (load(x, rows[0], block) - origin)
+    for member in range(1, QUAD):
+        acc = acc + factors[member] * (load(x, rows[member], block) - origin)
+    return acc
+
+
+@inlined
+def _lookahead(x: Array, indices: Array, end: int) -> int:
+    return np.intp(lookahead(x, indices, end)) if x.size >= _CACHED else 0
+
+
+@inlined
+def _prefetch_quad(x: Array, indices: Array, k: int) -> None:
+    for row in four(indices, k):
+        for block in range(n_blocks(x)):
+            prefetch(x, row, block)

@@ -213,9 +213,8 @@ def iterate(
     kappa = float(kappa * np.float64(unit) ** (2 - p))
     eps = eps / unit
     network = network_of(graph, x.dtype)
-    squares = np.empty_like(network.weights)
-    buffers = (squares for _ in progress(range(steps), "Message passing"))
-    result = message.forward(network, state / unit, x / unit, p, kappa, eps, buffers)
+    counted = progress(range(steps), "Message passing")
+    result = message.forward(network, state / unit, x / unit, p, kappa, eps, counted)
     return check_no_overflow("A weight of the message passing", unit * result)
 
 

@@ -5,7 +5,6 @@ is -ν div, and the derivative of S_p is p ν Δ_p.
 """
 
 from collections.abc import Callable
-from itertools import repeat
 
 import numpy as np
 
@@ -72,14 +71,14 @@ def message_passing(
 ) -> Fused:
     """Steps from F = X, each of which is kept for the pullback. p and κ are scalars."""
     network = network_of(graph, x.dtype)
-    settings = float(p), float(kappa), eps
-    buffers = np.empty((steps, len(network.weights)), network.weights.dtype)
     trail: list[message.Step] = []
-    result = message.forward(network, x, x, *settings, buffers, trail, learns_p)
+    result = message.forward(
+        network, x, x, float(p), float(kappa), eps, range(steps), trail, learns_p
+    )
 
     def pullback(grad: Array) -> list[Array | None]:
-        grads = message.backward(network, trail, grad, *settings, learns_p)
-        return [grads.x, None if grads.p is None else np.array(grads.p), np.array(grads.kappa)]
+        grads = message.backward(network, trail, grad, float(kappa))
+        return [grads.x, np.array(grads.p) if learns_p else None, np.array(grads.kappa)]
 
     return result, pullback
 
@@ -88,9 +87,7 @@ def steps_without_gradient(
     graph: Graph, f: Array, x: Array, p: float, kappa: float, eps: float, steps: int
 ) -> Array:
     """Steps from any state, of which nothing is kept."""
-    network = network_of(graph, x.dtype)
-    buffers = repeat(np.empty_like(network.weights), steps)
-    return message.forward(network, f, x, p, kappa, eps, buffers)
+    return message.forward(network_of(graph, x.dtype), f, x, p, kappa, eps, range(steps))
 
 
 def _measure(graph: Graph, normalization: Normalization, like: Array) -> Array:
