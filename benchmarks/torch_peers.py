@@ -1,8 +1,12 @@
 """The models as they are written without gsp."""
 
+import warnings
+
+import numpy as np
+import scipy.sparse as sp
 import torch
 from torch import nn
-from torch_geometric.nn import GCNConv, MessagePassing
+from torch_geometric.nn import MessagePassing
 
 
 def gather_and_scatter(edge_index, x, p, mu, steps):
@@ -50,16 +54,57 @@ class GeometricPGNN(MessagePassing):
         return [self.aggr_module(part, index, dim_size=dim_size) for part in inputs]
 
 
-class GCN(nn.Module):
+class FixedMatrix:
+    """A matrix in torch's CSR form, with 32-bit indices, beside its transpose for the gradient."""
+
+    def __init__(self, matrix):
+        self.csr, self.transposed = _csr(matrix), _csr(matrix.T)
+
+    def __matmul__(self, x):
+        return _FixedProduct.apply(self, x)
+
+
+class _FixedProduct(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, matrix, x):
+        ctx.matrix = matrix
+        return _product(matrix.csr, x)
+
+    @staticmethod
+    def backward(ctx, grad):
+        return None, _product(ctx.matrix.transposed, grad)
+
+
+def _product(csr, x):
+    """Quicker than ``csr @ x``, which fills an array with zeros and then copies it."""
+    out = x.new_empty(len(csr), x.shape[1])
+    return out.addmm_(csr, x.contiguous(), beta=0)
+
+
+def _csr(matrix):
+    matrix = sp.csr_array(matrix, dtype=np.float32)
+    indices = [torch.tensor(each, dtype=torch.int32) for each in (matrix.indptr, matrix.indices)]
+    with warnings.catch_warnings(action="ignore"):  # CSR is "in beta"
+        return torch.sparse_csr_tensor(*indices, torch.tensor(matrix.data), matrix.shape)
+
+
+class LeanGCN(nn.Module):
+    """Two layers, for features and a normalised adjacency that are each a `FixedMatrix`."""
+
     def __init__(self, in_channels, hidden_channels, out_channels):
         super().__init__()
-        self.first = GCNConv(in_channels, hidden_channels, cached=True)
-        self.second = GCNConv(hidden_channels, out_channels, cached=True)
+        self.weight = nn.Parameter(nn.init.xavier_uniform_(torch.empty(in_channels, hidden_channels)))
+        self.bias = nn.Parameter(torch.zeros(hidden_channels))
+        self.second = nn.Linear(hidden_channels, out_channels)
 
-    def forward(self, x, edge_index):
-        x = nn.functional.dropout(self.first(x, edge_index).relu(), 0.5, self.training)
-        return self.second(x, edge_index)
+    def forward(self, x, s):
+        hidden = (s @ (x @ self.weight) + self.bias).relu_()
+        if self.training:  # quicker than torch's own dropout
+            hidden = hidden * torch.rand_like(hidden).ge_(0.5).mul_(2)
+        if WIDE: return self.second(s @ hidden)
+        return s @ (hidden @ self.second.weight.T) + self.second.bias
 
+WIDE = False
 
 class FormedLanczosNet(nn.Module):
     """Algorithm 2 as written: V R̂ Vᵀ is formed, and the scales are concatenated. S is sparse."""
