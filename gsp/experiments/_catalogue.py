@@ -1,14 +1,24 @@
-"""The tables and figures of the two papers, as tasks and rows."""
+"""The tables and figures of the two papers, and that of DeepPGNN, as tasks and rows."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from gsp._checks import check_choice
 from gsp.datasets import HOMOPHILIC
 from gsp.experiments._model import Model
-from gsp.experiments._settings import CHOSEN_PGNN, MODELS, PGNNS, Row, Settings, name_of
-from gsp.experiments._task import BlockModelTask, MoleculeTask, NodeTask, Score, Task
+from gsp.experiments._own import OwnTask, is_data, own_task, parted
+from gsp.experiments._settings import (
+    CHOSEN_PGNN,
+    DEEP_PGNN,
+    LINEAR_DEEP_PGNN,
+    MODELS,
+    PGNNS,
+    Row,
+    Settings,
+    name_of,
+)
+from gsp.experiments._task import BlockModelTask, MoleculeTask, NodeTask, Task
 
 HETEROPHILIC = ("chameleon", "squirrel", "actor", "wisconsin", "texas", "cornell_old")
 
@@ -24,6 +34,10 @@ _LANCZOS_ROWS = (
     *("gcn-fp", "ggnn", "dcnn", "chebynet", "gcn", "mpnn", "graphsage", "gat"),
     *("lanczosnet", "adalanczosnet"),
 )
+_DEEP_ROWS = (LINEAR_DEEP_PGNN, DEEP_PGNN)
+# What a user's data set meets unless they name the models: one of each kind.
+_USUAL_ROWS = ("mlp", "gcn", "appnp", *PGNNS, CHOSEN_PGNN, DEEP_PGNN, "lanczosnet")
+_ALL_ROWS = tuple(dict.fromkeys([*_PGNN_ROWS, CHOSEN_PGNN, *_DEEP_ROWS, *MODELS]))
 
 
 @dataclass(frozen=True)
@@ -40,17 +54,13 @@ class Experiment:
     varied: bool = False  # whether each variant of a task has a search of its own
     runs: int = 10
     quoted: tuple[str, ...] = ()  # models whose published figures are shown, and never rerun
+    on_request: tuple[str, ...] = ()  # rows that are run only if they are named
     changes: Settings = field(default_factory=dict)  # to every model's settings
 
     @property
     def trains(self) -> bool:
         """Whether it has runs. The one that has none only describes its graphs."""
         return self.figure != "none"
-
-    @property
-    def score(self) -> Score:
-        """How its results are shown, which is the same for all its tasks."""
-        return self.tasks[0].score
 
     @property
     def searched(self) -> list[Task]:
@@ -62,20 +72,35 @@ class Experiment:
         return [task for task in self.tasks if not task.variant]
 
     def narrowed(
-        self, models: Iterable[str] | None, datasets: Iterable[str] | None, add: Iterable[Model]
+        self,
+        models: Iterable[str] | None,
+        datasets: Iterable[str] | None,
+        add: Iterable[Model],
+        own: list[OwnTask],
     ) -> Self:
-        """The part that a user asks for, with their own models."""
+        """The part that a user asks for, with their own models and data."""
         added = self._checked_models(add)
         rows = (*self._rows_named(models), *added)
         tasks = self._tasks_named(datasets)
+        for task in own:
+            if task.dataset in [other.dataset for other in tasks]:
+                raise ValueError(f"Two data sets are called {task.dataset!r}. Rename yours.")
+            tasks += self._tasks_on(task)
         if not tasks or (self.trains and not rows):
             raise ValueError("Nothing is left to run: name at least one model and one data set.")
-        return replace(self, rows=rows, tasks=tasks, quoted=self.quoted if models is None else ())
+        return replace(
+            self,
+            rows=rows,
+            tasks=tasks,
+            runs=max([self.runs, *(len(task.contents.splits) for task in own)]),
+            quoted=self.quoted if models is None else (),
+        )
 
     def shortened(self) -> Self:
         """A few seconds' worth: the first and the last task on one data set."""
         graphs = [task.dataset for task in self.tasks]
-        graph = self.quick if self.quick in graphs else graphs[0]
+        own = [task.dataset for task in self.tasks if isinstance(task, OwnTask)]
+        graph = next(name for name in (*own, self.quick, *graphs) if name in graphs)
         tasks = [task.shortened() for task in self.tasks if task.dataset == graph]
         return replace(
             self,
@@ -88,7 +113,7 @@ class Experiment:
 
     def _checked_models(self, add: Iterable[Model]) -> list[Model]:
         models: list[Model] = [add] if isinstance(add, Model) else list(add)
-        taken = {*MODELS, *PGNNS, "gpnn"}
+        taken = {*MODELS, *PGNNS, LINEAR_DEEP_PGNN, "gpnn"}
         for model in models:
             if not isinstance(model, Model):
                 raise TypeError(f"add must hold gsp.experiments.Model values, got {model!r}.")
@@ -101,13 +126,27 @@ class Experiment:
 
     def _rows_named(self, models: Iterable[str] | None) -> list[Row]:
         """The name "pgnn" stands for all of pGNN's rows."""
-        known = [name_of(row) for row in self.rows]
+        if models is None:
+            return list(self.rows)
+        rows = [*self.rows, *(name for name in self.on_request if name not in self.rows)]
+        known = [name_of(row) for row in rows]
         if PGNNS.keys() <= set(known):
             known.append("pgnn")
         wanted = _among(f"In {self.name}, a model", models, known)
         if "pgnn" in wanted:
             wanted += PGNNS
-        return [row for row in self.rows if row in wanted]
+        return [row for row in rows if row in wanted]
+
+    def _tasks_on(self, own: OwnTask) -> tuple[Task, ...]:
+        """A user's data set, with each change that this experiment makes to a graph."""
+        public = [task for task in self.tasks if type(task) is NodeTask]
+        if not self.trains or (self.tasks and not public):
+            raise ValueError(
+                f"{self.name} cannot take a data set of your own. To compare models on it, give "
+                "it in place of the experiment's name."
+            )
+        tasks = [replace(own, noise=task.noise, entropy=task.entropy) for task in public]
+        return tuple(dict.fromkeys(tasks or [own]))
 
     def _tasks_named(self, datasets: Iterable[str] | None) -> tuple[Task, ...]:
         """The name of a data set stands for all its tasks."""
@@ -129,16 +168,30 @@ def names() -> tuple[str, ...]:
 
 
 def find(
-    name: str,
+    name: Any,
     models: Iterable[str] | None,
-    datasets: Iterable[str] | None,
+    datasets: Any,
     add: Iterable[Model],
+    metric: str | None,
     quick: bool,
 ) -> Experiment:
-    """The experiment that a user's options describe."""
-    [name] = _among("The experiment", str(name), list(EXPERIMENTS))
-    experiment = EXPERIMENTS[name].narrowed(models, datasets, add)
+    """The experiment that a user's options describe. In place of a name, they may give data."""
+    if is_data(name) or hasattr(name, "index_select"):  # a Dataset of PyG has the latter
+        if datasets is not None:
+            raise ValueError("datasets goes with an experiment's name, not with a data set.")
+        task = own_task(name, None, metric)
+        experiment = _comparison_on(task.dataset).narrowed(models, None, add, [task])
+    else:
+        [name] = _among("The experiment", str(name), list(EXPERIMENTS))
+        public, own = parted(datasets, metric)
+        experiment = EXPERIMENTS[name].narrowed(models, public, add, own)
     return experiment.shortened() if quick else experiment
+
+
+def _comparison_on(dataset: str) -> Experiment:
+    """The experiment that a user's data set stands for, still without its task."""
+    name, title = f"models-on-{dataset}", f"Models on {dataset}"
+    return Experiment(name, title, (), _USUAL_ROWS, quick=dataset, on_request=_ALL_ROWS)
 
 
 def _among(what: str, given: Iterable[str] | None, known: list[str]) -> list[str]:
@@ -173,6 +226,7 @@ EXPERIMENTS = {
             "pGNN on homophilic graphs",
             tuple(NodeTask(name, "pgnn") for name in HOMOPHILIC),
             (*_PGNN_ROWS, CHOSEN_PGNN),
+            on_request=_DEEP_ROWS,
             quick="cora",
         ),
         Experiment(
@@ -180,6 +234,7 @@ EXPERIMENTS = {
             "pGNN on heterophilic graphs",
             tuple(NodeTask(name, "pgnn") for name in HETEROPHILIC),
             (*_PGNN_ROWS, CHOSEN_PGNN),
+            on_request=_DEEP_ROWS,
             quick="texas",
         ),
         Experiment(
@@ -187,6 +242,7 @@ EXPERIMENTS = {
             "pGNN on heterophilic graphs, with the fixed splits",
             tuple(NodeTask(name, "fixed") for name in (*HETEROPHILIC[:-1], *_CORRECTED)),
             (*_PGNN_ROWS, CHOSEN_PGNN),
+            on_request=_DEEP_ROWS,
             quick="texas",
         ),
         Experiment(
@@ -243,6 +299,18 @@ EXPERIMENTS = {
             depth=0,
             runs=1,
             quoted=("gpnn",),
+        ),
+        Experiment(
+            "deep",
+            "DeepPGNN on heterophilic graphs, with the fixed splits",
+            (
+                NodeTask("minesweeper", "fixed", metric="roc_auc"),
+                NodeTask("chameleon_filtered", "fixed"),
+                NodeTask("squirrel_filtered", "fixed"),
+            ),
+            ("gcn", *_DEEP_ROWS),
+            on_request=_ALL_ROWS,
+            quick="chameleon_filtered",
         ),
     ]
 }

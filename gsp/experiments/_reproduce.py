@@ -3,13 +3,14 @@
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from gsp._checks import check_count
 from gsp._files import check_writable
 from gsp._limits import check_memory, warn
 from gsp.experiments._catalogue import EXPERIMENTS, Experiment, find
 from gsp.experiments._model import Model
+from gsp.experiments._own import OWN
 from gsp.experiments._report import Cells, Reproduction, files_of, report_runs, report_statistics
 from gsp.experiments._search import choose
 from gsp.experiments._settings import (
@@ -31,12 +32,13 @@ class FailedRunWarning(UserWarning):
 
 
 def reproduce(
-    experiment: str,
+    experiment: Any,
     *,
     runs: int | None = None,
     models: Iterable[str] | None = None,
-    datasets: Iterable[str] | None = None,
+    datasets: Any = None,
     add: Iterable[Model] = (),
+    metric: str | None = None,
     out: _Folder = "gsp-results",
     jobs: int | None = None,
     scheduler: str | None = None,
@@ -44,7 +46,7 @@ def reproduce(
     quick: bool = False,
     train: bool = True,
 ) -> Reproduction:
-    """Rerun a table or figure of the pGNN or LanczosNet paper.
+    """Rerun a table or figure of the papers, or compare their models on your own data.
 
     Run r of each cell has the seed r, and one thread, so its result does not depend on `jobs` or
     `scheduler`. It is stored as soon as it ends, and a later call with the same settings reuses it.
@@ -52,15 +54,19 @@ def reproduce(
 
     Parameters
     ----------
-    experiment : str
-        One of `names`.
+    experiment : str, NodeDataset, or PyTorch Geometric's Data
+        One of `names`, or a data set of your own. Its splits are used in turn, and without any each
+        run draws one of 60, 20 and 20 %. Stored runs know it by its contents.
     runs : int, optional
-        For each cell. By default 10, and 1 on QM8.
+        For each cell. By default 10, or one for each of your splits if they are more, and 1 on QM8.
     models, datasets : iterable of str, optional
         Keep only these rows or columns. ``"pgnn"`` stands for all of pGNN's rows. A data set
         stands for all its tasks, which have names too, such as ``"cora public rate=0.01"``.
+        `datasets` may also hold your own, or be a dict of them by name.
     add : iterable of Model
         Models of your own.
+    metric : {"accuracy", "balanced_accuracy", "roc_auc", "f1", "mae"}, optional
+        The score on your own data. By default that of `gsp.torch.fit`.
     out : path
         The folder of stored runs, CSV files and figures. Choices in its ``settings.toml``, which
         `search` writes, replace the package's.
@@ -90,7 +96,7 @@ def reproduce(
     0  csbm random phi=-1  pgnn-1.5     2
     1   csbm random phi=1  pgnn-1.5     2
     """
-    plan = find(experiment, models, datasets, add, quick)
+    plan = find(experiment, models, datasets, add, metric, quick)
     runs = plan.runs if runs is None else _checked_runs(runs, plan)
     sweep = Sweep(Path(out), jobs, scheduler, device)
     for file in files_of(plan, sweep.folder):
@@ -104,12 +110,13 @@ def reproduce(
 
 
 def search(
-    experiment: str,
+    experiment: Any,
     *,
     runs: int | None = None,
     models: Iterable[str] | None = None,
-    datasets: Iterable[str] | None = None,
+    datasets: Any = None,
     add: Iterable[Model] = (),
+    metric: str | None = None,
     out: _Folder = "gsp-results",
     jobs: int | None = None,
     scheduler: str | None = None,
@@ -119,16 +126,16 @@ def search(
     """Choose each model's settings on validation data, and write them to ``out/settings.toml``.
 
     From the defaults, it tries the values of one setting after another, and keeps the one with the
-    best mean validation accuracy, and among ties the least loss. `reproduce` then uses the choices,
+    best mean validation score, and among ties the least loss. `reproduce` then uses the choices,
     given the same `out`. A run that fails gives a warning, and its settings are not chosen.
 
     Parameters
     ----------
-    experiment : str
-        One of `names` that has settings to choose.
+    experiment : str, NodeDataset, or PyTorch Geometric's Data
+        One of `names` that has settings to choose, or a data set of your own.
     runs : int, optional
         For each trial. By default 1, and 2 on the tasks whose validation sets judge worst.
-    models, datasets, add, out, jobs, scheduler, device
+    models, datasets, add, metric, out, jobs, scheduler, device
         As for `reproduce`.
     quick : bool
         Only check that everything works. The choices are returned, and not written.
@@ -147,10 +154,10 @@ def search(
     >>> list(chosen["csbm random phi=1"]["pgnn-2"])
     ['mu']
     """
-    plan = find(experiment, models, datasets, add, quick)
+    plan = find(experiment, models, datasets, add, metric, quick)
     runs = None if runs is None else _checked_runs(runs, plan)
     if not plan.searched:
-        raise ValueError(f"{experiment} has no settings of its own to search.")
+        raise ValueError(f"{plan.name} has no settings of its own to search.")
     sweep = Sweep(Path(out), jobs, scheduler, device)
     if not quick:
         check_writable(sweep.folder / SETTINGS_FILE)
@@ -185,7 +192,7 @@ def _cells(experiment: Experiment, sweep: Sweep, runs: int) -> Cells:
 def _chosen(folder: Path) -> Chosen:
     chosen = read_chosen(folder)
     labels = {task.label for experiment in EXPERIMENTS.values() for task in experiment.tasks}
-    unknown = chosen.keys() - labels
+    unknown = [label for label in chosen.keys() - labels if label.split()[1:2] != [OWN]]
     if unknown:
         raise ValueError(
             f"{folder / SETTINGS_FILE} names the task {min(unknown)!r}, which no experiment has. "

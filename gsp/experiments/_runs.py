@@ -15,6 +15,7 @@ from gsp.experiments._settings import Row, Settings, model_of
 from gsp.torch import (
     PGNN,
     AdaLanczosNet,
+    DeepPGNN,
     FitResult,
     GraphFitResult,
     GraphRegressor,
@@ -31,6 +32,7 @@ _BYTES_PER_ACTIVATION = 12  # at the least: its value, that after dropout, and a
 _OURS: dict[str, Callable[..., Any]] = {
     "pgnn": PGNN,
     "mlp": partial(PGNN, p=2, mu=1, steps=0),  # pGNN without its propagation
+    "deep-pgnn": DeepPGNN,
     "lanczosnet": LanczosNet,
     "adalanczosnet": AdaLanczosNet,
 }

@@ -7,12 +7,13 @@ take each step together, so that a sweep has many runs to share among its worker
 import math
 import statistics
 from dataclasses import dataclass
-from itertools import product
 from typing import Any, TypeAlias
 
 from gsp.experiments._catalogue import Experiment
 from gsp.experiments._settings import (
     CHOSEN_PGNN,
+    DEEP_PGNN,
+    LINEAR_DEEP_PGNN,
     PGNNS,
     WIDTHS,
     Chosen,
@@ -27,13 +28,7 @@ from gsp.experiments._task import Task
 
 _Trial: TypeAlias = list[Run]  # the runs that judge one choice of settings
 
-# One run is too few to judge by on a validation set of under a hundred nodes, and on PubMed, where
-# the settings differ by less than the seeds do.
-_JUDGED_TWICE = {
-    *((name, "pgnn") for name in ("cora", "citeseer", "pubmed")),
-    *product(("wisconsin", "texas", "cornell", "cornell_old"), ("pgnn", "fixed")),
-}
-_TIE_DIGITS = 9  # mean accuracies that agree so far differ only by the order of their sums
+_TIE_DIGITS = 9  # mean scores that agree so far differ only by the order of their sums
 
 
 @dataclass(eq=False)
@@ -51,7 +46,7 @@ def choose(experiment: Experiment, sweep: Sweep, chosen: Chosen, runs: int | Non
     cells = [
         _start(experiment, task, row, chosen)
         for task in experiment.searched
-        for row in experiment.rows
+        for row in _searched_rows(experiment)
     ]
     _ascend(sweep, [cell for cell in cells if cell.row != CHOSEN_PGNN], runs)
 
@@ -64,6 +59,12 @@ def choose(experiment: Experiment, sweep: Sweep, chosen: Chosen, runs: int | Non
         if _has_succeeded(sweep, cell):
             choices.setdefault(cell.task.label, {})[name_of(cell.row)] = _searched_settings(cell)
     return choices
+
+
+def _searched_rows(experiment: Experiment) -> list[Row]:
+    """DeepPGNN at p = 2 has no search of its own: it is the same network."""
+    rows = [DEEP_PGNN if row == LINEAR_DEEP_PGNN else row for row in experiment.rows]
+    return list({name_of(row): row for row in rows}.values())
 
 
 def _start(experiment: Experiment, task: Task, row: Row, chosen: Chosen) -> _Cell:
@@ -106,7 +107,7 @@ def _choose_width(sweep: Sweep, cells: list[_Cell], runs: int) -> None:
 
 
 def _usual_runs(task: Task) -> int:
-    return 2 if (task.dataset, task.protocol) in _JUDGED_TWICE else 1
+    return 2 if task.is_judged_twice else 1
 
 
 def _trials(sweep: Sweep, cell: _Cell, key: str, values: list[Any], runs: int) -> list[_Trial]:
@@ -124,13 +125,14 @@ def _keep_best(sweep: Sweep, trials: dict[_Cell, list[_Trial]], title: str) -> N
 
 
 def _merit(sweep: Sweep, trial: _Trial) -> tuple[float, float]:
-    """The mean validation accuracy, and for ties the negated mean loss."""
+    """The mean validation score, and for ties the mean loss, signed so that more is better."""
     figures = sweep.store.figures(trial)
     if len(figures) < len(trial):  # settings that fail once are no choice
         return -math.inf, 0
-    accuracy = statistics.fmean(run["validation"] for run in figures)
+    sign = 1 if trial[0].task.score.more_is_better else -1
+    score = statistics.fmean(run["validation"] for run in figures)
     loss = statistics.fmean(run["validation_loss"] for run in figures)
-    return round(accuracy, _TIE_DIGITS), -loss
+    return sign * round(score, _TIE_DIGITS), -loss
 
 
 def _has_succeeded(sweep: Sweep, cell: _Cell) -> bool:

@@ -36,7 +36,10 @@ def packaged(name: str) -> dict[str, Any]:
 
 _DEFAULTS = packaged("defaults.toml")
 MODELS = tuple(_DEFAULTS["nodes"]["models"])
-BASELINES = frozenset(MODELS) - {"pgnn", "mlp", "lanczosnet", "adalanczosnet"}  # those from PyG
+DEEP_PGNN = "deep-pgnn"
+LINEAR_DEEP_PGNN = "deep-pgnn-2"  # the row of the same network, with p held at 2
+_OURS = {"pgnn", "mlp", DEEP_PGNN, "lanczosnet", "adalanczosnet"}
+BASELINES = frozenset(MODELS) - _OURS  # those from PyG
 PGNNS = {f"pgnn-{p:g}": p for p in (1.0, 1.5, 2.0, 2.5)}  # the rows with a fixed p
 CHOSEN_PGNN = "pgnn"  # the row that takes the best of those
 WIDTHS: list[int] = _DEFAULTS["chosen_pgnn"]["hidden"]
@@ -48,12 +51,16 @@ def name_of(row: Row) -> str:
 
 
 def model_of(row: Row) -> str:
-    """The name of a row's model, which the rows of pGNN share."""
+    """The name of a row's model, which the rows of pGNN share, and so do those of DeepPGNN."""
+    if row == LINEAR_DEEP_PGNN:
+        return DEEP_PGNN
     return "pgnn" if name_of(row) in PGNNS else name_of(row)
 
 
 def settings_of(row: Row, task: Task, chosen: Chosen) -> Settings:
     """A cell's settings. A variant of a task inherits what was chosen for the plain one."""
+    if row == LINEAR_DEEP_PGNN:
+        return settings_of(DEEP_PGNN, task, chosen) | {"p": 2.0, "learn": ["mu"]}
     settings = _defaults(row, task.section)
     of_protocol = _DEFAULTS[task.section].get("protocols", {}).get(task.protocol, {})
     for key, value in (of_protocol | _held(task)).items():

@@ -4,8 +4,9 @@ Each kind of task is a class, which knows where its data come from and how it is
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import KW_ONLY, asdict, dataclass, replace
+from dataclasses import KW_ONLY, dataclass, fields, replace
 from functools import lru_cache
+from itertools import product
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -16,6 +17,12 @@ from gsp._typing import Array
 from gsp.datasets import UNLABELLED, GraphDataset, NodeDataset, Split, needs_download
 
 _QUICK_SIZE = 200  # nodes of a block model, or molecules
+# One run is too few to judge by on a validation set of under a hundred nodes, and on PubMed, where
+# the settings differ by less than the seeds do.
+_JUDGED_TWICE = {
+    *((name, "pgnn") for name in ("cora", "citeseer", "pubmed")),
+    *product(("wisconsin", "texas", "cornell", "cornell_old"), ("pgnn", "fixed")),
+}
 
 
 class Score(NamedTuple):
@@ -25,6 +32,18 @@ class Score(NamedTuple):
     axis: str
     scale: int
     digits: int
+    more_is_better: bool = True
+
+
+SCORES = {  # of nodes, by the name of the metric in `fit`
+    "accuracy": Score("Test accuracy in %", "test accuracy (%)", scale=100, digits=1),
+    "balanced_accuracy": Score(
+        "Test balanced accuracy in %", "test balanced accuracy (%)", scale=100, digits=1
+    ),
+    "roc_auc": Score("Test ROC AUC in %", "test ROC AUC (%)", scale=100, digits=1),
+    "f1": Score("Test F1 in %", "test F1 (%)", scale=100, digits=1),
+    "mae": Score("Test MAE", "test MAE", scale=1, digits=4, more_is_better=False),
+}
 
 
 class Variant(NamedTuple):
@@ -36,12 +55,11 @@ class Variant(NamedTuple):
 
 @dataclass(frozen=True)
 class Task(ABC):
-    """A column of a table. It holds names and numbers only, so any worker can rebuild the data."""
+    """A column of a table. It holds all that any worker needs to rebuild the data."""
 
     dataset: str
     protocol: str
 
-    score: ClassVar[Score]
     section: ClassVar[str]  # of defaults.toml
     quick_settings: ClassVar[dict[str, Any]]
     needs_checkpoints: ClassVar[bool]  # whether a run is too long to start again
@@ -53,6 +71,16 @@ class Task(ABC):
     @abstractmethod
     def prepare(self) -> None:
         """Raise what would fail every run, and download once what every worker would."""
+
+    @property
+    @abstractmethod
+    def score(self) -> Score:
+        """How its results are shown."""
+
+    @property
+    def is_judged_twice(self) -> bool:
+        """Whether a search needs two runs for each trial."""
+        return (self.dataset, self.protocol) in _JUDGED_TWICE
 
     def shortened(self) -> Self:
         """The task of the quick mode."""
@@ -66,7 +94,8 @@ class Task(ABC):
     @property
     def description(self) -> dict[str, Any]:
         """What a stored run says of its task. A field added later leaves old ones the same."""
-        return {name: value for name, value in asdict(self).items() if value is not None}
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: value for name, value in values.items() if value is not None}
 
     @property
     def plain_label(self) -> str:
@@ -89,15 +118,15 @@ class NodeTask(Task):
     noise: float | None = None  # the share of edges replaced
     rate: float | None = None  # the share of nodes in training, in place of the protocol's
     entropy: bool | None = None  # whether to record a pGNN's aggregation entropy
+    metric: str | None = None  # by default accuracy
 
-    score = Score("Test accuracy in %", "test accuracy (%)", scale=100, digits=1)
     section = "nodes"
     quick_settings: ClassVar = {"epochs": 3, "hidden": 8}
     needs_checkpoints = False
 
     def data(self, seed: int) -> tuple[NodeDataset, Split]:
-        dataset = _load(self.dataset)
-        split = split_for(dataset, self.protocol, seed)
+        dataset = self.source()
+        split = split_for(dataset, self.split_protocol, seed)
         if self.noise:
             noisy = datasets.with_noisy_edges(dataset.graph, self.noise, rng=seed)
             dataset = replace(dataset, graph=noisy)
@@ -105,9 +134,22 @@ class NodeTask(Task):
             split = _with_label_rate(dataset, split, self.rate, seed)
         return dataset, split
 
+    def source(self) -> NodeDataset:
+        """The data before any change."""
+        return _load(self.dataset)
+
     def prepare(self) -> None:
         if needs_download(self.dataset):
             datasets.load(self.dataset)
+
+    @property
+    def score(self) -> Score:
+        return SCORES[self.metric or "accuracy"]
+
+    @property
+    def split_protocol(self) -> str:
+        """The protocol of `gsp.datasets.split`."""
+        return self.protocol
 
     @property
     def variant(self) -> Variant | None:
@@ -150,7 +192,6 @@ class MoleculeTask(Task):
 
     size: int | None = None  # molecules, if not all
 
-    score = Score("Test MAE × 1000", "test MAE × 1000", scale=1000, digits=2)
     section = "molecules"
     quick_settings: ClassVar = {"epochs": 3, "hidden": 8, "n_layers": 2}
     needs_checkpoints = True
@@ -163,6 +204,10 @@ class MoleculeTask(Task):
         require("rdkit", "experiments")
         if needs_download(self.dataset):
             datasets.load_qm8()
+
+    @property
+    def score(self) -> Score:
+        return Score("Test MAE × 1000", "test MAE × 1000", 1000, digits=2, more_is_better=False)
 
     def shortened(self) -> Self:
         return replace(self, size=_QUICK_SIZE)

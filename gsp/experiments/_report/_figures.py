@@ -82,7 +82,8 @@ def _curves(experiment: Experiment, table: pd.DataFrame) -> Figure:
     legend_width = 2.4
     figure, axes = _panels(len(graphs), (4.2 + legend_width / len(graphs), 4.2))
     for ax, (graph, part) in zip(axes, graphs, strict=True):
-        chart(ax, _VARIANT_AXES.get(graph, "share of the edges replaced"), experiment.score.axis)
+        score = next(task.score for task in experiment.tasks if task.dataset == graph)
+        chart(ax, _VARIANT_AXES.get(graph, "share of the edges replaced"), score.axis)
         ax.set_title(graph_title(graph))
         entries: _Entries = []
         for name, cells in part.groupby("model", sort=False):

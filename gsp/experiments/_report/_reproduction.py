@@ -25,7 +25,8 @@ class Reproduction:
     table : DataFrame
         A row for each task and model: the number of ``runs``, the ``mean`` and sample ``deviation``
         on the test set, the mean on ``validation``, the ``published`` mean and deviation, and the
-        ``largest_class`` share. Accuracies are in per cent, and errors are multiplied by 1000.
+        ``largest_class`` share. Scores of classes are in per cent, and errors on QM8 are multiplied
+        by 1000.
     runs : DataFrame
         A row for each finished run, in the same units.
     failures : tuple of str

@@ -1,6 +1,7 @@
 """Tables for people, laid out as in the papers: for the terminal, and as Markdown."""
 
 import math
+import statistics
 from collections.abc import Sequence
 from itertools import zip_longest
 from typing import Any, NamedTuple, TypeAlias
@@ -43,7 +44,7 @@ def caption(experiment: Experiment, table: pd.DataFrame) -> str:
     if experiment.figure == "entropy":
         return "Mean entropy in nats, over the nodes with two or more neighbours."
     quoted = ", and in brackets as published" if table.published.notna().any() else ""
-    return f"{experiment.score.caption}: mean ± deviation{quoted}."
+    return f"{_scores_named(experiment.tasks)}: mean ± deviation{quoted}."
 
 
 def as_text(title: str, caption: str, sheets: list[Sheet], notes: Sequence[str] = ()) -> str:
@@ -60,6 +61,16 @@ def as_markdown(title: str, caption: str, sheets: list[Sheet], notes: Sequence[s
     if notes:
         paragraphs.append("\n".join(f"    {note}" for note in notes))
     return "\n\n".join(paragraphs) + "\n"
+
+
+def _scores_named(tasks: Sequence[Task]) -> str:
+    """The score of most tasks, and then those of the others."""
+    usual = statistics.mode(task.score for task in tasks)
+    others = {graph_title(task.dataset): task.score for task in tasks if task.score != usual}
+    exceptions = [
+        f"{score.caption.removeprefix('Test ')} on {graph}" for graph, score in others.items()
+    ]
+    return ", but ".join([usual.caption, *exceptions])
 
 
 def _sheet(
@@ -88,7 +99,7 @@ def _cell(cell: Any, experiment: Experiment) -> Lines:
         if not cell.runs:
             return ["not run"]
         return [_spread(cell.entropy, cell.entropy_deviation, _ENTROPY_DIGITS)]
-    digits = experiment.score.digits
+    [digits] = [task.score.digits for task in experiment.tasks if task.label == cell.task]
     lines = [_spread(cell.mean, cell.deviation, digits) if cell.runs else "not run"]
     if cell.model == CHOSEN_PGNN and cell.runs:
         lines += [f"p = {cell.p:g}", f"width {cell.hidden:g}"]

@@ -1,6 +1,7 @@
 """How the papers spell their models, data sets and tasks."""
 
-from gsp.experiments._settings import CHOSEN_PGNN, PGNNS
+from gsp import datasets
+from gsp.experiments._settings import CHOSEN_PGNN, DEEP_PGNN, LINEAR_DEEP_PGNN, PGNNS
 from gsp.experiments._task import Task
 
 _SPELLINGS = {
@@ -20,11 +21,15 @@ def model_title(name: str) -> str:
         return "pGNN, chosen p"
     if name in PGNNS:
         return f"pGNN, p = {PGNNS[name]:g}"
+    if name in (DEEP_PGNN, LINEAR_DEEP_PGNN):
+        return "DeepPGNN, learned p" if name == DEEP_PGNN else "DeepPGNN, p = 2"
     return _SPELLINGS.get(name, name)
 
 
 def graph_title(name: str) -> str:
-    """A data set, with its version in brackets."""
+    """A data set, with its version in brackets. Users' own names stay."""
+    if name not in (*datasets.names(), *_SPELLINGS):
+        return name
     graph, _, version = name.partition("_")
     title = _SPELLINGS.get(graph, graph.title())
     return f"{title} ({version})" if version else title
@@ -39,4 +44,4 @@ def task_title(task: Task) -> str:
             return f"r = {share:g}"
         case ("rate", share):
             return f"{100 * share:g} %"
-    return "public" if task.protocol == "public" else "r = 0"
+    return "r = 0" if task.protocol == "pgnn" else task.protocol

@@ -30,7 +30,7 @@ from gsp.experiments._task import (
     largest_class_share,
 )
 from gsp.graphs import neighbour_counts
-from gsp.torch import PGNN, TensorGraph, as_features, predict_graphs, seeded
+from gsp.torch import PGNN, DeepPGNN, TensorGraph, as_features, predict_graphs, seeded
 
 _ENTROPY_BIN = 0.2  # nats
 _FINGERPRINT_MOLECULES = 64  # one batch
@@ -83,10 +83,15 @@ def _train(task: Task, run: Run, **options: Any) -> dict[str, Any]:
 def _train_on_nodes(task: NodeTask, run: Run, **options: Any) -> dict[str, Any]:
     dataset, split = task.data(run.seed)
     dataset = _runs.prepared(dataset, run.settings)
-    model, result = _runs.run_on_nodes(run.row, run.settings, dataset, split, run.seed, **options)
-    figures = _scores(result, result.validation_accuracy, result.test_accuracy)
-    figures["largest_class_share"] = largest_class_share(dataset.labels, split)
-    figures["dropped_classes"] = dropped_classes(dataset.labels, split)
+    model, result = _runs.run_on_nodes(
+        run.row, run.settings, dataset, split, run.seed, metric=task.metric, **options
+    )
+    figures = _scores(result)
+    if dataset.n_classes and result.metric == "accuracy":
+        figures["largest_class_share"] = largest_class_share(dataset.labels, split)
+        figures["dropped_classes"] = dropped_classes(dataset.labels, split)
+    if isinstance(model, DeepPGNN):
+        figures |= {name: np.round(getattr(model, name), 3).tolist() for name in ("p", "mu")}
     if task.entropy:
         figures |= _entropies(model, dataset)
     return figures
@@ -96,7 +101,7 @@ def _train_on_nodes(task: NodeTask, run: Run, **options: Any) -> dict[str, Any]:
 def _train_on_molecules(task: MoleculeTask, run: Run, **options: Any) -> dict[str, Any]:
     dataset, split = task.data(run.seed)
     _, result = _runs.run_on_graphs(run.row, run.settings, dataset, split, run.seed, **options)
-    return _scores(result, result.validation_mae, result.test_mae)
+    return _scores(result)
 
 
 @singledispatch
@@ -120,11 +125,11 @@ def _untrained_on_molecules(task: MoleculeTask, row: Row, settings: Settings) ->
     return model, predict_graphs(model, first_graphs(dataset, _FINGERPRINT_MOLECULES))
 
 
-def _scores(result: Any, validation: float, test: float) -> dict[str, Any]:
+def _scores(result: Any) -> dict[str, Any]:
     losses = result.history["validation_loss"]
     return {
-        "validation": validation,
-        "test": test,
+        "validation": result.validation_score,
+        "test": result.test_score,
         "validation_loss": losses[result.best_epoch],
         "epochs": len(losses),
     }

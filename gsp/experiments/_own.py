@@ -1,0 +1,140 @@
+"""A user's own data set as a task, which stored runs know by its contents."""
+
+import hashlib
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from gsp._checks import check_choice
+from gsp.datasets import NodeDataset, as_node_dataset, check_split, is_labelled
+from gsp.experiments._task import SCORES, NodeTask
+
+OWN = "own"  # the protocol: the data set's splits if it has any, and otherwise random ones
+
+_DIGEST_LENGTH = 20
+_LONGEST_NAME = 40
+_FEW_VALIDATION_NODES = 100
+
+
+@dataclass(frozen=True, kw_only=True)
+class OwnTask(NodeTask):
+    """Predicting the labels of a user's nodes. It carries its data to the workers."""
+
+    digest: str
+    contents: NodeDataset = field(compare=False, repr=False)
+
+    def source(self) -> NodeDataset:
+        return self.contents
+
+    def prepare(self) -> None:
+        """There is nothing to download."""
+
+    @property
+    def split_protocol(self) -> str:
+        return "fixed" if self.contents.splits else "random"
+
+    @property
+    def is_judged_twice(self) -> bool:
+        _, split = self.data(0)
+        return bool(split.validation.sum() < _FEW_VALIDATION_NODES)
+
+    @property
+    def description(self) -> dict[str, Any]:
+        """The name is left out, since it decides nothing."""
+        left_out = ("dataset", "contents")
+        return {key: value for key, value in super().description.items() if key not in left_out}
+
+
+def is_data(value: Any) -> bool:
+    """Whether it is meant as a data set, and not as the name of one or as several."""
+    kinds = ("graph", "graphs", "edge_index", "node_types")  # the last of PyG's HeteroData
+    return any(hasattr(value, name) for name in kinds)
+
+
+def parted(datasets: Any, metric: str | None) -> tuple[list[str] | None, list[OwnTask]]:
+    """The names in `reproduce`'s ``datasets``, and the tasks of the data sets in it."""
+    if datasets is None:
+        named: list[tuple[Any, Any]] = []
+    elif isinstance(datasets, Mapping):
+        named = list(datasets.items())
+    elif isinstance(datasets, str) or is_data(datasets) or not isinstance(datasets, Iterable):
+        named = [(None, datasets)]
+    else:
+        named = [(None, each) for each in datasets]
+    names = [each for _, each in named if isinstance(each, str)]
+    tasks = [own_task(each, name, metric) for name, each in named if not isinstance(each, str)]
+    if metric is not None and not tasks:
+        raise ValueError("metric is for a data set of your own. The others keep their papers'.")
+    titles = [task.dataset for task in tasks]
+    for title in titles:
+        if titles.count(title) > 1:
+            raise ValueError(f"Two data sets are called {title!r}. Give each a name of its own.")
+    return None if datasets is None else names, tasks
+
+
+def own_task(data: Any, name: Any, metric: str | None) -> OwnTask:
+    """Check a data set once, where a fault would fail every run."""
+    if hasattr(data, "graphs"):
+        raise TypeError("A data set of your own must be one graph. For many, use gsp.torch.fit.")
+    dataset = as_node_dataset(data)
+    if dataset.labels is None:
+        raise ValueError("The data set has no labels to learn.")
+    if dataset.features is None:  # each node is its own, as in `gsp train`
+        dataset = replace(dataset, features=sp.eye_array(dataset.graph.n_nodes))
+    digest = _digest(dataset)
+    title = _as_plain_name(name or dataset.name or "") or f"data-{digest[:6]}"
+    metric = _checked_metric(metric, dataset)
+    task = OwnTask(title, OWN, metric=metric, digest=digest, contents=dataset)
+    for seed in range(max(len(dataset.splits), 1)):
+        _check_sets(task, seed)
+    return task
+
+
+def _checked_metric(metric: str | None, dataset: NodeDataset) -> str:
+    """By default the one that `gsp.torch.fit` takes for such labels."""
+    labels = dataset.labels
+    if not dataset.n_targets:
+        allowed = [name for name in SCORES if name != "mae"]
+    elif np.isin(labels[~np.isnan(labels)], (0, 1)).all():
+        allowed = list(dict.fromkeys(["roc_auc", *SCORES]))
+    else:
+        allowed = ["mae"]
+    if metric is None:
+        return allowed[0]
+    return check_choice("For these labels, metric", metric, allowed)
+
+
+def _check_sets(task: OwnTask, seed: int) -> None:
+    dataset, split = task.data(seed)
+    check_split(split, dataset.graph.n_nodes, "nodes")
+    if not split.test.any():
+        raise ValueError(f"Split {seed} of {task.dataset} has no test nodes to compare models on.")
+    if not is_labelled(dataset.labels)[split.train | split.validation | split.test].all():
+        raise ValueError(f"Split {seed} of {task.dataset} holds nodes that have no label.")
+
+
+def _as_plain_name(name: Any) -> str:
+    """The name goes into file names, figures and spreadsheets, where it must be mere text."""
+    return re.sub(r"[^\w.]+", "-", str(name))[:_LONGEST_NAME].strip("-._")
+
+
+def _digest(dataset: NodeDataset) -> str:
+    """Of the values that decide a run, whatever types they are stored in."""
+    parts = [dataset.labels]
+    for matrix in (dataset.graph.adjacency, dataset.features):
+        if sp.issparse(matrix):
+            parts += [matrix.shape, matrix.indptr, matrix.indices, matrix.data]
+        else:
+            parts.append(matrix)
+    for split in dataset.splits:
+        parts += [split.train, split.validation, split.test]
+    digest = hashlib.sha256(f"{dataset.n_classes} classes".encode())
+    for part in parts:
+        values = np.ascontiguousarray(part, "<f8")
+        digest.update(str(values.shape).encode())
+        digest.update(values.data)
+    return digest.hexdigest()[:_DIGEST_LENGTH]
