@@ -3,20 +3,21 @@
 from collections.abc import Sequence
 
 from gsp import __version__
-from gsp.cli import _analyze, _demo, _reproduce, _restore, _search, _train
+from gsp.cli import _analyze, _demo, _predict, _reproduce, _restore, _search, _train
 from gsp.cli._console import show_note, spelling_out, taking_notes, tell
 from gsp.cli._help import Parser
 
 __all__ = ["main"]
 
-_COMMANDS = (_demo, _analyze, _restore, _train, _reproduce, _search)
+_COMMANDS = (_demo, _analyze, _restore, _train, _predict, _reproduce, _search)
 _USER_ERRORS = (ValueError, TypeError, OSError, MemoryError, ArithmeticError, ImportError)
 _EXAMPLES = """
-gsp demo                                               # a tour, on built-in data
-gsp analyze roads.csv --signal temperatures.csv        # spectra and filter regimes
-gsp restore roads.csv speeds.csv --out restored.csv    # fill the gaps in a table
-gsp train edges.csv --features x.csv --labels y.csv    # predict the other labels
-gsp train --help                                       # each command has more
+gsp demo                                             # a tour, on built-in data
+gsp analyze roads.csv --signal temperatures.csv      # spectra and regimes
+gsp restore roads.csv speeds.csv --out restored.csv  # fill a table's gaps
+gsp train edges.csv --features x.csv --labels y.csv --save model.pt
+gsp predict model.pt new.csv --features new-x.csv --out predicted.csv
+gsp train --help                                     # each command has more
 """
 
 

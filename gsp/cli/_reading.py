@@ -1,4 +1,4 @@
-"""The options of `read_graph`, `read_signal` and `read_labels`, as flags."""
+"""The options of the readers of graphs, signals, labels and splits, as flags."""
 
 import argparse
 from collections.abc import Callable
@@ -6,11 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
+from gsp import datasets
 from gsp._errors import Option, OptionError
 from gsp.cli._console import as_flag
 from gsp.io import FORMATS
 
 _Result = TypeVar("_Result")
+
+MOLECULES = {"qm8": datasets.load_qm8}
 
 _TEXT: dict[str, dict[str, Any]] = {
     "sep": {"metavar": "CHAR", "type": lambda text: text.replace(r"\t", "\t")},
@@ -43,11 +46,12 @@ class Flags:
     def _attribute(self, option: str) -> str:
         return self.prefix + option if option in (*_TEXT, *self.prefixed) else option
 
-    def add_to(self, parser: argparse.ArgumentParser) -> None:
-        """Add the flags as a group."""
+    def add_to(self, parser: argparse.ArgumentParser) -> Any:
+        """Add the flags as a group, and return that."""
         group = parser.add_argument_group(self.title)
         for option, settings in (self.options | _TEXT).items():
             group.add_argument(f"--{self.flag(option)}", default=argparse.SUPPRESS, **settings)
+        return group
 
     def given(self, args: argparse.Namespace) -> dict[str, Any]:
         """The options that the command line sets."""
@@ -108,3 +112,26 @@ LABELS = Flags(
     prefixed=("column", "id_column", "by_position", "missing"),
     borrowed=("ignore_unknown",),
 )
+SPLIT = Flags(
+    "reading the split",
+    {
+        "column": {"metavar": "COLUMN", "help": "where several columns name sets"},
+        "id_column": {"metavar": "COLUMN"},
+        "by_position": {"action": "store_true", "help": "the table has no ids"},
+    },
+    prefix="split_",
+    prefixed=("column", "id_column", "by_position"),
+    borrowed=("ignore_unknown",),
+)
+
+
+def dataset_name(word: str, *, files_first: bool = False) -> str | None:
+    """The data set of nodes or molecules that a word names, or None if it names a file."""
+    known = (*datasets.names(), *MOLECULES)
+    name = word.lower().replace("-", "_")
+    is_file = Path(word).is_file()
+    if name in known and not (files_first and is_file):
+        return name
+    if not is_file:
+        raise ValueError(f"{word!r} is neither a file nor a data set ({', '.join(known)}).")
+    return None

@@ -10,6 +10,7 @@ from gsp.experiments._model import Model
 from gsp.experiments._report import Reproduction
 from gsp.experiments._reproduce import FailedRunWarning as FailedRunWarning
 from gsp.experiments._reproduce import reproduce, search
+from gsp.experiments._settings import BASELINES as BASELINES
 from gsp.experiments._settings import MODELS as MODELS
 from gsp.experiments._settings import Settings as Settings
 from gsp.experiments._settings import settings_for as settings_for

@@ -26,7 +26,10 @@ from gsp.torch import (
 )
 
 # The settings that are no keywords of a model: those of its training, and of its sizes and input.
-_TRAINING = ("epochs", "patience", "lr", "weight_decay", "batch_size", "loss")
+_TRAINING = (
+    *("epochs", "patience", "lr", "weight_decay", "batch_size"),
+    *("loss", "metric", "class_weight"),
+)
 _SHAPING = ("hidden", "embedding", "normalize")
 _BYTES_PER_ACTIVATION = 12  # at the least: its value, that after dropout, and a gradient
 _OURS: dict[str, Callable[..., Any]] = {
@@ -59,8 +62,9 @@ def run_on_graphs(
 
 def classifier(row: Row, settings: Settings, dataset: NodeDataset, seed: int) -> Any:
     """An untrained model of nodes."""
+    n_outputs = dataset.n_classes or dataset.n_targets
     with seeded(seed):
-        return _build(row, settings, max(dataset.n_features, 1), max(dataset.n_classes, 1))
+        return _build(row, settings, max(dataset.n_features, 1), max(n_outputs, 1))
 
 
 def regressor(row: Row, settings: Settings, dataset: GraphDataset, seed: int) -> GraphRegressor:

@@ -2,6 +2,7 @@
 
 from gsp.io._delimited import read_table as read_table
 from gsp.io._graphs import read_graph
+from gsp.io._ids import Matcher as Matcher
 from gsp.io._ids import clean as clean
 from gsp.io._labels import read_labels
 from gsp.io._layout import Layout as Layout

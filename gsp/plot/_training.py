@@ -13,7 +13,9 @@ from gsp.graphs import Graph, neighbour_counts
 from gsp.nonlinear import MessageWeights, aggregation_entropy
 from gsp.plot._style import BLUE, GREEN, GREY, chart, legend, palette, second_axis
 
-_RISING = re.compile(r"accuracy|auc\b|\bf1\b", re.IGNORECASE)  # scores of which more is better
+_RISING = re.compile(
+    r"accuracy|auc\b|\bf1\b|score", re.IGNORECASE
+)  # scores of which more is better
 
 
 def history(history: Any, *, ax: Axes | None = None) -> Axes:
@@ -38,8 +40,7 @@ def history(history: Any, *, ax: Axes | None = None) -> Axes:
     if not isinstance(history, Mapping) or not history:
         raise TypeError("history must be the result of gsp.torch.fit, or a dict of sequences.")
     series = {
-        str(name).replace("_", " ").replace(" mae", " MAE"): real_array(f"history[{name!r}]", row)
-        for name, row in history.items()
+        _spelled(name): real_array(f"history[{name!r}]", row) for name, row in history.items()
     }
     losses = {name: values for name, values in series.items() if name.endswith("loss")}
     scores = {name: values for name, values in series.items() if name not in losses}
@@ -54,13 +55,20 @@ def history(history: Any, *, ax: Axes | None = None) -> Axes:
     for (name, values), dashes in zip(scores.items(), cycle(["-", "--", ":"])):
         [curve] = top.plot(values, dashes, color=GREEN)
         if np.isfinite(values).any():
-            best = np.nanargmax(values) if _RISING.search(name) else np.nanargmin(values)
-            best = best if kept is None else kept  # among ties, the model's own choice
+            peak = np.nanargmax(values) if _RISING.search(name) else np.nanargmin(values)
+            best = peak if kept is None else kept  # among ties, the model's own choice
             top.plot(best, values[best], "o", color=GREEN, markeredgecolor="white", ms=8)
-            name = f"{name} (best {values[best]:.3g})"
+            # A run that was judged by another score need not have kept this one's best.
+            word = "best" if values[best] == values[peak] else "kept"
+            name = f"{name} ({word} {values[best]:.3g})"
         entries.append((curve, name))
     legend(top, entries, loc="center right", framealpha=0.7)
     return ax
+
+
+def _spelled(name: object) -> str:
+    words = str(name).replace("_", " ")
+    return re.sub(r"(?<= )(mae|roc auc|f1)\b", lambda score: score[0].upper(), words)
 
 
 def entropy(graph: Graph, weights: MessageWeights, *, ax: Axes | None = None) -> Axes:

@@ -30,9 +30,22 @@ from gsp.torch.operators import as_tensor_graph as as_tensor_graph
 from gsp.torch.operators import check_host_memory as check_host_memory
 from gsp.torch.operators import dropout as dropout
 from gsp.torch.operators import per_weights as per_weights
-from gsp.torch.training import FitResult, GraphFitResult, fit, fit_graphs, predict_graphs
+from gsp.torch.training import (
+    FitResult,
+    GraphFitResult,
+    Scaled,
+    fit,
+    fit_graphs,
+    load,
+    predict_graphs,
+    save,
+)
 from gsp.torch.training import check_device as check_device
+from gsp.torch.training import note_usage as note_usage
+from gsp.torch.training import predict_nodes as predict_nodes
+from gsp.torch.training import score_of_guessing as score_of_guessing
 from gsp.torch.training import seeded as seeded
+from gsp.torch.training import usage_of as usage_of
 
 __all__ = [
     "PGNN",
@@ -44,12 +57,15 @@ __all__ = [
     "LanczosConv",
     "LanczosNet",
     "PLaplacianPropagation",
+    "Scaled",
     "TensorGraph",
     "fit",
     "fit_graphs",
     "functional",
+    "load",
     "positional_encoding",
     "predict_graphs",
+    "save",
 ]
 
 # A pickle of a model names the classes inside it too, so they must be found here.

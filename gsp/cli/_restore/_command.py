@@ -5,7 +5,6 @@ import os
 import sys
 from contextlib import suppress
 from dataclasses import replace
-from itertools import combinations
 from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -14,7 +13,7 @@ from gsp._checks import check_count, check_number
 from gsp._errors import OptionError
 from gsp._files import replacing
 from gsp.cli._console import tell
-from gsp.cli._outputs import check_file
+from gsp.cli._outputs import check_files, check_named_as_text
 from gsp.cli._reading import GRAPH, SIGNAL
 from gsp.cli._restore._dates import ORDERS
 from gsp.cli._restore._marks import note_likely_marks
@@ -26,7 +25,6 @@ from gsp.timevertex import Restoration, restore
 
 TABLE = replace(SIGNAL, title="reading the table", prefix="table_")
 
-_NOT_TEXT = (".xlsx", ".xls", ".ods", ".parquet", ".zip")
 _STDOUT = 1
 _EXAMPLES = """
 # Fill the gaps, and keep every known reading as it is
@@ -108,18 +106,8 @@ def _checked_outputs(args: argparse.Namespace) -> list[Path]:
 
         figure_format(args.figure)
     for flag, path in outputs.items():
-        if path.suffix.lower() in _NOT_TEXT:
-            raise ValueError(f"{flag} is written as text, not as {path.suffix}. Name it .csv.")
-        try:
-            check_file(path, [args.graph, args.table, getattr(args, "nodes", None)])
-        except ValueError:
-            raise ValueError(
-                f"The results would overwrite {path}, one of the inputs. Choose another {flag}."
-            ) from None
-    for (flag, path), (other_flag, other) in combinations(outputs.items(), 2):
-        are_linked = path.is_file() and other.is_file() and path.samefile(other)
-        if are_linked or path.resolve() == other.resolve():
-            raise ValueError(f"{flag} and {other_flag} are both {path}. Give each its own file.")
+        check_named_as_text(flag, path)
+    check_files(outputs, [args.graph, args.table, getattr(args, "nodes", None)])
     return list(outputs.values())
 
 

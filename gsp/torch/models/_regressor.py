@@ -12,7 +12,7 @@ from gsp.torch.operators import GraphLike, as_features, check_tensor, scatter_su
 
 
 class GraphRegressor(nn.Module):
-    r"""A model of nodes, with a gated readout that predicts numbers for each graph.
+    r"""A model of nodes, with a gated readout that predicts numbers or a class for each graph.
 
     .. math:: y = \operatorname{mean}_i \, \sigma(a^\top h_i + b) \, (W h_i + c)
 
@@ -25,6 +25,7 @@ class GraphRegressor(nn.Module):
         Such as a `LanczosNet`. It has the attributes ``in_channels`` and ``out_channels``. A `PGNN`
         has no use for the types of edges, and is not given them.
     n_targets : int
+        Or the number of classes, whose logits it then returns.
     n_node_types : int, optional
         If given, x holds integer types, which are embedded in ``in_channels`` channels. Otherwise
         x goes to the backbone as it is.

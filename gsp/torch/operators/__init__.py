@@ -12,6 +12,7 @@ from gsp.torch.operators._modes import (
     check_host_memory,
     is_differentiated,
     widened,
+    widest_float,
 )
 from gsp.torch.operators._ritz import RitzMethod, ritz_pairs
 from gsp.torch.operators._sparse import Pattern, Sparse, scatter_sum
@@ -56,5 +57,6 @@ __all__ = [
     "tridiagonalize",
     "variation",
     "widened",
+    "widest_float",
 ]
 positional_encoding = NotImplemented  # placeholder

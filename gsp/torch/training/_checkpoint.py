@@ -1,13 +1,7 @@
-"""The state of a run, and the file that it is resumed from.
-
-The file is torch's zip archive, in which each member has a CRC-32. Torch does not compare those
-when it loads, so a damaged file would resume to other weights. They are compared here.
-"""
+"""The state of a run, and the file that it is resumed from."""
 
 import hashlib
-import io
 import os
-import zipfile
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,7 +11,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from gsp._files import check_writable, replacing
+from gsp._files import check_writable
+from gsp.torch.training.storage import read_archive, write_archive
 
 Figures: TypeAlias = dict[str, float]
 CheckpointPath: TypeAlias = str | os.PathLike[str]
@@ -66,10 +61,7 @@ class Checkpoint:
             "optimizer": optimizer.state_dict(),
             "record": vars(record),
         }
-        archive = io.BytesIO()  # torch's own writing would hide the system's error
-        torch.save(contents, archive)
-        with replacing(self.path) as draft:
-            draft.write_bytes(archive.getbuffer())
+        write_archive(contents, self.path)
 
     def resume(self, model: nn.Module, optimizer: torch.optim.Optimizer) -> Record:
         """Put the model and optimizer in the state that was saved, if any was."""
@@ -87,26 +79,10 @@ class Checkpoint:
         return Record(**stored["record"])
 
     def _read(self) -> dict[str, Any]:
-        archive = io.BytesIO(self.path.read_bytes())
-        try:
-            stored = _load_if_intact(archive)
-        except MemoryError:
-            raise
-        except Exception:  # damage can raise nearly anything in the readers of zips and pickles
-            stored = None
-        if not isinstance(stored, dict) or stored.keys() != _KEYS or stored["format"] != _FORMAT:
+        stored = read_archive(self.path)
+        if stored is None or stored.keys() != _KEYS or stored["format"] != _FORMAT:
             raise ValueError(
                 f"{self.path} is damaged, or is not a checkpoint that this version of gsp can "
                 "read. Give another path, or delete it to start afresh."
             )
         return stored
-
-
-def _load_if_intact(archive: io.BytesIO) -> Any:
-    with zipfile.ZipFile(archive) as members:
-        # A user can switch the sums off, with torch.serialization.set_crc32_options.
-        has_sums = any(member.CRC for member in members.infolist())
-        if has_sums and members.testzip() is not None:
-            return None
-    archive.seek(0)
-    return torch.load(archive, map_location="cpu", weights_only=True)

@@ -1,14 +1,17 @@
-"""Warnings of a run that ended well, and whose model is of no use all the same."""
+"""Whether a run that ended well has given a model of any use."""
 
 from typing import cast
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from gsp._errors import Option, OptionError, Remedy, remedy
 from gsp._limits import warn
+from gsp._typing import Array
+from gsp.datasets import Split
 from gsp.torch.training._checkpoint import Record
-from gsp.torch.training._metrics import decisions
+from gsp.torch.training._metrics import METRICS, decisions
 from gsp.torch.training._objectives import Classes, Objective, SeveralLabels
 
 _TRIAL_EPOCHS = 10  # a run of no more than these has hardly left its random start
@@ -32,6 +35,18 @@ def diagnose(record: Record, objective: Objective, outputs: Tensor, items: str) 
         _warn_of_no_label(objective, outputs, items)
     if objective.metric.name == "score" and not is_trial:
         _warn_of_reversed_score(record)
+
+
+def score_of_guessing(labels: Array, split: Split, metric: str) -> float:
+    """The test score of always giving the training set's largest class, or its mean."""
+    if labels.dtype.kind == "i":
+        guess = np.bincount(labels[split.train], minlength=max(labels.max() + 1, 2)).astype(float)
+    else:
+        labels = np.column_stack([labels])
+        mean = np.nanmean(labels[split.train], axis=0)
+        guess = mean if metric == "mae" else mean - 1 / 2  # a label is given above zero
+    truth = torch.from_numpy(labels[split.test])
+    return METRICS[metric].score(torch.from_numpy(guess).expand(len(truth), -1), truth)
 
 
 def _warn_of_one_class(objective: Classes, outputs: Tensor, items: str, *, is_trial: bool) -> None:

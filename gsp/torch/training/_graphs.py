@@ -39,6 +39,7 @@ from gsp.torch.training._objectives import (
     objective_of,
 )
 from gsp.torch.training._results import FitResult, GraphFitResult, as_graph_result, result_of
+from gsp.torch.training.storage import note_usage
 
 GRAPHS_IN_A_BATCH = 64
 _WARM_UP = 0.03  # the share of the steps in which the learning rate rises
@@ -138,6 +139,7 @@ def fit_many(
     batches = _Batches(dataset, weight)
     task = _GraphTask(model, batches, split, objective, plan, batch_size)
     record = train(task, plan, setting)
+    note_usage(model, predicts=objective.predicts)
     test_rows = np.flatnonzero(split.test)
     with evaluating(model):
         outputs = batches.predict_all(model, test_rows)

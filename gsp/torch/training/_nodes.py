@@ -23,6 +23,7 @@ from gsp.torch.training._objectives import Choices, Numbers, Objective, objectiv
 from gsp.torch.training._passes import Passes, takes_edge_index
 from gsp.torch.training._results import FitResult, result_of
 from gsp.torch.training._units import in_standard_units
+from gsp.torch.training.storage import note_usage
 
 _PROBE = 256  # nodes whose outputs show what units a model is in
 
@@ -49,6 +50,7 @@ def fit_nodes(
     task = _NodeTask(model, dataset, split, objective, passes, batch_size)
     with task.units():
         record = train(task, plan, setting)
+    note_usage(model, predicts=objective.predicts, batched=batch_size is not None)
 
     unseen = np.flatnonzero(split.validation | split.test)
     is_test = split.test[unseen]

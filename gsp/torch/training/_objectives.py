@@ -75,6 +75,7 @@ class Choices:
 class Objective(ABC):
     """The labels of all rows, on the device of a weight, and the ways to judge outputs by them."""
 
+    predicts: ClassVar[str]  # as a saved model knows it
     is_categorical: ClassVar[bool] = True
 
     def __init__(self, labels: Array, split: Split, choices: Choices, weight: Tensor) -> None:
@@ -165,6 +166,8 @@ class Objective(ABC):
 class Classes(Objective):
     """One class for each row. The outputs are logits."""
 
+    predicts = "classes"
+
     def __init__(self, labels: Array, split: Split, choices: Choices, weight: Tensor) -> None:
         super().__init__(labels, split, choices, weight)
         self.n_classes = int(labels.max()) + 1
@@ -225,6 +228,7 @@ class _Columns(Objective):
 class SeveralLabels(_Columns):
     """Each column is 1 or 0, whatever the others are. The outputs are log-odds."""
 
+    predicts = "labels"
     _what = "columns of 0 and 1"
     _usual_metric = "roc_auc"
 
@@ -247,6 +251,7 @@ class SeveralLabels(_Columns):
 class Numbers(_Columns):
     """Regression. Each column's errors count in units of its deviation on the training set."""
 
+    predicts = "numbers"
     is_categorical = False
     _what = "numbers to predict"
     _usual_metric = "mae"

@@ -13,8 +13,9 @@ from gsp._progress import progress
 from gsp._typing import Array
 from gsp.graphs import Graph
 from gsp.torch.models import evaluating
-from gsp.torch.operators import TensorGraph, as_features, as_tensor_graph, widened
+from gsp.torch.operators import TensorGraph, as_features, as_tensor_graph, widened, widest_float
 from gsp.torch.training._batches import PIECE, Sampler, chunks
+from gsp.torch.training.storage import Scaled
 
 # Without gradients, a graph of this many nodes takes no more memory than a piece does in training.
 _LARGEST_WHOLE = 250_000
@@ -56,7 +57,7 @@ class Passes:
         if self.sampler.covers_graph(len(rows)):
             return self.whole(rows)
         around = self.sampler.around(rows, rng)
-        x = as_features(self.features[around.rows], self._weight)
+        x = self._as_tensor(self.features[around.rows])
         return self._call(x, TensorGraph(around.graph).to(x.device))[: len(rows)]
 
     def final(self, rows: Array, *, batched: bool) -> Tensor:
@@ -71,8 +72,16 @@ class Passes:
 
     @cached_property
     def _whole_inputs(self) -> tuple[Tensor, TensorGraph]:
-        x = as_features(self.features, self._weight)
+        x = self._as_tensor(self.features)
         return x, as_tensor_graph(self.graph, len(x), self._weight.device)
+
+    def _as_tensor(self, features: Any) -> Tensor:
+        if not isinstance(self.model, Scaled):
+            return as_features(features, self._weight)
+        # Rounding 1,700,000,123 to float32 would lose what is left of it after scaling.
+        return as_features(
+            features, self._weight.new_empty(0, dtype=widest_float(self._weight.device))
+        )
 
     def _call(self, x: Tensor, graph: TensorGraph) -> Tensor:
         if not self._takes_edge_index:
@@ -88,11 +97,11 @@ def takes_edge_index(model: nn.Module) -> bool:
     return _parameters(model)[1:2] == ["edge_index"]
 
 
-def predict_nodes(model: nn.Module, graph: Graph, features: Any, *, batched: bool) -> Tensor:
-    """The outputs for all nodes, as `fit` would find them, on the CPU."""
+def predict_nodes(model: nn.Module, graph: Graph, features: Any, *, batched: bool) -> Array:
+    """The outputs for all nodes, as `fit` would find them."""
     with evaluating(model):
         outputs = Passes(model, graph, features).final(np.arange(graph.n_nodes), batched=batched)
-    return widened(outputs).cpu()
+    return widened(outputs).numpy(force=True)
 
 
 def _parameters(model: nn.Module) -> list[str]:

@@ -4,13 +4,17 @@ The model learns the standardised targets. Their mean and scale then go into its
 ends as a plain model that predicts in the targets' own units.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
 import torch
 from torch import Tensor, nn
 
+from gsp._limits import warn
 from gsp.torch.models import MultiScale, evaluating
+
+_FAR = 20  # a mean or scale that takes a usual run of Adam to reach
 
 
 @contextmanager
@@ -23,6 +27,12 @@ def in_standard_units(
     """
     layer, outputs = _last_layer(model, run)
     if layer is None:
+        if (mean.abs() > _FAR).any() or (scale.log().abs() > math.log(_FAR)).any():
+            warn(
+                "The labels are far from a mean of 0 and a deviation of 1, and the model ends in no "
+                "linear layer that could take up their units. Standardise them first.",
+                UserWarning,
+            )
         yield
         return
     # A model that was trained before is in the targets' units already, and goes on from there.
