@@ -24,12 +24,12 @@ from gsp.nonlinear._edges import phi
 from gsp.nonlinear.eigen._chord_newton import chord_newton
 from gsp.nonlinear.eigen._continuation import Start, first_certified, follow_branch
 from gsp.nonlinear.eigen._inverse_power import inverse_power_method
-from gsp.nonlinear.eigen._level_sets import best_side, cut_pair, node_pairs
 from gsp.nonlinear.eigen._newton import FEW_STEPS, newton, smoothed_newton
 from gsp.nonlinear.eigen._power import ROUGH_TOLERANCE, Stage, power_method
 from gsp.nonlinear.eigen._problem import MOST_NODES_FOR_DENSE_STEPS, Eigenproblem, Guess, Pair
 from gsp.nonlinear.eigen._reweighting import BY_LIKENESS, BY_RANK, reweight
 from gsp.nonlinear.eigen._weak_parts import WEAK, wavelet, weak_mergers
+from gsp.nonlinear.eigen.cuts import best_side, cut_pair, node_pairs
 
 # The direction of a search, as the sign that puts its best value first.
 _DOWNWARDS = 1

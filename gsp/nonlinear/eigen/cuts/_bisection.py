@@ -14,9 +14,10 @@ from gsp._progress import progress
 from gsp._typing import Array, Normalization
 from gsp.graphs import Graph, component_labels
 from gsp.nonlinear.eigen._inverse_power import inverse_power_method
-from gsp.nonlinear.eigen._level_sets import best_side
+from gsp.nonlinear.eigen.cuts._search import best_side
+from gsp.nonlinear.eigen.cuts._network import Network
 from gsp.nonlinear.eigen._problem import Eigenproblem, count_starts
-from gsp.nonlinear.eigen._thresholds import side_sums, thresholds
+from gsp.nonlinear.eigen.cuts._thresholds import side_sums, thresholds
 from gsp.nonlinear.eigen._weak_parts import weak_mergers, with_light_nodes_placed
 
 _MOST_STARTS = 8  # fewer than for a single cut, since there are about 2k of them to find
@@ -57,10 +58,11 @@ def _best_split(whole: Eigenproblem, inside: Array, p: float, rng: np.random.Gen
     masses = whole.masses[rows]
     ratio_now = outward.sum() / masses.sum()
     inner = edges.part(inside[edges.tail] & inside[edges.head], inside)
+    network = Network.of(inner, masses)
 
     best = _Split(sys.float_info.max, rows[:1])  # a last resort, so that there are k clusters
     for levels in _second_levels(whole.on(rows).at(p), rng):
-        order, cuts = thresholds(inner, levels * inner.null)
+        order, cuts = thresholds(network, levels)
         outward_below, outward_above = side_sums(outward[order])
         mass_below, mass_above = side_sums(masses[order])
         ratios = (cuts + outward_below) / mass_below + (cuts + outward_above) / mass_above
