@@ -11,6 +11,7 @@ from gsp._kernels.threads import get_num_threads, set_num_threads
 from gsp._limits import ConvergenceWarning
 from gsp._pickles import publish as _publish
 from gsp.calculus import (
+    Operator,
     affinity,
     divergence,
     gradient,
@@ -22,7 +23,7 @@ from gsp.calculus import (
 from gsp.clustering import cluster, embed
 from gsp.filters import apply_bank, apply_filter, invert_bank
 from gsp.graphs import Graph, learn_graph
-from gsp.io import read_graph, read_labels, read_signal, write_graph
+from gsp.io import read_graph, read_labels, read_mesh, read_signal, write_graph
 from gsp.multiscale import Coarsening, Pyramid, coarsen, pyramid, sparsify
 from gsp.nonlinear import (
     Cut,
@@ -70,6 +71,7 @@ __all__ = [
     "Graph",
     "Lanczos",
     "MessageWeights",
+    "Operator",
     "PSpectrum",
     "Pyramid",
     "Regimes",
@@ -114,6 +116,7 @@ __all__ = [
     "pyramid",
     "read_graph",
     "read_labels",
+    "read_mesh",
     "read_signal",
     "regularize",
     "restore",

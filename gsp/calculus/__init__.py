@@ -1,8 +1,19 @@
-"""Gradient, divergence, Laplacians, Δ_p and S_p."""
+"""Gradient, divergence, Laplacians, Δ_p and S_p, and the `Operator` that can stand in for L."""
 
 from gsp.calculus import _fused
+from gsp.calculus._cotangent import Areas as Areas
+from gsp.calculus._forms import Matrix as Matrix
+from gsp.calculus._forms import blocks_of as blocks_of
+from gsp.calculus._forms import eigenvalue_ceiling as eigenvalue_ceiling
+from gsp.calculus._forms import form_of as form_of
+from gsp.calculus._forms import is_laplacian as is_laplacian
+from gsp.calculus._forms import matrix_of as matrix_of
+from gsp.calculus._forms import measure_of as measure_of
+from gsp.calculus._forms import n_entries as n_entries
+from gsp.calculus._forms import root_masses as root_masses
 from gsp.calculus._fused import least_gradient as least_gradient
 from gsp.calculus._fused import unit_of as unit_of
+from gsp.calculus._low_rank import SparseMinusRankTwo as SparseMinusRankTwo
 from gsp.calculus._matrices import affinity, laplacian
 from gsp.calculus._normalization import check_normalization as check_normalization
 from gsp.calculus._normalization import incidence as incidence
@@ -17,10 +28,13 @@ from gsp.calculus._normalization import stencil_of as stencil_of
 from gsp.calculus._normalization import symmetric_form as symmetric_form
 from gsp.calculus._operators import check_flow_shape as check_flow_shape
 from gsp.calculus._operators import divergence, gradient, local_variation, p_laplacian, variation
+from gsp.calculus._symmetric_operator import Operator
+from gsp.calculus._symmetric_operator import couplings as couplings
 
 fused = _fused  # the operators on checked arrays, for the rest of gsp
 
 __all__ = [
+    "Operator",
     "affinity",
     "divergence",
     "gradient",

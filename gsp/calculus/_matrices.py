@@ -4,7 +4,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from gsp._checks import ignoring_underflow
-from gsp._typing import Normalization
+from gsp._typing import Array, Normalization
 from gsp.calculus._normalization import check_normalization, node_measure, node_scaling
 from gsp.graphs import Graph, check_graph, entry_rows
 
@@ -30,13 +30,9 @@ def affinity(graph: Graph, *, normalization: Normalization = "symmetric") -> sp.
     array([[0.75, 0.5 ],
            [0.5 , 0.  ]])
     """
-    matrix, rows = check_graph(graph).adjacency.copy(), entry_rows(graph)
-    sigma = node_scaling(graph, check_normalization(normalization))
-    at_row, at_column = sigma[rows], sigma[matrix.indices]
-    # One factor at a time cannot overflow, and this order gives [i, j] and [j, i] the same bits.
-    matrix.data *= np.maximum(at_row, at_column)
-    matrix.data *= np.minimum(at_row, at_column)
-    matrix.data /= node_measure(graph, normalization)[rows]
+    adjacency = check_graph(graph).adjacency
+    matrix = scaled(adjacency, node_scaling(graph, check_normalization(normalization)))
+    matrix.data /= node_measure(graph, normalization)[entry_rows(graph)]
     return matrix
 
 
@@ -72,3 +68,18 @@ def laplacian(graph: Graph, *, normalization: Normalization = "symmetric") -> sp
     if normalization != "none":
         np.divide(outflow, graph.degrees, out=outflow, where=outflow > 0)
     return sp.diags_array(outflow, format="csr") - neighbours
+
+
+def scaled(matrix: sp.csr_array, factors: Array) -> sp.csr_array:
+    """F A F, for F = diag(factors) and a symmetric A."""
+    result = matrix.copy()
+    at_row, at_column = np.repeat(factors, np.diff(matrix.indptr)), factors[matrix.indices]
+    # One factor at a time cannot overflow, and this order gives [i, j] and [j, i] the same bits.
+    result.data *= np.maximum(at_row, at_column)
+    result.data *= np.minimum(at_row, at_column)
+    return result
+
+
+def signed_laplacian(weights: sp.csr_array) -> sp.csr_array:
+    """diag(|W| 1) - W, for symmetric weights of any sign with an empty diagonal."""
+    return sp.diags_array(abs(weights).sum(axis=1), format="csr") - weights

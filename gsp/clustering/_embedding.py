@@ -5,9 +5,9 @@ import numpy as np
 from gsp._checks import check_count, ignoring_underflow
 from gsp._limits import warn
 from gsp._typing import Array, Normalization
-from gsp.calculus import node_measure, node_scaling
-from gsp.graphs import Graph, check_graph, components_of, counted, node_index
-from gsp.spectral import eigenpairs
+from gsp.calculus import Operator, blocks_of, form_of, root_masses
+from gsp.graphs import Graph, check_domain, counted, domain_index
+from gsp.spectral import Spectrum, eigenpairs
 
 FEW = 0.01  # of the nodes that a cluster or a coordinate should be about
 OUTLIER_REMEDY = (
@@ -16,10 +16,13 @@ OUTLIER_REMEDY = (
 )
 
 _NO_SPREAD = 1e-4  # of a coordinate's unit variance: nodes that share less lie at one point
+_NO_SIGN = 1e-6  # of its largest entry: a vector's error is no change of sign
 
 
 @ignoring_underflow
-def embed(graph: Graph, dim: int, *, normalization: Normalization = "random_walk") -> Array:
+def embed(
+    graph: Graph | Operator, dim: int, *, normalization: Normalization = "random_walk"
+) -> Array:
     """Place the nodes so that neighbours are close: Belkin and Niyogi's Laplacian eigenmaps (2003).
 
     The coordinates are eigenvectors 2 … dim + 1, which by default solve (D - W) v = λ D v. With c
@@ -27,9 +30,12 @@ def embed(graph: Graph, dim: int, *, normalization: Normalization = "random_walk
     outliers that take a coordinate for themselves. For a cloud of points that thins out, build the
     graph with ``sigma="local"``, or a few far points will stretch the picture.
 
+    An `Operator`'s first eigenvector is left out likewise, unless it changes sign. That of a signed
+    graph does, and it is then the first coordinate: the one that shows the two camps.
+
     Parameters
     ----------
-    graph : Graph
+    graph : Graph or Operator
     dim : int
         Less than the number of nodes.
     normalization : {"symmetric", "none", "random_walk"}
@@ -43,30 +49,49 @@ def embed(graph: Graph, dim: int, *, normalization: Normalization = "random_walk
     >>> gsp.embed(gsp.graphs.path(4), 1).ravel()
     array([ 0.5774,  0.2887, -0.2887, -0.5774])
     """
-    n = check_graph(graph).n_nodes
+    n = check_domain(graph).n_nodes
     if check_count("dim", dim, least=1) >= n:
         raise ValueError(f"dim must be less than the number of nodes, {n}; got {dim}.")
-    spectrum = eigenpairs(graph, dim + 1, normalization=normalization)
+    is_operator = isinstance(graph, Operator)
+    form = form_of(graph, normalization, default="random_walk")
+    spectrum = eigenpairs(graph, dim + 1, normalization=form if is_operator else normalization)
     vectors = spectrum.vectors.copy()
-    components = len(components_of(graph).sizes)
+    measure = np.ones(n) if spectrum.measure is None else spectrum.measure
+    components = len(blocks_of(graph).sizes)
+    n_trivial = _count_trivial(spectrum) if is_operator else components
     if components > 1:
-        warn(
-            f"The graph has {components:,} components, and {min(components - 1, dim)} of the {dim} "
-            "coordinates only tell them apart. Embed each of graph.components() on its own.",
-            UserWarning,
-        )
+        _warn_of_components(graph, components, min(n_trivial - 1, dim), dim)
+    if n_trivial > 1:
         # Mix the null vectors, so that the one to drop is the trivial one of the whole graph.
-        trivial = spectrum.transform(1 / node_scaling(graph, normalization))[:components]
+        trivial = spectrum.transform(root_masses(graph, form) / np.sqrt(measure))[:n_trivial]
         rotation = np.linalg.qr(trivial[:, None], mode="complete").Q
-        vectors[:, :components] = vectors[:, :components] @ rotation
-    _warn_if_localised(graph, vectors[:, components:], normalization)
-    return vectors[:, 1:]
+        vectors[:, :n_trivial] = vectors[:, :n_trivial] @ rotation
+    _warn_if_localised(graph, vectors[:, n_trivial:], measure)
+    return vectors[:, 1:] if n_trivial else vectors[:, :-1]
 
 
-def _warn_if_localised(graph: Graph, vectors: Array, normalization: Normalization) -> None:
+def _count_trivial(spectrum: Spectrum) -> int:
+    """How many of the first eigenvectors keep one sign, which is then the positive one."""
+    vectors = spectrum.vectors
+    keeps_sign = vectors.min(axis=0) >= -_NO_SIGN * vectors.max(axis=0)
+    return int(np.cumprod(keeps_sign).sum())
+
+
+def _warn_of_components(graph: Graph | Operator, components: int, wasted: int, dim: int) -> None:
+    if wasted > 0:
+        effect = f"{wasted} of the {dim} coordinates only tell them apart"
+    else:
+        effect = "each coordinate places the nodes of only one"
+    parts = "each of graph.components()" if isinstance(graph, Graph) else "its largest_component()"
+    warn(
+        f"The graph has {components:,} components, and {effect}. Embed {parts} on its own.",
+        UserWarning,
+    )
+
+
+def _warn_if_localised(graph: Graph | Operator, vectors: Array, measure: Array) -> None:
     """Say so if eigenvectors live on a few nodes of their component, and so place no others."""
-    components = components_of(graph)
-    measure = node_measure(graph, normalization)
+    components = blocks_of(graph)
     outliers = np.zeros(graph.n_nodes, bool)
     n_localised = 0
     for vector in vectors.T:
@@ -81,6 +106,6 @@ def _warn_if_localised(graph: Graph, vectors: Array, normalization: Normalizatio
     if n_localised:
         warn(
             f"{counted(n_localised, 'coordinate')} of the embedding went to a few outliers, "
-            f"{node_index(graph).name(outliers)}. {OUTLIER_REMEDY}",
+            f"{domain_index(graph).name(outliers)}. {OUTLIER_REMEDY}",
             UserWarning,
         )

@@ -7,7 +7,9 @@ from gsp._pickles import publish as _publish
 from gsp.filters._apply import apply_bank, apply_filter, heat_kernel_signature, invert_bank
 from gsp.filters._banks import bank_member as bank_member
 from gsp.filters._banks import itersine, mexican_hat, meyer
-from gsp.filters._frames import frame_bounds
+from gsp.filters._frames import complement as complement
+from gsp.filters._frames import frame_bounds, tight_frame
+from gsp.filters._jackson import jackson
 from gsp.filters._responses import (
     appnp,
     bandpass,
@@ -22,8 +24,10 @@ from gsp.filters._responses import (
 from gsp.filters._series import chebyshev_coefficients
 from gsp.filters._series import fitted as fitted
 from gsp.filters._wiener import wiener
+from gsp.filters._windowed import Spectrogram, windowed_fourier
 
 __all__ = [
+    "Spectrogram",
     "apply_bank",
     "apply_filter",
     "appnp",
@@ -36,12 +40,15 @@ __all__ = [
     "highpass",
     "invert_bank",
     "itersine",
+    "jackson",
     "lowpass",
     "mexican_hat",
     "meyer",
     "pagerank",
     "polynomial",
     "sgc",
+    "tight_frame",
     "wiener",
+    "windowed_fourier",
 ]
-_publish(__name__, [*__all__, "bank_member"])
+_publish(__name__, [*__all__, "bank_member", "complement"])

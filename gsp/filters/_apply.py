@@ -8,12 +8,12 @@ from numpy.typing import ArrayLike
 from gsp._checks import finite_array, ignoring_underflow
 from gsp._limits import check_memory, warn
 from gsp._typing import Array, Normalization, Signal
-from gsp.calculus import symmetric_form
+from gsp.calculus import Operator, form_of
 from gsp.filters._frames import Frame, check_bank
 from gsp.filters._plan import Method, Plan, Request
 from gsp.filters._responses import Named, heat
 from gsp.filters._transform import analyse, synthesise
-from gsp.graphs import Graph, as_signal, check_graph, is_table, labelled
+from gsp.graphs import Graph, check_domain, is_table, labelled, signal_on
 from gsp.spectral import Response, largest_eigenvalue
 
 _BOUND_ROUNDING = 1e-9  # a bound that falls short of the spectrum by less is taken as right
@@ -21,7 +21,7 @@ _BOUND_ROUNDING = 1e-9  # a bound that falls short of the spectrum by less is ta
 
 @ignoring_underflow
 def apply_filter(
-    graph: Graph,
+    graph: Graph | Operator,
     x: Signal,
     response: Response,
     *,
@@ -34,10 +34,11 @@ def apply_filter(
 
     Under the default normalization the smoothest signal is √degree, so a low-pass filter does not
     keep a constant. For temperatures and other measurements, pass ``"none"`` or ``"random_walk"``.
+    For an `Operator`, L is M⁻¹A, and its masses take the part of the degrees under the latter.
 
     Parameters
     ----------
-    graph : Graph
+    graph : Graph or Operator
     x : (n,) or (n, channels) signal
     response : callable
         g, any function of an array of eigenvalues, such as those of `gsp.filters`.
@@ -68,12 +69,12 @@ def apply_filter(
     array([ 1., -1.,  0.])
     """
     request = Request.of(rtol, method, order)
-    return analyse(graph, as_signal(graph, x), [response], request, normalization)[0]
+    return analyse(graph, signal_on(graph, x), [response], request, normalization)[0]
 
 
 @ignoring_underflow
 def apply_bank(
-    graph: Graph,
+    graph: Graph | Operator,
     x: Signal,
     bank: Iterable[Response],
     *,
@@ -88,7 +89,7 @@ def apply_bank(
 
     Parameters
     ----------
-    graph : Graph
+    graph : Graph or Operator
     x : (n,) or (n, channels) signal
     bank : sequence of callable
     rtol, method, order, normalization
@@ -106,10 +107,10 @@ def apply_bank(
     array([[ 2.,  2.],
            [ 1., -1.]])
     """
-    x = as_signal(graph, x)
+    x = signal_on(graph, x)
     bank = check_bank(bank)
     request = Request.of(rtol, method, order)
-    top = largest_eigenvalue(graph, symmetric_form(normalization))
+    top = largest_eigenvalue(graph, form_of(graph, normalization))
     ends = [g.bound for g in bank if isinstance(g, Named) and g.bound]
     if ends and max(ends) < top.lower * (1 - _BOUND_ROUNDING):
         warn(
@@ -123,7 +124,7 @@ def apply_bank(
 
 @ignoring_underflow
 def invert_bank(
-    graph: Graph,
+    graph: Graph | Operator,
     coefficients: ArrayLike,
     bank: Iterable[Response],
     *,
@@ -138,7 +139,7 @@ def invert_bank(
 
     Parameters
     ----------
-    graph : Graph
+    graph : Graph or Operator
     coefficients : (len(bank), n) or (len(bank), n, channels) array
     bank : sequence of callable
         One that misses part of [0, `spectral_bound`] is refused.
@@ -160,7 +161,7 @@ def invert_bank(
     bank = check_bank(bank)
     request = Request.of(rtol, method, order)
     c = finite_array("coefficients", _in_row_order(graph, coefficients))
-    n = check_graph(graph).n_nodes
+    n = check_domain(graph).n_nodes
     if c.ndim not in (2, 3) or c.shape[:2] != (len(bank), n):
         start = f"({len(bank)}, {n}"
         raise ValueError(
@@ -172,7 +173,7 @@ def invert_bank(
 
 @ignoring_underflow
 def heat_kernel_signature(
-    graph: Graph,
+    graph: Graph | Operator,
     times: ArrayLike,
     *,
     rtol: float = 1e-6,
@@ -183,9 +184,12 @@ def heat_kernel_signature(
     It describes a node's surroundings at each scale (Sun, Ovsjanikov and Guibas, 2009). All times
     share one recurrence. Memory grows with n, but the work is that of filtering n impulses.
 
+    On a mesh, divide row i by ``mass[i]``. That gives Σ exp(-tλ) v(i)², which does not depend on
+    the sizes of the triangles.
+
     Parameters
     ----------
-    graph : Graph
+    graph : Graph or Operator
     times : (m,) array
     rtol : float
         The most error in any entry.
@@ -205,24 +209,24 @@ def heat_kernel_signature(
     times = finite_array("times", times)
     if times.ndim != 1 or not times.size:
         raise ValueError(f"times must list at least one time, got shape {times.shape}.")
-    size = 16 * check_graph(graph).n_nodes * len(times)
+    size = 16 * check_domain(graph).n_nodes * len(times)
     check_memory(size, "The signature", "Ask for fewer times.")
     bank = [heat(t) for t in times]
     request = Request.of(rtol, "auto", None)
-    plan = Plan(graph, symmetric_form(normalization), bank, request, graph.n_nodes)
+    plan = Plan(graph, form_of(graph, normalization), bank, request, graph.n_nodes)
     signature, error = plan.diagonal()
     plan.judge(error, signature.dtype)
     return signature.T
 
 
-def _in_row_order(graph: Graph, coefficients: Any) -> Any:
+def _in_row_order(graph: Graph | Operator, coefficients: Any) -> Any:
     """Align bands that carry node ids: a list of signals, or a table with nodes as columns."""
     coefficients = labelled(coefficients)
     if is_table(coefficients):
-        return as_signal(graph, coefficients.T, "coefficients.T").T
+        return signal_on(graph, coefficients.T, "coefficients.T").T
     if isinstance(coefficients, list | tuple):
         return [
-            as_signal(graph, band, "A band") if _has_ids(band) else band for band in coefficients
+            signal_on(graph, band, "A band") if _has_ids(band) else band for band in coefficients
         ]
     return coefficients
 

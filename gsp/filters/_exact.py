@@ -11,11 +11,11 @@ import numpy as np
 
 from gsp._limits import check_memory
 from gsp._typing import Array, Normalization
-from gsp.calculus import laplacian
+from gsp.calculus import Operator, blocks_of, matrix_of
 from gsp.filters._responses import cutoffs_of
 from gsp.filters._series import SAMPLES, sample_points
-from gsp.graphs import Graph, components_of, per_graph
-from gsp.spectral import Batch, Response, component_pairs, gains, rounding_of
+from gsp.graphs import Graph, per_domain
+from gsp.spectral import Batch, Response, component_pairs, gains
 
 _SMALL_NODES = 5000  # a dense eigendecomposition of this size takes some seconds
 # A cut-off is often an eigenvalue from another solver, with a rounding error of its own. So an
@@ -32,50 +32,52 @@ class Gains(NamedTuple):
     mixing: float  # the largest error of the filter from that of the eigenvectors
 
 
-def is_small(graph: Graph) -> bool:
+def is_small(graph: Graph | Operator) -> bool:
     """Whether the decomposition is no more work than that of one small component, and a bit."""
     return bool(np.sum(_sizes(graph) ** 3) <= 1.001 * _SMALL_NODES**3)
 
 
 def analyse(
-    graph: Graph, form: Normalization, bank: Sequence[Response], x: Array
+    graph: Graph | Operator, form: Normalization, bank: Sequence[Response], x: Array
 ) -> tuple[Array, float]:
     """Each response applied to an (n, channels) signal, and the largest relative error."""
     batches = decomposition(graph, form)
     table, error = _gains_of_bank(batches, bank)
     out = np.empty((len(bank), *x.shape))
-    for (rows, _, vectors), of_batch in zip(batches, table, strict=True):
+    for (rows, _, vectors, _), of_batch in zip(batches, table, strict=True):
         coefficients = vectors.mT @ x[rows]
         for band, g in zip(out, of_batch, strict=True):
             band[rows] = vectors @ (g[:, :, None] * coefficients)
     return out, error
 
 
-def diagonal(graph: Graph, form: Normalization, bank: Sequence[Response]) -> tuple[Array, float]:
+def diagonal(
+    graph: Graph | Operator, form: Normalization, bank: Sequence[Response]
+) -> tuple[Array, float]:
     """The diagonal of each filter, as (responses, n), and the largest relative error."""
     batches = decomposition(graph, form)
     table, error = _gains_of_bank(batches, bank)
     out = np.empty((graph.n_nodes, len(bank)))
-    for (rows, _, vectors), of_batch in zip(batches, table, strict=True):
+    for (rows, _, vectors, _), of_batch in zip(batches, table, strict=True):
         out[rows] = vectors**2 @ np.stack(of_batch, axis=-1)
     return out.T, error
 
 
-@per_graph
-def decomposition(graph: Graph, form: Normalization) -> list[Batch]:
-    """All eigenpairs of a `symmetric_form`."""
+@per_domain
+def decomposition(graph: Graph | Operator, form: Normalization) -> list[Batch]:
+    """All eigenpairs of a symmetric form."""
     advice = 'Use method="auto", which needs no eigenvectors.'
     check_memory(40 * np.sum(_sizes(graph) ** 2), "The full spectrum", advice)
-    return list(component_pairs(graph, laplacian(graph, normalization=form), form, graph.n_nodes))
+    return list(component_pairs(graph, matrix_of(graph, form), form, graph.n_nodes))
 
 
-def gains_at(response: Response, eigenvalues: Array) -> Gains:
-    """Evaluate a response on full spectra, of shape (components, size), and a little to each side.
+def gains_at(response: Response, batch: Batch) -> Gains:
+    """Evaluate a response on the full spectra of some components, and a little to each side.
 
     The eigenvalues are those of a matrix that is off by their rounding. That also mixes two
     neighbouring eigenvectors, by the rounding over their gap, which matters if their gains differ.
     """
-    rounding = rounding_of(eigenvalues)
+    eigenvalues, rounding = batch.values, batch.rounding
     values, doubt = eigenvalues, rounding
     for cutoff in cutoffs_of(response):
         reach = _ON_THE_CUTOFF * rounding
@@ -88,10 +90,10 @@ def gains_at(response: Response, eigenvalues: Array) -> Gains:
     above = gains(response, np.minimum(values + doubt, values[:, -1:]))
     errors = np.maximum(abs(below - g), abs(above - g))
 
-    # The null vector, which comes first, was written down and mixes with none.
-    gaps = np.maximum(np.diff(eigenvalues[:, 1:]), rounding[:, 2:])
-    angles = rounding[:, 2:] / np.maximum(gaps, np.finfo(float).tiny)
-    return Gains(g, errors, float(np.max(angles * abs(np.diff(g[:, 1:])), initial=0)))
+    gaps = np.maximum(np.diff(eigenvalues), rounding[:, 1:])
+    angles = rounding[:, 1:] / np.maximum(gaps, np.finfo(float).tiny)
+    angles[eigenvalues[:, :-1] == 0] = 0  # a null vector is exact, and mixes with none
+    return Gains(g, errors, float(np.max(angles * abs(np.diff(g)), initial=0)))
 
 
 def _gains_of_bank(
@@ -104,7 +106,7 @@ def _gains_of_bank(
     for response in bank:
         peak, error = _sampled_peak(response, top), 0.0
         for batch, of_batch in zip(batches, table, strict=True):
-            g = gains_at(response, batch.values)
+            g = gains_at(response, batch)
             of_batch.append(g.values)
             peak = max(peak, abs(g.values).max())
             error = max(error, g.errors.max(), g.mixing)
@@ -118,5 +120,5 @@ def _sampled_peak(response: Response, top: float) -> float:
     return 0.0
 
 
-def _sizes(graph: Graph) -> Array:
-    return components_of(graph).sizes.astype(float)
+def _sizes(graph: Graph | Operator) -> Array:
+    return blocks_of(graph).sizes.astype(float)

@@ -9,21 +9,23 @@ from typing import Self
 
 import numpy as np
 
-from gsp._checks import ignoring_underflow
+from gsp._checks import check_number, ignoring_underflow
 from gsp._typing import Array, Normalization
-from gsp.calculus import symmetric_form
+from gsp.calculus import Operator, form_of
 from gsp.filters._responses import Named, cutoffs_of, jumps_of
 from gsp.filters._series import SAMPLES, sample_points
 from gsp.graphs import Graph
 from gsp.spectral import Response, gains, largest_eigenvalue
 
 _MISSED = 1e-12  # of the largest Σ g²: with less, the inverse would magnify errors a millionfold
+_HEADROOM = 0.1  # of the range of Σ g²: with none, its complement would have a kink at the peak
+_TIGHT = 1e-12  # a relative range of Σ g² that is only rounding
 _ZOOMS, _ZOOM_SAMPLES = 2, 500  # they place an extreme to 1e-8, where a smooth Σ g² is flat
 
 
 @ignoring_underflow
 def frame_bounds(
-    graph: Graph, bank: Iterable[Response], *, normalization: Normalization = "symmetric"
+    graph: Graph | Operator, bank: Iterable[Response], *, normalization: Normalization = "symmetric"
 ) -> tuple[float, float]:
     """Return A and B with A ‖x‖² ≤ ‖apply_bank(x)‖² ≤ B ‖x‖² for every signal.
 
@@ -32,7 +34,7 @@ def frame_bounds(
 
     Parameters
     ----------
-    graph : Graph
+    graph : Graph or Operator
     bank : sequence of callable
     normalization : {"symmetric", "none", "random_walk"}
 
@@ -43,8 +45,63 @@ def frame_bounds(
     array([0.1094, 0.2476])
     """
     bank = check_bank(bank)
-    frame = Frame.of(bank, largest_eigenvalue(graph, symmetric_form(normalization)).upper)
+    frame = Frame.of(bank, largest_eigenvalue(graph, form_of(graph, normalization)).upper)
     return frame.lower, frame.upper
+
+
+@ignoring_underflow
+def tight_frame(
+    bank: Iterable[Response], *, bound: float, energy: float | None = None
+) -> tuple[Response, ...]:
+    """Complete a bank to a tight frame, by adding the response √(energy - Σ g²).
+
+    The bands of any signal x then have the squared norm energy · ‖x‖² in all, and no frequency is
+    missed. A bank that already has that energy everywhere comes back as it is.
+
+    Parameters
+    ----------
+    bank : sequence of callable
+    bound : float
+        The end of the spectrum: ``gsp.spectral_bound(graph)``.
+    energy : float, optional
+        Both frame bounds of the result: at least the greatest Σ g². By default that, plus a tenth
+        of the range of Σ g². The new response is then smooth, and so cheap to apply.
+
+    Examples
+    --------
+    >>> bank = gsp.filters.tight_frame(gsp.filters.mexican_hat(4, bound=2), bound=2, energy=1)
+    >>> len(bank), sum(g([0, 0.7, 2]) ** 2 for g in bank)
+    (5, array([1., 1., 1.]))
+    """
+    bank = tuple(check_bank(bank))
+    bound = check_number("bound", bound, above=0)
+    frame = Frame.of(bank, bound)
+    if energy is None:
+        energy = frame.upper + _HEADROOM * (frame.upper - frame.lower)
+    energy = check_number("energy", energy, above=0)
+    if energy < (1 - _TIGHT) * frame.upper:
+        raise ValueError(
+            f"energy must be at least the bank's greatest Σ g², {frame.upper:.12g}; got {energy}."
+        )
+    if frame.lower >= (1 - _TIGHT) * energy:
+        return bank
+    return (*bank, complement(bank, bound, energy))
+
+
+def complement(bank: Sequence[Response], bound: float, energy: float) -> Response:
+    """The response that `tight_frame` adds. Pickles call this."""
+    return Named(
+        "complement",
+        partial(_remainder, bank, energy),
+        jumps=sum(map(jumps_of, bank), ()),
+        bound=bound,
+        cutoffs=sum(map(cutoffs_of, bank), ()),
+        recipe=(complement, (bank, bound, energy)),
+    )
+
+
+def _remainder(bank: Sequence[Response], energy: float, values: Array) -> Array:
+    return np.sqrt(np.maximum(energy - _energy(bank, values), 0))
 
 
 def check_bank(bank: Iterable[Response]) -> Sequence[Response]:

@@ -1,4 +1,4 @@
-"""A filter's values at nodes of tiny degree, under the random-walk normalization.
+"""A filter's values at nodes of tiny degree, under the random-walk normalization, or of tiny mass.
 
 Filters work on √d · x, and meet their tolerance in its norm. At node i that allows an error which
 is √(volume / d_i) times as large: 1e35 times, for an outlier of a point cloud. So such nodes are
@@ -12,12 +12,12 @@ which brings in the derivatives of the polynomial's error.
 import numpy as np
 
 from gsp._limits import warn
-from gsp._linalg import apply_each_series
 from gsp._typing import Array
-from gsp.calculus import laplacian, light_nodes, safe_degrees
+from gsp.calculus import Operator, light_nodes, matrix_of, root_masses
+from gsp.filters._chebyshev import Recurrence
 from gsp.filters._exact import decomposition, gains_at
 from gsp.filters._series import MOST_ORDER, Series, fitted, truncated
-from gsp.graphs import Graph, node_index, per_graph
+from gsp.graphs import Graph, domain_index, per_domain
 from gsp.spectral import (
     Batch,
     Response,
@@ -46,7 +46,12 @@ def unvouched(measure: Array, error: float, rtol: float) -> Array:
 
 
 def filtered_at(
-    graph: Graph, nodes: Array, response: Response, x: Array, rtol: float, may_decompose: bool
+    graph: Graph | Operator,
+    nodes: Array,
+    response: Response,
+    x: Array,
+    rtol: float,
+    may_decompose: bool,
 ) -> tuple[Array, Array]:
     """g(I - D⁻¹W) x at some nodes, and the error at each, relative to max|g| · max|x|."""
     sizes = abs(x).max(axis=0)
@@ -61,27 +66,30 @@ def filtered_at(
     return y * sizes, errors / series.peak
 
 
-def judge_nodes(graph: Graph, nodes: Array, errors: Array, rtol: float, remedy: str) -> None:
+def judge_nodes(
+    graph: Graph | Operator, nodes: Array, errors: Array, rtol: float, remedy: str
+) -> None:
     """Name those of some nodes at which the tolerance was missed."""
     missed = nodes.copy()
     missed[nodes] = ~(errors <= rtol)
     if missed.any():
+        measure = "mass" if isinstance(graph, Operator) else "degree"
         warn(
             f"The filter's relative error is up to {errors.max():.1e}, not rtol={rtol:g}, at "
-            f"{node_index(graph).name(missed)}, of tiny degree. {remedy}"
+            f"{domain_index(graph).name(missed)}, of tiny {measure}. {remedy}"
         )
 
 
 def _by_polynomials(
-    graph: Graph, nodes: Array, response: Response, series: Series, x: Array, rtol: float
+    graph: Graph | Operator, nodes: Array, response: Response, series: Series, x: Array, rtol: float
 ) -> tuple[Array, Array]:
     """Lengthen the series while that helps. Each longer one measures the error of the last."""
-    operator = reordered_laplacian(graph, "symmetric")
     bound = largest_eigenvalue(graph, "symmetric").upper
-    root = np.sqrt(safe_degrees(graph))[:, None]
+    recurrence = Recurrence(reordered_laplacian(graph, "symmetric"), bound)
+    root = root_masses(graph, "symmetric")[:, None]
 
     def applied(series: Series) -> Array:
-        [y] = apply_each_series(operator, bound, [series.coefficients], root * x)
+        [y] = recurrence.each([series.coefficients], root * x)
         return y[nodes] / root[nodes]
 
     current = applied(series)
@@ -100,16 +108,16 @@ def _by_polynomials(
         series, current = longer, following
 
 
-def _by_eigenvectors(graph: Graph, response: Response, x: Array) -> tuple[Array, Array]:
+def _by_eigenvectors(graph: Graph | Operator, response: Response, x: Array) -> tuple[Array, Array]:
     """g(1) x + Σ (g(λ) - g(1)) ⟨v, x⟩ v, for a response that no polynomial follows.
 
     A light node's own eigenvector is huge there, so the rounding of its coefficient is too. Its
     eigenvalue is 1 if it hangs alone from a heavy node, and in this form it then drops out.
     """
-    degrees = safe_degrees(graph)
+    degrees = root_masses(graph, "symmetric") ** 2
     y, errors = np.empty(x.shape), np.empty(len(x))
     for batch in _decomposition_at_every_node(graph):
-        g = gains_at(response, batch.values)
+        g = gains_at(response, batch)
         for i, rows in enumerate(batch.rows):
             vectors = batch.vectors[i] / np.sqrt(degrees[rows, None])
             at_one = g.values[i, abs(batch.values[i] - 1).argmin()]
@@ -126,8 +134,8 @@ def _by_eigenvectors(graph: Graph, response: Response, x: Array) -> tuple[Array,
     return y, errors
 
 
-@per_graph
-def _decomposition_at_every_node(graph: Graph) -> list[Batch]:
-    matrix = laplacian(graph)
+@per_domain
+def _decomposition_at_every_node(graph: Graph | Operator) -> list[Batch]:
+    matrix = matrix_of(graph, "symmetric")
     batches = decomposition(graph, "symmetric")
     return [at_every_node(batch, graph, matrix, "symmetric") for batch in batches]

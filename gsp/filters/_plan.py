@@ -9,9 +9,10 @@ from scipy.linalg import norm
 
 from gsp._checks import check_choice, check_number
 from gsp._limits import warn
-from gsp._linalg import Reordered, apply_each_series, series_diagonals, sum_of_series
 from gsp._typing import Array, Normalization
+from gsp.calculus import Operator
 from gsp.filters import _exact, _lanczos
+from gsp.filters._chebyshev import Recurrence
 from gsp.filters._costs import chebyshev_cost, exact_cost
 from gsp.filters._series import Series, check_order, fitted, truncated
 from gsp.graphs import Graph
@@ -52,7 +53,7 @@ class Plan:
 
     def __init__(
         self,
-        graph: Graph,
+        graph: Graph | Operator,
         form: Normalization,
         bank: Sequence[Response],
         request: Request,
@@ -92,8 +93,8 @@ class Plan:
         return max(series.error for series in self.series)
 
     @property
-    def _operator(self) -> tuple[Reordered, float]:
-        return reordered_laplacian(self.graph, self.form), self.bound
+    def _recurrence(self) -> Recurrence:
+        return Recurrence(reordered_laplacian(self.graph, self.form), self.bound)
 
     @property
     def _coefficients(self) -> list[Array]:
@@ -102,13 +103,13 @@ class Plan:
     def analyse(self, x: Array) -> tuple[Array, float]:
         """Apply each response to one (n, channels) signal."""
         if self.method == "chebyshev":
-            return apply_each_series(*self._operator, self._coefficients, x), self._error
+            return self._recurrence.each(self._coefficients, x), self._error
         return self._by_projection(slice(None), x)
 
     def synthesise(self, xs: Array) -> tuple[Array, float]:
         """Apply each response to a signal of its own, and add."""
         if self.method == "chebyshev":
-            return sum_of_series(*self._operator, self._coefficients, xs), self._error
+            return self._recurrence.summed(self._coefficients, xs), self._error
         total = np.zeros(xs.shape[1:])
         worst = 0.0
         for f, x in enumerate(xs):
@@ -121,13 +122,13 @@ class Plan:
         """The diagonal of each filter."""
         if self.method == "exact":
             return _exact.diagonal(self.graph, self.form, self.bank)
-        return series_diagonals(*self._operator, self._coefficients), self._error
+        return self._recurrence.diagonals(self._coefficients), self._error
 
     def _by_projection(self, part: slice, x: Array) -> tuple[Array, float]:
         if self.method == "exact":
             return _exact.analyse(self.graph, self.form, self.bank[part], x)
         aim = self.aim if self.request.order is None else 0
-        return _lanczos.analyse(*self._operator, self.bank[part], self.series[part], x, aim)
+        return _lanczos.analyse(*self._recurrence, self.bank[part], self.series[part], x, aim)
 
     def judge(
         self, error: float, dtype: np.dtype, x: Array | None = None, condition: float = 1
@@ -149,8 +150,9 @@ class Plan:
             cause = "Leave out order to have it chosen, or pass rtol=None to accept this one."
         else:
             cause = (
-                "No polynomial follows the response closely enough. Smooth it, raise rtol, use "
-                'method="exact", or for the lowest frequencies eigenpairs(graph, k).filter.'
+                "No polynomial follows the response closely enough. Smooth it, as filters.jackson "
+                'does, raise rtol, use method="exact", or for the lowest frequencies '
+                "eigenpairs(graph, k).filter."
             )
             if x is not None and self.method == "chebyshev" and x.any():
                 reached = f"about {self._estimate(x):.1e} on this signal ({reached} on any)"
@@ -162,5 +164,5 @@ class Plan:
         series = max(self.series, key=lambda series: series.error)
         later = series.coefficients.copy()
         later[: series.order // 2 + 1] = 0
-        added = apply_each_series(*self._operator, [later], x)
+        added = self._recurrence.each([later], x)
         return float(norm(added.ravel()) / norm(x.ravel())) / series.peak

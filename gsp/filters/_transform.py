@@ -11,7 +11,7 @@ import numpy as np
 
 from gsp._limits import check_memory
 from gsp._typing import Array, Normalization
-from gsp.calculus import node_measure, symmetric_form
+from gsp.calculus import Operator, form_of, measure_of
 from gsp.filters._frames import Frame
 from gsp.filters._light_nodes import filtered_at, judge_nodes, unvouched
 from gsp.filters._plan import Plan, Request
@@ -20,7 +20,7 @@ from gsp.spectral import Response, in_dtype, largest_eigenvalue
 
 
 def analyse(
-    graph: Graph,
+    graph: Graph | Operator,
     x: Array,
     bank: Sequence[Response],
     request: Request,
@@ -28,17 +28,17 @@ def analyse(
     margin: float = 1,
 ) -> Array:
     """g(L) x for each response, aiming at `margin` times the tolerance."""
-    form = symmetric_form(normalization)
+    form = form_of(graph, normalization)
     channels = math.prod(x.shape[1:])
     check_memory(8 * len(bank) * x.size, "The result", "Filter fewer channels at a time.")
     plan = Plan(graph, form, bank, request, channels, margin)
-    root = _root_measure(graph, normalization)
-    columns = _weighted(x.reshape(len(x), channels), root)
+    measure = measure_of(graph, normalization)
+    columns = _weighted(x.reshape(len(x), channels), measure)
     bands, error = plan.analyse(columns)
     is_met = plan.judge(error, x.dtype, columns)
-    if root is not None:
-        bands /= root
-        nodes = _nodes_to_check(plan, normalization, error)
+    if measure is not None:
+        bands /= np.sqrt(measure)[:, None]
+        nodes = _nodes_to_check(plan, measure, error)
         if is_met and nodes.any() and channels:
             signals = [x.reshape(len(x), channels)] * len(bank)
             values, errors = _at_light_nodes(plan, nodes, signals)
@@ -48,21 +48,25 @@ def analyse(
 
 
 def synthesise(
-    graph: Graph, c: Array, bank: Sequence[Response], request: Request, normalization: Normalization
+    graph: Graph | Operator,
+    c: Array,
+    bank: Sequence[Response],
+    request: Request,
+    normalization: Normalization,
 ) -> Array:
     """The sum of each dual response applied to its own band of coefficients."""
-    form = symmetric_form(normalization)
+    form = form_of(graph, normalization)
     channels = math.prod(c.shape[2:])
     frame = Frame.of(bank, largest_eigenvalue(graph, form).upper)
     plan = Plan(graph, form, frame.duals(), request, channels, frame.margin)
-    root = _root_measure(graph, normalization)
+    measure = measure_of(graph, normalization)
     bands = c.reshape(len(bank), graph.n_nodes, channels)
-    x, error = plan.synthesise(_weighted(bands, root))
+    x, error = plan.synthesise(_weighted(bands, measure))
     magnification = 1 / (2 * frame.margin)  # from an error in each dual to one in x
     is_met = plan.judge(magnification * error, c.dtype, condition=frame.condition)
-    if root is not None:
-        x /= root
-        nodes = _nodes_to_check(plan, normalization, magnification * error)
+    if measure is not None:
+        x /= np.sqrt(measure)[:, None]
+        nodes = _nodes_to_check(plan, measure, magnification * error)
         if is_met and nodes.any() and channels:
             values, errors = _at_light_nodes(plan, nodes, bands)
             total = values.sum(axis=0, keepdims=True)
@@ -70,11 +74,10 @@ def synthesise(
     return in_dtype("The filtered signal", x, c.dtype).reshape(c.shape[1:])
 
 
-def _nodes_to_check(plan: Plan, normalization: Normalization, error: float) -> Array:
-    measure = node_measure(plan.graph, normalization)
-    if not plan.graph.n_edges or plan.request.rtol == np.inf:
-        return np.zeros(len(measure), bool)
-    return unvouched(measure, error, plan.request.rtol)
+def _nodes_to_check(plan: Plan, measure: Array, error: float) -> Array:
+    nodes = unvouched(measure, error, plan.request.rtol)
+    has_edges = nodes.any() and largest_eigenvalue(plan.graph, plan.form).upper > 0
+    return nodes if has_edges else np.zeros(len(measure), bool)
 
 
 def _at_light_nodes(plan: Plan, nodes: Array, signals: Iterable[Array]) -> tuple[Array, Array]:
@@ -105,12 +108,6 @@ def _settle(
     judge_nodes(plan.graph, nodes, errors, plan.request.rtol, remedy)
 
 
-def _root_measure(graph: Graph, normalization: Normalization) -> Array | None:
-    """√ν as a column, which carries signals to the symmetric form. None stands for 1."""
-    if normalization == symmetric_form(normalization):
-        return None
-    return np.sqrt(node_measure(graph, normalization))[:, None]
-
-
-def _weighted(x: Array, root: Array | None) -> Array:
-    return x.astype(np.float64, copy=False) if root is None else x * root
+def _weighted(x: Array, measure: Array | None) -> Array:
+    """√ν x, which is the signal in the symmetric form. None stands for ν = 1."""
+    return x.astype(np.float64, copy=False) if measure is None else x * np.sqrt(measure)[:, None]

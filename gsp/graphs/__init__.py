@@ -3,9 +3,20 @@
 from gsp._pickles import publish as _publish
 from gsp.graphs._adjacency import Symmetrize as Symmetrize
 from gsp.graphs._adjacency import arcs as arcs
+from gsp.graphs._adjacency import directed_pair as directed_pair
+from gsp.graphs._adjacency import freeze as freeze
+from gsp.graphs._adjacency import networkx_entries as networkx_entries
 from gsp.graphs._adjacency import number_edges as number_edges
+from gsp.graphs._adjacency import read_only_view as read_only_view
+from gsp.graphs._adjacency import square_entries as square_entries
 from gsp.graphs._adjacency import undirected as undirected
 from gsp.graphs._components import Components as Components
+from gsp.graphs._domain import Domain as Domain
+from gsp.graphs._domain import check_domain as check_domain
+from gsp.graphs._domain import checked_coords as checked_coords
+from gsp.graphs._domain import domain_index as domain_index
+from gsp.graphs._domain import per_domain as per_domain
+from gsp.graphs._domain import signal_on as signal_on
 from gsp.graphs._generators import block_model, grid, path, ring, sensor
 from gsp.graphs._graph import Graph
 from gsp.graphs._graph import as_signal as as_signal
@@ -23,6 +34,7 @@ from gsp.graphs._nodes import NodeIndex as NodeIndex
 from gsp.graphs._nodes import counted as counted
 from gsp.graphs._nodes import distinct_ids as distinct_ids
 from gsp.graphs._nodes import is_missing as is_missing
+from gsp.graphs._nodes import is_numbering as is_numbering
 from gsp.graphs._nodes import is_table as is_table
 from gsp.graphs._nodes import labelled as labelled
 from gsp.graphs._nodes import name_nodes as name_nodes

@@ -1,15 +1,16 @@
 """From what users have to a checked, symmetric adjacency matrix."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
 
-from gsp._checks import check_choice, real_array, unmatched_pair
+from gsp._checks import check_choice, checked_coo, real_array, unmatched_pair
 from gsp._errors import AsymmetryError, Option
 from gsp._limits import check_memory
 from gsp._typing import Array, Node
+from gsp.graphs._domain import Domain
 from gsp.graphs._nodes import NodeIndex, distinct_ids, is_table, labelled, name_nodes, plain_ids
 
 Symmetrize: TypeAlias = Literal["max", "mean"] | None
@@ -40,7 +41,7 @@ def symmetric_matrix(
     matrix = _summed(entries, ids)
     if symmetrize == "mean":
         return matrix / 2 + matrix.T / 2
-    if symmetrize is None and (pair := _directed_pair(matrix, entries.dtype)):
+    if symmetrize is None and (pair := directed_pair(matrix, entries.dtype)):
         i, j = pair
         raise AsymmetryError(
             f"The graph is not symmetric: {ids[i]!r} -> {ids[j]!r} has weight {matrix[i, j]:.12g}, "
@@ -54,30 +55,53 @@ def symmetric_matrix(
     return matrix.maximum(matrix.T)
 
 
-def _directed_pair(matrix: sp.csr_array, precision: np.dtype) -> tuple[int, int] | None:
+def directed_pair(matrix: sp.csr_array, precision: np.dtype) -> tuple[int, int] | None:
     """An edge whose two weights differ by more than rounding, beside the largest at either end."""
     if not unmatched_pair(matrix, precision):
         return None
     noise = max(_COMPUTED_ERROR, 8 * float(np.finfo(precision).eps))
-    return unmatched_pair(matrix, precision, atol=noise * matrix.max(axis=1).toarray())
+    return unmatched_pair(matrix, precision, atol=noise * abs(matrix).max(axis=1).toarray())
 
 
-def by_labels(table: Any, nodes: Iterable[Node] | None) -> tuple[Array, Sequence[Node]]:
-    """The weights in a DataFrame, with rows and columns in the order of `nodes` if given."""
+def square_entries(
+    name: str, matrix: Any, nodes: Iterable[Node] | None
+) -> tuple[sp.coo_array, Sequence[Node]]:
+    """The entries of a square matrix or DataFrame, and the id of each row."""
+    if isinstance(matrix, Domain):
+        raise TypeError(
+            f"{name} must be a matrix, got {matrix!r}. Pass a Graph's .adjacency, "
+            "gsp.laplacian(graph), or an Operator's .matrix."
+        )
+    matrix = labelled(matrix)
+    if is_table(matrix) and matrix.ndim == 2:
+        matrix, nodes = _by_labels(name, matrix, nodes)
+    entries = checked_coo(name, matrix)
+    n = check_n_nodes(entries.shape[0])
+    if entries.shape != (n, n):
+        raise ValueError(f"{name} must be square, got shape {entries.shape}.")
+    ids = range(n) if nodes is None else distinct_ids(nodes)
+    if len(ids) != n:
+        raise ValueError(f"nodes has {len(ids)} ids, but {name} has {n} rows.")
+    return entries, ids
+
+
+def _by_labels(name: str, table: Any, nodes: Iterable[Node] | None) -> tuple[Array, Sequence[Node]]:
+    """The values in a DataFrame, with rows and columns in the order of `nodes` if given."""
     labels = distinct_ids(table.index)
     ids = labels if nodes is None else distinct_ids(nodes)
     if set(ids) != set(labels):
         if [*labels, *table.columns] == 2 * [*range(len(labels))]:
             return table.to_numpy(), ids  # pandas' default numbering labels nothing
         raise ValueError(
-            f"nodes must be the labels of adjacency, {name_nodes(labels)}; got {name_nodes(ids)}. "
-            "To rename its rows by position, pass adjacency.to_numpy()."
+            f"nodes must be the labels of {name}, {name_nodes(labels)}; got {name_nodes(ids)}. "
+            f"To rename its rows by position, pass {name}.to_numpy()."
         )
     if len(table.columns) != len(labels):
-        raise ValueError(f"adjacency must be square, got shape {table.shape}.")
+        raise ValueError(f"{name} must be square, got shape {table.shape}.")
     index = NodeIndex(ids)
-    weights = index.align(table.T, "adjacency.columns").T
-    return weights[np.argsort(index.rows(labels, "adjacency.index"))], ids
+    # The caller judges NaN, and can name both ends of its edge.
+    values = index.align(table.T, f"{name}.columns", allow_nan=True).T
+    return values[np.argsort(index.rows(labels, f"{name}.index"))], ids
 
 
 def in_order_of(edges: Any, weights: Any) -> Any:
@@ -123,6 +147,24 @@ def number_edges(edges: Any, nodes: Iterable[Node] | None) -> tuple[Array, Seque
     else:
         ids = distinct_ids(dict.fromkeys(ends))
     return NodeIndex(ids).rows(ends, "edges").reshape(-1, 2), ids
+
+
+def networkx_entries(
+    g: Any, nodes: Iterable[Node] | None, weight: str | None = "weight"
+) -> tuple[sp.coo_array, Sequence[Node]]:
+    """One entry for each arc of a NetworkX graph, and the id of each row."""
+    edges = list(g.edges(data=True))
+    if not g.is_directed():
+        edges += [(v, u, data) for u, v, data in edges if u != v]
+    rows, ids = number_edges([(u, v) for u, v, _ in edges], g.nodes if nodes is None else nodes)
+    weights = [_edge_weight(data, weight) for _, _, data in edges]
+    return arcs(rows[:, 0], rows[:, 1], weights, len(ids)), ids
+
+
+def _edge_weight(attributes: Mapping[Any, Any], name: str | None) -> Any:
+    if name == "weight" and name not in attributes:
+        name = next((key for key in attributes if str(key).lower() == name), name)
+    return attributes.get(name, 1)
 
 
 def checked_edge_index(edge_index: Any, n_nodes: int) -> Array:
@@ -187,9 +229,29 @@ def _summed(entries: sp.coo_array, ids: Sequence[Node]) -> sp.csr_array:
     weights = entries.data
     if not (valid := np.isfinite(weights) & (weights >= 0)).all():
         k = valid.argmin()
+        signed = " For a signed network, see gsp.Operator.from_signed." if weights[k] < 0 else ""
         raise ValueError(
             f"Edge weights must be finite and not negative, but the edge "
             f"({ids[entries.row[k]]!r}, {ids[entries.col[k]]!r}) has weight {weights[k]:g}. "
-            "Drop such edges, or map the weights to similarities."
+            f"Drop such edges, or map the weights to similarities.{signed}"
         )
     return sp.csr_array((weights.astype(np.float64, copy=False), entries.coords), entries.shape)
+
+
+def freeze(matrix: sp.csr_array) -> None:
+    """Put a matrix in the one form that the kernels expect, and make its arrays read-only."""
+    matrix.eliminate_zeros()
+    matrix.sum_duplicates()
+    matrix.indices, matrix.indptr = sp.safely_cast_index_arrays(
+        matrix, sp.get_index_dtype(maxval=max(matrix.nnz, matrix.shape[0]))
+    )
+    for array in (matrix.data, matrix.indices, matrix.indptr):
+        array.flags.writeable = False
+
+
+def read_only_view(frozen: sp.csr_array) -> sp.csr_array:
+    """A new wrapper round the same arrays: what a caller assigns to it cannot reach the kernels."""
+    parts = frozen.data.view(), frozen.indices.view(), frozen.indptr.view()
+    view = sp.csr_array(parts, shape=frozen.shape)
+    view.has_canonical_format = True
+    return view

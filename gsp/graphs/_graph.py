@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import wraps
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
 import numpy as np
@@ -14,7 +13,6 @@ from gsp._checks import (
     check_count,
     check_no_overflow,
     check_number,
-    checked_coo,
     ignoring_underflow,
 )
 from gsp._display import card
@@ -23,19 +21,22 @@ from gsp._typing import Array, Node, Rng, Signal
 from gsp.graphs._adjacency import (
     Symmetrize,
     arcs,
-    by_labels,
     check_n_nodes,
     checked_edge_index,
+    freeze,
     in_order_of,
+    networkx_entries,
     number_edges,
+    read_only_view,
+    square_entries,
     symmetric_matrix,
     undirected,
 )
 from gsp.graphs._components import Components
+from gsp.graphs._domain import Domain, checked_coords, per_domain
 from gsp.graphs._nodes import (
     NodeIndex,
     counted,
-    distinct_ids,
     is_numbering,
     is_table,
     labelled,
@@ -50,7 +51,7 @@ if TYPE_CHECKING:
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
-class Graph:
+class Graph(Domain):
     """An undirected graph with non-negative weights. It never changes.
 
     Signals are arrays with one row per node, in the order of `nodes`. If the ids are exactly
@@ -79,7 +80,7 @@ class Graph:
     array([2., 3., 1.])
     """
 
-    __slots__ = ("__weakref__", "_coords", "_degrees", "_derived", "_index", "_matrix")
+    __slots__ = ("_degrees", "_matrix")
 
     @ignoring_underflow
     def __init__(
@@ -90,18 +91,8 @@ class Graph:
         coords: Signal | None = None,
         symmetrize: Symmetrize = None,
     ) -> None:
-        adjacency = labelled(adjacency)
-        if is_table(adjacency) and adjacency.ndim == 2:
-            adjacency, nodes = by_labels(adjacency, nodes)
-        entries = checked_coo("adjacency", adjacency)
-        n = check_n_nodes(entries.shape[0])
-        if entries.shape != (n, n):
-            raise ValueError(f"adjacency must be square, got shape {entries.shape}.")
-        ids = range(n) if nodes is None else distinct_ids(nodes)
-        if len(ids) != n:
-            raise ValueError(f"nodes has {len(ids)} ids, but adjacency has {n} rows.")
-        if coords is not None:
-            coords = np.column_stack([NodeIndex(ids).align(coords, "coords")]).astype(np.float64)
+        entries, ids = square_entries("adjacency", adjacency, nodes)
+        coords = checked_coords(coords, ids)
         self._assemble(symmetric_matrix(entries, ids, symmetrize), ids, coords)
 
     def _assemble(self, matrix: sp.csr_array, ids: Sequence[Any], coords: Array | None) -> Self:
@@ -110,17 +101,11 @@ class Graph:
             order = np.argsort(ids)
             matrix, ids = matrix[order][:, order], range(len(ids))
             coords = None if coords is None else coords[order]
-        matrix.eliminate_zeros()
-        matrix.sum_duplicates()
-        matrix.indices, matrix.indptr = sp.safely_cast_index_arrays(
-            matrix, sp.get_index_dtype(maxval=max(matrix.nnz, len(ids)))
-        )
-        self._matrix, self._index, self._coords = matrix, NodeIndex(ids), coords
+        freeze(matrix)
+        self._take_nodes(ids, coords)
+        self._matrix = matrix
         self._degrees = check_no_overflow("A node's degree", matrix @ np.ones(len(ids)))
-        self._derived: dict[Any, Any] = {}
-        for array in (matrix.data, matrix.indices, matrix.indptr, self._degrees, coords):
-            if array is not None:
-                array.flags.writeable = False
+        self._degrees.flags.writeable = False
         return self
 
     @classmethod
@@ -218,14 +203,10 @@ class Graph:
             raise TypeError(f"g must be a NetworkX graph, got {type(g).__name__}.")
         if weight not in (None, "weight") and g.size() and not nx.get_edge_attributes(g, weight):
             raise ValueError(f"No edge has the attribute {weight!r}. For none, pass weight=None.")
-        edges = list(g.edges(data=True))
-        if not g.is_directed():
-            edges += [(v, u, data) for u, v, data in edges if u != v]
-        rows, ids = number_edges([(u, v) for u, v, _ in edges], g.nodes)
-        weights = [_edge_weight(data, weight) for _, _, data in edges]
+        entries, ids = networkx_entries(g, None, weight)
         positions = [position for _, position in g.nodes(data="pos")]
         return cls(
-            arcs(rows[:, 0], rows[:, 1], weights, len(ids)),
+            entries,
             nodes=ids,
             coords=positions if {np.ndim(position) for position in positions} == {1} else None,
             symmetrize=symmetrize,
@@ -293,112 +274,19 @@ class Graph:
         return cls(matrix, nodes=nodes, coords=coords, symmetrize="max")
 
     @property
-    def n_nodes(self) -> int:
-        """The number of nodes."""
-        return len(self.nodes)
-
-    @property
     def n_edges(self) -> int:
         """The number of edges. Each counts once, and so does each self-loop."""
         return int(self._matrix.nnz + np.count_nonzero(self._matrix.diagonal())) // 2
 
     @property
-    def nodes(self) -> Sequence[Node]:
-        """The id of each row."""
-        return self._index.ids
-
-    @property
-    def coords(self) -> Array | None:
-        """The (n, dimensions) positions, or None."""
-        return None if self._coords is None else self._coords.view()
-
-    @property
     def adjacency(self) -> sp.csr_array:
         """The weights W: a read-only float64 ``csr_array`` with sorted indices."""
-        # A new wrapper each time: what a caller assigns to it must not reach the kernels.
-        stored = self._matrix
-        parts = stored.data.view(), stored.indices.view(), stored.indptr.view()
-        matrix = sp.csr_array(parts, shape=stored.shape)
-        matrix.has_canonical_format = True
-        return matrix
+        return read_only_view(self._matrix)
 
     @property
     def degrees(self) -> Array:
         """The (n,) row sums of W, in which a self-loop counts once."""
         return self._degrees.view()
-
-    def signal(self, values: Signal) -> Array:
-        """Check a signal and return it as a new array in row order.
-
-        Every function that takes a signal does this itself.
-
-        Parameters
-        ----------
-        values : (n,) or (n, channels) array, dict, Series, DataFrame or xarray
-            All but the first are aligned by node id, and must cover every node.
-
-        Returns
-        -------
-        (n,) or (n, channels) ndarray
-            float32 if the values are, and otherwise float64.
-
-        Examples
-        --------
-        >>> gsp.Graph.from_edges([("c", "a"), ("a", "b")]).signal({"a": 1, "b": 2, "c": 4})
-        array([4., 1., 2.])
-        """
-        return self._index.align(values, "values").copy()
-
-    def label(self, array: ArrayLike, *, columns: Any = None) -> pd.Series | pd.DataFrame:
-        """Attach node ids to an (n,) or (n, channels) array, as a Series or DataFrame.
-
-        Parameters
-        ----------
-        array : (n,) or (n, channels) array, Series or DataFrame
-            A table is put in row order, and keeps its columns or its name.
-        columns : sequence, optional
-            A name for each channel, such as the ``columns`` of the table that a result came from.
-
-        Examples
-        --------
-        >>> graph = gsp.Graph.from_edges([("c", "a"), ("a", "b")])
-        >>> graph.label(graph.degrees).to_dict()
-        {'c': 1.0, 'a': 2.0, 'b': 1.0}
-        """
-        import pandas as pd
-
-        index = pd.Index(self.nodes, name="node", tupleize_cols=False)
-        table = labelled(array)
-        if is_table(table):
-            values = self._index.align(table, "array", allow_nan=True).copy()
-            if columns is None:
-                columns = table.columns if table.ndim == 2 else [table.name]
-        else:
-            values = np.ma.array(table, copy=True) if np.ma.is_masked(table) else np.array(table)
-        if values.ndim not in (1, 2) or len(values) != self.n_nodes:
-            raise ValueError(
-                f"array must have a row for each of {self.n_nodes} nodes, got shape {values.shape}."
-            )
-        channels = values.shape[1] if values.ndim == 2 else 1
-        if columns is not None and len(columns) != channels:
-            raise ValueError(
-                f"columns has {len(columns)} names for {counted(channels, 'channel')}."
-            )
-        if values.ndim == 2:
-            return pd.DataFrame(values, index, columns)
-        return pd.Series(values, index, name=None if columns is None else next(iter(columns)))
-
-    def impulse(self, node: Node) -> Array:
-        """Return the signal that is 1 at a node and 0 elsewhere.
-
-        Examples
-        --------
-        >>> gsp.Graph.from_edges([("c", "a"), ("a", "b")]).impulse("a")
-        array([0., 1., 0.])
-        """
-        x = np.zeros(self.n_nodes)
-        x[self._index.rows([node], "node")] = 1
-        return x
 
     def to_networkx(self) -> nx.Graph:
         """Return a NetworkX graph with these ids, a ``"weight"`` on edges, and coords as ``"pos"``.
@@ -509,20 +397,21 @@ class Graph:
         return card(repr(self), rows)
 
 
-def _edge_weight(attributes: Mapping[Any, Any], name: str | None) -> Any:
-    if name == "weight" and name not in attributes:
-        name = next((key for key in attributes if str(key).lower() == name), name)
-    return attributes.get(name, 1)
-
-
 def check_graph(graph: Graph) -> Graph:
     """Refuse anything but a `Graph`, with the way to make one."""
-    if not isinstance(graph, Graph):
+    if isinstance(graph, Graph):
+        return graph
+    if isinstance(graph, Domain):
         raise TypeError(
-            f"graph must be a gsp.Graph, got {type(graph).__name__}. Build one with "
-            "gsp.Graph(matrix), Graph.from_networkx or Graph.from_edges."
+            "graph must be a gsp.Graph, got an Operator. This function needs edges with symmetric "
+            "weights that are not negative, which an Operator need not have. Build a gsp.Graph of "
+            "such weights. An Operator goes to eigenpairs, embed, spectral_bound, "
+            "spectral_density, the filters and the plots."
         )
-    return graph
+    raise TypeError(
+        f"graph must be a gsp.Graph, got {type(graph).__name__}. Build one with "
+        "gsp.Graph(matrix), Graph.from_networkx or Graph.from_edges."
+    )
 
 
 def node_index(graph: Graph) -> NodeIndex:
@@ -537,15 +426,7 @@ def as_signal(graph: Graph, x: Signal, name: str = "x", *, allow_nan: bool = Fal
 
 def per_graph(function: _Function) -> _Function:
     """Compute ``function(graph, *args)`` once for as long as the graph lives."""
-
-    @wraps(function)
-    def remembered(graph: Graph, *args: Any) -> Any:
-        derived, key = check_graph(graph)._derived, (function, *args)
-        if key not in derived:
-            derived[key] = function(graph, *args)
-        return derived[key]
-
-    return cast(_Function, remembered)
+    return per_domain(function, check_graph)
 
 
 def unchecked_graph(adjacency: sp.csr_array) -> Graph:

@@ -1,4 +1,4 @@
-"""Users' files: graphs in and out, and signals and classes by node."""
+"""Users' files: graphs in and out, meshes, and signals and classes by node."""
 
 from gsp.io._delimited import read_table as read_table
 from gsp.io._graphs import read_graph
@@ -6,6 +6,7 @@ from gsp.io._ids import Matcher as Matcher
 from gsp.io._ids import clean as clean
 from gsp.io._labels import read_labels
 from gsp.io._layout import Layout as Layout
+from gsp.io._meshes import read_mesh
 from gsp.io._names import TIMES as TIMES
 from gsp.io._names import key as key
 from gsp.io._numbers import is_number as is_number
@@ -27,4 +28,4 @@ from gsp.io._write_graph import write_graph
 from gsp.io._writing import write_table as write_table
 from gsp.io.formats import FORMATS as FORMATS
 
-__all__ = ["read_graph", "read_labels", "read_signal", "write_graph"]
+__all__ = ["read_graph", "read_labels", "read_mesh", "read_signal", "write_graph"]

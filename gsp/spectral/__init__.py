@@ -5,7 +5,6 @@ from gsp.spectral._bound import spectral_bound
 from gsp.spectral._components import Batch as Batch
 from gsp.spectral._components import at_every_node as at_every_node
 from gsp.spectral._components import component_pairs as component_pairs
-from gsp.spectral._components import rounding_of as rounding_of
 from gsp.spectral._density import Density, spectral_density
 from gsp.spectral._eigenpairs import eigenpairs
 from gsp.spectral._electrical import effective_resistance, kron_reduction

@@ -8,9 +8,9 @@ import numpy as np
 from gsp._checks import ignoring_underflow
 from gsp._linalg import gauss_rule, recurrence
 from gsp._progress import progress
-from gsp._typing import Array, Normalization
-from gsp.calculus import laplacian, symmetric_form
-from gsp.graphs import Graph, per_graph
+from gsp._typing import Normalization
+from gsp.calculus import Operator, eigenvalue_ceiling, form_of, matrix_of
+from gsp.graphs import Graph, per_domain
 from gsp.spectral._reordered import DENSE_EIGH_NODES, reordered_laplacian
 
 _SLACK = 0.02  # how far the largest Ritz value may fall short,
@@ -26,17 +26,17 @@ class Enclosure(NamedTuple):
 
 
 @ignoring_underflow
-def spectral_bound(graph: Graph, *, normalization: Normalization = "symmetric") -> float:
+def spectral_bound(graph: Graph | Operator, *, normalization: Normalization = "symmetric") -> float:
     """Return an upper bound on the Laplacian's eigenvalues, within 2.1 % of the largest.
 
     Small graphs get the eigenvalue itself, rounded up. Otherwise about a hundred Lanczos steps
-    give a Ritz value θ, and the bound is the lesser of θ/0.98 and 2 max L_ii. The first fails for
-    under one start vector in 10⁹, on any graph (Kuczyński and Woźniakowski, 1992), and the second
-    never does. The result is kept with the graph.
+    give a Ritz value θ, and the bound is the lesser of θ/0.98 and Gershgorin's, which for a graph
+    is 2 max L_ii. The first fails for under one start vector in 10⁹, on any graph (Kuczyński and
+    Woźniakowski, 1992), and the second never does. The result is kept with the graph.
 
     Parameters
     ----------
-    graph : Graph
+    graph : Graph or Operator
     normalization : {"symmetric", "none", "random_walk"}
 
     Returns
@@ -48,31 +48,26 @@ def spectral_bound(graph: Graph, *, normalization: Normalization = "symmetric") 
     >>> round(gsp.spectral_bound(gsp.graphs.path(3), normalization="none"), 9)
     3.0
     """
-    return largest_eigenvalue(graph, symmetric_form(normalization)).upper * (1 + _ROUNDING)
+    return largest_eigenvalue(graph, form_of(graph, normalization)).upper * (1 + _ROUNDING)
 
 
-@per_graph
-def largest_eigenvalue(graph: Graph, form: Normalization) -> Enclosure:
-    """Enclose the largest eigenvalue of a `symmetric_form`."""
+@per_domain
+def largest_eigenvalue(graph: Graph | Operator, form: Normalization) -> Enclosure:
+    """Enclose the largest eigenvalue of a symmetric form."""
     n = graph.n_nodes
     if n <= DENSE_EIGH_NODES:
-        dense = laplacian(graph, normalization=form).toarray()
-        value = float(np.linalg.eigvalsh(dense).max(initial=0))
-        return Enclosure(value, min(value * (1 + _ROUNDING), _gershgorin(dense)))
+        small = matrix_of(graph, form)
+        value = float(np.linalg.eigvalsh(small.toarray()).max(initial=0))
+        return Enclosure(value, min(value * (1 + _ROUNDING), eigenvalue_ceiling(graph, small)))
     matrix = reordered_laplacian(graph, form).matrix
     start = np.random.default_rng(0).standard_normal(n)
     steps = recurrence(matrix, start, _steps_needed(n))
     ritz_values, _ = gauss_rule(progress(steps, "Spectral bound"))
     value = float(ritz_values[-1])
-    return Enclosure(value, min(value / (1 - _SLACK), _gershgorin(matrix.data)))
+    return Enclosure(value, min(value / (1 - _SLACK), eigenvalue_ceiling(graph, matrix)))
 
 
 def _steps_needed(n: int) -> int:
     """After m steps the risk is at most 1.648 √n exp(-(2m - 1) √slack)."""
     exponent = math.log(1.648 * math.sqrt(n) / _RISK)
     return math.ceil((exponent / math.sqrt(_SLACK) + 1) / 2)
-
-
-def _gershgorin(entries: Array) -> float:
-    """The bound 2 max L_ii, from all the entries of L: only those on the diagonal are positive."""
-    return 2 * float(entries.max(initial=0))

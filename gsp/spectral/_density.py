@@ -11,8 +11,8 @@ from gsp._limits import check_memory
 from gsp._linalg import gauss_rule, recurrence
 from gsp._progress import progress
 from gsp._typing import Array, Normalization, Rng
-from gsp.calculus import symmetric_form
-from gsp.graphs import Graph, check_graph
+from gsp.calculus import Operator, eigenvalue_ceiling, form_of
+from gsp.graphs import Graph
 from gsp.spectral._eigenpairs import eigenpairs
 from gsp.spectral._reordered import DENSE_EIGH_NODES, reordered_laplacian
 
@@ -76,7 +76,7 @@ class Density:
 
 @ignoring_underflow
 def spectral_density(
-    graph: Graph,
+    graph: Graph | Operator,
     *,
     normalization: Normalization = "symmetric",
     steps: int = 100,
@@ -91,7 +91,7 @@ def spectral_density(
 
     Parameters
     ----------
-    graph : Graph
+    graph : Graph or Operator
     normalization : {"symmetric", "none", "random_walk"}
     steps : int
         Point masses per probe. The resolution is about λ_max / steps.
@@ -110,7 +110,8 @@ def spectral_density(
     >>> density.cdf([0.5, 1.5]).round(1)
     array([0.3, 0.7])
     """
-    n, form = check_graph(graph).n_nodes, symmetric_form(normalization)
+    form = form_of(graph, normalization)
+    n = graph.n_nodes
     if not n:
         raise ValueError("graph has no nodes, and so no eigenvalues.")
     steps = check_count("steps", steps, least=1)
@@ -133,5 +134,5 @@ def spectral_density(
     error = quadrature_error + 3 * standard_error
     values, weights = np.hstack(rules)
     order = np.argsort(values)
-    values = np.clip(values[order], 0, 2 * matrix.data.max(initial=0))  # by Gershgorin
+    values = np.clip(values[order], 0, eigenvalue_ceiling(graph, matrix))
     return Density(values, weights[order] / probes, float(error))

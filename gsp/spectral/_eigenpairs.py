@@ -3,14 +3,13 @@
 from typing import Literal
 
 import numpy as np
-import scipy.sparse as sp
 
 from gsp._checks import check_choice, check_count, check_number, ignoring_underflow
 from gsp._limits import check_memory, warn
 from gsp._linalg import is_uneven
 from gsp._typing import Array, Normalization
-from gsp.calculus import laplacian, node_measure, node_scaling, safe_degrees, symmetric_form
-from gsp.graphs import Graph, check_graph, node_index
+from gsp.calculus import Matrix, Operator, form_of, matrix_of, measure_of, root_masses
+from gsp.graphs import Graph, check_domain, domain_index
 from gsp.spectral._components import ASK_FOR_FEWER, Batch, at_every_node, component_pairs
 from gsp.spectral._spectrum import Spectrum, with_fixed_signs
 
@@ -19,7 +18,7 @@ _ROW_ALLOWANCE = 1e4  # times rtol, by which a single row may miss: the solvers 
 
 @ignoring_underflow
 def eigenpairs(
-    graph: Graph,
+    graph: Graph | Operator,
     k: int | None = None,
     *,
     which: Literal["smallest", "largest"] = "smallest",
@@ -32,9 +31,12 @@ def eigenpairs(
     A repeated eigenvalue comes as often as it occurs. Each vector lives on one connected
     component, whose first eigenvalue is exactly zero. Every run gives the same vectors and signs.
 
+    For an `Operator` the equation is A v = λ M v, and the vectors are orthonormal with nodes
+    weighted by their masses. L then stands for M^(-1/2) A M^(-1/2), which need not have a zero.
+
     Parameters
     ----------
-    graph : Graph
+    graph : Graph or Operator
     k : int, optional
         How many pairs. By default all n, which takes memory for several n by n matrices.
     which : {"smallest", "largest"}
@@ -61,19 +63,19 @@ def eigenpairs(
     >>> gsp.eigenpairs(ring, 2, which="largest").values
     array([1.5, 2. ])
     """
-    n = check_graph(graph).n_nodes
+    n = check_domain(graph).n_nodes
     k = n if k is None else check_count("k", k, least=1)
     if k > n:
         raise ValueError(f"k must be at most the number of nodes, {n}; got {k}.")
     largest = check_choice("which", which, ("smallest", "largest")) == "largest"
-    form = symmetric_form(normalization)
+    form = form_of(graph, normalization)
     rtol = check_number("rtol", rtol, least=1e-14, most=1e-2)
     maxiter = check_count("maxiter", maxiter, least=1)
     check_memory(32 * n * k, f"{k:,} eigenvectors of {n:,} nodes", ASK_FOR_FEWER)
     if not n:
         return Spectrum(np.empty(0), np.empty((0, 0)), np.empty(0))
 
-    matrix = laplacian(graph, normalization=form)
+    matrix = matrix_of(graph, form)
     batches = [
         at_every_node(batch, graph, matrix, form)
         for batch in component_pairs(graph, matrix, form, k, largest, rtol, maxiter)
@@ -86,17 +88,24 @@ def eigenpairs(
             f"eigenpairs reached a relative residual of {residuals.max():.1e}, not rtol={rtol:g}. "
             "Raise maxiter or rtol."
         )
-    elif is_uneven(np.sqrt(safe_degrees(graph))):
+    elif _has_uneven_rows(graph, matrix, form):
         _judge_rows(graph, matrix, form, values, vectors, _ROW_ALLOWANCE * rtol)
-    measure = node_measure(graph, normalization) if form != normalization else None
+    measure = measure_of(graph, normalization)
     if measure is not None:
         vectors /= np.sqrt(measure)[:, None]
     return Spectrum(values, with_fixed_signs(vectors), scale * residuals, measure, graph.nodes)
 
 
+def _has_uneven_rows(graph: Graph | Operator, matrix: Matrix, form: Normalization) -> bool:
+    """Whether the masses or the diagonal span so much that a norm cannot vouch for every row."""
+    diagonal = matrix.diagonal()
+    root_diagonal = np.sqrt(np.where(diagonal > 0, diagonal, diagonal.max()))
+    return bool(is_uneven(root_masses(graph, form)) or is_uneven(root_diagonal))
+
+
 def _judge_rows(
-    graph: Graph,
-    matrix: sp.csr_array,
+    graph: Graph | Operator,
+    matrix: Matrix,
     form: Normalization,
     values: Array,
     vectors: Array,
@@ -106,7 +115,7 @@ def _judge_rows(
     diagonal = matrix.diagonal()
     if not diagonal.any():
         return
-    sigma = node_scaling(graph, form)
+    sigma = 1 / root_masses(graph, form)
     row_scales = diagonal + np.median(diagonal[diagonal > 0])
     errors = np.zeros(graph.n_nodes)
     for value, vector in zip(values, vectors.T, strict=True):
@@ -115,8 +124,8 @@ def _judge_rows(
     if not errors.max() <= tolerance:
         warn(
             f"The eigenvectors miss their equation by up to {errors.max():.1e} of their largest "
-            f"entry at {node_index(graph).name(~(errors <= tolerance))}. The degrees span too many "
-            "decades: narrow the range of the weights, or lower rtol."
+            f"entry at {domain_index(graph).name(~(errors <= tolerance))}. The degrees span too "
+            "many decades: narrow the range of the weights or masses, or lower rtol."
         )
 
 

@@ -124,7 +124,8 @@ def _checked_operator(operator: Any, n: int) -> Any:
     if not hasattr(operator, "__matmul__"):
         raise TypeError(
             f"operator must be a matrix or support operator @ x, got {type(operator).__name__}. "
-            "For a graph, pass gsp.affinity(graph) or gsp.laplacian(graph)."
+            "For a graph, pass gsp.affinity(graph) or gsp.laplacian(graph), and for a "
+            "gsp.Operator its .matrix."
         )
     if (shape := tuple(getattr(operator, "shape", (n, n)))) != (n, n):
         raise ValueError(f"start has {n} entries, so operator must be {n} by {n}, got {shape}.")

@@ -36,7 +36,7 @@ class Spectrum:
         ‖A v - λ v‖ for each pair. An eigenvalue of A lies at most that far from λ.
     measure : (n,) ndarray or None
         The weight ν of each node in inner products and norms: its degree under
-        ``"random_walk"``. None means 1.
+        ``"random_walk"``, or its mass in an `Operator`. None means 1.
     nodes : sequence or None
         The id of each row, by which dicts and tables are aligned. None means 0 … n-1.
     """

@@ -1,0 +1,128 @@
+"""Chung's Laplacian of a directed graph (2005).
+
+In the long run a random walk P spends the share φ_i of its time at node i, and so φ_i P_ij of its
+steps go along the arc i → j. The mean of that flow in the two directions is an undirected graph
+with the degrees φ, whose Laplacian is Φ - (ΦP + PᵀΦ)/2.
+"""
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.sparse.linalg import LinearOperator, bicgstab, splu
+
+from gsp._limits import warn
+from gsp._progress import progress
+from gsp._typing import Array
+from gsp.calculus._low_rank import SparseMinusRankTwo
+from gsp.calculus._matrices import signed_laplacian
+
+TELEPORT = 0.05  # the chance of a jump, as in NetworkX
+
+_BALANCE = 1e-12  # by how much a node's inflow may differ from its outflow, relative to either
+_FACTOR_NODES = 1000  # up to here a factor is quick, however the nodes are joined
+_SURVEY_STEPS = 100  # of the walk, to find a node that it visits often
+_ROUNDS = 6  # of refinement. Two are usual, and each further one reaches lighter nodes
+_ROUND_RTOL = 1e-8
+_ROUND_ITERATIONS = 500  # a walk that needs more has bottlenecks, which keep a factor sparse
+_SWEEPS = 30  # before each round: they carry values from heavy nodes to light ones
+_REMEDY = "Pass a larger teleport, such as teleport=0.05."
+
+
+def is_strongly_connected(weights: sp.csr_array) -> bool:
+    """Whether a walk can go from every node to every node."""
+    from scipy.sparse.csgraph import connected_components
+
+    return bool(weights.nnz and connected_components(weights, connection="strong")[0] == 1)
+
+
+def chung_laplacian(
+    weights: sp.csr_array, teleport: float
+) -> tuple[sp.csr_array | SparseMinusRankTwo, Array]:
+    """Φ - (ΦP + PᵀΦ)/2, and φ. Without teleportation the graph must be strongly connected."""
+    n = weights.shape[0]
+    out_degrees = weights.sum(axis=1)
+    walk = weights.copy()
+    walk.data = (1 - teleport) * (weights.data / np.repeat(out_degrees, np.diff(weights.indptr)))
+    # With teleportation, φ is in proportion to the visits between two jumps.
+    visits = _expected_visits(walk, np.ones(n)) if teleport else _visits_between_returns(walk)
+    stationary = visits / visits.sum()
+
+    flow = sp.diags_array(stationary) @ walk
+    undirected = sp.csr_array((flow + flow.T) / 2)
+    laplacian = signed_laplacian(undirected - sp.diags_array(undirected.diagonal()))
+    if not teleport:
+        return laplacian, stationary
+    # Jumps leave node i at the rate 2 a_i, for a node that is drawn from b.
+    a = stationary * np.where(out_degrees > 0, teleport, 1) / 2
+    b = np.full(n, 1 / n)
+    jump_degrees = sp.diags_array(a + a.sum() * b, format="csr")
+    return SparseMinusRankTwo(laplacian + jump_degrees, np.column_stack([a, b])), stationary
+
+
+def _visits_between_returns(walk: sp.csr_array) -> Array:
+    """How often the walk visits each node before it is back home: a multiple of φ.
+
+    Home is a much visited node, since the way back to a rare one is lost to rounding.
+    """
+    shares = np.ones(walk.shape[0])
+    for _ in range(_SURVEY_STEPS):
+        shares = (shares + shares @ walk) / 2  # lazy, lest it go round in cycles
+    is_home = np.arange(len(shares)) == shares.argmax()
+    until_home = walk @ sp.diags_array(1.0 * ~is_home)
+    return _expected_visits(until_home, 1.0 * is_home, shares / shares.max())
+
+
+def _expected_visits(walk: sp.csr_array, starts: Array, guess: Array | None = None) -> Array:
+    """Solve x = starts + Qᵀx for a walk Q that ends, to each node's own precision."""
+    arrivals = sp.csr_array(walk.T)
+    if len(starts) > _FACTOR_NODES:
+        visits = _by_refinement(arrivals, starts, starts if guess is None else guess)
+        if visits is not None:
+            return visits
+    visits = _by_factor(arrivals, starts)
+    if not visits.min() > np.finfo(float).tiny * visits.sum():
+        raise ValueError(
+            f"The walk visits some nodes too rarely for floating point to tell how often. {_REMEDY}"
+        )
+    misfit = abs(_imbalance(arrivals, starts, visits)).max()
+    if misfit > _BALANCE:
+        warn(f"The walk's stationary flow is out of balance by {misfit:.1e} at a node. {_REMEDY}")
+    return visits
+
+
+def _imbalance(arrivals: sp.csr_array, starts: Array, visits: Array) -> Array:
+    return (starts + arrivals @ visits) / visits - 1
+
+
+@np.errstate(all="ignore")  # a breakdown leaves the work to the factor
+def _by_refinement(arrivals: sp.csr_array, starts: Array, visits: Array) -> Array | None:
+    """BiCGSTAB for the relative correction at each node. None if that does not converge."""
+
+    def relative_balance(change: Array) -> Array:
+        return change - arrivals @ (visits * change) / visits
+
+    system = LinearOperator(arrivals.shape, relative_balance, dtype=float)
+    for _ in progress(range(_ROUNDS), "Stationary distribution"):
+        for _ in range(_SWEEPS):
+            visits = (visits + starts + arrivals @ visits) / 2
+        imbalance = _imbalance(arrivals, starts, visits)
+        misfit = abs(imbalance).max()
+        if misfit <= _BALANCE:
+            return visits
+        change, failure = bicgstab(
+            system, imbalance / misfit, rtol=_ROUND_RTOL, maxiter=_ROUND_ITERATIONS
+        )
+        if failure:
+            break
+        visits = visits * np.maximum(1 + misfit * change, _ROUND_RTOL)
+    return None
+
+
+def _by_factor(arrivals: sp.csr_array, starts: Array) -> Array:
+    """Without exchanges of rows, elimination subtracts only on the diagonal."""
+    system = sp.eye_array(len(starts), format="csc") - arrivals.tocsc()
+    options = {"SymmetricMode": True}
+    try:
+        factor = splu(system, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options=options)
+    except RuntimeError:  # singular to rounding
+        return np.zeros(len(starts))
+    return factor.solve(starts)

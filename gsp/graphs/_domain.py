@@ -1,0 +1,162 @@
+"""The nodes that signals live on: what a `Graph` and an `Operator` have in common."""
+
+# ruff: noqa: SLF001
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import wraps
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gsp._typing import Array, Node, Signal
+from gsp.graphs._nodes import NodeIndex, counted, is_table, labelled
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+_Domain = TypeVar("_Domain", bound="Domain")
+
+
+class Domain:
+    """Nodes with ids, and perhaps with positions. They never change."""
+
+    __slots__ = ("__weakref__", "_coords", "_derived", "_index")
+
+    def _take_nodes(self, ids: Sequence[Node], coords: Array | None) -> None:
+        self._index = NodeIndex(ids)
+        self._coords = coords
+        self._derived: dict[Any, Any] = {}
+        if coords is not None:
+            coords.flags.writeable = False
+
+    @property
+    def n_nodes(self) -> int:
+        """The number of nodes."""
+        return len(self.nodes)
+
+    @property
+    def nodes(self) -> Sequence[Node]:
+        """The id of each row."""
+        return self._index.ids
+
+    @property
+    def coords(self) -> Array | None:
+        """The (n, dimensions) positions, or None."""
+        return None if self._coords is None else self._coords.view()
+
+    def signal(self, values: Signal) -> Array:
+        """Check a signal and return it as a new array in row order.
+
+        Every function that takes a signal does this itself.
+
+        Parameters
+        ----------
+        values : (n,) or (n, channels) array, dict, Series, DataFrame or xarray
+            All but the first are aligned by node id, and must cover every node.
+
+        Returns
+        -------
+        (n,) or (n, channels) ndarray
+            float32 if the values are, and otherwise float64.
+
+        Examples
+        --------
+        >>> gsp.Graph.from_edges([("c", "a"), ("a", "b")]).signal({"a": 1, "b": 2, "c": 4})
+        array([4., 1., 2.])
+        """
+        return self._index.align(values, "values").copy()
+
+    def label(self, array: ArrayLike, *, columns: Any = None) -> pd.Series | pd.DataFrame:
+        """Attach node ids to an (n,) or (n, channels) array, as a Series or DataFrame.
+
+        Parameters
+        ----------
+        array : (n,) or (n, channels) array, Series or DataFrame
+            A table is put in row order, and keeps its columns or its name.
+        columns : sequence, optional
+            A name for each channel, such as the ``columns`` of the table that a result came from.
+
+        Examples
+        --------
+        >>> graph = gsp.Graph.from_edges([("c", "a"), ("a", "b")])
+        >>> graph.label(graph.degrees).to_dict()
+        {'c': 1.0, 'a': 2.0, 'b': 1.0}
+        """
+        import pandas as pd
+
+        index = pd.Index(self.nodes, name="node", tupleize_cols=False)
+        table = labelled(array)
+        if is_table(table):
+            values = self._index.align(table, "array", allow_nan=True).copy()
+            if columns is None:
+                columns = table.columns if table.ndim == 2 else [table.name]
+        else:
+            values = np.ma.array(table, copy=True) if np.ma.is_masked(table) else np.array(table)
+        if values.ndim not in (1, 2) or len(values) != self.n_nodes:
+            raise ValueError(
+                f"array must have a row for each of {self.n_nodes} nodes, got shape {values.shape}."
+            )
+        channels = values.shape[1] if values.ndim == 2 else 1
+        if columns is not None and len(columns) != channels:
+            raise ValueError(
+                f"columns has {len(columns)} names for {counted(channels, 'channel')}."
+            )
+        if values.ndim == 2:
+            return pd.DataFrame(values, index, columns)
+        return pd.Series(values, index, name=None if columns is None else next(iter(columns)))
+
+    def impulse(self, node: Node) -> Array:
+        """Return the signal that is 1 at a node and 0 elsewhere.
+
+        Examples
+        --------
+        >>> gsp.Graph.from_edges([("c", "a"), ("a", "b")]).impulse("a")
+        array([0., 1., 0.])
+        """
+        x = np.zeros(self.n_nodes)
+        x[self._index.rows([node], "node")] = 1
+        return x
+
+
+def checked_coords(coords: Signal | None, ids: Sequence[Node]) -> Array | None:
+    """Positions as a new (n, dimensions) array in the order of the ids."""
+    if coords is None:
+        return None
+    return np.column_stack([NodeIndex(ids).align(coords, "coords")]).astype(np.float64)
+
+
+def check_domain(graph: _Domain) -> _Domain:
+    """Refuse anything but a `Graph` or an `Operator`, with the way to make one."""
+    if not isinstance(graph, Domain):
+        raise TypeError(
+            f"graph must be a gsp.Graph or a gsp.Operator, got {type(graph).__name__}. Build one "
+            "with gsp.Graph(matrix), Graph.from_networkx or Graph.from_edges."
+        )
+    return graph
+
+
+def domain_index(graph: Domain) -> NodeIndex:
+    """The look-up between ids and rows."""
+    return check_domain(graph)._index
+
+
+def signal_on(graph: Domain, x: Signal, name: str = "x", *, allow_nan: bool = False) -> Array:
+    """`Domain.signal` for public functions: it names their argument, and does not copy."""
+    return domain_index(graph).align(x, name, allow_nan=allow_nan)
+
+
+def per_domain(function: _Function, check: Callable[[Any], Domain] = check_domain) -> _Function:
+    """Compute ``function(graph, *args)`` once for as long as a graph or an operator lives."""
+
+    @wraps(function)
+    def remembered(graph: Domain, *args: Any) -> Any:
+        derived, key = check(graph)._derived, (function, *args)
+        if key not in derived:
+            derived[key] = function(graph, *args)
+        return derived[key]
+
+    return cast(_Function, remembered)
