@@ -1,7 +1,8 @@
 """Layers and models. They hold parameters, and nothing that belongs to a graph."""
 
-from gsp.torch.models import _adalanczosnet, _lanczosnet
+from gsp.torch.models import _adalanczosnet, _deep, _lanczosnet
 from gsp.torch.models._adalanczosnet import AdaLanczosNet
+from gsp.torch.models._deep import DeepPGNN
 from gsp.torch.models._lanczosnet import LanczosConv, LanczosNet
 from gsp.torch.models._modules import check_dropout, check_model_size, evaluating, layer_sizes
 from gsp.torch.models._multiscale import MultiScale
@@ -9,12 +10,13 @@ from gsp.torch.models._pgnn import PGNN, PLaplacianPropagation
 from gsp.torch.models._regressor import GraphRegressor
 
 # Classes that users meet only inside a model or a result. Pickles and checkpoints hold their names.
-NESTED_CLASSES = [*_adalanczosnet.NESTED_CLASSES, *_lanczosnet.NESTED_CLASSES]
+NESTED_CLASSES = [*_adalanczosnet.NESTED_CLASSES, *_deep.NESTED_CLASSES, *_lanczosnet.NESTED_CLASSES]
 
 __all__ = [
     "NESTED_CLASSES",
     "PGNN",
     "AdaLanczosNet",
+    "DeepPGNN",
     "GraphRegressor",
     "LanczosConv",
     "LanczosNet",
@@ -25,4 +27,3 @@ __all__ = [
     "evaluating",
     "layer_sizes",
 ]
-DeepPGNN = NotImplemented  # placeholder

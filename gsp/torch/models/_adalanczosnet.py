@@ -9,10 +9,13 @@ import torch
 from torch import Tensor, nn
 
 from gsp._checks import check_count
-from gsp.graphs import Graph, components_of, counted, entry_rows
+from gsp.graphs import Graph, Symmetrize, components_of, counted, entry_rows
 from gsp.torch.models._modules import (
     check_dropout,
     check_model_size,
+    check_symmetrize,
+    given_graph,
+    is_batch,
     layer_sizes,
     perceptron,
     reset_all,
@@ -71,7 +74,7 @@ class AdaLanczosNet(nn.Module):
     Parameters
     ----------
     in_channels, hidden_channels, out_channels : int
-    short_scales, long_scales, n_layers, dropout, n_edge_types
+    short_scales, long_scales, n_layers, dropout, n_edge_types, symmetrize
         As for `LanczosNet`.
     n_ritz : int
         The number of Lanczos steps.
@@ -96,6 +99,7 @@ class AdaLanczosNet(nn.Module):
     """
 
     least_bandwidth: Tensor | None
+    symmetrize: Symmetrize = None  # which older pickles lack
 
     def __init__(
         self,
@@ -112,12 +116,14 @@ class AdaLanczosNet(nn.Module):
         n_edge_types: int = 0,
         kernel_channels: int = 16,
         n_nodes: int | None = None,
+        symmetrize: Symmetrize = None,
     ) -> None:
         super().__init__()
         self.in_channels = in_channels
         self.out_channels = out_channels
         self.n_ritz = check_count("n_ritz", n_ritz, least=1)
         self.dropout = check_dropout(dropout)
+        self.symmetrize = check_symmetrize(symmetrize)
         short_scales = tuple(short_scales)
         self.long_scales = tuple(long_scales)
         self.n_edge_types = n_edge_types
@@ -151,17 +157,21 @@ class AdaLanczosNet(nn.Module):
     def forward(
         self,
         x: Any,
-        graph: GraphLike,
+        graph: GraphLike | None = None,
         edge_weight: Tensor | None = None,
         *,
         edge_type: Tensor | None = None,
+        edge_index: GraphLike | None = None,
     ) -> Tensor:
         """Return the (n, out_channels) logits.
 
         The arguments are those of `LanczosConv.forward`, but `edge_weight` may have a gradient.
         """
+        graph = given_graph(graph, edge_index)
+        if is_batch(x):
+            return torch.stack([self(each, graph, edge_weight, edge_type=edge_type) for each in x])
         x = as_features(x, next(self.parameters()), self.in_channels, graph)
-        prepared = as_tensor_graph(graph, len(x), x.device, edge_weight)
+        prepared = as_tensor_graph(graph, len(x), x.device, edge_weight, self.symmetrize)
         self._check_size(_components(prepared).batching, x)
         dtype = at_least_float32(x.dtype)
         by_type = affinities_by_type(graph, prepared, edge_type, self.n_edge_types, dtype)
@@ -185,7 +195,7 @@ class AdaLanczosNet(nn.Module):
         Graph(34 nodes, 78 edges)
         """
         x = as_features(x, next(self.parameters()), self.in_channels, graph)
-        prepared = as_tensor_graph(graph, len(x), x.device, edge_weight)
+        prepared = as_tensor_graph(graph, len(x), x.device, edge_weight, self.symmetrize)
         with torch.no_grad():
             weights = self._learned_weights(x, prepared).numpy(force=True)
         given = prepared.graph

@@ -12,8 +12,12 @@ from torch import Tensor, nn
 
 from gsp._checks import check_choice, check_count, finite_array
 from gsp._typing import Array
+from gsp.graphs import Symmetrize
 from gsp.torch.models._modules import (
     check_dropout,
+    check_symmetrize,
+    given_graph,
+    is_batch,
     layer_sizes,
     perceptron,
     reset_all,
@@ -63,6 +67,8 @@ class LanczosConv(MultiScale):
         warns of that.
     n_edge_types : int
         The number of types b, if edges have types.
+    symmetrize : {None, "mean", "max"}
+        As for `PLaplacianPropagation`.
 
     Examples
     --------
@@ -72,6 +78,8 @@ class LanczosConv(MultiScale):
     >>> layer(torch.eye(34), gsp.datasets.load("karate").graph).shape
     torch.Size([34, 8])
     """
+
+    symmetrize: Symmetrize = None  # which older pickles lack
 
     def __init__(
         self,
@@ -84,10 +92,12 @@ class LanczosConv(MultiScale):
         learn_filters: bool = True,
         ritz: RitzMethod = "converged",
         n_edge_types: int = 0,
+        symmetrize: Symmetrize = None,
     ) -> None:
         super().__init__(in_channels, out_channels, short_scales, long_scales, n_edge_types)
         self.n_ritz = check_count("n_ritz", n_ritz, least=1)
         self.ritz = check_choice("ritz", ritz, get_args(RitzMethod))
+        self.symmetrize = check_symmetrize(symmetrize)
         n_long = len(self.long_scales)
         self.filter: nn.Module = nn.Identity()
         if learn_filters and n_long:
@@ -96,25 +106,28 @@ class LanczosConv(MultiScale):
     def forward(
         self,
         x: Any,
-        graph: GraphLike,
+        graph: GraphLike | None = None,
         edge_weight: Tensor | None = None,
         *,
         edge_type: Tensor | None = None,
+        edge_index: GraphLike | None = None,
     ) -> Tensor:
         """Return the (n, out_channels) output.
 
         Parameters
         ----------
-        x : (n, in_channels) tensor or array, dense or sparse
-            Or a table, whose rows are matched to the nodes by their labels.
-        graph : TensorGraph, Graph or (2, entries) edge_index
+        x, graph, edge_index
+            As for `PGNN.forward`.
         edge_weight : (entries,) Tensor, optional
             Weights in place of the graph's. With long scales they cannot have a gradient.
         edge_type : (entries,) Tensor of int, optional
             In the order of the ``edge_index``, which must then be sorted.
         """
+        graph = given_graph(graph, edge_index)
+        if is_batch(x):
+            return torch.stack([self(each, graph, edge_weight, edge_type=edge_type) for each in x])
         x = as_features(x, self.weight, self.in_channels, graph)
-        prepared = as_tensor_graph(graph, len(x), x.device, edge_weight)
+        prepared = as_tensor_graph(graph, len(x), x.device, edge_weight, self.symmetrize)
         dtype = at_least_float32(x.dtype)
         affinity = affinity_of(prepared, dtype)
         by_type = affinities_by_type(graph, prepared, edge_type, self.n_edge_types, dtype)
@@ -161,7 +174,7 @@ class LanczosNet(nn.Module):
     Parameters
     ----------
     in_channels, hidden_channels, out_channels : int
-    short_scales, long_scales, n_ritz, learn_filters, ritz, n_edge_types
+    short_scales, long_scales, n_ritz, learn_filters, ritz, n_edge_types, symmetrize
         As for `LanczosConv`.
     n_layers : int
     dropout : float
@@ -193,6 +206,7 @@ class LanczosNet(nn.Module):
         learn_filters: bool = True,
         ritz: RitzMethod = "converged",
         n_edge_types: int = 0,
+        symmetrize: Symmetrize = None,
     ) -> None:
         super().__init__()
         self.in_channels = in_channels
@@ -212,6 +226,7 @@ class LanczosNet(nn.Module):
                 learn_filters=learn_filters,
                 ritz=ritz,
                 n_edge_types=n_edge_types,
+                symmetrize=symmetrize,
             )
             for size in sizes
         )
@@ -219,12 +234,16 @@ class LanczosNet(nn.Module):
     def forward(
         self,
         x: Any,
-        graph: GraphLike,
+        graph: GraphLike | None = None,
         edge_weight: Tensor | None = None,
         *,
         edge_type: Tensor | None = None,
+        edge_index: GraphLike | None = None,
     ) -> Tensor:
         """Return the (n, out_channels) logits. The arguments are those of `LanczosConv.forward`."""
+        graph = given_graph(graph, edge_index)
+        if is_batch(x):
+            return torch.stack([self(each, graph, edge_weight, edge_type=edge_type) for each in x])
         x = as_features(x, next(self.parameters()), self.in_channels, graph)
         return through_layers(self.layers, x, self.dropout, graph, edge_weight, edge_type=edge_type)
 

@@ -8,8 +8,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from gsp._checks import check_count, check_number
-from gsp.torch.operators import check_host_memory, dropout
+from gsp._checks import check_choice, check_count, check_number
+from gsp.graphs import Symmetrize
+from gsp.torch.operators import GraphLike, check_host_memory, dropout
 
 _MATRIX_OVERHEAD = 1000  # numbers that take as much memory as an empty module and its parameter
 
@@ -19,6 +20,27 @@ def check_dropout(rate: float) -> float:
     if check_number("dropout", rate, least=0) >= 1:
         raise ValueError(f"dropout must be below 1, got {rate}.")
     return float(rate)
+
+
+def check_symmetrize(symmetrize: Symmetrize) -> Symmetrize:
+    """Return a rule that gives the two directions of an edge one weight."""
+    check_choice("symmetrize", symmetrize, (None, "max", "mean"))
+    return symmetrize
+
+
+def given_graph(graph: GraphLike | None, edge_index: GraphLike | None) -> GraphLike:
+    """The graph of a call, in which PyTorch Geometric's code names it ``edge_index``."""
+    if graph is not None and edge_index is not None:
+        raise TypeError("Pass the graph once: as graph, or as edge_index.")
+    given = edge_index if graph is None else graph
+    if given is None:
+        raise TypeError("The graph is missing: call the layer as layer(x, graph).")
+    return given
+
+
+def is_batch(x: object) -> bool:
+    """Whether x is (batch, nodes, channels): several signals on one graph."""
+    return isinstance(x, Tensor) and x.ndim == 3 and x.layout == torch.strided
 
 
 @contextmanager

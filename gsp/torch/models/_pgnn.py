@@ -7,10 +7,13 @@ import torch
 from torch import Tensor, nn
 
 from gsp._checks import check_choice, check_count
-from gsp.nonlinear import Regimes, filter_regimes
-from gsp.torch.models._modules import check_dropout, check_model_size, evaluating
+from gsp._typing import Array
+from gsp.graphs import Graph, Symmetrize
+from gsp.nonlinear import Regimes, Verification, filter_regimes, verify_proposition1
+from gsp.torch.models._modules import check_dropout, check_model_size, check_symmetrize, evaluating, given_graph, is_batch
 from gsp.torch.operators import (
     GraphLike,
+    as_columns,
     as_features,
     as_matrix,
     as_tensor_graph,
@@ -19,6 +22,7 @@ from gsp.torch.operators import (
     dropout,
     each_state,
     message_passing,
+    regularize,
     widened,
 )
 
@@ -42,12 +46,16 @@ class PLaplacianPropagation(nn.Module):
         At least 1.
     mu : float
         Positive. A larger μ keeps F closer to X.
-    steps : int
-        K.
+    steps : int or None
+        K. With None the layer returns the limit of the steps, by `functional.regularize`, and its
+        memory does not grow with the depth.
     eps : float
         The smoothing of the gradient norms, in the units of x. Positive if p < 2.
     learn : tuple of {"p", "mu"}
         The settings that are trained, from the given values. Otherwise there are no parameters.
+    symmetrize : {None, "mean", "max"}
+        What to do if the two directions of an edge differ in weight, or one is missing and so
+        weighs 0. By default that is an error.
 
     Attributes
     ----------
@@ -72,19 +80,30 @@ class PLaplacianPropagation(nn.Module):
     (1.5, 0.5, 2)
     """
 
+    # Older pickles have neither of these.
     learn: tuple[str, ...] = ()
+    symmetrize: Symmetrize = None
 
     def __init__(
-        self, *, p: float, mu: float, steps: int, eps: float = 1e-4, learn: Iterable[str] = ()
+        self,
+        *,
+        p: float,
+        mu: float,
+        steps: int | None,
+        eps: float = 1e-4,
+        learn: Iterable[str] = (),
+        symmetrize: Symmetrize = None,
     ) -> None:
         super().__init__()
-        p, mu, steps, eps = check_propagation(p, mu, steps, eps)
+        p, mu, n_steps, eps = check_propagation(p, mu, 0 if steps is None else steps, eps)
+        self.steps = None if steps is None else n_steps
+        self.symmetrize = check_symmetrize(symmetrize)
         if learned := _check_learn(learn, p, eps):
             self.learn = learned
         for name in learned:
             self.register_parameter(f"{name}_log_scale", nn.Parameter(torch.empty(())))
             self.register_buffer(f"{name}_start", torch.empty(()))
-        self.p, self.mu, self.steps, self.eps = p, mu, steps, eps
+        self.p, self.mu, self.eps = p, mu, eps
 
     @property
     def p(self) -> float:
@@ -104,12 +123,24 @@ class PLaplacianPropagation(nn.Module):
     def mu(self, value: float) -> None:
         self._start_from("mu", value)
 
-    def forward(self, x: Tensor, graph: GraphLike, edge_weight: Tensor | None = None) -> Tensor:
-        """Propagate an (n, channels) tensor over a TensorGraph, a Graph or an ``edge_index``."""
+    def forward(
+        self,
+        x: Tensor,
+        graph: GraphLike | None = None,
+        edge_weight: Tensor | None = None,
+        *,
+        edge_index: GraphLike | None = None,
+    ) -> Tensor:
+        """Propagate a dense tensor. The arguments are otherwise those of `PGNN.forward`."""
+        graph = given_graph(graph, edge_index)
+        if is_batch(x):
+            return torch.stack([self(each, graph, edge_weight) for each in x])
+        n_nodes = len(as_columns(x))
+        graph = as_tensor_graph(graph, n_nodes, x.device, edge_weight, self.symmetrize)
         p, mu = self._setting("p"), self._setting("mu")
-        return message_passing(
-            graph, x, p=p, mu=mu, steps=self.steps, eps=self.eps, edge_weight=edge_weight
-        )
+        if self.steps is None:
+            return regularize(graph, x, p=p, mu=mu, eps=self.eps)
+        return message_passing(graph, x, p=p, mu=mu, steps=self.steps, eps=self.eps)
 
     def reset_parameters(self) -> None:
         """Put a learned p or μ back to its given value."""
@@ -120,7 +151,11 @@ class PLaplacianPropagation(nn.Module):
         """The settings as they were given, so that training does not change the ``repr``."""
         given = self.__dict__
         settings = f"p={given['p']:g}, mu={given['mu']:g}, steps={self.steps}, eps={self.eps:g}"
-        return f"{settings}, learn={self.learn}" if self.learn else settings
+        if self.learn:
+            settings += f", learn={self.learn}"
+        if self.symmetrize:
+            settings += f", symmetrize={self.symmetrize!r}"
+        return settings
 
     def _start_from(self, name: str, value: float) -> None:
         self.__dict__[name] = value  # where pickles have always kept it
@@ -166,8 +201,8 @@ class PGNN(nn.Module):
     Parameters
     ----------
     in_channels, hidden_channels, out_channels : int
-    p, mu, steps, eps, learn
-        As for `PLaplacianPropagation`. With no steps the model is a two-layer perceptron.
+    p, mu, steps, eps, learn, symmetrize
+        As for `PLaplacianPropagation`. With 0 steps the model is a two-layer perceptron.
     dropout : float
         The share of hidden units dropped in training.
 
@@ -188,10 +223,11 @@ class PGNN(nn.Module):
         *,
         p: float,
         mu: float,
-        steps: int,
+        steps: int | None,
         dropout: float = 0.5,
         eps: float = 1e-4,
         learn: Iterable[str] = (),
+        symmetrize: Symmetrize = None,
     ) -> None:
         super().__init__()
         in_channels = check_count("in_channels", in_channels, least=1)
@@ -199,7 +235,7 @@ class PGNN(nn.Module):
         out_channels = check_count("out_channels", out_channels, least=1)
         check_model_size(hidden_channels * (in_channels + 1 + out_channels), "Use fewer channels.")
         self.encoder = nn.Linear(in_channels, hidden_channels)
-        self.propagation = PLaplacianPropagation(p=p, mu=mu, steps=steps, eps=eps, learn=learn)
+        self.propagation = PLaplacianPropagation(p=p, mu=mu, steps=steps, eps=eps, learn=learn, symmetrize=symmetrize)
         self.decoder = nn.Linear(hidden_channels, out_channels)
         self.dropout = check_dropout(dropout)
 
@@ -213,25 +249,40 @@ class PGNN(nn.Module):
         """The width of the logits."""
         return self.decoder.out_features
 
-    def forward(self, x: Any, graph: GraphLike, edge_weight: Tensor | None = None) -> Tensor:
+    def forward(
+        self,
+        x: Any,
+        graph: GraphLike | None = None,
+        edge_weight: Tensor | None = None,
+        *,
+        edge_index: GraphLike | None = None,
+    ) -> Tensor:
         """Return the logits.
 
         Parameters
         ----------
         x : (n, in_channels) tensor or array, dense or sparse
-            Or a table, whose rows are matched to the nodes by their labels.
-        graph : TensorGraph, Graph or (2, entries) edge_index
+            Or a table, whose rows are matched to the nodes by their labels. Or a tensor of shape
+            (batch, n, in_channels), which holds several signals on the one graph.
+        graph : TensorGraph, Graph, (2, entries) edge_index or sparse (n, n) Tensor
         edge_weight : (entries,) Tensor, optional
-            Weights in place of the graph's, equal in both directions.
+            Weights in place of the graph's.
+        edge_index : optional
+            PyTorch Geometric's name for `graph`.
 
         Returns
         -------
-        (n, out_channels) Tensor
+        (n, out_channels) or (batch, n, out_channels) Tensor
         """
+        graph = given_graph(graph, edge_index)
+        if is_batch(x):
+            return torch.stack([self(each, graph, edge_weight) for each in x])
         return self.decoder(self.propagation(self._encode(x, graph), graph, edge_weight))
 
     def states(self, x: Any, graph: GraphLike, edge_weight: Tensor | None = None) -> list[Tensor]:
         """Return the hidden states [F⁰, …, Fᴷ], without dropout and without gradients.
+
+        With ``steps=None`` there are two: the first state, and the limit.
 
         Examples
         --------
@@ -243,7 +294,9 @@ class PGNN(nn.Module):
         layer = self.propagation
         with evaluating(self):
             first = self._encode(x, graph)
-            graph = as_tensor_graph(graph, len(first), first.device, edge_weight)
+            graph = as_tensor_graph(graph, len(first), first.device, edge_weight, layer.symmetrize)
+            if layer.steps is None:
+                return [first, layer(first, graph)]
             return each_state(graph, first, layer.p, layer.mu, layer.steps, layer.eps)
 
     def regimes(
@@ -259,18 +312,52 @@ class PGNN(nn.Module):
         Regimes(p=2, 0 of 34 nodes low-pass on [0, 2], 0 predicted)
         """
         layer = self.propagation
-        if check_count("step", step, least=-layer.steps - 1) > layer.steps:
-            raise ValueError(f"step must be at most {layer.steps}, the last state; got {step}.")
-        state = self.states(x, graph, edge_weight)[step]
-        core = as_tensor_graph(graph, len(state), state.device, edge_weight).graph
-        signal = widened(state).numpy(force=True)
-        return filter_regimes(core, signal, p=layer.p, mu=layer.mu, eps=layer.eps)
+        core, state = self._state_on_core_graph(x, graph, edge_weight, step)
+        return filter_regimes(core, state, p=layer.p, mu=layer.mu, eps=layer.eps)
+
+    def verify(
+        self,
+        x: Any,
+        graph: GraphLike,
+        edge_weight: Tensor | None = None,
+        *,
+        step: int = -1,
+        labels: Any = None,
+    ) -> Verification:
+        """Check Proposition 1 by `gsp.verify_proposition1`, at ``states(x, graph)[step]``.
+
+        With `labels`, the report says how the cut-offs go with local homophily.
+
+        Examples
+        --------
+        >>> from gsp.torch import PGNN
+        >>> karate = gsp.datasets.load("karate")
+        >>> model = PGNN(34, 16, 2, p=1.5, mu=0.1, steps=4)
+        >>> model.verify(np.eye(34), karate.graph, labels=karate.labels).holds
+        True
+        """
+        layer = self.propagation
+        core, state = self._state_on_core_graph(x, graph, edge_weight, step)
+        if isinstance(labels, Tensor):
+            labels = labels.numpy(force=True)
+        return verify_proposition1(core, state, p=layer.p, mu=layer.mu, eps=layer.eps, labels=labels)
 
     def reset_parameters(self) -> None:
         """Draw new initial weights."""
         self.encoder.reset_parameters()
         self.propagation.reset_parameters()
         self.decoder.reset_parameters()
+
+    def _state_on_core_graph(
+        self, x: Any, graph: GraphLike, edge_weight: Tensor | None, step: int
+    ) -> tuple[Graph, Array]:
+        layer = self.propagation
+        last = 1 if layer.steps is None else layer.steps
+        if check_count("step", step, least=-last - 1) > last:
+            raise ValueError(f"step must be at most {last}, the last state; got {step}.")
+        state = self.states(x, graph, edge_weight)[step]
+        graph = as_tensor_graph(graph, len(state), state.device, edge_weight, layer.symmetrize)
+        return graph.graph, widened(state).numpy(force=True)
 
     def _encode(self, x: Any, graph: GraphLike) -> Tensor:
         weight = self.encoder.weight

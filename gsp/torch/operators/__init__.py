@@ -1,9 +1,10 @@
 """Graphs as tensors, and the differentiable operators on them. Nothing here has parameters."""
 
 from gsp.torch.operators._affinity import affinities, affinities_by_type, affinity_of
-from gsp.torch.operators._calculus import divergence, gradient, p_laplacian, variation
+from gsp.torch.operators._calculus import as_columns, divergence, gradient, p_laplacian, variation
 from gsp.torch.operators._conversion import GraphLike, as_tensor_graph, check_tensor
 from gsp.torch.operators._distances import squared_distances
+from gsp.torch.operators._encoding import positional_encoding
 from gsp.torch.operators._features import as_features, as_matrix, dropout
 from gsp.torch.operators._lanczos import BatchedLanczos, Batching, lanczos, tridiagonalize
 from gsp.torch.operators._message_passing import check_propagation, each_state, message_passing
@@ -31,6 +32,7 @@ __all__ = [
     "affinities_by_type",
     "affinity_of",
     "apply_filter",
+    "as_columns",
     "as_features",
     "as_matrix",
     "as_tensor_graph",
@@ -50,6 +52,7 @@ __all__ = [
     "p_laplacian",
     "per_pattern",
     "per_weights",
+    "positional_encoding",
     "regularize",
     "ritz_pairs",
     "scatter_sum",
@@ -59,4 +62,3 @@ __all__ = [
     "widened",
     "widest_float",
 ]
-positional_encoding = NotImplemented  # placeholder

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.utils.weak import WeakIdKeyDictionary
 
 from gsp._errors import AsymmetryError
-from gsp.graphs import Graph, entry_rows, stored_adjacency
+from gsp.graphs import Graph, Symmetrize, entry_rows, stored_adjacency
 from gsp.torch.operators._memo import Memo
 from gsp.torch.operators._modes import (
     has_values,
@@ -29,10 +29,15 @@ GraphLike: TypeAlias = TensorGraph | Graph | Tensor
 _Result = TypeVar("_Result")
 
 _CONVERSIONS = WeakIdKeyDictionary()  # of each edge_index, for as long as it lives
+_ARCS = WeakIdKeyDictionary()  # likewise the edge_index of each sparse adjacency tensor
 
 
 def as_tensor_graph(
-    graph: GraphLike, n_nodes: int, device: torch.device, edge_weight: Tensor | None = None
+    graph: GraphLike,
+    n_nodes: int,
+    device: torch.device,
+    edge_weight: Tensor | None = None,
+    symmetrize: Symmetrize = None,
 ) -> TensorGraph:
     """Return the graph on a device, converted once. A gradient for `edge_weight` flows through."""
     if isinstance(graph, Graph):
@@ -42,9 +47,14 @@ def as_tensor_graph(
             raise ValueError(f"x must have a row for each of {graph.n_nodes} nodes, got {n_nodes}.")
         if edge_weight is None:
             return graph.to(device)
-    elif not isinstance(graph, Tensor) or graph.layout != torch.strided:
-        kind = "a sparse tensor" if isinstance(graph, Tensor) else type(graph).__name__
-        raise TypeError(f"graph must be a TensorGraph, a gsp.Graph or an edge_index, got {kind}.")
+    elif not isinstance(graph, Tensor):
+        raise TypeError(
+            "graph must be a TensorGraph, a gsp.Graph, an edge_index or a sparse torch tensor, got "
+            f"{type(graph).__name__}."
+        )
+    elif graph.layout != torch.strided:
+        _check_adjacency(graph, n_nodes, edge_weight)
+        graph, edge_weight = _arcs_and_weights(graph)
     elif not has_values(graph):
         raise ValueError(
             "An edge_index is converted by its numbers, but an export or the meta device has none. "
@@ -53,8 +63,9 @@ def as_tensor_graph(
 
     check_tensor("edge_weight", edge_weight)
     if edge_weight is not None and (is_differentiated(edge_weight) or not has_values(edge_weight)):
-        return _with_learned_weights(graph, n_nodes, device, edge_weight)
-    return _once(_from_edge_index, _edge_index_of(graph), n_nodes, edge_weight).to(device)
+        return _with_learned_weights(graph, n_nodes, device, edge_weight, symmetrize)
+    edge_index = _edge_index_of(graph)
+    return _once(_from_edge_index, edge_index, n_nodes, edge_weight, symmetrize).to(device)
 
 
 def check_tensor(name: str, values: object) -> None:
@@ -68,7 +79,7 @@ def check_entry_order(given: GraphLike, converted: TensorGraph, what: str) -> No
     if not isinstance(given, Tensor):
         return
     entries = converted.edge_index
-    if has_values(entries) and not torch.equal(given.to(entries), entries):
+    if has_values(entries) and not torch.equal(_edge_index_of(given).to(entries), entries):
         raise ValueError(
             f"{what} has one row per entry, so edge_index must be sorted by row and then column, "
             "without repeats or zero weights. Use torch_geometric.utils.coalesce."
@@ -76,7 +87,29 @@ def check_entry_order(given: GraphLike, converted: TensorGraph, what: str) -> No
 
 
 def _edge_index_of(graph: TensorGraph | Tensor) -> Tensor:
-    return graph if isinstance(graph, Tensor) else graph.edge_index
+    if isinstance(graph, TensorGraph):
+        return graph.edge_index
+    return graph if graph.layout == torch.strided else _arcs_and_weights(graph)[0]
+
+
+def _check_adjacency(adjacency: Tensor, n_nodes: int, edge_weight: Tensor | None) -> None:
+    if adjacency.shape != (n_nodes, n_nodes) or adjacency.dense_dim():
+        raise ValueError(
+            f"A sparse adjacency must be {n_nodes} × {n_nodes}, with a row for each row of x; got "
+            f"the shape {tuple(adjacency.shape)}."
+        )
+    if edge_weight is not None:
+        raise ValueError("A sparse adjacency holds its own weights, so leave out edge_weight.")
+
+
+@uncompiled
+def _arcs_and_weights(adjacency: Tensor) -> tuple[Tensor, Tensor]:
+    """The same arcs are the same tensor each time, by which their conversion is found again."""
+    entries = adjacency.to_sparse_coo().coalesce()
+    arcs = _ARCS.get(adjacency)
+    if arcs is None or not torch.equal(arcs, entries.indices()):
+        arcs = _ARCS[adjacency] = entries.indices().clone()
+    return arcs, entries.values()
 
 
 @lasting
@@ -86,21 +119,28 @@ def _once(convert: Callable[..., _Result], edge_index: Tensor, *args: Any) -> _R
     return memos[convert].call(convert, edge_index, *args)
 
 
-def _from_edge_index(edge_index: Tensor, n_nodes: int, edge_weight: Tensor | None) -> TensorGraph:
+def _from_edge_index(
+    edge_index: Tensor, n_nodes: int, edge_weight: Tensor | None, symmetrize: Symmetrize
+) -> TensorGraph:
     arcs = edge_index.numpy(force=True)
     weights = None if edge_weight is None else widened(edge_weight).numpy(force=True)
     try:
-        return TensorGraph(Graph.from_edge_index(arcs, weights, n_nodes=n_nodes))
+        graph = Graph.from_edge_index(arcs, weights, n_nodes=n_nodes, symmetrize=symmetrize)
     except AsymmetryError as error:
         raise ValueError(
-            f"{error.cause} edge_index must list each edge in both directions: use "
-            "torch_geometric.utils.to_undirected, or for sampled mini-batches "
-            'NeighborLoader(..., subgraph_type="bidirectional").'
+            f"{error.cause} edge_index must list each edge in both directions, with one weight. "
+            'Build the layer with symmetrize="mean" or "max", or use '
+            "torch_geometric.utils.to_undirected."
         ) from None
+    return TensorGraph(graph)
 
 
 def _with_learned_weights(
-    graph: TensorGraph | Tensor, n_nodes: int, device: torch.device, edge_weight: Tensor
+    graph: TensorGraph | Tensor,
+    n_nodes: int,
+    device: torch.device,
+    edge_weight: Tensor,
+    symmetrize: Symmetrize,
 ) -> TensorGraph:
     """Only the pattern is converted and kept. The weights, new in each pass, stay in torch."""
     if isinstance(graph, Tensor):
@@ -116,6 +156,9 @@ def _with_learned_weights(
     weights = edge_weight.to(device, widest_float(device), copy=True)
     if entry_of_arc is not None:  # parallel arcs add
         weights = scatter_sum(weights, entry_of_arc, len(unweighted.edge_weight))
+    if symmetrize:
+        mirrored = weights.index_select(0, mirror_of(unweighted))
+        weights = (weights + mirrored) / 2 if symmetrize == "mean" else weights.maximum(mirrored)
     reweighted = Reweighted(unweighted, weights)
     if has_values(edge_weight) and has_values(weights):
         _check_learned_weights(edge_index, edge_weight, reweighted)
@@ -139,10 +182,10 @@ def _check_learned_weights(edge_index: Tensor, edge_weight: Tensor, graph: Tenso
     if not (edge_weight > 0).all():
         raise ValueError(
             "An edge_weight that needs a gradient must be positive: a weight of zero is no edge, "
-            "and would get no gradient. Add a small constant."
+            "and would get no gradient. Add a small constant, or learn it through softplus."
         )
     weights = graph.edge_weight.detach()
     rounding = torch.finfo(widened(edge_weight).dtype).eps ** (2 / 3)  # as much as Graph allows
     asymmetry = (weights - weights.index_select(0, mirror_of(graph))).abs()
     if not (asymmetry <= rounding * weights).all():  # nor is it for an infinite weight
-        _once(_from_edge_index, edge_index, graph.n_nodes, edge_weight)  # which names the edge
+        _once(_from_edge_index, edge_index, graph.n_nodes, edge_weight, None)  # names the edge

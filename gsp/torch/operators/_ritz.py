@@ -25,7 +25,7 @@ from gsp.torch.operators._tensor_graph import TensorGraph, node_table, per_weigh
 
 RitzMethod: TypeAlias = Literal["converged", "lanczos"]
 
-_VALUES, _VECTORS = 0, 1  # the middle axis of a table
+VALUES, VECTORS = 0, 1  # the middle axis of a table
 _TOLERANCE = 1e-9  # far below the rounding of float32, in which models mostly run
 _SPECTRAL_RADIUS = 2  # of the Laplacian, to which the solver's tolerance is relative
 _RESTARTS = 500
@@ -50,7 +50,7 @@ def ritz_pairs(graph: TensorGraph, k: int, method: RitzMethod, dtype: torch.dtyp
     find = _converged_pairs if method == "converged" else _pairs_of_one_run
     table = node_table(graph, ("ritz", method, k), partial(find, k=k))
     components = components_of(graph.graph)
-    values = table[components.order[components.starts], _VALUES]  # (components, k)
+    values = table[components.order[components.starts], VALUES]  # (components, k)
     is_pair = ~np.isnan(values)
 
     # V has a column for each pair, and a node has entries in the columns of its component.
@@ -59,8 +59,30 @@ def ritz_pairs(graph: TensorGraph, k: int, method: RitzMethod, dtype: torch.dtyp
     columns = column_of_pair[components.labels][is_entry]
     pattern = Pattern.of(is_entry.sum(axis=1), columns, int(is_pair.sum()), graph.device)
     tensor = partial(torch.tensor, dtype=dtype, device=graph.device)
-    vectors = Sparse(pattern, tensor(table[:, _VECTORS][is_entry]))
+    vectors = Sparse(pattern, tensor(table[:, VECTORS][is_entry]))
     return RitzPairs(tensor(values[is_pair]), vectors.dense_if_full())
+
+
+def lowest_pairs(graph: Graph, k: int, option: str) -> tuple[Array, Array]:
+    """The table of each component's k lowest frequencies, and the (components, k) residuals.
+
+    `option` is the user's name for k.
+    """
+    table = _empty_table(graph, k, option)
+    matrix = laplacian(graph)
+    components = components_of(graph)
+    wanted = k + len(components.sizes) - 1  # k for each, beside the others' null vectors
+    for rows, frequencies, vectors, _ in component_pairs(
+        graph, matrix, "symmetric", wanted, rtol=_TOLERANCE, maxiter=_RESTARTS
+    ):
+        found = frequencies.shape[1]
+        table[rows, VALUES, :found] = 1 - frequencies[:, None]
+        table[rows, VECTORS, :found] = vectors
+
+    residuals = _residuals(matrix, table, components)
+    if not _has_converged(residuals):
+        warn(f"Ritz pairs reached a residual of only {residuals.max():.1e}. Lower {option}.")
+    return table, residuals
 
 
 def _converged_pairs(graph: Graph, k: int) -> Array:
@@ -69,26 +91,17 @@ def _converged_pairs(graph: Graph, k: int) -> Array:
     A part of an eigenspace would be an arbitrary one, which changes with the order of the nodes.
     So one pair more is found, and all those that share its eigenvalue are left out with it.
     """
-    table = _empty_table(graph, k + 1)
-    looped = graph.with_self_loops()
-    matrix = laplacian(looped)
-    components = components_of(looped)
     if not graph.n_nodes:
-        return table[:, :, :k]
-    wanted = k + len(components.sizes)  # k + 1 for each, beside the others' null vectors
-    for rows, frequencies, vectors in component_pairs(
-        looped, matrix, "symmetric", wanted, rtol=_TOLERANCE, maxiter=_RESTARTS
-    ):
-        found = frequencies.shape[1]
-        table[rows, _VALUES, :found] = 1 - frequencies[:, None]
-        table[rows, _VECTORS, :found] = vectors
-
-    frequencies = 1 - table[components.order[components.starts], _VALUES]
+        return _empty_table(graph, k)
+    table, residuals = lowest_pairs(graph.with_self_loops(), k + 1, "n_ritz")
+    components = components_of(graph)
+    frequencies = 1 - table[components.order[components.starts], VALUES]
     gaps = np.diff(frequencies)  # after each of the first k pairs; NaN if there is no next
     is_tie = gaps <= _TIE_RTOL * frequencies[:, 1:] + _TIE_ATOL
     is_tie[:, 0] = False  # the null vector is known exactly, however near the next pair is
     last_kept = k - 1 - is_tie[:, ::-1].argmin(axis=1)
-    _check_accuracy(_residuals(matrix, table, components), gaps, last_kept)
+    if _has_converged(residuals):
+        _check_gaps(residuals, gaps, last_kept)
 
     is_kept = np.arange(k) <= last_kept[components.labels, None]
     return np.where(is_kept[:, None], table[:, :, :k], np.nan)
@@ -96,16 +109,17 @@ def _converged_pairs(graph: Graph, k: int) -> Array:
 
 def _residuals(matrix: sp.csr_array, table: Array, components: Components) -> Array:
     """‖L v - λ v‖ for each pair of each component, and zero where there is no pair."""
-    values, vectors = np.nan_to_num(table[:, _VALUES]), np.nan_to_num(table[:, _VECTORS])
+    values, vectors = np.nan_to_num(table[:, VALUES]), np.nan_to_num(table[:, VECTORS])
     squares = np.square(matrix @ vectors - (1 - values) * vectors)
     return np.sqrt(np.add.reduceat(squares[components.order], components.starts))
 
 
-def _check_accuracy(residuals: Array, gaps: Array, last_kept: Array) -> None:
+def _has_converged(residuals: Array) -> bool:
+    return bool(residuals.max() <= _SPECTRAL_RADIUS * _TOLERANCE)
+
+
+def _check_gaps(residuals: Array, gaps: Array, last_kept: Array) -> None:
     """A vector leans out of the kept span by at most its residual over the gap (Davis, Kahan)."""
-    if residuals.max() > _SPECTRAL_RADIUS * _TOLERANCE:
-        warn(f"Ritz pairs reached a residual of only {residuals.max():.1e}. Lower n_ritz.")
-        return
     each = np.arange(len(last_kept))
     gap = gaps[each, last_kept]
     is_uncertain = (last_kept > 0) & (residuals[each, last_kept] > _MOST_ANGLE * gap)
@@ -126,9 +140,9 @@ def _pairs_of_one_run(graph: Graph, k: int) -> Array:
         start = np.random.default_rng(0).standard_normal(len(rows))
         pairs = lanczos(blocks[span, span], start, k).ritz()
         found = len(pairs.values)
-        table[rows, _VALUES, :found] = pairs.values
-        table[rows, _VECTORS, :found] = pairs.vectors
-    n_pairs = np.isfinite(table[:, _VALUES]).sum(axis=1)
+        table[rows, VALUES, :found] = pairs.values
+        table[rows, VECTORS, :found] = pairs.vectors
+    n_pairs = np.isfinite(table[:, VALUES]).sum(axis=1)
     if (n_pairs < components.sizes[components.labels]).any():  # or else the pairs are exact
         warn(
             "ritz='lanczos' finds pairs that depend on its start vector, so the output depends on "
@@ -137,8 +151,8 @@ def _pairs_of_one_run(graph: Graph, k: int) -> Array:
     return table
 
 
-def _empty_table(graph: Graph, k: int) -> Array:
+def _empty_table(graph: Graph, k: int, option: str = "n_ritz") -> Array:
     shape = graph.n_nodes, 2, k
     what = f"The Ritz pairs of {graph.n_nodes:,} nodes"
-    check_memory(_TABLE_COPIES * 8 * math.prod(shape), what, "Lower n_ritz.")
+    check_memory(_TABLE_COPIES * 8 * math.prod(shape), what, f"Lower {option}.")
     return np.full(shape, np.nan)
