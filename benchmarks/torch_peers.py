@@ -93,7 +93,9 @@ class LeanGCN(nn.Module):
 
     def __init__(self, in_channels, hidden_channels, out_channels):
         super().__init__()
-        self.weight = nn.Parameter(nn.init.xavier_uniform_(torch.empty(in_channels, hidden_channels)))
+        self.weight = nn.Parameter(
+            nn.init.xavier_uniform_(torch.empty(in_channels, hidden_channels))
+        )
         self.bias = nn.Parameter(torch.zeros(hidden_channels))
         self.second = nn.Linear(hidden_channels, out_channels)
 
@@ -101,10 +103,13 @@ class LeanGCN(nn.Module):
         hidden = (s @ (x @ self.weight) + self.bias).relu_()
         if self.training:  # quicker than torch's own dropout
             hidden = hidden * torch.rand_like(hidden).ge_(0.5).mul_(2)
-        if WIDE: return self.second(s @ hidden)
+        if WIDE:
+            return self.second(s @ hidden)
         return s @ (hidden @ self.second.weight.T) + self.second.bias
 
+
 WIDE = False
+
 
 class FormedLanczosNet(nn.Module):
     """Algorithm 2 as written: V R̂ Vᵀ is formed, and the scales are concatenated. S is sparse."""

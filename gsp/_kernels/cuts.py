@@ -7,6 +7,9 @@ import numpy as np
 from gsp._kernels.jit import inlined, kernel
 from gsp._typing import Array
 
+_SWEEPS = 8  # over the nodes, after which their heights have drifted and are measured again
+_WEAKEST_PARTNER = 0.5  # of the closeness of a node's best neighbour
+
 
 @kernel
 def threshold_cuts(tail: Array, head: Array, weights: Array, position: Array) -> Array:
@@ -97,9 +100,15 @@ def move_nodes(
 
 @inlined
 def _measure_heights(
-    indptr: Array, indices: Array, mirror: Array, room: Array, excess: Array, heights: Array, order: Array
+    indptr: Array,
+    indices: Array,
+    mirror: Array,
+    room: Array,
+    excess: Array,
+    heights: Array,
+    order: Array,
 ) -> int:
-    """How many steps each node is from a shortfall, along edges with room. It is n if there is none.
+    """How many steps each node is from a shortfall, along edges with room, or n if it has no way.
 
     The others are listed in `order`, the lowest first. Returns their number.
     """
@@ -149,24 +158,24 @@ def _discharge(
 
 @kernel
 def push_and_relabel(
-    indptr: Array, indices: Array, mirror: Array, room: Array, excess: Array, heights: Array, _SWEEPS
+    indptr: Array, indices: Array, mirror: Array, room: Array, excess: Array, heights: Array
 ) -> bool:
     """One round of Goldberg and Tarjan's (1988) maximum flow, from excesses to shortfalls.
 
     It measures the heights, and then discharges each node from the highest down, so that flows
     gather on their way. `room` is what each entry can still carry, and `mirror` is its reverse.
-    Returns whether anything was left to do. If not, the nodes of height n are cut off by full edges.
+    Returns whether anything was left to do. If not, full edges cut off the nodes of height n.
     """
     order = np.empty(len(excess), np.intp)
     count = _measure_heights(indptr, indices, mirror, room, excess, heights, order)
-    for _ in range(_SWEEPS):
+    for sweep in range(_SWEEPS):
         is_active = False
         for i in order[:count][::-1]:
             if excess[i] > 0:
                 is_active = True
                 _discharge(indptr, indices, mirror, room, excess, heights, i)
         if not is_active:
-            return _ > 0
+            return sweep > 0
     return True
 
 
@@ -189,7 +198,7 @@ def match(indptr: Array, indices: Array, weights: Array, masses: Array, order: A
             if groups[j] < 0 and closeness > best:
                 partner, best = j, closeness
         groups[i] = n_groups
-        if best >= 0.5 * best_of_all:
+        if best >= _WEAKEST_PARTNER * best_of_all:
             groups[partner] = n_groups
         n_groups += 1
     return groups

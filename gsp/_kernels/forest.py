@@ -44,7 +44,7 @@ def peel(
             parent, link = leaf, 0.0
             for k in entries(indptr, leaf):
                 if places[indices[k]] == _NONE:
-                    parent, link = np.int64(indices[k]), weights[k]
+                    parent, link = int(np.int64(indices[k])), weights[k]
             order[count], parents[count], links[count] = leaf, parent, link
             count += 1
             degrees[parent] -= 1
@@ -176,7 +176,7 @@ def _pop(heap: tuple[Array, Array, Array], top: int) -> int:
         following = np.int64(siblings[pairs])
         melded = _meld(heap, melded, pairs)
         pairs = following
-    return melded
+    return int(melded)
 
 
 @kernel

@@ -49,7 +49,7 @@ class Network:
         lengths = -(-np.diff(indptr).astype(np.int64) // QUAD) * QUAD
         index = np.int32 if max(n, lengths.sum()) <= np.iinfo(np.int32).max else np.int64
         counting = np.arange(n + 1, dtype=index)
-        old = np.lexsort((lengths, counting[:n] // _WINDOW)).astype(index)  # of each row
+        old: Array = np.lexsort((lengths, counting[:n] // _WINDOW)).astype(index)  # of each row
         new = np.empty_like(old)  # of each node
         new[old] = counting[:n]
 
@@ -383,7 +383,7 @@ def _combined(factors: Any, x: Array, rows: Any, block: int, origin: Any) -> Any
 
 @inlined
 def _lookahead(x: Array, indices: Array, end: int) -> int:
-    return np.intp(lookahead(x, indices, end)) if x.size >= _CACHED else 0
+    return int(np.intp(lookahead(x, indices, end))) if x.size >= _CACHED else 0
 
 
 @inlined

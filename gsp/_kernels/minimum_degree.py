@@ -81,7 +81,7 @@ def _eliminate(indptr: Array, indices: Array, nodes: Array, limit: int) -> Array
         n_pivots += 1
 
         width, height = np.int64(element.n_members), np.int64(element.degree)
-        fill += width * height + width * (width - 1) // 2
+        fill += int(width * height + width * (width - 1) // 2)
         if fill + height * (height - 1) // 2 > limit:  # the clique itself is still to come
             break
     return pivots[:n_pivots]

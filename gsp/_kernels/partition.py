@@ -116,7 +116,7 @@ def move_nodes(
                 change, _ = _best_move(links[j], labels[j], degrees[j], masses[j], cuts, totals)
                 if change < keys[j]:  # one that has become worse is found out when its turn comes
                     keys[j] = change
-                    heapq.heappush(queue, (change, j))
+                    heapq.heappush(queue, (change, j))  # type: ignore[misc]
     for i in on_trial:
         labels[i] = origins[i]
     return fall

@@ -78,7 +78,8 @@ def totals(_: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
         half = LANES // 2
         pairs = _fold(builder, first, third, half), _fold(builder, second, fourth, half)
         all_four = _fold(builder, *pairs, 1)
-        twice_over = _fold(builder, *_halves(builder, all_four), 2)
+        low, high = _halves(builder, all_four)
+        twice_over = _fold(builder, low, high, 2)
         return builder.fadd(*_halves(builder, twice_over))
 
     return Lanes(a.dtype, QUAD)(a, a, a, a), emit

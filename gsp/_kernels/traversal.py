@@ -33,7 +33,7 @@ def breadth_first(
             for k in entries(indptr, queue[head]):
                 j = indices[k]
                 queue[np.uintp(tail)] = j  # kept only if j is new: a branch would be a coin's toss
-                tail += 1 - np.intp(is_seen[j])
+                tail += int(1 - np.intp(is_seen[j]))
                 is_seen[j] = 1
             head += 1
             widest = max(widest, tail - head)

@@ -9,6 +9,7 @@ from gsp._linalg._eigen._light_rows import is_uneven, resolve_light_rows
 from gsp._linalg._krylov import LinearMap, conjugate_gradients, minimal_residual
 from gsp._linalg._lanczos import Step, diagonalize, gauss_rule, recurrence, tridiagonalize
 from gsp._linalg._orderings import Reordered, breadth_first_order, reordered
+from gsp._linalg._partitions import metis_partitions
 from gsp._linalg._patterns import mirror_entries, on_kernels, permuted, rows_of_entries
 from gsp._linalg._solver import EXACT, FACTOR_ROUNDING, ROUGH, laplacian_solver
 from gsp._linalg._system import EdgeList, LaplacianRows, LaplacianSystem, outflow_and_power
@@ -35,6 +36,7 @@ __all__ = [
     "is_uneven",
     "laplacian_solver",
     "lowest_eigenvectors",
+    "metis_partitions",
     "minimal_residual",
     "mirror_entries",
     "on_kernels",

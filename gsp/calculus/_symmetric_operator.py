@@ -410,5 +410,7 @@ def _checked_mass(mass: Any, ids: Sequence[Node]) -> Array | None:
     masses = masses.ravel()
     if not (masses > 0).all():
         row = masses.argmin()
-        raise ValueError(f"mass must be positive, but is {masses[row]:g} at node {ids[row]!r}.")
+        raise ValueError(
+            f"mass must be positive, but is {masses[row]:g} at node {ids[int(row)]!r}."
+        )
     return masses

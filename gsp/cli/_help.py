@@ -19,16 +19,16 @@ class Parser(argparse.ArgumentParser):
         raise ValueError(f"{message}. See {self.prog} --help.")
 
     def format_help(self) -> str:
-        introduction = self.formatter_class(self.prog)
+        introduction = self.formatter_class(prog=self.prog)
         introduction.add_text(self.description)
         examples = textwrap.indent(textwrap.dedent(self.examples).strip("\n"), "  ")
 
         # Argparse's own usage would list every flag, which the groups below do again.
         required = [action for action in self._actions if action.required]
-        usage = self.formatter_class(self.prog)
+        usage = self.formatter_class(prog=self.prog)
         usage.add_usage(None, required, [])
 
-        flags = self.formatter_class(self.prog)
+        flags = self.formatter_class(prog=self.prog)
         for group in self._action_groups:
             flags.start_section(group.title)
             flags.add_text(group.description)

@@ -12,11 +12,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from gsp._kernels.partition import aggregate, move_nodes
-from gsp._linalg import rows_of_entries
+from gsp._linalg import metis_partitions, rows_of_entries
 from gsp._progress import progress
 from gsp._typing import Array, Normalization
 from gsp.calculus import meaning_of, symmetric_form
-from gsp.clustering._metis import metis_partitions
 from gsp.graphs import Graph, components_of
 
 _FEWEST_STARTS = 4  # partitions by METIS, on a large graph

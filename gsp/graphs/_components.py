@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import scipy.sparse as sp
 
+from gsp._linalg import breadth_first_order
 from gsp._typing import Array
 
 
@@ -18,10 +19,10 @@ class Components(NamedTuple):
     @classmethod
     def of(cls, adjacency: sp.csr_array) -> Self:
         """Find the components of a symmetric matrix."""
-        from scipy.sparse.csgraph import connected_components
-
-        _, found = connected_components(adjacency, directed=False)
-        largest_first = np.argsort(-np.bincount(found), kind="stable")
+        search = breadth_first_order(adjacency)
+        found = np.empty(adjacency.shape[0], np.intp)
+        found[search.order] = np.repeat(np.arange(len(search.sizes)), search.sizes)
+        largest_first = np.argsort(-search.sizes, kind="stable")
         labels = np.argsort(largest_first)[found]
         components = cls(labels, np.argsort(labels, kind="stable"), np.bincount(labels))
         for array in components:

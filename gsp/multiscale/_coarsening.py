@@ -163,7 +163,7 @@ def _rounds(graph: Graph, target: int, k: int) -> Iterator[Array]:
         edges = edges.merged(groups, len(rows))
         values = values[rows]
         vectors = _means(vectors, groups, sizes)
-        sizes = np.bincount(groups, sizes)
+        sizes = np.bincount(groups, sizes).astype(float)
 
 
 def _low_modes(graph: Graph, k: int) -> tuple[Array, Array]:
@@ -174,7 +174,7 @@ def _low_modes(graph: Graph, k: int) -> tuple[Array, Array]:
     """
     k = min(k, int(components_of(graph).sizes[0]) - 1)
     values, vectors = np.zeros((2, graph.n_nodes, k))
-    found = []
+    found: list[float] = []
     with_edges = [rows for rows in components_of(graph).rows() if len(rows) > 1]
     for rows in progress(with_edges, "Components"):
         component = unchecked_graph(graph.adjacency[rows][:, rows])

@@ -22,7 +22,7 @@ def halved(graph: Graph, most_edges_per_node: float) -> tuple[Graph, Array]:
     coords = None if graph.coords is None else graph.coords[kept]
     coarse = Graph(edges.adjacency(), nodes=ids, coords=coords)
     if isinstance(coarse.nodes, range):  # ids that are exactly 0 … n-1 have been put in order
-        kept = kept[np.argsort(ids)]
+        kept = kept[np.argsort(np.array(ids))]
     return coarse, kept
 
 

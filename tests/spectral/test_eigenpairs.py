@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import gsp
-from gsp._linalg import _extremal, _transformations
+from gsp._linalg._eigen import _extremal, _transformations
 from tests import dense
 from tests.support import assert_close, graphs, normalizations, public_dataset, seeds
 

@@ -139,8 +139,8 @@ def _own_split(args: argparse.Namespace, graph: Graph, labels: Array) -> Split:
         warn(f"{args.split} has {rows} without a label, which are only predicted.", UserWarning)
     train, validation = given.train & known, given.validation & known
     if not validation.any():
-        rows = np.random.default_rng(0).permutation(np.flatnonzero(train))
-        validation[rows[: round(_VALIDATION_SHARE * len(rows))]] = True
+        shuffled = np.random.default_rng(0).permutation(np.flatnonzero(train))
+        validation[shuffled[: round(_VALIDATION_SHARE * len(shuffled))]] = True
         warn(
             f"{args.split} has no validation set, so {validation.sum():,} rows of its training set "
             "serve as one.",

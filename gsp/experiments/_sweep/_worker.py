@@ -140,7 +140,7 @@ def _entropies(model: PGNN, dataset: NodeDataset) -> dict[str, Any]:
     graph = dataset.graph
     layer = model.propagation
     states = model.states(dataset.features, graph)
-    last_input = states[max(layer.steps - 1, 0)].numpy(force=True)
+    last_input = states[max(len(states) - 2, 0)].numpy(force=True)
     weights = gsp.message_weights(graph, last_input, p=layer.p, mu=layer.mu, eps=layer.eps)
 
     neighbours = neighbour_counts(graph)

@@ -32,9 +32,8 @@ from gsp.nonlinear.regularization._problem import (
     step_tolerance,
 )
 
-_MARGIN = (
-    1e-2  # the system is solved to this share of rtol, so that one round is nearly always enough
-)
+# The system is solved to this share of rtol, so that one round is nearly always enough.
+_MARGIN = 1e-2
 _MOST_ROUNDS = 3
 _ROUNDING = 4 * np.finfo(float).eps
 
@@ -84,6 +83,10 @@ class _System:
         origins, targets = self._centred_targets(x)
         allowed = step_tolerance(rtol) * abs(targets / self.sigma).max(axis=1)
         rounding = _ROUNDING * (self.degrees + masses) / lift  # of a residual, for a level of 1
+        reach = (self.barrier / self.sigma).max()
+        # Rounding the answer changes its objective, which must not be as small as that change.
+        last_digits = _ROUNDING * (abs(origins) + abs(targets).max(axis=1))
+        least_objectives = np.maximum(self.degrees.sum() * last_digits**2 / rtol, LEAST_OBJECTIVE)
 
         levels = np.where(fixed, targets, 0)
         residual = masses * targets
@@ -98,10 +101,8 @@ class _System:
             objectives = variation + np.square(misfit) @ masses
             shares = abs(residual) / lift
             gaps = (shares * abs(residual)) @ self.barrier
-            errors = (shares + rounding * abs(levels)).max(axis=1) * (
-                self.barrier / self.sigma
-            ).max()
-            is_in_range = (objectives > LEAST_OBJECTIVE) & (objectives < np.inf)
+            errors = (shares + rounding * abs(levels)).max(axis=1) * reach
+            is_in_range = (objectives > least_objectives) & (objectives < np.inf)
             is_certain = is_in_range & (gaps <= rtol * objectives) & (errors <= allowed)
             for row in np.flatnonzero(pending & is_certain).tolist():
                 # A value that has stayed at its target is exactly that.

@@ -10,7 +10,11 @@ from gsp.torch.models._pgnn import PGNN, PLaplacianPropagation
 from gsp.torch.models._regressor import GraphRegressor
 
 # Classes that users meet only inside a model or a result. Pickles and checkpoints hold their names.
-NESTED_CLASSES = [*_adalanczosnet.NESTED_CLASSES, *_deep.NESTED_CLASSES, *_lanczosnet.NESTED_CLASSES]
+NESTED_CLASSES = [
+    *_adalanczosnet.NESTED_CLASSES,
+    *_deep.NESTED_CLASSES,
+    *_lanczosnet.NESTED_CLASSES,
+]
 
 __all__ = [
     "NESTED_CLASSES",

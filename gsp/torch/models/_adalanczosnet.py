@@ -214,7 +214,7 @@ class AdaLanczosNet(nn.Module):
         return f"n_ritz={self.n_ritz}, dropout={self.dropout:g}"
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)  # type: ignore[no-untyped-call]
+        super().__setstate__(state)
         self._buffers.setdefault("least_bandwidth", None)  # which a pickle of 0.1.0 lacks
 
     def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *others: Any) -> None:
@@ -230,7 +230,7 @@ class AdaLanczosNet(nn.Module):
         self.least_bandwidth = next(self.parameters()).new_tensor(_LEAST_BANDWIDTH)
 
     def _learned_weights(self, x: Tensor, graph: TensorGraph) -> Tensor:
-        """w exp(-d² / ε) on each entry."""
+        """W exp(-d² / ε) on each entry."""
         batching, of_entry, n_entries = _components(graph)
         squares = squared_distances(graph, self.kernel(x))
         spread = scatter_sum(squares, of_entry, batching.n_graphs) + _LEAST_SPREAD

@@ -93,7 +93,8 @@ class DeepPGNN(nn.Module):
         self.encoder = nn.Linear(in_channels, hidden_channels)
         self.blocks = nn.ModuleList(
             _Block(
-                hidden_channels, PLaplacianPropagation(p=p, mu=mu, steps=steps, eps=eps, learn=learn)
+                hidden_channels,
+                PLaplacianPropagation(p=p, mu=mu, steps=steps, eps=eps, learn=learn),
             )
             for _ in range(n_layers)
         )

@@ -10,7 +10,14 @@ from gsp._checks import check_choice, check_count
 from gsp._typing import Array
 from gsp.graphs import Graph, Symmetrize
 from gsp.nonlinear import Regimes, Verification, filter_regimes, verify_proposition1
-from gsp.torch.models._modules import check_dropout, check_model_size, check_symmetrize, evaluating, given_graph, is_batch
+from gsp.torch.models._modules import (
+    check_dropout,
+    check_model_size,
+    check_symmetrize,
+    evaluating,
+    given_graph,
+    is_batch,
+)
 from gsp.torch.operators import (
     GraphLike,
     as_columns,
@@ -235,7 +242,9 @@ class PGNN(nn.Module):
         out_channels = check_count("out_channels", out_channels, least=1)
         check_model_size(hidden_channels * (in_channels + 1 + out_channels), "Use fewer channels.")
         self.encoder = nn.Linear(in_channels, hidden_channels)
-        self.propagation = PLaplacianPropagation(p=p, mu=mu, steps=steps, eps=eps, learn=learn, symmetrize=symmetrize)
+        self.propagation = PLaplacianPropagation(
+            p=p, mu=mu, steps=steps, eps=eps, learn=learn, symmetrize=symmetrize
+        )
         self.decoder = nn.Linear(hidden_channels, out_channels)
         self.dropout = check_dropout(dropout)
 
@@ -340,7 +349,9 @@ class PGNN(nn.Module):
         core, state = self._state_on_core_graph(x, graph, edge_weight, step)
         if isinstance(labels, Tensor):
             labels = labels.numpy(force=True)
-        return verify_proposition1(core, state, p=layer.p, mu=layer.mu, eps=layer.eps, labels=labels)
+        return verify_proposition1(
+            core, state, p=layer.p, mu=layer.mu, eps=layer.eps, labels=labels
+        )
 
     def reset_parameters(self) -> None:
         """Draw new initial weights."""

@@ -132,10 +132,11 @@ def _take_steps(
     if not is_recorded:
         return _unrecorded_steps(graph, f, x, _value_of(p), _value_of(kappa), eps, steps)
     p, kappa = (torch.as_tensor(each, dtype=torch.float64, device="cpu") for each in (p, kappa))
-    options = {"eps": eps, "steps": steps, "learns_p": p.requires_grad}
     return either_form(
         lambda x, p, kappa: _plain.message_passing(graph, x, x, p, kappa, eps, steps),
-        partial(_fused.message_passing, graph.graph, **options),
+        partial(
+            _fused.message_passing, graph.graph, eps=eps, steps=steps, learns_p=p.requires_grad
+        ),
         x,
         p,
         kappa,

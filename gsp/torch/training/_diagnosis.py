@@ -107,7 +107,7 @@ def _warn_of_reversed_score(record: Record) -> None:
     ]
     if not np.ptp(series, axis=1).all():
         return
-    if np.corrcoef(series)[0].min() > _AGREEMENT:
+    if np.asarray(np.corrcoef(series))[0].min() > _AGREEMENT:
         warn(
             "The metric falls as the loss does, but the epoch of its greatest value is kept. "
             "If less is better, negate it.",

@@ -14,11 +14,11 @@ from gsp._progress import progress
 from gsp._typing import Array, Normalization
 from gsp.graphs import Graph, component_labels
 from gsp.nonlinear.eigen._inverse_power import inverse_power_method
-from gsp.nonlinear.eigen.cuts._search import best_side
-from gsp.nonlinear.eigen.cuts._network import Network
 from gsp.nonlinear.eigen._problem import Eigenproblem, count_starts
-from gsp.nonlinear.eigen.cuts._thresholds import side_sums, thresholds
 from gsp.nonlinear.eigen._weak_parts import weak_mergers, with_light_nodes_placed
+from gsp.nonlinear.eigen.cuts._network import Network
+from gsp.nonlinear.eigen.cuts._search import best_side
+from gsp.nonlinear.eigen.cuts._thresholds import side_sums, thresholds
 
 _MOST_STARTS = 8  # fewer than for a single cut, since there are about 2k of them to find
 

@@ -8,8 +8,8 @@ from gsp._checks import ignoring_underflow
 from gsp._typing import Array, Normalization, Rng
 from gsp.calculus import check_normalization
 from gsp.graphs import Graph, check_graph, component_labels
-from gsp.nonlinear.eigen.cuts._search import best_side
 from gsp.nonlinear.eigen._problem import Eigenproblem, count_starts
+from gsp.nonlinear.eigen.cuts._search import best_side
 
 
 @dataclass(frozen=True, eq=False, repr=False)

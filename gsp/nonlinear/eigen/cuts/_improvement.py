@@ -22,7 +22,6 @@ IMPROVEMENT = 1e-12  # a smaller relative gain is rounding
 
 _MOST_STEPS = 50  # a handful are usual
 _PATIENCE = 200  # moves for the worse that may still lead to a better cut
-_SWEEPS = 8
 _BAND = 6  # edges from the cut
 _FEWEST_HELD = 1000  # nodes beyond the band; fewer do not repay contracting them
 _SLACK = 1e-11  # taken off λ, so that rounding cannot make A itself the best S
@@ -50,39 +49,34 @@ def balanced_signs(masses: Array, mask: Array) -> Array:
     return np.where(mask, 1, -masses[mask].sum() / masses[~mask].sum())
 
 
-def _step(network: Network, side: Side, t=0) -> Side:
-    if t:
-        found = _by_flow(network, side, t)
-        return _by_moves(network, found) if found.ratio < np.inf else side
+def _step(network: Network, side: Side) -> Side:
     found = _by_flow(network, side)
     return _by_moves(network, found if _is_better(found, side) else side)
 
 
-def _step_nearby(network: Network, side: Side, t=0) -> Side:
+def _step_nearby(network: Network, side: Side) -> Side:
     """A step on the network in which each side is one node, but for a band along the cut."""
     weights, mask = network.weights, side.mask
     in_band = np.where(mask, weights @ ~mask, weights @ mask) > 0
     for _ in range(_BAND):
         in_band |= weights @ in_band > 0
     if np.count_nonzero(~in_band) < _FEWEST_HELD:
-        return _step(network, side, t)
+        return _step(network, side)
     names = np.where(in_band, 2 + np.arange(len(mask)), mask)
     groups = (np.bincount(names) > 0).cumsum()[names] - 1
     band = network.contracted(groups)
-    found = _step(band, band.side(np.bincount(groups, mask) > 0), t)
+    found = _step(band, band.side(np.bincount(groups, mask) > 0))
     return network.side(found.mask[groups])
 
 
-def _by_flow(network: Network, side: Side, t=0) -> Side:
+def _by_flow(network: Network, side: Side) -> Side:
     """Send λ mass s from where it is positive to where it is negative. S is what gets cut off."""
     indptr, indices, weights = network.arrays
     masses = network.masses
     excess = (1 - _SLACK) * side.ratio * masses * balanced_signs(masses, side.mask)
-    if t:
-        excess = np.where(side.mask, excess * (1 + t), excess / (1 + t))
     room = weights.copy()
     heights = np.empty(len(masses), indices.dtype)
-    while kernels.push_and_relabel(indptr, indices, network.mirror, room, excess, heights, _SWEEPS):
+    while kernels.push_and_relabel(indptr, indices, network.mirror, room, excess, heights):
         pass  # between rounds, Ctrl-C works
     return network.side(heights == len(masses))
 

@@ -81,4 +81,6 @@ def _denoising_step(problem: Eigenproblem, side: Side) -> Problem:
     """The problem that a step from this side solves."""
     null = problem.edges.null
     mu = side.ratio / 2 * problem.masses / null**2
-    return Problem(problem.edges, 1, (balanced_signs(problem.masses, side.mask) * null)[None], mu[None])
+    return Problem(
+        problem.edges, 1, (balanced_signs(problem.masses, side.mask) * null)[None], mu[None]
+    )

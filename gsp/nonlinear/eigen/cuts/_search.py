@@ -7,9 +7,11 @@ finer network, and so on, with fewer each time.
 
 from collections.abc import Iterable, Iterator
 from heapq import nsmallest
+from itertools import islice
 
 import numpy as np
 
+from gsp._linalg import metis_partitions
 from gsp._progress import progress
 from gsp._typing import Array
 from gsp.nonlinear.eigen._problem import Eigenproblem
@@ -18,12 +20,12 @@ from gsp.nonlinear.eigen.cuts._improvement import IMPROVEMENT, improved
 from gsp.nonlinear.eigen.cuts._network import Network, Side
 from gsp.nonlinear.eigen.cuts._thresholds import best_threshold
 
-_COARSE_ENOUGH = 2000  # nodes
-_LEAST_SHRINKAGE = 2  # of the edges. Without a geometry they stay, and a coarse network gains nothing
-_SCREENED_PER_START = 4
-_KEPT = 2
-_MULT = 2
-_METIS = 1
+_COARSE_ENOUGH = 5000  # nodes; coarser networks lose cuts that the finer levels do not find again
+# Of the edges. Without a geometry they stay, and a coarse network gains nothing.
+_LEAST_SHRINKAGE = 2
+_SCREENED_PER_START = 4  # thresholds are cheap, so several vectors compete to be a start
+_FEWEST_FOR_METIS = 100  # nodes; on fewer the thresholds leave nothing to find
+_MORE_ON_COARSER = 2  # times as many starts as the finer network takes
 
 
 def best_side(
@@ -37,7 +39,7 @@ def best_side(
     found = _starts(problem, network, np.arange(len(null)), n_starts, rng)
     linear = [best_threshold(network, u / null) for u in problem.smooth_vectors[:2]]
     starts += _best(found + linear, len(found))
-    [best] = _best(_evolved(network, starts, rng), 1)
+    [best] = _best(_each_improved(network, starts), 1)
     best = improved(network, best, set())
 
     mask = with_light_nodes_placed(problem.edges, problem.masses, best.mask, best.ratio)
@@ -52,22 +54,20 @@ def _starts(
     if len(network.masses) > _COARSE_ENOUGH:
         coarse, groups = _coarsened(network, rng)
         if _LEAST_SHRINKAGE * coarse.weights.nnz <= network.weights.nnz:
-            starts = _starts(problem, coarse, groups[owners], _KEPT * count, rng)
-            best = _best(_evolved(coarse, starts, rng), count)
+            starts = _starts(problem, coarse, groups[owners], _MORE_ON_COARSER * count, rng)
+            best = _best(_each_improved(coarse, starts), count)
             return [network.side(side.mask[groups]) for side in best]
-    count *= _MULT
+
+    # Smooth vectors see the shape of the whole graph, and METIS sees its thin places.
+    n_smooth = _MORE_ON_COARSER * count
     null = problem.edges.null
-    vectors = problem.smooth_starts(_SCREENED_PER_START * count, rng)
+    vectors = problem.smooth_starts(_SCREENED_PER_START * n_smooth, rng)
     levels = (np.bincount(owners, problem.masses * u / null) / network.masses for u in vectors)
-    sides = _best((best_threshold(network, level) for level in levels), count - _METIS * count // 2)
-    return sides + [_metis(network, rng) for _ in range(_METIS * count // 2)]
-
-
-def _metis(network, rng):
-    import pymetis
-    A, m = network.weights, network.masses
-    p=pymetis.part_graph(2,pymetis.CSRAdjacency(A.indptr.astype(np.int64),A.indices.astype(np.int64)),vweights=np.ceil(m/m.max()*1000).astype(np.int64),eweights=np.ceil(A.data/A.data.max()*1000).astype(np.int64),options=pymetis.Options(seed=int(rng.integers(2**31)),ufactor=int(rng.choice([30,100,200]))))
-    return network.side(np.array(p.vertex_part)>0)
+    sides = _best((best_threshold(network, level) for level in levels), n_smooth)
+    if len(network.masses) >= _FEWEST_FOR_METIS:
+        halves = metis_partitions(network.weights, network.masses, 2, rng)
+        sides += [network.side(labels > 0) for labels in islice(halves, count)]
+    return sides
 
 
 def _coarsened(network: Network, rng: np.random.Generator) -> tuple[Network, Array]:
@@ -76,36 +76,6 @@ def _coarsened(network: Network, rng: np.random.Generator) -> tuple[Network, Arr
     halved = network.contracted(pairs)
     quads = halved.pairs(rng)
     return halved.contracted(quads), quads[pairs]
-
-
-_KICK = (0.5, 1.0)
-_NK = 2
-_COMB = 8
-
-
-def _evolved(network, starts, rng):
-    from gsp.nonlinear.eigen.cuts import _improvement as I
-    seen = set()
-    sides = [improved(network, side, seen, nearby=True) for side in starts]
-    for side in _best(sides, _NK):
-        for t in _KICK:
-            k = I._step_nearby(network, side, t)
-            if k.ratio < np.inf:
-                sides.append(improved(network, k, seen, nearby=True))
-    if _COMB:
-        from scipy.sparse.csgraph import connected_components
-        import scipy.sparse as sp
-        top = _best(sides, _COMB)
-        code = sum(s.mask.astype(np.int64) << i for i, s in enumerate(top))
-        t, h, w = network.edges
-        same = code[t] == code[h]
-        n = len(code)
-        _, groups = connected_components(sp.coo_array((w[same], (t[same], h[same])), shape=(n, n)), directed=False)
-        small = network.contracted(groups)
-        seen2 = set()
-        res = [improved(small, small.side(np.bincount(groups, s.mask) > 0), seen2) for s in top]
-        sides += [improved(network, network.side(s.mask[groups]), seen, nearby=True) for s in _best(res, 2)]
-    return sides
 
 
 def _each_improved(network: Network, starts: list[Side]) -> Iterator[Side]:

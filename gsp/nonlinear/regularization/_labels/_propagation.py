@@ -106,7 +106,7 @@ def propagate_labels(
             raise ValueError('p and normalization apply only to method="harmonic".')
         rtol = check_number("rtol", rtol, above=0, most=1)
         scores = poisson_scores(graph, rows, indicators[rows], rtol)
-        _warn_of_stranded(graph, stranded)
+        _warn_of_stranded(graph, np.asarray(stranded))
 
     allowed_scores = np.where(allowed, scores, -np.inf)
     winners = allowed_scores.argmax(axis=1)
