@@ -109,7 +109,7 @@ def _obj(data: bytes) -> dict[str, Any]:
     """Textures and materials are taken out, or trimesh would copy the vertices at their seams."""
     from trimesh.exchange.obj import load_obj
 
-    vertices: list[Any] = []
+    vertices: list[str] = []
     faces = []
     for kind, *fields in _lines(_text(data).replace("\\\n", " ")):
         if kind == "v":

@@ -11,6 +11,7 @@ from gsp.plot._over_time import joint_spectrum, series
 from gsp.plot._p_spectra import p_eigenvalues
 from gsp.plot._proposition import node_responses, regimes, verification
 from gsp.plot._spectra import density, energy, response, spectrum
+from gsp.plot._spectrogram import spectrogram
 from gsp.plot._style import BLUE as BLUE
 from gsp.plot._style import GREY as GREY
 from gsp.plot._style import INK as INK
@@ -37,6 +38,7 @@ __all__ = [
     "response",
     "series",
     "signal",
+    "spectrogram",
     "spectrum",
     "verification",
 ]

@@ -10,17 +10,18 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgba
 from matplotlib.lines import Line2D
-from matplotlib.patheffects import withStroke
-from matplotlib.transforms import offset_copy
 from mpl_toolkits.mplot3d.art3d import Line3DCollection
 
 from gsp._typing import Array, Node, Signal
-from gsp.graphs import Graph, as_signal, check_graph, node_index
+from gsp.calculus import Operator, couplings
+from gsp.graphs import Graph, check_domain, domain_index, signal_on
 from gsp.plot._layout import layout
-from gsp.plot._style import GREY, INK, MOST_VECTORS, PLAIN, axes, legend
+from gsp.plot._names import write_names
+from gsp.plot._style import GREY, MOST_VECTORS, ORANGE, axes, legend
 
 MOST_EDGES = 30_000  # more would be slow to draw, and lie under the nodes
 _MOST_NAMES = 1000
+_HIGHLIGHT = "#d62728"  # a red that is in none of the default colour maps
 
 
 @dataclass(frozen=True)
@@ -28,11 +29,11 @@ class Canvas:
     """Axes, and the position of each node on them."""
 
     ax: Any
-    graph: Graph
+    graph: Graph | Operator
     points: Array
 
     @classmethod
-    def of(cls, graph: Graph, coords: Signal | None, ax: Axes | None) -> Self:
+    def of(cls, graph: Graph | Operator, coords: Signal | None, ax: Axes | None) -> Self:
         """Prepare the axes: to scale, and without a frame."""
         points = positions(graph, coords, 3 if getattr(ax, "name", None) == "3d" else 2)
         ax = axes(ax, (5.6, 4.4), "3d" if points.shape[1] == 3 else None)
@@ -54,13 +55,19 @@ class Canvas:
         return float(np.clip(0.5 * side**2 / (len(self.points) + 200), 1.2, 130))
 
     def draw_edges(self) -> None:
-        """Draw the edges in grey, the heavier ones wider."""
-        upper = sp.triu(self.graph.adjacency, 1, format="coo")
+        """Draw the edges in grey, the heavier ones wider. Negative ones are orange."""
+        if isinstance(self.graph, Operator):
+            upper = couplings(self.graph)
+        else:
+            upper = sp.triu(self.graph.adjacency, 1, format="coo")
         shown = self.at_most(np.random.default_rng(0).permutation(upper.nnz), "edges")
-        weights = upper.data[shown]
+        weights = abs(upper.data[shown])
         widths = self.line_width * (0.3 + 0.7 * np.sqrt(weights / weights.max(initial=0)))
         alpha = np.clip(1.2 * len(self.points) / (len(shown) + 1), 0.3, 0.8)
-        self.draw_lines(upper.row[shown], upper.col[shown], color=GREY, alpha=alpha, lw=widths)
+        is_negative = upper.data[shown] < 0
+        for part, colour in [(~is_negative, GREY), (is_negative, ORANGE)]:
+            ends = upper.row[shown[part]], upper.col[shown[part]]
+            self.draw_lines(*ends, color=colour, alpha=alpha, lw=widths[part])
 
     @property
     def line_width(self) -> float:
@@ -98,14 +105,21 @@ class Canvas:
             *(start + step / 2).T, *direction.T, color=colours, pivot="mid", **head | length
         )
 
-    def draw_nodes(self, rows: Any = slice(None), size: float | None = None, **look: Any) -> None:
-        """Draw some of the nodes."""
+    def draw_nodes(self, rows: Any = slice(None), size: Any = None, **look: Any) -> None:
+        """Draw some of the nodes. The size is one area, or an area for every node of the graph."""
         points, size = self.points[rows], self.node_size if size is None else size
-        rim = {"edgecolors": "white", "linewidths": np.sqrt(size) / 16 if size > 30 else 0}
+        size = size[rows] if np.ndim(size) else size
+        rim = {"edgecolors": "white", "linewidths": np.where(size > 30, np.sqrt(size) / 16, 0)}
         if self.ax.name == "3d":
             look["depthshade"] = False  # shading would falsify the colours
         rasterized = len(self.points) > MOST_VECTORS
         self.ax.scatter(*points.T, s=size, zorder=2, rasterized=rasterized, **rim | look)
+
+    def draw_rings(self, rows: Array, size: Any) -> None:
+        """Put a red ring round some nodes of this size."""
+        if len(rows):
+            diameter = np.sqrt(self.node_size if size is None else size) + 6
+            self.draw_nodes(rows, diameter**2, color="none", edgecolors=_HIGHLIGHT, linewidths=1.5)
 
     def draw_classes(
         self, classes: Sequence[tuple[Array, Any, object]], size: float | None, *, key: bool = True
@@ -128,23 +142,21 @@ class Canvas:
             return
         if not (names is True or isinstance(names, Iterable)):
             raise TypeError(f"names must be True, False or a list of node ids, got {names!r}.")
-        rows = node_index(self.graph).select(self.graph.nodes if names is True else names, "names")
+        rows = domain_index(self.graph).select(
+            self.graph.nodes if names is True else names, "names"
+        )
         if len(rows) > _MOST_NAMES:
             raise ValueError(f"At most {_MOST_NAMES:,} names fit on a plot. Pass a list of ids.")
-        look = {"ha": "center", "va": "bottom", "size": "x-small", "color": INK, "zorder": 3}
-        halo = [withStroke(linewidth=2, foreground="white")]
-        lift = offset_copy(self.ax.transData, self.ax.figure, 0, self.node_size**0.5 / 2, "points")
-        for row in rows.tolist():
-            name = str(self.graph.nodes[row])
-            self.ax.text(*self.points[row], name, transform=lift, path_effects=halo, **look | PLAIN)
+        texts = [str(self.graph.nodes[row]) for row in rows.tolist()]
+        write_names(self.ax, self.points[rows], texts, gap=self.node_size**0.5 / 2)
 
 
-def positions(graph: Graph, coords: Signal | None, dim: int = 2) -> Array:
+def positions(graph: Graph | Operator, coords: Signal | None, dim: int = 2) -> Array:
     """The given coords, else the graph's own if they can be drawn, else a layout."""
     if coords is None:
-        own = check_graph(graph).coords
+        own = check_domain(graph).coords
         return layout(graph, dim=dim) if own is None or own.shape[1] > 3 else own
-    points = np.column_stack([as_signal(graph, coords, "coords")])
+    points = np.column_stack([signal_on(graph, coords, "coords")])
     if points.shape[1] > 3:
         raise ValueError(f"coords must have at most 3 columns, got {points.shape[1]}.")
     return points

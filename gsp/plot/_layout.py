@@ -9,14 +9,15 @@ from scipy.spatial.distance import cdist
 
 from gsp._checks import check_choice
 from gsp._typing import Array, Rng
-from gsp.graphs import Graph, components_of, per_graph
+from gsp.calculus import Operator, couplings
+from gsp.graphs import Graph, components_of, per_domain
 
 _PAIRS = 600_000  # node-to-pivot distances in one sweep: all pairs, up to 770 nodes
 _WORK = 60_000_000  # pairs and edges, over all sweeps
 _MOST_COMPONENTS = 100  # the smaller ones are drawn as rings
 
 
-def layout(graph: Graph, *, dim: int = 2, rng: Rng = 0) -> Array:
+def layout(graph: Graph | Operator, *, dim: int = 2, rng: Rng = 0) -> Array:
     """Place the nodes so that distances on the page are near those in hops.
 
     It lowers the stress Σ (‖x_i - x_j‖ / d_ij - 1)² over the edges and over pairs with a random
@@ -25,7 +26,8 @@ def layout(graph: Graph, *, dim: int = 2, rng: Rng = 0) -> Array:
 
     Parameters
     ----------
-    graph : Graph
+    graph : Graph or Operator
+        Only the positive edges of a signed graph draw their ends together.
     dim : {2, 3}
     rng : int or Generator
         The layout for a seed is computed once for each graph, so all its plots agree.
@@ -45,7 +47,9 @@ def layout(graph: Graph, *, dim: int = 2, rng: Rng = 0) -> Array:
     return place(graph, check_choice("dim", dim, (2, 3)), rng).copy()
 
 
-def _place(graph: Graph, dim: int, rng: Rng) -> Array:
+def _place(graph: Graph | Operator, dim: int, rng: Rng) -> Array:
+    if isinstance(graph, Operator):
+        graph = Graph((couplings(graph) > 0).astype(float), symmetrize="max")
     random, components = np.random.default_rng(rng), components_of(graph)
     order, sizes, starts = components.order, components.sizes, components.starts
     blocks = graph.adjacency[order][:, order]
@@ -66,7 +70,7 @@ def _place(graph: Graph, dim: int, rng: Rng) -> Array:
     return points[np.argsort(order)]
 
 
-_remembered = per_graph(_place)
+_remembered = per_domain(_place)
 
 
 def _relax(matrix: sp.csr_array, dim: int, share: float, random: np.random.Generator) -> Array:

@@ -13,19 +13,32 @@ from numpy.typing import ArrayLike
 
 from gsp._checks import check_count, check_number, finite_array
 from gsp._typing import Array, Node, Signal
-from gsp.calculus import check_flow_shape
-from gsp.graphs import Graph, as_signal, check_graph, is_table, labelled, node_index
+from gsp.calculus import Operator, check_flow_shape
+from gsp.graphs import Graph, check_graph, domain_index, is_table, labelled, signal_on
 from gsp.plot._canvas import MOST_EDGES, Canvas, positions
-from gsp.plot._style import BLUE, GREY, INK, MIST, axes, colour_bar, colour_scale, palette
+from gsp.plot._mesh import draw_faces
+from gsp.plot._style import (
+    BLUE,
+    GREY,
+    INK,
+    MIST,
+    axes,
+    colour_bar,
+    colour_scale,
+    log_scale,
+    palette,
+)
 
 _MOST_CLASSES = 40
 _MOST_ARROWS = 2000
 _MOST_PANELS = 200
+_LARGEST_NODE = 4  # times the usual area, where nodes are sized by a value
+_LEAST_AREA = 1.0  # square points, so that a node with the value zero can still be seen
 _FLOW_COLOURS = LinearSegmentedColormap.from_list("flow", [MIST, "#5fb8c9", BLUE, "#1d1147"])
 
 
 def signal(
-    graph: Graph,
+    graph: Graph | Operator,
     x: Signal | None = None,
     *,
     ax: Axes | None = None,
@@ -36,14 +49,18 @@ def signal(
     colorbar: bool = True,
     node_size: float | None = None,
     names: bool | Iterable[Node] = False,
+    edges: bool | None = None,
+    highlight: Iterable[Node] = (),
+    size_by: Signal | None = None,
+    log: bool = False,
 ) -> Axes:
-    """Draw a graph, with its nodes coloured by a signal.
+    """Draw a graph, with its nodes coloured by a signal. On a mesh, the faces are coloured.
 
     Beyond 30,000 edges a random sample of them is drawn, and the plot says so.
 
     Parameters
     ----------
-    graph : Graph
+    graph : Graph or Operator
     x : (n,) signal, optional
         NaN, or a node that a dict or Series leaves out, is drawn as an empty ring.
     ax : Axes, optional
@@ -54,8 +71,9 @@ def signal(
     label : str, optional
         For the colour bar. By default the name of a Series.
     limits : (float, float), optional
-        The ends of the colour scale, so that panels can share one. By default the range of x, made
-        symmetric about zero if x has both signs.
+        The ends of the colour scale, so that panels can share one. By default the range of x. That
+        is made symmetric about zero if the rarer sign has a fifth of the values, or reaches half
+        as far as the other.
     cmap : str or Colormap, optional
         By default "coolwarm" if the scale is centred on zero, and otherwise "viridis".
     colorbar : bool
@@ -63,7 +81,16 @@ def signal(
     node_size : float, optional
         The area of a node in square points. By default it suits the graph and the axes.
     names : bool or iterable of node ids
-        The nodes to name: all, none or these.
+        The nodes to name: all, none or these. Names keep clear of each other, and the plot says
+        how many have found no room.
+    edges : bool, optional
+        Whether to draw the edges. By default they are drawn, except on a mesh with a signal.
+    highlight : iterable of node ids, or (n,) mask
+        Nodes to put a red ring round.
+    size_by : (n,) signal, optional
+        The areas of the nodes are in proportion to it. `node_size` is then that of the largest.
+    log : bool
+        Whether the colour scale is logarithmic. Zero has the colour of its lower end.
 
     Returns
     -------
@@ -75,25 +102,42 @@ def signal(
     >>> karate = gsp.datasets.load("karate").graph
     >>> ax = gsp.plot.signal(karate, karate.degrees, label="degree", names=[0, 33])
     """
-    values = None if x is None else one_channel(as_signal(graph, x, allow_nan=True), "x")
+    values = None if x is None else one_channel(signal_on(graph, x, allow_nan=True), "x")
     limits, node_size = _checked_limits(limits), _checked_size(node_size)
+    shares = None if size_by is None else _shares_of_largest(graph, size_by)
+    highlighted = domain_index(graph).select(highlight, "highlight")
+    if values is not None:
+        scale = (log_scale if log else colour_scale)(values, limits, cmap)
+        values = np.maximum(values, scale.norm.vmin) if log else values
+
     canvas = Canvas.of(graph, coords, ax)
-    canvas.draw_edges()
-    if values is None:
-        canvas.draw_nodes(size=node_size, color=BLUE)
-    else:
-        known, scale = ~np.isnan(values), colour_scale(values, limits, cmap)
-        canvas.draw_nodes(known, node_size, c=values[known], cmap=scale.cmap, norm=scale.norm)
-        _draw_unknown(canvas, ~known, node_size)
-        if colorbar:
-            name = getattr(x, "name", None)
-            colour_bar(canvas.ax, scale, label or ("signal" if name is None else name))
+    sizes: Any = node_size
+    if shares is not None:
+        sizes = np.maximum(shares * (node_size or _LARGEST_NODE * canvas.node_size), _LEAST_AREA)
+    faces = graph.faces if isinstance(graph, Operator) else None
+    if faces is not None:
+        painting = None if values is None else (values, scale)
+        draw_faces(canvas, faces, painting, outlined=values is None if edges is None else edges)
+    elif edges is None or edges:
+        canvas.draw_edges()
+    if faces is None or shares is not None:
+        if values is None:
+            canvas.draw_nodes(size=sizes, color=BLUE)
+        else:
+            known = ~np.isnan(values)
+            canvas.draw_nodes(known, sizes, c=values[known], cmap=scale.cmap, norm=scale.norm)
+            _draw_unknown(canvas, ~known, sizes)
+    canvas.draw_rings(highlighted, sizes)
+
+    if values is not None and colorbar:
+        name = getattr(x, "name", None)
+        colour_bar(canvas.ax, scale, label or ("signal" if name is None else name))
     canvas.draw_names(names)
     return canvas.ax
 
 
 def classes(
-    graph: Graph,
+    graph: Graph | Operator,
     labels: Any,
     *,
     ax: Axes | None = None,
@@ -106,7 +150,7 @@ def classes(
 
     Parameters
     ----------
-    graph : Graph
+    graph : Graph or Operator
     labels : (n,) array, dict or Series
         Numbers, booleans or names, at most 40 distinct ones. A missing label is an empty ring.
     ax, coords, node_size, names
@@ -137,7 +181,7 @@ def classes(
         )
     numbers = pd.Series(np.where(codes < 0, np.nan, codes), table.index)
     by_id = isinstance(labels, Mapping) or is_table(labels)
-    codes = as_signal(graph, numbers if by_id else numbers.to_numpy(), "labels", allow_nan=True)
+    codes = signal_on(graph, numbers if by_id else numbers.to_numpy(), "labels", allow_nan=True)
     node_size = _checked_size(node_size)
 
     canvas, colours = Canvas.of(graph, coords, ax), palette(len(distinct))
@@ -208,7 +252,7 @@ def flow(
 
 
 def eigenvectors(
-    graph: Graph,
+    graph: Graph | Operator,
     spectrum: Any,
     *,
     ax: Axes | None = None,
@@ -220,7 +264,7 @@ def eigenvectors(
 
     Parameters
     ----------
-    graph : Graph
+    graph : Graph or Operator
     spectrum : Spectrum or PSpectrum
     ax : Axes, optional
         The space to fill. The panels are its ``child_axes``.
@@ -276,9 +320,9 @@ def one_channel(values: Array, name: str) -> Array:
     return values.reshape(len(values))
 
 
-def _vectors_on(graph: Graph, spectrum: Any) -> Array:
+def _vectors_on(graph: Graph | Operator, spectrum: Any) -> Array:
     """A spectrum's vectors in the graph's order, which need not be the one they were found in."""
-    vectors = as_signal(graph, spectrum.vectors, "spectrum.vectors")
+    vectors = signal_on(graph, spectrum.vectors, "spectrum.vectors")
     nodes = getattr(spectrum, "nodes", None)
     if nodes is None:
         return vectors
@@ -287,16 +331,25 @@ def _vectors_on(graph: Graph, spectrum: Any) -> Array:
         if nodes == range(len(nodes)) or set(nodes).isdisjoint(graph.nodes):
             return vectors
         raise ValueError("spectrum belongs to a graph with other nodes. Pass that graph.")
-    return vectors[np.argsort(node_index(graph).rows(nodes, "spectrum"))]
+    return vectors[np.argsort(domain_index(graph).rows(nodes, "spectrum"))]
 
 
-def _draw_unknown(canvas: Canvas, rows: Array, size: float | None) -> None:
+def _draw_unknown(canvas: Canvas, rows: Array, size: Any) -> None:
     if rows.any():
-        size = 0.6 * (size or canvas.node_size)
+        size = 0.6 * (canvas.node_size if size is None else size)
         canvas.draw_nodes(rows, size, color="white", edgecolors=GREY, linewidths=canvas.line_width)
 
 
+def _shares_of_largest(graph: Graph | Operator, size_by: Signal) -> Array:
+    sizes = one_channel(signal_on(graph, size_by, "size_by"), "size_by")
+    if sizes.min(initial=0) < 0:
+        raise ValueError(f"size_by must not be negative, but reaches {sizes.min():g}. Use abs().")
+    return sizes / (sizes.max(initial=0) or 1)
+
+
 def _checked_size(size: float | None) -> float | None:
+    if np.ndim(size):
+        raise TypeError("node_size must be one number. To size each node by a value, use size_by.")
     return None if size is None else check_number("node_size", size, above=0)
 
 

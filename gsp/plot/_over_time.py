@@ -9,6 +9,7 @@ from matplotlib.ticker import LogLocator
 
 from gsp._typing import Array, Node, Normalization, Signal
 from gsp.graphs import Graph, as_signal, is_table, labelled, node_index
+from gsp.plot._bands import edges_round, in_bands
 from gsp.plot._style import (
     BLUE,
     INK,
@@ -26,7 +27,7 @@ from gsp.timevertex import Restoration, joint_power_spectrum
 
 _BAND = 1.96  # deviations on each side of a 95 % interval
 _ANOMALOUS_SCORE = 5
-_LAMBDA_BANDS, _OMEGA_BANDS = 60, 200  # at most
+_OMEGA_BANDS = 200  # at most
 _LEAST_DECIBELS, _MOST_DECIBELS = 10, 80  # that the colours span, lest chance pass for a pattern
 _DARKEST_SHARE = 0.01  # of the cells lie below the scale: a few are near zero by chance
 
@@ -174,7 +175,7 @@ def joint_spectrum(
     bounds = np.unique(np.geomspace(1, n_times, _OMEGA_BANDS + 1).round().astype(int))
     power = np.add.reduceat(power, bounds[:-1], axis=1) / np.diff(bounds)
     omega_edges = frequencies[1] * (bounds - 0.5)
-    lambda_edges, power = _in_bands(values, power)
+    lambda_edges, power = in_bands(values, power)
     decibels = 10 * np.log10(np.maximum(power / (power.max() or 1), 10 ** (-_MOST_DECIBELS / 10)))
 
     ax = chart(ax, "frequency ω (radians a step)", "eigenvalue λ")
@@ -221,27 +222,10 @@ def _positions(x: Any, times: Any, n_times: int) -> tuple[Array, str]:
 
 def _spans(ax: Axes, at: Array, gaps: Array) -> list[tuple[float, float]]:
     """The start and the width of each run of gaps, in the units of the axis."""
-    edges = _edges_round(np.asarray(ax.convert_xunits(at), float))
+    edges = edges_round(np.asarray(ax.convert_xunits(at), float))
     changes = np.flatnonzero(np.diff(gaps, prepend=False, append=False))
     starts, stops = edges[changes[::2]], edges[changes[1::2]]
     return list(zip(starts, stops - starts, strict=True))
-
-
-def _in_bands(values: Array, power: Array) -> tuple[Array, Array]:
-    """The edges of bands of λ, none of them empty, and the mean of the rows in each."""
-    # Rounding to the nearest band keeps the copies of an eigenvalue such as 0 or 1 together.
-    bands = np.round(_LAMBDA_BANDS * values / (values[-1] or 1))
-    _, starts, counts = np.unique(bands, return_index=True, return_counts=True)
-    centres = np.add.reduceat(values, starts) / counts
-    return _edges_round(centres), np.add.reduceat(power, starts) / counts[:, None]
-
-
-def _edges_round(centres: Array) -> Array:
-    """Edges halfway between increasing centres, and as far beyond the first and the last."""
-    if len(centres) == 1:
-        return centres + np.array([-0.5, 0.5])
-    padded = np.pad(centres, 1, mode="reflect", reflect_type="odd")
-    return (padded[:-1] + padded[1:]) / 2
 
 
 def _period(frequency: Any) -> Any:

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 
 from gsp._checks import check_count, check_number, finite_array
 from gsp._typing import Array, Signal
+from gsp.calculus import Operator
 from gsp.graphs import Graph
 from gsp.plot._style import BLUE, INK, ORANGE, chart, legend, palette, second_axis
 from gsp.spectral import Density, Response, Spectrum, gains, spectral_density, spectrum_signal
@@ -53,13 +54,13 @@ def spectrum(spectrum: Any, *, ax: Axes | None = None, label: str | None = None)
 
 
 def density(
-    density: Density | Graph, *, ax: Axes | None = None, bandwidth: float | None = None
+    density: Density | Graph | Operator, *, ax: Axes | None = None, bandwidth: float | None = None
 ) -> Axes:
     """Plot the density of the eigenvalues, and their running total.
 
     Parameters
     ----------
-    density : Density or Graph
+    density : Density, Graph or Operator
         From `gsp.spectral_density`, which is called with its defaults for a graph. The band round
         the running total is its ``error``.
     ax : Axes, optional
@@ -78,7 +79,7 @@ def density(
     grid = np.linspace(-0.06, 1.06, 400) * (found.values[-1] or 1)
     heights, total = found.pdf(grid, bandwidth=bandwidth), found.cdf(grid)
 
-    ax = chart(ax, "eigenvalue λ", "density of the eigenvalues")
+    ax = chart(ax, "eigenvalue λ", "density")
     ax.plot(grid, heights, color=BLUE)
     ax.fill_between(grid, heights, color=BLUE, alpha=0.3, linewidth=0)
     ax.set(xlim=grid[[0, -1]], ylim=0)
@@ -119,7 +120,7 @@ def energy(spectrum: Spectrum, x: Signal, *, ax: Axes | None = None, bins: int =
     total = np.sum(x.T**2 * (1 if spectrum.measure is None else spectrum.measure))
     values, shares = spectrum.values, np.sum(spectrum.transform(x) ** 2, axis=1) / (total or 1)
 
-    ax = chart(ax, "eigenvalue λ", "share of the energy in each band")
+    ax = chart(ax, "eigenvalue λ", "share of energy")
     heights, edges = np.histogram(values, bins, weights=shares)
     ax.stairs(heights, edges, fill=True, color=BLUE, alpha=0.75)
     _running_total(ax, np.r_[edges[0], values], np.r_[0, shares.cumsum()])
@@ -194,7 +195,7 @@ def _running_total(ax: Axes, at: Array, total: Array) -> Axes:
 
 
 def _eigenvalues(spectrum: Any) -> Array:
-    if isinstance(spectrum, Graph):
+    if isinstance(spectrum, Graph | Operator):
         raise TypeError("spectrum must hold eigenvalues. Pass gsp.eigenpairs(graph).")
     values = finite_array("spectrum", getattr(spectrum, "values", spectrum))
     if values.ndim != 1:

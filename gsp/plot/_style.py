@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import Normalize
+from matplotlib.colors import LogNorm, Normalize
 
 from gsp._typing import Array
 
@@ -17,6 +17,11 @@ BLUE, ORANGE, GREEN = "#2b6cb0", "#e07b22", "#2f9e77"
 INK, GREY, MIST = "#2d3748", "#8b95a3", "#dde2e8"
 
 MOST_VECTORS = 5000  # beyond this, a PDF or SVG holds a picture of the artist
+
+_NARROW = 2.0  # inches: a third of a page, less its labels
+_RIPPLE = 1e-4  # of the largest size. A filter's error around zero is not a sign
+# The rarer sign centres a colour scale if it has this share of the values, or of the largest size.
+_SHARE_OF_VALUES, _SHARE_OF_SIZE = 0.2, 0.5
 
 # Users' text is never read as mathematics or TeX.
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
@@ -36,6 +41,7 @@ def chart(ax: Axes | None, xlabel: str, ylabel: str) -> Axes:
     ax = axes(ax, (5.6, 3.6))
     ax.set(xlabel=xlabel, ylabel=ylabel, axisbelow=True)
     ax.spines[["top", "right"]].set_visible(False)
+    _suit_text(ax)
     ax.grid(color=MIST, linewidth=0.5)
     return ax
 
@@ -46,6 +52,7 @@ def second_axis(ax: Axes, label: str, colour: str) -> Axes:
     right.spines[["top", "left"]].set_visible(False)
     right.set_ylabel(label, color=colour, **PLAIN)
     right.grid(False)
+    _suit_text(right)
     return right
 
 
@@ -54,32 +61,76 @@ def legend(ax: Axes, entries: Sequence[tuple[Artist, object]], **options: Any) -
     if not entries:
         return
     handles, labels = zip(*entries, strict=True)
-    options = {"fontsize": "small", "edgecolor": "none", "framealpha": 0.85, **options}
-    box = ax.legend(handles, ["label"] * len(handles), **options)
+    look: dict[str, Any] = {"fontsize": "small", "edgecolor": "none", "framealpha": 0.85, **options}
+    if _is_narrow(ax):
+        look |= {"fontsize": "xx-small", "handlelength": 1.2, "handletextpad": 0.4}
+    box = ax.legend(handles, ["label"] * len(handles), **look)
+    # A legend that is meant to lie inside would otherwise shrink the axes to make room for itself.
+    box.set_in_layout("bbox_to_anchor" in options)
     for text, label in zip(box.get_texts(), labels, strict=True):
         text.set(text=str(label), **PLAIN)
 
 
 def colour_scale(values: Array, limits: tuple[float, float] | None, cmap: Any) -> ScalarMappable:
-    """A diverging map centred on zero for signed values, and a sequential one otherwise."""
+    """A diverging map centred on zero if both signs matter, and a sequential one otherwise."""
     known = values[~np.isnan(values)]
     low, high = limits or ((known.min(), known.max()) if known.size else (0, 1))
     reach = max(-low, high)
-    signed = min(-low, high) > 1e-4 * reach  # a filter's error around zero is not a sign
-    if signed and limits is None:
+    if limits is None and _has_both_signs(known, reach):
         low, high = -reach, reach
-    elif high - low <= 1e-12 * reach:  # nor is rounding a pattern
+    is_centred = low == -high and high > 0
+    if high - low <= 1e-12 * reach:  # rounding is no pattern
         low, high = low - (reach or 1) / 2, high + (reach or 1) / 2
-    colours = plt.get_cmap(cmap or ("coolwarm" if signed and low == -high else "viridis"))
+    colours = plt.get_cmap(cmap or ("coolwarm" if is_centred else "viridis"))
     return ScalarMappable(Normalize(low, high), colours)
+
+
+def log_scale(values: Array, limits: tuple[float, float] | None, cmap: Any) -> ScalarMappable:
+    """A logarithmic map. Values below its lower end, such as zero, have the colour of that end."""
+    positive = values[values > 0]
+    if limits is not None and limits[0] <= 0:
+        raise ValueError(f"With log=True, limits must be positive, got {limits}.")
+    if limits is None and not positive.size:
+        raise ValueError("With log=True, x needs a positive value. Plot abs(x).")
+    if limits is None and -np.nanmin(values) > _RIPPLE * positive.max():
+        raise ValueError(
+            f"With log=True, x must not be negative, but reaches {np.nanmin(values):g}. Plot "
+            "abs(x), or pass limits."
+        )
+    low, high = limits or (positive.min(), positive.max())
+    if low == high:
+        low, high = low / 10, high * 10
+    return ScalarMappable(LogNorm(low, high, clip=True), plt.get_cmap(cmap or "viridis"))
+
+
+def _is_narrow(ax: Axes) -> bool:
+    return bool(ax.bbox.width < _NARROW * ax.figure.dpi)
+
+
+def _suit_text(ax: Axes) -> None:
+    """Smaller labels on a small panel, which they would overflow."""
+    if _is_narrow(ax):
+        ax.tick_params(labelsize="x-small")
+        for label in (ax.xaxis.label, ax.yaxis.label):
+            label.set_fontsize("small")
+
+
+def _has_both_signs(values: Array, reach: float) -> bool:
+    signed = values[abs(values) > _RIPPLE * reach]
+    if not ((signed < 0).any() and (signed > 0).any()):
+        return False
+    share_below = np.mean(signed < 0)
+    is_common = min(share_below, 1 - share_below) >= _SHARE_OF_VALUES
+    is_large = min(-signed.min(), signed.max()) >= _SHARE_OF_SIZE * reach
+    return bool(is_common or is_large)
 
 
 def colour_bar(ax: Axes, scale: ScalarMappable, label: object) -> None:
     """Put a slim, labelled colour bar beside the axes."""
     bar = ax.figure.colorbar(scale, ax=ax, shrink=0.7, aspect=24, fraction=0.06, pad=0.02)
-    bar.set_label(str(label), **PLAIN)
+    bar.set_label(str(label), size="small", **PLAIN)
     bar.ax.spines["outline"].set_visible(False)
-    bar.ax.tick_params(labelsize="small", length=2)
+    bar.ax.tick_params(labelsize="x-small" if _is_narrow(ax) else "small", length=2)
 
 
 def palette(n: int, *, ordered: bool = False) -> list[Any]:

@@ -11,6 +11,7 @@ from gsp import datasets, plot
 from gsp._files import replacing
 from gsp._typing import Array
 from gsp.calculus import laplacian, variation
+from gsp.cli._demo._measurements import restoration, surface
 from gsp.datasets import NodeDataset
 from gsp.experiments import run_on_nodes, settings_for
 from gsp.graphs import path
@@ -19,18 +20,27 @@ from gsp.spectral import lanczos
 
 _NAMES = {"mlp": "MLP", "pgnn": "pGNN", "lanczosnet": "LanczosNet"}
 _COLOURS = {"mlp": "0.7", "pgnn": "C0", "lanczosnet": "C1"}
+_PANELS: list[Any] = [
+    ["map", "series", "series", "mesh"],
+    ["ritz", "regimes", "check", "cut"],
+    ["steps", "scores", "filters", "profile"],
+]
 
 
 def tour(file: Path) -> Iterator[str]:
     """Yield a summary as the work goes on, and save the figure at the end."""
-    figure = Figure(figsize=(15, 12), layout="constrained")
-    rows = figure.subplots(3, 3, gridspec_kw={"hspace": 0.06, "wspace": 0.06})
-    for ax in rows.flat:
+    figure = Figure(figsize=(17, 11.5), layout="constrained")
+    panels = figure.subplot_mosaic(
+        _PANELS, per_subplot_kw={"mesh": {"projection": "3d"}}, gridspec_kw={"hspace": 0.06}
+    )
+    for ax in panels.values():
         ax.spines[["top", "right"]].set_visible(False)
-    yield from _analysis(*rows[0])
-    yield from _cuts(*rows[1])
-    yield from _denoising(rows[2, 0])
-    yield from _learning(*rows[2, 1:])
+    yield from restoration(panels["map"], panels["series"])
+    yield from surface(panels["mesh"])
+    yield from _analysis(panels["ritz"], panels["regimes"], panels["check"])
+    yield from _cuts(panels["cut"], panels["profile"])
+    yield from _denoising(panels["steps"])
+    yield from _learning(panels["scores"], panels["filters"])
     with replacing(file) as draft:
         figure.savefig(draft, dpi=90)
 
@@ -50,7 +60,7 @@ def _analysis(ritz_ax: Any, map_ax: Any, check_ax: Any) -> Iterator[str]:
     plot.verification(check, ax=check_ax).set_title("Proposition 1: predicted and measured")
 
 
-def _cuts(smooth_ax: Any, sharp_ax: Any, profile_ax: Any) -> Iterator[str]:
+def _cuts(sharp_ax: Any, profile_ax: Any) -> Iterator[str]:
     club = datasets.load("karate")
     graph = club.graph
     spectra = {
@@ -58,9 +68,8 @@ def _cuts(smooth_ax: Any, sharp_ax: Any, profile_ax: Any) -> Iterator[str]:
     }
     fiedler = spectra[2].vectors[:, 1]
     vectors = {p: _scaled(spectrum.vectors[:, 1], fiedler) for p, spectrum in spectra.items()}
-    for ax, p in [(smooth_ax, 2), (sharp_ax, 1.1)]:
-        plot.signal(graph, vectors[p], ax=ax, label="entry, scaled")
-        ax.set_title(f"Karate club: second eigenvector, p = {p}")
+    plot.signal(graph, vectors[1.1], ax=sharp_ax, label="entry, scaled")
+    sharp_ax.set_title("Karate club: second eigenvector, p = 1.1")
     for p, u in vectors.items():
         profile_ax.plot(np.sort(u), marker=".", label=f"p = {p}")
     profile_ax.set(
@@ -97,7 +106,8 @@ def _denoising(ax: Any) -> Iterator[str]:
         ax.plot(solution.signal, color=colour, label=f"p = {p}")
         yield f"  Denoised at p = {p}: error {error:.3f}, duality gap {solution.gap:.0e}"
     ax.set(title="Denoising: p = 1 keeps the steps", xlabel="node of a path", ylabel="signal")
-    ax.legend(frameon=False)
+    ax.set_ylim(top=3.6)  # room for the legend
+    ax.legend(frameon=False, ncols=3, loc="upper center")
 
 
 def _learning(bars_ax: Any, filters_ax: Any) -> Iterator[str]:
@@ -138,4 +148,4 @@ def _bars(ax: Any, scores_by_task: dict[str, dict[str, float]]) -> None:
         ax.bar_label(bars, fmt="%.1f")
     ax.set_xticks(places, scores_by_task)
     ax.set(title="Classifying nodes", ylabel="test accuracy (%)", ylim=(0, 115))
-    ax.legend(frameon=False, ncols=len(_NAMES), loc="upper center")
+    ax.legend(frameon=False, ncols=len(_NAMES), loc="upper center", fontsize="small", columnspacing=1)

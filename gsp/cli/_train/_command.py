@@ -197,8 +197,8 @@ def _check_flags(args: argparse.Namespace) -> None:
         raise ValueError("--split takes the place of --protocol. Give one of them.")
     if args.save and args.model in BASELINES:
         raise ValueError(
-            f"{args.model} is a baseline to compare with, and cannot be saved: its weights are laid "
-            f"out by PyTorch Geometric's version. --save takes {', '.join(_SAVABLE)}."
+            f"{args.model} is a baseline to compare with, and cannot be saved: its weights are "
+            f"laid out by PyTorch Geometric's version. --save takes {', '.join(_SAVABLE)}."
         )
 
 

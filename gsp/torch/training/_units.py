@@ -29,8 +29,8 @@ def in_standard_units(
     if layer is None:
         if (mean.abs() > _FAR).any() or (scale.log().abs() > math.log(_FAR)).any():
             warn(
-                "The labels are far from a mean of 0 and a deviation of 1, and the model ends in no "
-                "linear layer that could take up their units. Standardise them first.",
+                "The labels are far from a mean of 0 and a deviation of 1, and the model ends in "
+                "no linear layer that could take up their units. Standardise them first.",
                 UserWarning,
             )
         yield

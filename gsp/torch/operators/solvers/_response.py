@@ -54,9 +54,8 @@ class TorchResponse:
             gains, mode.parameters, weights, create_graph=True, materialize_grads=True
         )
         rng = np.random.default_rng(0)
-        slope = sum(
-            (each * torch.tensor(rng.standard_normal(each.shape))).sum() for each in gradients
-        )
+        parts = [(each * torch.tensor(rng.standard_normal(each.shape))).sum() for each in gradients]
+        slope = torch.stack(parts).sum()
         [derivative] = torch.autograd.grad(slope, weights, materialize_grads=True)
         return np.nan_to_num(derivative.numpy(force=True), posinf=0, neginf=0)
 

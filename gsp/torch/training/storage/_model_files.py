@@ -60,7 +60,9 @@ def save(
     (PLaplacianPropagation(p=1.5, mu=0.1, steps=4, eps=0.0001), ['honest', 'fraud'])
     """
     call = call_of(model)
-    usage = vars(usage_of(model)) | ({} if predicts is None else {"predicts": predicts})
+    usage: dict[str, Any] = dict(vars(usage_of(model)))
+    if predicts is not None:
+        usage["predicts"] = predicts
     contents = {
         _FORMAT_KEY: _FORMAT,
         "model": call,
