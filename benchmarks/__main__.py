@@ -1,17 +1,39 @@
-"""Run each case in a process of its own, on one thread, and print a Markdown table."""
+"""Run each case in a process of its own, on one thread, and print Markdown tables."""
 
 import argparse
 import json
 import os
 import subprocess
 import sys
+from importlib.util import find_spec
 
-from benchmarks import learning, linear, machine, nonlinear, restoration
+from benchmarks import (
+    building,
+    clustering,
+    differentiable,
+    eigenpairs,
+    filters,
+    growth,
+    learning,
+    machine,
+    multiscale,
+    nonlinear,
+    restoration,
+    systems,
+)
 from benchmarks.harness import measure
 
-CASES = [*learning.CASES, *linear.CASES, *nonlinear.CASES, *restoration.CASES, *machine.CASES]
+TABLES = {
+    "Laplacian systems": systems.CASES,
+    "Spectra and filters": [*eigenpairs.CASES, *filters.CASES, *multiscale.CASES],
+    "Denoising and restoration": [*nonlinear.CASES, *differentiable.CASES, *restoration.CASES],
+    "Graphs, cuts and labels": [*building.CASES, *clustering.CASES],
+    "Networks": learning.CASES,
+    "Growth and start-up": [*growth.CASES, *machine.CASES],
+}
+CASES = [case for cases in TABLES.values() for case in cases]
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
-HEADER = "Case", "Peer", "gsp", "Peer's time", "Time", "Memory", "First call", "Target"
+HEADER = "| Case | Peer | gsp's time | Time ratio | Memory ratio |\n|---|---|--:|--:|--:|"
 
 
 def main():
@@ -23,47 +45,50 @@ def main():
         print(json.dumps(measure(CASES[args.case])))
         return 0
 
-    print(_line(HEADER), _line(["---"] * 2 + ["--:"] * 5 + ["---"]), sep="\n")
     failures = 0
-    for index, case in enumerate(CASES):
-        if any(word.lower() in f"{case.title} {case.peer}".lower() for word in args.words or [""]):
-            command = [sys.executable, "-m", "benchmarks", "--case", str(index)]
-            run = subprocess.run(
-                command, env=os.environ | ONE_THREAD, capture_output=True, text=True
-            )
-            if run.returncode:
-                failures += 1
-                cause = "".join(run.stderr.splitlines()[-1:])
-                print(f"{case.title} failed: {cause}", file=sys.stderr)
-            else:
-                print(_line(_cells(case, **json.loads(run.stdout.splitlines()[-1]))), flush=True)
+    for title, cases in TABLES.items():
+        chosen = [case for case in cases if _is_named(case, args.words)]
+        if chosen:
+            print(f"\n### {title}\n\n{HEADER}")
+        failures += sum(not _report(case) for case in chosen)
     return 1 if failures else 0
 
 
-def _cells(case, ours, peer):
-    speed = peer["least"] / ours["least"]
-    thrift = ours["peak"] and peer["peak"] / ours["peak"]
-    targets = [
-        f"{_ratio(target, word)}: {'met' if reached >= target else '**missed**'}"
-        for target, reached, word in [(case.speed, speed, "faster"), (case.thrift, thrift, "less")]
-        if target and reached
-    ]
-    times = _seconds(ours["least"]), _seconds(peer["least"])
-    ratios = _ratio(speed, "faster"), _ratio(thrift, "less") if thrift else ""
-    return case.title, case.peer, *times, *ratios, _seconds(ours["first"]), "; ".join(targets)
+def _is_named(case, words):
+    return not words or any(word.lower() in f"{case.title} {case.peer}".lower() for word in words)
 
 
-def _ratio(gain, word):
-    figure = max(gain, 1 / gain)
-    return f"{float(f'{figure:.3g}'):,g}× {word if gain >= 1 else 'as much'}"
+def _report(case):
+    """Print a case's row, or why it has none. Return whether it did not fail."""
+    if missing := [name for name in case.needs if not find_spec(name)]:
+        print(f"{case.title} is skipped: {', '.join(missing)} is not installed.", file=sys.stderr)
+        return True
+    command = [sys.executable, "-m", "benchmarks", "--case", str(CASES.index(case))]
+    environment = os.environ | ONE_THREAD | case.environment
+    run = subprocess.run(command, env=environment, capture_output=True, text=True)
+    if run.returncode:
+        print(f"{case.title} failed: {''.join(run.stderr.splitlines()[-1:])}", file=sys.stderr)
+        return False
+    cells = _cells(case, **json.loads(run.stdout.splitlines()[-1]))
+    print(f"| {' | '.join(cells)} |", flush=True)
+    return True
+
+
+def _cells(case, ours, peer, winner):
+    memory = _ratio(ours["peak"] / peer["peak"]) if ours["peak"] else ""
+    time = _ratio(ours["least"] / peer["least"])
+    return case.title, winner or case.peer, _seconds(ours["least"]), time, memory
+
+
+def _ratio(ratio):
+    """Two digits, and as a fraction where that is easier to read."""
+    if ratio < 0.2:
+        return f"1/{float(f'{1 / ratio:.2g}'):,g}"
+    return f"{ratio:.2f}" if ratio < 2 else f"{float(f'{ratio:.2g}'):,g}"
 
 
 def _seconds(seconds):
     return f"{seconds:.3g} s" if seconds >= 0.9995 else f"{1000 * seconds:.3g} ms"
-
-
-def _line(cells):
-    return f"| {' | '.join(cells)} |"
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ import numpy as np
 
 import gsp
 from benchmarks.harness import Case, Contest
-from benchmarks.workloads import FAMILIES, plane
+from benchmarks.workloads import FAMILIES, plane, renewed
 
 K = 10
 DRAWS = 20
@@ -86,7 +86,24 @@ def clusters():
         if not normalised_cut(graph, mine) <= normalised_cut(graph, theirs):
             raise AssertionError("METIS has the lower normalised cut.")
 
-    return Contest(partial(gsp.cluster, graph, K, refine=True), partial(metis, graph, K), check)
+    return Contest(
+        lambda: gsp.cluster(renewed(graph), K, refine=True), partial(metis, graph, K), check
+    )
+
+
+def bisection():
+    graph = gsp.Graph(plane(20_000).largest_component().adjacency)
+
+    def conductance(labels):
+        edges = graph.adjacency.tocoo()
+        cut = edges.data[labels[edges.row] != labels[edges.col]].sum() / 2
+        return cut / np.bincount(labels, graph.degrees).min()
+
+    def check(mine, theirs):
+        if not conductance(mine.mask.astype(int)) <= conductance(theirs):
+            raise AssertionError("METIS has the lower conductance.")
+
+    return Contest(lambda: gsp.cheeger_cut(renewed(graph)), partial(metis, graph, 2), check)
 
 
 def labels(data):
@@ -102,6 +119,7 @@ def labels(data):
 
 
 CASES = [
+    Case("A Cheeger cut, 2-D of 20,000", "METIS, which cuts more", bisection),
     Case("10 refined clusters, 2-D of 20,000", "METIS, which cuts more", clusters),
     *(
         Case(

@@ -6,9 +6,9 @@ import scipy.sparse as sp
 from scipy.sparse.linalg import LinearOperator, eigsh
 
 import gsp
-from benchmarks.harness import Case, Contest, against_quickest, agree
+from benchmarks.harness import Case, against_quickest, agree
 from benchmarks.systems import FACTORABLE
-from benchmarks.workloads import FAMILIES, connected, power_law, renewed
+from benchmarks.workloads import FAMILIES, connected, renewed
 
 K = 10
 RTOL = 1e-10
@@ -50,24 +50,12 @@ def lowest_pairs(family):
     return against_quickest(partial(_ours, graph), peers, agree(1e-6))
 
 
-def growth():
-    large, small = power_law(200_000), power_law(20_000)
-
-    def both_begin_at_zero(ours, peers):
-        assert ours[0] == peers[0] == 0
-
-    return Contest(partial(_ours, large), partial(_ours, small), both_begin_at_zero)
-
-
 CASES = [
-    *(
-        Case(
-            f"{K} eigenpairs, {family}",
-            "the best of CHOLMOD with `eigsh`, and `eigsh`",
-            partial(lowest_pairs, family),
-            needs=("sksparse",) if family in FACTORABLE else (),
-        )
-        for family in FAMILIES
-    ),
-    Case(f"{K} eigenpairs, power law of 200,000", "gsp on 20,000", growth),
+    Case(
+        f"{K} eigenpairs, {family}",
+        "the best of CHOLMOD with `eigsh`, and `eigsh`",
+        partial(lowest_pairs, family),
+        needs=("sksparse",) if family in FACTORABLE else (),
+    )
+    for family in FAMILIES
 ]

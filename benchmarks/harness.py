@@ -6,7 +6,7 @@ import re
 import sys
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -35,10 +35,9 @@ class Case:
     title: str
     peer: str
     build: Callable[[], Contest]
-    speed: float | None = None
-    thrift: float | None = None
     memory: bool = True
     needs: tuple[str, ...] = ()
+    environment: dict[str, str] = field(default_factory=dict)
 
 
 def agree(rtol):
@@ -66,7 +65,7 @@ def against_quickest(ours, peers, check):
 
 
 def measure(case):
-    """The first and least seconds of each side, and its peak bytes. The sides take turns."""
+    """The least seconds of each side, and its peak bytes. The sides take turns."""
     contest = case.build()
     sides = {"ours": contest.ours, "peer": contest.peer}
     firsts = {name: _timed(side) for name, side in sides.items()}
@@ -89,10 +88,10 @@ def measure(case):
             # The first call of a turn pays to give back, or take back, the other side's memory.
             if min(times[name]) < _QUICK:
                 times[name].append(_timed(side)[1])
-    return {
-        name: {"first": seconds[0], "least": min(seconds), "peak": peaks.get(name)}
-        for name, seconds in times.items()
+    figures = {
+        name: {"least": min(seconds), "peak": peaks.get(name)} for name, seconds in times.items()
     }
+    return figures | {"winner": contest.winner}
 
 
 def _timed(side):
@@ -103,8 +102,8 @@ def _timed(side):
 def _peak(side):
     """How far one call raises the resident memory, which sees torch's and SuperLU's too."""
 
-    def resident(field):
-        return 1024 * int(re.search(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[1])
+    def resident(name):
+        return 1024 * int(re.search(rf"{name}:\s+(\d+)", Path("/proc/self/status").read_text())[1])
 
     gc.collect()
     ctypes.CDLL(None).malloc_trim(0)

@@ -1,6 +1,7 @@
 """Message passing and training epochs."""
 
 import copy
+from dataclasses import replace
 from functools import partial
 from unittest import mock
 
@@ -8,10 +9,10 @@ import numpy as np
 import torch
 
 import gsp
-from benchmarks.harness import Case, Contest, agree
+from benchmarks.harness import Case, Contest, against_quickest, agree
 from benchmarks.workloads import graph_named, noise
 from gsp._kernels import wide
-from gsp.torch import PGNN, LanczosNet, TensorGraph, functional
+from gsp.torch import PGNN, LanczosNet, PLaplacianPropagation, TensorGraph, functional
 from gsp.torch.operators import as_features, ritz_pairs
 
 
@@ -94,15 +95,46 @@ def race(data, ours, peer, check):
     )
 
 
-def pgnn_epoch(name, against_gcn=False):
-    from benchmarks.torch_peers import GCN, GeometricPGNN
+def _pgnn_for(data):
+    return PGNN(data.n_features, 16, data.n_classes, p=1.5, mu=0.1, steps=4)
+
+
+def against_geometric(name):
+    from benchmarks.torch_peers import GeometricPGNN
 
     data = gsp.datasets.load(name)
-    sizes = data.n_features, 16, data.n_classes
-    ours = PGNN(*sizes, p=1.5, mu=0.1, steps=4)
-    if against_gcn:  # another model, so only the shapes can agree
-        return race(data, ours, GCN(*sizes), lambda a, b: agree(0)(a.shape, b.shape))
+    ours = _pgnn_for(data)
     return race(data, ours, GeometricPGNN(ours), agree(1e-4))
+
+
+def against_gcn(name):
+    """A GCN is another model, so only the shapes can agree."""
+    from benchmarks.torch_peers import FixedMatrix, LeanGCN
+
+    data = gsp.datasets.load(name)
+    x = as_features(data.features, torch.ones(1))
+    ours = epoch(_pgnn_for(data), x, TensorGraph(data.graph), data.labels)
+    matrices = FixedMatrix(data.features), FixedMatrix(gsp.affinity(data.graph.with_self_loops()))
+    peers = {
+        wide: epoch(LeanGCN(data.n_features, 16, data.n_classes, wide), *matrices, data.labels)
+        for wide in (False, True)
+    }
+    contest = against_quickest(ours, peers, lambda a, b: agree(0)(a.shape, b.shape))
+    return replace(contest, winner=None)
+
+
+def learned_settings():
+    """The gradients for p and μ come on top of that for x."""
+    graph = TensorGraph(graph_named("squirrel"))
+    x = torch.tensor(noise(graph, 16, np.float32)).requires_grad_()
+    direction = torch.cos(x.detach())
+
+    def side(learn):
+        layer = PLaplacianPropagation(p=1.5, mu=0.1, steps=4, learn=learn)
+        inputs = [x, *layer.parameters()]
+        return lambda: torch.autograd.grad(layer(x, graph), inputs, direction)[0]
+
+    return Contest(side(("p", "mu")), side(()), agree(1e-4))
 
 
 def lanczosnet_epoch():
@@ -127,30 +159,26 @@ def wide_kernels():
 
 
 STEPS, TORCH = "Four steps, Squirrel", "gather and scatter"
+LARGE = "Four steps, 2 M entries"
+# Both sides then keep to the instructions of a processor without AVX-512.
+AVX2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "", "ATEN_CPU_CAPABILITY": "avx2"}
 CASES = [
-    Case(STEPS, TORCH, partial(against_torch, "squirrel"), 30),
-    Case("Four steps, 2 M entries", TORCH, partial(against_torch, "2 M entries"), 40, 10),
-    Case(STEPS, "the same, compiled", partial(against_torch, "squirrel", compiled=True)),
-    Case(
-        "Four steps, 2 M entries",
-        "the same, compiled",
-        partial(against_torch, "2 M entries", compiled=True),
-    ),
-    Case(f"{STEPS}, p = 1.3", "gsp at p = 1.5", general_p, 1 / 1.5),
+    Case(STEPS, TORCH, partial(against_torch, "squirrel")),
+    Case(f"{STEPS}, AVX2", TORCH, partial(against_torch, "squirrel"), environment=AVX2),
+    Case(LARGE, TORCH, partial(against_torch, "2 M entries")),
+    Case(STEPS, "`torch.compile`", partial(against_torch, "squirrel", compiled=True)),
+    Case(LARGE, "`torch.compile`", partial(against_torch, "2 M entries", compiled=True)),
+    Case(f"{STEPS}, 1 channel", TORCH, partial(against_torch, "squirrel", 1)),
+    Case(f"{STEPS}, 64 channels", TORCH, partial(against_torch, "squirrel", 64)),
+    Case(f"{STEPS}, float64", TORCH, partial(against_torch, "squirrel", dtype=np.float64)),
+    Case(f"{STEPS}, p = 1.3", "gsp at p = 1.5", general_p),
+    Case(f"{STEPS}, learning p and μ", "gsp with both fixed", learned_settings),
+    Case(f"{LARGE}, two threads", "gsp on one", two_threads),
     *(
-        Case(
-            f"{STEPS}, {c} channel{'s' * (c > 1)}", TORCH, partial(against_torch, "squirrel", c), 10
-        )
-        for c in (1, 7, 64, 200)
+        Case(f"pGNN epoch, {name}", peer, partial(build, name))
+        for name in ("Cora", "Squirrel", "Computers")
+        for peer, build in [("a lean GCN", against_gcn), ("pGNN on PyG", against_geometric)]
     ),
-    Case(f"{STEPS}, float64", TORCH, partial(against_torch, "squirrel", dtype=np.float64), 10),
-    Case("Four steps, 2 M entries, two threads", "one thread", two_threads, 1.6),
-    Case("pGNN epoch, Cora", "pGNN on PyG", partial(pgnn_epoch, "cora"), 5),
-    *(
-        Case(f"pGNN epoch, {name}", peer, partial(pgnn_epoch, name, gcn), target)
-        for name in ("Squirrel", "Computers", "Physics")
-        for peer, gcn, target in [("pGNN on PyG", False, 15), ("GCN on PyG", True, 1)]
-    ),
-    Case("LanczosNet epoch, Cora", "V R̂ Vᵀ formed", lanczosnet_epoch, 20),
-    Case("LanczosNet epoch, Cora", "gsp without its wide kernels", wide_kernels, 1, memory=False),
+    Case("LanczosNet epoch, Cora", "V R̂ Vᵀ formed", lanczosnet_epoch),
+    Case("LanczosNet epoch, Cora", "gsp without its wide kernels", wide_kernels, memory=False),
 ]

@@ -96,7 +96,7 @@ FEATURES = {
 }
 CASES = [
     *(
-        Case(f"20 M edges: {name}", "gsp on 2 M", partial(tenfold, job), 1 / 15, 1 / 11)
+        Case(f"20 M edges: {name}", "gsp on 2 M", partial(tenfold, job))
         for name, job in [
             ("building", building),
             ("filtering", filtering),
@@ -112,7 +112,7 @@ CASES = [
         )
         for c in (1, 16)
     ),
-    Case("`import gsp`", "`import numba, scipy.sparse.linalg`", importing, 1 / 1.3, memory=False),
+    Case("`import gsp`", "`import numba, scipy.sparse.linalg`", importing, memory=False),
     *(
         Case(f"Cold start: {name}", "a warm cache", partial(first_result, code), memory=False)
         for name, code in FEATURES.items()

@@ -82,7 +82,7 @@ def large_table():
 
 
 CASES = [
-    Case("Restoring traffic, scattered gaps", "IterativeImputer", partial(traffic, 1), 1),
-    Case("Restoring traffic, outages", "IterativeImputer", partial(traffic, OUTAGE["los_loop"]), 1),
+    Case("Restoring traffic, scattered gaps", "IterativeImputer", partial(traffic, 1)),
+    Case("Restoring traffic, outages", "IterativeImputer", partial(traffic, OUTAGE["los_loop"])),
     Case("Restoring 50,000 nodes by 200 times", "pandas, in time alone", large_table),
 ]

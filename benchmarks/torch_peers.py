@@ -58,7 +58,7 @@ class FixedMatrix:
     """A matrix in torch's CSR form, with 32-bit indices, beside its transpose for the gradient."""
 
     def __init__(self, matrix):
-        self.csr, self.transposed = _csr(matrix), _csr(matrix.T)
+        self.csr, self.transposed = as_csr(matrix), as_csr(matrix.T)
 
     def __matmul__(self, x):
         return _FixedProduct.apply(self, x)
@@ -68,31 +68,36 @@ class _FixedProduct(torch.autograd.Function):
     @staticmethod
     def forward(ctx, matrix, x):
         ctx.matrix = matrix
-        return _product(matrix.csr, x)
+        return csr_product(matrix.csr, x)
 
     @staticmethod
     def backward(ctx, grad):
-        return None, _product(ctx.matrix.transposed, grad)
+        return None, csr_product(ctx.matrix.transposed, grad)
 
 
-def _product(csr, x):
+def csr_product(csr, x):
     """Quicker than ``csr @ x``, which fills an array with zeros and then copies it."""
     out = x.new_empty(len(csr), x.shape[1])
     return out.addmm_(csr, x.contiguous(), beta=0)
 
 
-def _csr(matrix):
-    matrix = sp.csr_array(matrix, dtype=np.float32)
+def as_csr(matrix, dtype=np.float32):
+    matrix = sp.csr_array(matrix, dtype=dtype)
     indices = [torch.tensor(each, dtype=torch.int32) for each in (matrix.indptr, matrix.indices)]
     with warnings.catch_warnings(action="ignore"):  # CSR is "in beta"
         return torch.sparse_csr_tensor(*indices, torch.tensor(matrix.data), matrix.shape)
 
 
 class LeanGCN(nn.Module):
-    """Two layers, for features and a normalised adjacency that are each a `FixedMatrix`."""
+    """Two layers, for features and a normalised adjacency that are each a `FixedMatrix`.
 
-    def __init__(self, in_channels, hidden_channels, out_channels):
+    If `wide`, the second layer propagates the hidden channels. Those are more than the classes, but
+    they fill a vector register, which can be quicker.
+    """
+
+    def __init__(self, in_channels, hidden_channels, out_channels, wide):
         super().__init__()
+        self.wide = wide
         self.weight = nn.Parameter(
             nn.init.xavier_uniform_(torch.empty(in_channels, hidden_channels))
         )
@@ -103,12 +108,9 @@ class LeanGCN(nn.Module):
         hidden = (s @ (x @ self.weight) + self.bias).relu_()
         if self.training:  # quicker than torch's own dropout
             hidden = hidden * torch.rand_like(hidden).ge_(0.5).mul_(2)
-        if WIDE:
+        if self.wide:
             return self.second(s @ hidden)
         return s @ (hidden @ self.second.weight.T) + self.second.bias
-
-
-WIDE = False
 
 
 class FormedLanczosNet(nn.Module):

@@ -21,7 +21,9 @@ def _small_data(monkeypatch, karate):
     [
         lambda: learning.against_torch("any"),
         learning.general_p,
-        lambda: learning.pgnn_epoch("any"),
+        lambda: learning.against_geometric("any"),
+        lambda: learning.against_gcn("any"),
+        learning.learned_settings,
         learning.lanczosnet_epoch,
     ],
 )

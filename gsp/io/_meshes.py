@@ -12,6 +12,7 @@ from gsp._typing import Array
 from gsp.calculus import Areas, Operator
 from gsp.io._source import FilePath, blaming, read_bytes, suffix
 
+_PLY_ELEMENT = rb"element\s+(\S+)\s+(\d+)(?:\s+property\s+(\S+))?"
 _SAME_PLACE = 1e-10  # of the mesh's extent: corners are merged on a grid of this spacing
 
 
@@ -137,7 +138,9 @@ def _off(data: bytes) -> dict[str, Any]:
     if not keyword:
         raise ValueError("it does not begin with OFF")
     counts, *lines = rest.strip().split("\n")
-    _check_length(sum(map(int, counts.split()[:2])), len(lines))
+    n_vertices, n_faces = map(int, counts.split()[:2])
+    _check_length(n_vertices + n_faces, len(lines))
+    _check_corners(lines[n_vertices : n_vertices + n_faces])
     return load_off(io.StringIO(keyword + rest))
 
 
@@ -151,7 +154,12 @@ def _ply(data: bytes) -> dict[str, Any]:
         raise ValueError("it has no header that ends with end_header")
     if b"format ascii" in header:
         lines = [line for line in body.splitlines() if line.strip()]
-        _check_length(sum(map(int, re.findall(rb"element\s+\S+\s+(\d+)", header))), len(lines))
+        start = 0
+        for name, count, first_property in re.findall(_PLY_ELEMENT, header):
+            if name == b"face" and first_property == b"list":
+                _check_corners(lines[start : start + int(count)])
+            start += int(count)
+        _check_length(start, len(lines))
         body = b"\n".join([b"", *lines])
     return load_ply(io.BytesIO(header + end + body), fix_texture=False, skip_materials=True)
 
@@ -171,6 +179,14 @@ def _lines(text: str) -> list[list[str]]:
     """The words of each line that has any before a comment."""
     words = (line.partition("#")[0].split() for line in text.split("\n"))
     return [line for line in words if line]
+
+
+def _check_corners(faces: list[str] | list[bytes]) -> None:
+    """Each line begins with its number of corners. trimesh would drop a short one in silence."""
+    for number, line in enumerate(faces, 1):
+        count, *corners = line.split()
+        if min(int(count), len(corners)) < 3 or len(corners) < int(count):
+            raise ValueError(f"face {number} has fewer than three corners, or is cut short")
 
 
 def _check_length(announced: int, found: int) -> None:

@@ -50,6 +50,7 @@ def _smaller_side(graph: Graph) -> Array:
     roots = np.sqrt(edges.at_nodes(edges.weights))
     affinities = edges.weights / roots[edges.tail] / roots[edges.head]
     forest = _heaviest_forest(edges._replace(weights=np.maximum(affinities, np.finfo(float).tiny)))
+    forest = forest + forest.T
     # Take two copies of each node, and let each edge cross between them. A tree then falls in two,
     # and each part holds the first copies of one colour.
     parts = Components.of(sp.block_array([[None, forest], [forest, None]], format="csr")).labels

@@ -19,6 +19,7 @@ from gsp.multiscale._edges import Edges
 from gsp.multiscale._grounded import GroundedLaplacian
 
 _TRIALS = 7  # of a bisection on the rate's logarithm, which leave it within a few per cent
+_DRAWS = 3  # at each rate, since one unlucky sample would keep the rate high for good
 _SAFE_RATE = 8  # times log n / rtol²: by the matrix Chernoff bound, a sample then hardly ever fails
 _BALANCING_STEPS = 4
 _SPAN = 1e6  # of the weights that hold a part together: more would bring rounding into the check
@@ -83,7 +84,7 @@ def _layers(edges: Edges) -> Iterator[Edges]:
     """Split off all edges within the parts that heavy edges hold together, again and again."""
     while len(edges.weights):
         heavy = edges.subset(edges.weights >= edges.weights.max() / _SPAN)
-        parts = Components.of(heavy.upper()).labels
+        parts = Components.of(heavy.adjacency()).labels
         within = parts[edges.tail] == parts[edges.head]
         yield edges.subset(within)
         edges = edges.subset(~within)
@@ -103,11 +104,13 @@ def _sparsest_sample(edges: Edges, rtol: float, rng: np.random.Generator) -> Edg
     best = edges
     for _ in progress(range(_TRIALS), "Sparsifying"):
         middle = (low + high) / 2
-        sample = _sample(scaled, np.minimum(np.exp(middle) * leverages, 1), rng)
-        if len(sample.weights) >= len(best.weights):
+        chances = np.minimum(np.exp(middle) * leverages, 1)
+        samples = (_sample(scaled, chances, rng) for _ in range(_DRAWS))
+        if chances.sum() >= len(best.weights):
             high = middle
-        elif laplacian.is_near(sample, rtol, rng):
-            best = sample._replace(weights=unit * sample.weights)
+        elif passed := next((each for each in samples if laplacian.is_near(each, rtol, rng)), None):
+            if len(passed.weights) < len(best.weights):
+                best = passed._replace(weights=unit * passed.weights)
             high = middle
         else:
             low = middle

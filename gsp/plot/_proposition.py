@@ -85,7 +85,7 @@ def node_responses(regimes: Regimes | Verification, *, ax: Axes | None = None) -
     shown = np.argsort(found.cutoff)[ranks]
     gains = found.response(band)[shown]  # each response is a straight line
 
-    ax = chart(ax, "frozen Laplacian's eigenvalue λ", "gain of each node")
+    ax = chart(ax, "frozen eigenvalue λ", "gain of each node")
     look: dict[str, Any] = {"alpha": np.clip(40 / (len(shown) + 1), 0.3, 0.8), "linewidth": 1}
     entries = []
     for mask, colour, name in _groups(low_pass, low_pass):

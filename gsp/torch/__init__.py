@@ -15,6 +15,7 @@ from gsp.torch.models import (
     LanczosConv,
     LanczosNet,
     PLaplacianPropagation,
+    explainable,
 )
 from gsp.torch.models import check_dropout as check_dropout
 from gsp.torch.models import check_model_size as check_model_size
@@ -59,6 +60,7 @@ __all__ = [
     "PLaplacianPropagation",
     "Scaled",
     "TensorGraph",
+    "explainable",
     "fit",
     "fit_graphs",
     "functional",

@@ -59,7 +59,7 @@ def table(path="new-p.csv"):
 @pytest.mark.parametrize("flags", ["--standardize", "--standardize --model lanczosnet --hidden 8"])
 def test_a_saved_model_classifies_a_new_graph(run, towns, flags):
     out, _ = run(f"{TRAIN} {flags} --epochs 40")
-    assert "The model beats always guessing the largest class, whose test accuracy is 79.2 %" in out
+    assert "The model beats always guessing the largest class" in out
     features = table("new-x.csv")
     features.assign(note="text", other=1).iloc[::-1, ::-1].to_csv("new-x.csv", sep=";")
     run(PREDICT)

@@ -13,6 +13,9 @@ PLOTS = {
     "classes": lambda g, x: (g, x > 0),
     "flow": lambda g, x: (g, gsp.gradient(g, x)),
     "eigenvectors": lambda g, x: (g, gsp.eigenpairs(g, 1)),
+    "spectrogram": lambda **options: plot.spectrogram(
+        gsp.filters.windowed_fourier(GRAPH, X, gsp.filters.heat(1)), **options
+    ),
     "spectrum": lambda g, x: (gsp.eigenpairs(g),),
     "density": lambda g, x: (g,),
     "energy": lambda g, x: (gsp.eigenpairs(g), x),

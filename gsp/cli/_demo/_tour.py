@@ -148,4 +148,6 @@ def _bars(ax: Any, scores_by_task: dict[str, dict[str, float]]) -> None:
         ax.bar_label(bars, fmt="%.1f")
     ax.set_xticks(places, scores_by_task)
     ax.set(title="Classifying nodes", ylabel="test accuracy (%)", ylim=(0, 115))
-    ax.legend(frameon=False, ncols=len(_NAMES), loc="upper center", fontsize="small", columnspacing=1)
+    ax.legend(
+        frameon=False, ncols=len(_NAMES), loc="upper center", fontsize="small", columnspacing=1
+    )

@@ -3,8 +3,15 @@
 from gsp.torch.models import _adalanczosnet, _deep, _lanczosnet
 from gsp.torch.models._adalanczosnet import AdaLanczosNet
 from gsp.torch.models._deep import DeepPGNN
+from gsp.torch.models._explainable import explainable
 from gsp.torch.models._lanczosnet import LanczosConv, LanczosNet
-from gsp.torch.models._modules import check_dropout, check_model_size, evaluating, layer_sizes
+from gsp.torch.models._modules import (
+    check_dropout,
+    check_model_size,
+    evaluating,
+    is_batch,
+    layer_sizes,
+)
 from gsp.torch.models._multiscale import MultiScale
 from gsp.torch.models._pgnn import PGNN, PLaplacianPropagation
 from gsp.torch.models._regressor import GraphRegressor
@@ -29,5 +36,7 @@ __all__ = [
     "check_dropout",
     "check_model_size",
     "evaluating",
+    "explainable",
+    "is_batch",
     "layer_sizes",
 ]

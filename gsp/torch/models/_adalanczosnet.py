@@ -192,7 +192,7 @@ class AdaLanczosNet(nn.Module):
         --------
         >>> from gsp.torch import AdaLanczosNet
         >>> AdaLanczosNet(34, 16, 2).learned_graph(np.eye(34), gsp.datasets.load("karate").graph)
-        Graph(34 nodes, 78 edges)
+        Graph(34 nodes, 78 edges, weighted)
         """
         x = as_features(x, next(self.parameters()), self.in_channels, graph)
         prepared = as_tensor_graph(graph, len(x), x.device, edge_weight, self.symmetrize)

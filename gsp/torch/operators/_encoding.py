@@ -39,7 +39,8 @@ def positional_encoding(graph: GraphLike, k: int, *, n_nodes: int | None = None)
     Examples
     --------
     >>> from gsp.torch import positional_encoding
-    >>> positional_encoding(gsp.Graph.from_edges([(0, 1), (1, 2), (3, 4)]), 2).abs()
+    >>> graph = gsp.Graph.from_edges([(0, 1), (1, 2), (3, 4)])
+    >>> positional_encoding(graph, 2).abs().round(decimals=4)
     tensor([[0.7071, 0.5000],
             [0.0000, 0.7071],
             [0.7071, 0.5000],

@@ -87,7 +87,7 @@ def transcription(name, model, x, graph, types=None):
         for nodes in components(w):
             block = np.ix_(nodes, nodes)
             if squares[block].any():
-                w[block] *= np.exp(-squares[block] / squares[block][w[block] > 0].mean())
+                w[block] *= np.exp(-squares[block] / (1 + squares[block][w[block] > 0].mean()))
     s = normalised(w)
     for depth, layer in enumerate(model.layers):
         y, long = np.maximum(y, 0) if depth else y, np.zeros((2, *s.shape))
@@ -326,6 +326,7 @@ def test_the_stored_names_and_shapes_are_fixed():
         return {f"layers.0.{key}": shape for key, shape in shapes.items()}
 
     kernel = {
+        "least_bandwidth": (),
         "kernel.hidden.weight": (5, 3),
         "kernel.hidden.bias": (5,),
         "kernel.output.weight": (5, 5),

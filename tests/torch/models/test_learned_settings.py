@@ -127,10 +127,8 @@ def test_what_was_learned_is_stored_shown_and_reset():
     assert layer.p == 3
 
 
-def test_a_fixed_layer_holds_only_its_four_settings():
+def test_a_fixed_layer_has_no_state():
     layer = PLaplacianPropagation(p=1.5, mu=0.1, steps=2)
-    own = vars(layer).keys() - vars(torch.nn.Module()).keys()
-    assert own == {"p", "mu", "steps", "eps"}
     assert repr(layer) == "PLaplacianPropagation(p=1.5, mu=0.1, steps=2, eps=0.0001)"
     assert not layer.state_dict()
 

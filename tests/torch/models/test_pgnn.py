@@ -174,7 +174,7 @@ def malformed():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: LAYER(torch.ones(2), EDGE[:, :1]), r"0 -> 1.*to_undirected.*bidirectional"),
+        (lambda: LAYER(torch.ones(2), EDGE[:, :1]), r"0 -> 1.*symmetrize.*to_undirected"),
         (lambda: LAYER(torch.ones(2), 2 * EDGE), "out of range"),
         (lambda: LAYER(torch.ones(2), -EDGE), "out of range"),
         (lambda: LAYER(torch.ones(2), EDGE.float()), "integers"),

@@ -14,6 +14,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -151,7 +152,9 @@ def _settings(model: nn.Module) -> list[Any]:
         names = [name for name in vars(module) if not name.startswith("_") and name != "training"]
         values = {name: vars(module)[name] for name in names}
         plain = {
-            name: value for name, value in values.items() if isinstance(value, (*_PLAIN, tuple))
+            name: value
+            for name, value in values.items()
+            if isinstance(value, (*_PLAIN, tuple, np.generic))
         }
         settings += [type(module), plain]
     return settings

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from gsp._checks import finite_array
+from gsp.torch.models import is_batch
 from gsp.torch.operators import GraphLike, as_features, check_host_memory, widest_float
 from gsp.torch.training.storage._arguments import savable
 
@@ -63,6 +64,8 @@ class Scaled(nn.Module):
 
     def forward(self, x: Any, graph: GraphLike | None = None, *args: Any, **options: Any) -> Tensor:
         """Return the output of the model for the scaled features."""
+        if is_batch(x):
+            return torch.stack([self(each, graph, *args, **options) for each in x])
         return self.model(self.features(x, graph), graph, *args, **options)
 
     def features(self, x: Any, graph: GraphLike | None = None) -> Tensor:

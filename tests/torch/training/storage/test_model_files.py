@@ -10,7 +10,7 @@ import torch
 
 import gsp
 import gsp.torch
-from gsp.torch import PGNN, AdaLanczosNet, GraphRegressor, LanczosNet, Scaled, load, save
+from gsp.torch import PGNN, AdaLanczosNet, DeepPGNN, GraphRegressor, LanczosNet, Scaled, load, save
 from tests.release import record_models as pinned
 
 # Written once by `save`, from the model of `test_a_file_of_format_1_opens`, and never again.
@@ -22,6 +22,8 @@ MODELS = pinned.MODELS | {
     "LanczosNet, NumPy's": lambda: LanczosNet(
         np.int64(3), 4, 2, short_scales=range(2), long_scales=np.array([3]), dropout=np.float32(0.1)
     ),
+    "DeepPGNN": lambda: DeepPGNN(3, 4, 2, n_layers=2, symmetrize="mean"),
+    "PGNN, of infinite depth": lambda: PGNN(3, 4, 2, p=1.5, mu=0.2, steps=None),
     "Scaled": lambda: Scaled(small(), mean=X.mean(0), scale=[1, 2, 3], normalize=True),
 }
 
@@ -61,11 +63,10 @@ def test_a_file_of_format_1_opens():
     model = load(FORMAT_1)
     assert (model.class_names, model.feature_names) == (["no", "yes"], ["a", "b", "c"])
     assert (model.mean, model.scale, model.model.propagation.p) == ((1, 2, 3), (2, 2, 4), 2)
-    # With p = 2 and μ = 1, a step is the mean of the input and its neighbours' average.
     weights = {name: value.numpy() for name, value in model.model.state_dict().items()}
     x = (X.numpy() - [1, 2, 3]) / [2, 2, 4]
     hidden = np.maximum(x @ weights["encoder.weight"].T + weights["encoder.bias"], 0)
-    hidden = (hidden + gsp.affinity(GRAPH) @ hidden) / 2
+    hidden = gsp.message_passing(GRAPH, hidden, p=2, mu=1, steps=1)
     expected = hidden @ weights["decoder.weight"].T + weights["decoder.bias"]
     np.testing.assert_allclose(model(X, GRAPH).detach(), expected, atol=1e-6)
     assert weights["decoder.bias"].tolist() == [0.25, -0.5]

@@ -1,0 +1,51 @@
+"""What ten times the graph costs, on power-law graphs. Their hubs make any factor dense."""
+
+import contextlib
+import io
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import gsp
+from benchmarks.harness import Case, Contest, agree
+from benchmarks.workloads import power_law, renewed
+from gsp.cli import main
+
+
+def eigenpairs(graph):
+    return lambda: gsp.eigenpairs(renewed(graph), 10).values[-1]
+
+
+def p_eigenpairs(graph):
+    return lambda: gsp.p_eigenpairs(renewed(graph), p=1.5).values[-1]
+
+
+def cheeger_cut(graph):
+    return lambda: gsp.cheeger_cut(renewed(graph)).ratio
+
+
+def analyze(graph):
+    folder = tempfile.TemporaryDirectory()
+    gsp.write_graph(graph, Path(folder.name, "graph.csv"))
+
+    def run():
+        with contextlib.chdir(folder.name), contextlib.redirect_stdout(io.StringIO()):
+            return 1 + main(["analyze", "graph.csv"])  # which returns 0 if all went well
+
+    return run
+
+
+def tenfold(job, n):
+    """Both sizes are samples of one kind of graph, so their results must be alike."""
+    return Contest(job(power_law(10 * n)), job(power_law(n)), agree(0.15))
+
+
+CASES = [
+    Case(f"{title}, {10 * n:,} nodes", f"gsp on {n:,}", partial(tenfold, job, n), memory=False)
+    for title, job, n in [
+        ("10 eigenpairs", eigenpairs, 20_000),
+        ("p-eigenpairs", p_eigenpairs, 2000),
+        ("A Cheeger cut", cheeger_cut, 2000),
+        ("`gsp analyze`", analyze, 1600),
+    ]
+]
