@@ -13,9 +13,7 @@ PLOTS = {
     "classes": lambda g, x: (g, x > 0),
     "flow": lambda g, x: (g, gsp.gradient(g, x)),
     "eigenvectors": lambda g, x: (g, gsp.eigenpairs(g, 1)),
-    "spectrogram": lambda **options: plot.spectrogram(
-        gsp.filters.windowed_fourier(GRAPH, X, gsp.filters.heat(1)), **options
-    ),
+    "spectrogram": lambda g, x: (gsp.filters.windowed_fourier(g, x, gsp.filters.heat(1)),),
     "spectrum": lambda g, x: (gsp.eigenpairs(g),),
     "density": lambda g, x: (g,),
     "energy": lambda g, x: (gsp.eigenpairs(g), x),
@@ -34,7 +32,7 @@ AWKWARD = {
     "one node": gsp.Graph([[0]]),
     "loops and islands": GRAPHS["disconnected"],
 }
-NEED_A_NODE = ("eigenvectors", "density", "p_eigenvalues", "series", "joint_spectrum")
+NEED_A_NODE = ("eigenvectors", "density", "p_eigenvalues", "series", "joint_spectrum", "spectrogram")
 
 
 def test_every_plot_is_listed():

@@ -50,6 +50,8 @@ class DeepPGNN(nn.Module):
         ``p=2, learn=("mu",)`` for the same network with linear propagation.
     dropout : float
         The share of the first H, and of each block's output, that is dropped in training.
+    input_dropout : float
+        Likewise of the features. It helps where they far outnumber the labelled nodes.
 
     Attributes
     ----------
@@ -78,6 +80,7 @@ class DeepPGNN(nn.Module):
         mu: float = 0.1,
         steps: int | None = 1,
         dropout: float = 0.5,
+        input_dropout: float = 0.0,
         eps: float = 0.1,
         learn: Iterable[str] = ("p", "mu"),
         symmetrize: Symmetrize = None,
@@ -87,6 +90,7 @@ class DeepPGNN(nn.Module):
         sizes = layer_sizes(in_channels, hidden_channels, out_channels, n_layers + 2, n_matrices=2)
         (in_channels, hidden_channels), (_, out_channels) = sizes[0], sizes[-1]
         self.dropout = check_dropout(dropout)
+        self.input_dropout = check_dropout(input_dropout)
         self.symmetrize = check_symmetrize(symmetrize)
 
         learn = PLaplacianPropagation(p=p, mu=mu, steps=steps, eps=eps, learn=learn).learn
@@ -136,6 +140,7 @@ class DeepPGNN(nn.Module):
         graph = as_tensor_graph(graph, len(x), x.device, edge_weight, self.symmetrize)
         self._check_size(len(x))
 
+        x = dropout(x, self.input_dropout, self.training)
         hidden = as_matrix(x) @ self.encoder.weight.T + self.encoder.bias
         hidden = dropout(hidden, self.dropout, self.training)
         for block in self.blocks:
@@ -149,7 +154,7 @@ class DeepPGNN(nn.Module):
 
     def extra_repr(self) -> str:
         """The settings."""
-        return f"dropout={self.dropout:g}"
+        return f"dropout={self.dropout:g}, input_dropout={self.input_dropout:g}"
 
     def _check_size(self, n_nodes: int) -> None:
         weight = self.encoder.weight
