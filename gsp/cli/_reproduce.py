@@ -7,6 +7,12 @@ from gsp.cli import _sweeps
 from gsp.cli._console import tell
 from gsp.experiments import EXPERIMENTS, reproduce
 
+_EXAMPLES = """
+gsp reproduce all --quick        # does everything work?
+gsp reproduce heterophilic       # one table, on every core
+gsp reproduce citation --datasets cora --models gcn lanczosnet --runs 3
+"""
+
 
 def add_parser(commands: Any) -> None:
     parser = commands.add_parser(
@@ -14,6 +20,7 @@ def add_parser(commands: Any) -> None:
         help="rerun a table or figure of the papers",
         description="Rerun a table or figure of the pGNN or LanczosNet paper. Each run is stored "
         "when it ends, so the same command resumes.",
+        examples=_EXAMPLES,
     )
     parser.set_defaults(run=run)
     runs_help = "for each cell; default: 10, and 1 on qm8"

@@ -7,6 +7,12 @@ from gsp.cli import _sweeps
 from gsp.cli._console import show_note, taking_notes, tell
 from gsp.experiments import EXPERIMENTS, FailedRunWarning, search
 
+_EXAMPLES = """
+# Choose pGNN's settings on one graph, and then run its rows of the table
+gsp search heterophilic --datasets texas --models pgnn
+gsp reproduce heterophilic --datasets texas --models pgnn
+"""
+
 
 def add_parser(commands: Any) -> None:
     parser = commands.add_parser(
@@ -14,6 +20,7 @@ def add_parser(commands: Any) -> None:
         help="choose the settings of an experiment",
         description="Choose each model's settings on validation data, and write them to "
         "DIR/settings.toml, where gsp reproduce finds them.",
+        examples=_EXAMPLES,
     )
     parser.set_defaults(run=run)
     searchable = [name for name, experiment in EXPERIMENTS.items() if experiment.searched]

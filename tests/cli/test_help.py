@@ -20,7 +20,7 @@ def parsers():
 PARSERS = parsers()
 
 
-@pytest.mark.parametrize("command", ["gsp", "demo", "restore", "train", "predict"])
+@pytest.mark.parametrize("command", PARSERS)
 def test_examples_come_first_and_verbatim(command):
     parser = PARSERS[command]
     before, _, _ = parser.format_help().partition("usage:")

@@ -32,7 +32,14 @@ AWKWARD = {
     "one node": gsp.Graph([[0]]),
     "loops and islands": GRAPHS["disconnected"],
 }
-NEED_A_NODE = ("eigenvectors", "density", "p_eigenvalues", "series", "joint_spectrum", "spectrogram")
+NEED_A_NODE = (
+    "eigenvectors",
+    "density",
+    "p_eigenvalues",
+    "series",
+    "joint_spectrum",
+    "spectrogram",
+)
 
 
 def test_every_plot_is_listed():

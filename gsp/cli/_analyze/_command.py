@@ -17,6 +17,12 @@ from gsp.cli._reading import GRAPH, SIGNAL, Flags
 from gsp.graphs import Graph
 from gsp.io import read_graph, read_signal
 
+_EXAMPLES = """
+gsp analyze karate                                   # a built-in graph
+gsp analyze roads.csv --signal noon.csv              # your edges, with measurements
+gsp analyze citations.csv --symmetrize max -p 1.2    # a directed graph, and another p
+"""
+
 
 def add_parser(commands: Any) -> None:
     parser = commands.add_parser(
@@ -24,6 +30,7 @@ def add_parser(commands: Any) -> None:
         help="analyse a graph",
         description="Find a graph's spectrum, its p-eigenvectors and each node's filter regime "
         "(Proposition 1). Write a summary, figures and a table by node.",
+        examples=_EXAMPLES,
     )
     parser.set_defaults(run=run)
     add = parser.add_argument
