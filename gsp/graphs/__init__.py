@@ -40,6 +40,7 @@ from gsp.graphs._nodes import labelled as labelled
 from gsp.graphs._nodes import name_nodes as name_nodes
 from gsp.graphs._nodes import plain_ids as plain_ids
 from gsp.graphs._products import product
+from gsp.graphs._recall import neighbour_recall
 
-__all__ = ["Graph", "block_model", "grid", "path", "product", "ring", "sensor"]
+__all__ = ["Graph", "block_model", "grid", "neighbour_recall", "path", "product", "ring", "sensor"]
 _publish(__name__, __all__)

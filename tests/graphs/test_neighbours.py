@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 from sklearn.neighbors import NearestNeighbors
 
 import gsp
-from gsp.graphs._recall import neighbour_recall
+from gsp.graphs import neighbour_recall
 from gsp.graphs._tree_search import nearest_in_tree
 from tests.support import seeds
 
