@@ -8,8 +8,8 @@ from gsp._pickles import publish as _publish
 from gsp.timevertex._filter import apply_filter
 from gsp.timevertex._periodogram import JointPower as JointPower
 from gsp.timevertex._periodogram import joint_power_spectrum as joint_power_spectrum
-from gsp.timevertex._restore import Restoration as Restoration
-from gsp.timevertex._restore import restore as restore
+from gsp.timevertex._restoration._restore import Restoration as Restoration
+from gsp.timevertex._restoration._restore import restore as restore
 from gsp.timevertex._selection import select_nodes as select_nodes
 from gsp.timevertex._stationary import PowerSpectrum as PowerSpectrum
 from gsp.timevertex._stationary import power_spectrum as power_spectrum

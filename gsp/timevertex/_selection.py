@@ -10,8 +10,8 @@ from gsp._progress import progress
 from gsp._typing import Array, Node, Signal
 from gsp.graphs import Graph, as_signal, check_graph
 from gsp.spectral import Spectrum, eigenpairs
-from gsp.timevertex._network import balanced
-from gsp.timevertex._restore import restore
+from gsp.timevertex._restoration._network import balanced
+from gsp.timevertex._restoration._restore import restore
 from gsp.timevertex._whittle import fit_log_power, geometric_knots, hats
 
 _ALL_PAIRS_NODES = 1500

@@ -5,14 +5,14 @@ import numpy as np
 import pytest
 
 import gsp
-from gsp.timevertex._bands import Blend
-from gsp.timevertex._dense import DenseFamily
-from gsp.timevertex._holdout import held_out
-from gsp.timevertex._network import Network, balanced
-from gsp.timevertex._polynomial import PolynomialFamily
-from gsp.timevertex._posterior import Posterior
-from gsp.timevertex._process import Process
-from gsp.timevertex._season import Season, find_periods
+from gsp.timevertex._restoration._bands import Blend
+from gsp.timevertex._restoration._dense import DenseFamily
+from gsp.timevertex._restoration._holdout import held_out
+from gsp.timevertex._restoration._network import Network, balanced
+from gsp.timevertex._restoration._polynomial import PolynomialFamily
+from gsp.timevertex._restoration._posterior import Posterior
+from gsp.timevertex._restoration._process import Process
+from gsp.timevertex._restoration._season import Season, find_periods
 from gsp.timevertex._whittle import fit_log_power, hats
 from tests.support import assert_close
 from tests.timevertex.support import outages, rms, world

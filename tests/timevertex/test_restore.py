@@ -30,8 +30,8 @@ def small():
 @pytest.fixture(params=["dense", "polynomial"])
 def family(request, monkeypatch):
     if request.param == "polynomial":
-        monkeypatch.setattr("gsp.timevertex._network._ALWAYS_DENSE", 0)
-        monkeypatch.setattr("gsp.timevertex._network._DENSE_IF_LONG", 0)
+        monkeypatch.setattr("gsp.timevertex._restoration._network._ALWAYS_DENSE", 0)
+        monkeypatch.setattr("gsp.timevertex._restoration._network._DENSE_IF_LONG", 0)
 
 
 def test_known_values_are_kept_and_only_they_are_scored(restored):
@@ -276,7 +276,7 @@ def test_a_restoration_can_be_pickled(small):
 
 
 def test_a_solver_that_falls_short_says_so(monkeypatch):
-    monkeypatch.setattr("gsp.timevertex._posterior._MOST_ITERATIONS", 1)
+    monkeypatch.setattr("gsp.timevertex._restoration._posterior._MOST_ITERATIONS", 1)
     with pytest.warns(gsp.ConvergenceWarning, match="stopped at a residual of"):
         gsp.restore(SMALL.graph, SMALL_TABLE)
 

@@ -13,6 +13,7 @@ from gsp.torch.operators._modes import check_host_memory
 from gsp.torch.operators._sparse import Pattern, Sparse, index_dtype, scatter_sum
 
 _BREAKDOWN = 1e-8  # the β, relative to ‖A‖, below which half of the next vector's digits are lost
+_LEAST_SURVIVING = 0.25  # of a residual's squared norm, in its second projection (Parlett, 1980)
 _ASYMMETRY = 1e-4  # the ‖A - Aᵀ‖ / ‖A‖ that rounding in float32 cannot explain
 _LIVE_BASES = 4  # arrays of the size of Q, or of T, that one step and its gradient hold at once
 
@@ -175,8 +176,10 @@ def tridiagonalize(
             break
 
         squared_norm = torch.maximum(squared_norm, batching.total(z.detach().square()))
-        least_square = rtol**2 * squared_norm
         z = z - batching.projection(basis, z)
+        # If the second pass takes away most of what the first has left, z lay in the span.
+        first_square = batching.total(z.detach().square())
+        least_square = torch.maximum(rtol**2 * squared_norm, _LEAST_SURVIVING * first_square)
         # A second pass removes what rounding left. That is zero in theory, and has no derivative.
         z = z - batching.projection(basis.detach(), z.detach())
         if noise:

@@ -12,7 +12,7 @@ from torch.func import functional_call
 import gsp
 from gsp.torch import AdaLanczosNet, LanczosConv, LanczosNet, TensorGraph
 from gsp.torch.operators import _ritz
-from tests.support import GRAPHS, assert_close, path, random_graph
+from tests.support import GRAPHS, assert_close, path, public_dataset, random_graph
 
 SCALES = {"short_scales": (0, 1, 3), "long_scales": (2, 5), "n_ritz": 4}
 MODELS = {
@@ -365,3 +365,20 @@ def test_bad_input_is_refused_with_its_cause(name, options, edge_type, message):
         build(name, **options)(
             features(path(2)), path(2), edge_type=edge_type and torch.tensor(edge_type)
         )
+
+
+@pytest.mark.slow
+def test_the_kernel_learns_to_weaken_false_edges():
+    from benchmarks.noisy_edges import SCALES, one_run
+
+    figures = one_run(public_dataset("cora"), 0, SCALES["1, 2 and 5"], epochs=60)
+    assert figures["Learned"][0] < 0.6
+    assert figures["Untrained"][0] > 0.95
+
+
+def test_lanczos_ends_with_the_space_even_if_evening_out_has_cost_orthogonality():
+    diagonal = torch.linspace(0.1, 1, 7, dtype=torch.float64)
+    one_graph = Batching(torch.zeros(7, dtype=torch.long), 1)
+    basis, [t] = tridiagonalize(diagonal.mul, torch.ones_like(diagonal), 20, one_graph, noise=0.01)
+    assert 1e-3 < abs(basis[:, :7].T @ basis[:, :7] - torch.eye(7)).max() < 0.5
+    assert not t[7:].any()

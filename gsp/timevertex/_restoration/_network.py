@@ -8,9 +8,9 @@ import scipy.sparse as sp
 from gsp._linalg import rows_of_entries
 from gsp._typing import Array
 from gsp.graphs import Graph, unchecked_graph
-from gsp.timevertex._bands import Family
-from gsp.timevertex._dense import DenseFamily
-from gsp.timevertex._polynomial import PolynomialFamily
+from gsp.timevertex._restoration._bands import Family
+from gsp.timevertex._restoration._dense import DenseFamily
+from gsp.timevertex._restoration._polynomial import PolynomialFamily
 
 _ALWAYS_DENSE = 600  # sensors
 _DENSE_IF_LONG = 1200  # sensors, if there are at least half as many times

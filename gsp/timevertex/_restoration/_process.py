@@ -13,9 +13,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from gsp._typing import Array
-from gsp.timevertex._bands import Bands, Blend, Coupling, Family
 from gsp.timevertex._cosines import from_cosines, to_cosines
-from gsp.timevertex._season import Season
+from gsp.timevertex._restoration._bands import Bands, Blend, Coupling, Family
+from gsp.timevertex._restoration._season import Season
 from gsp.timevertex._whittle import fit_log_power, geometric_knots, hats
 
 _KNOT_RATIO = 1.4

@@ -20,7 +20,7 @@ from scipy.linalg import cholesky, solve_triangular
 from gsp._typing import Array
 from gsp.graphs import Graph
 from gsp.spectral import eigenpairs
-from gsp.timevertex._bands import Bands, Blend
+from gsp.timevertex._restoration._bands import Bands, Blend
 from gsp.timevertex._whittle import fit_log_power, geometric_knots, hats
 
 _KNOT_RATIO = 1.6

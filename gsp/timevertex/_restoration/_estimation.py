@@ -10,11 +10,11 @@ import numpy as np
 
 from gsp._progress import progress
 from gsp._typing import Array
-from gsp.timevertex._bands import Blend
-from gsp.timevertex._network import Network, spread
-from gsp.timevertex._posterior import FINE, Posterior, Solved
-from gsp.timevertex._process import Process
-from gsp.timevertex._season import Season
+from gsp.timevertex._restoration._bands import Blend
+from gsp.timevertex._restoration._network import Network, spread
+from gsp.timevertex._restoration._posterior import FINE, Posterior, Solved
+from gsp.timevertex._restoration._process import Process
+from gsp.timevertex._restoration._season import Season
 
 _SHORT = 12  # times. In a shorter table a sensor's own mean and scale are too poorly known,
 _DISTINCT_LEVELS = 30  # unless the means differ by over so many times the changes in time

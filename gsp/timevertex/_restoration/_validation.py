@@ -6,12 +6,12 @@ import numpy as np
 
 from gsp._progress import progress
 from gsp._typing import Array
-from gsp.timevertex._bands import Blend
-from gsp.timevertex._estimation import Estimate, Settings
-from gsp.timevertex._holdout import count_runs, held_out
-from gsp.timevertex._network import Network
-from gsp.timevertex._posterior import ROUGH
-from gsp.timevertex._season import find_periods
+from gsp.timevertex._restoration._bands import Blend
+from gsp.timevertex._restoration._estimation import Estimate, Settings
+from gsp.timevertex._restoration._holdout import count_runs, held_out
+from gsp.timevertex._restoration._network import Network
+from gsp.timevertex._restoration._posterior import ROUGH
+from gsp.timevertex._restoration._season import find_periods
 
 _GRAPH_WEIGHTS = [4.0**-power for power in range(6)]  # tried in turn, while the error falls
 _LEAST_GAIN = 0.002  # in the error. One more round of estimation alone may give as much

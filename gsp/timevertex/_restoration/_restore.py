@@ -9,9 +9,9 @@ from gsp._limits import check_memory, warn
 from gsp._typing import Array, Rng, Signal
 from gsp.graphs import Graph, as_signal, component_labels, counted, node_index, unchecked_graph
 from gsp.spectral import in_dtype
-from gsp.timevertex._network import Network, balanced, spread
-from gsp.timevertex._outliers import find_outliers
-from gsp.timevertex._prediction import Prediction, predict, root_mean_square
+from gsp.timevertex._restoration._network import Network, balanced, spread
+from gsp.timevertex._restoration._outliers import find_outliers
+from gsp.timevertex._restoration._prediction import Prediction, predict, root_mean_square
 
 _BYTES_PER_VALUE = 200  # at the peak
 _CONSTANT_COUNT = 10  # fewer equal readings may be chance

@@ -13,7 +13,7 @@ from scipy.linalg.lapack import dpttrf, dpttrs
 from gsp._progress import progress
 from gsp._typing import Array
 from gsp.timevertex._cosines import diagonal_in_time
-from gsp.timevertex._process import Process
+from gsp.timevertex._restoration._process import Process
 
 # Tolerances for the root mean square of the residual, in deviations of a value given all others.
 ROUGH = 2e-2  # while the process is still being estimated

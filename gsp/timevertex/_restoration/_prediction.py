@@ -6,10 +6,10 @@ import numpy as np
 
 from gsp._limits import warn
 from gsp._typing import Array
-from gsp.timevertex._estimation import Estimate
-from gsp.timevertex._network import Network
-from gsp.timevertex._outliers import scores
-from gsp.timevertex._validation import validate
+from gsp.timevertex._restoration._estimation import Estimate
+from gsp.timevertex._restoration._network import Network
+from gsp.timevertex._restoration._outliers import scores
+from gsp.timevertex._restoration._validation import validate
 
 _SAMPLING_BUDGET = 2_500_000  # values in all the draws that deviations are estimated from
 _LEAST_DRAWS, _MOST_DRAWS = 4, 24

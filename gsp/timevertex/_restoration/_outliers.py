@@ -11,9 +11,9 @@ from gsp._limits import warn
 from gsp._linalg import rows_of_entries
 from gsp._progress import progress
 from gsp._typing import Array
-from gsp.timevertex._estimation import Estimate
-from gsp.timevertex._network import Network
-from gsp.timevertex._posterior import ROUGH
+from gsp.timevertex._restoration._estimation import Estimate
+from gsp.timevertex._restoration._network import Network
+from gsp.timevertex._restoration._posterior import ROUGH
 
 _SUSPECT = 4.0  # deviations, which a normal value exceeds once in 16,000
 _CONFIRMED = 5.0  # deviations of the values round it, for a suspect that is one of few

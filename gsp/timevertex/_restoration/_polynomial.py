@@ -17,7 +17,7 @@ from gsp._typing import Array
 from gsp.calculus import laplacian
 from gsp.graphs import Graph
 from gsp.spectral import spectral_density
-from gsp.timevertex._bands import Bands, Blend
+from gsp.timevertex._restoration._bands import Bands, Blend
 
 _DEGREE = 2
 _LANCZOS_STEPS = 30  # log w is smooth, so a coarse density integrates it well

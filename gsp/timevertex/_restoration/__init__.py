@@ -1,0 +1,1 @@
+"""The Gaussian process behind `restore`: its parts, their estimation, and its predictions."""
