@@ -11,7 +11,7 @@ from torch.func import functional_call
 
 import gsp
 from gsp.torch import AdaLanczosNet, LanczosConv, LanczosNet, TensorGraph
-from gsp.torch.operators import _ritz
+from gsp.torch.operators import Batching, _ritz, tridiagonalize
 from tests.support import GRAPHS, assert_close, path, public_dataset, random_graph
 
 SCALES = {"short_scales": (0, 1, 3), "long_scales": (2, 5), "n_ritz": 4}
