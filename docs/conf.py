@@ -6,7 +6,7 @@ project = "gsp"
 release = gsp.__version__
 
 extensions = ["myst_nb", "numpydoc", "sphinx.ext.autodoc", "sphinx.ext.autosummary"]
-exclude_patterns = ["_build", "jupyter_execute", "results/*.md", "**/.ipynb_checkpoints"]
+exclude_patterns = ["_build", "jupyter_execute", "**/.ipynb_checkpoints"]
 default_role = "py:obj"
 
 myst_enable_extensions = ["dollarmath"]

@@ -3,7 +3,7 @@
 import io
 import re
 from collections.abc import Callable
-from typing import Any
+from typing import Any, AnyStr
 
 import numpy as np
 
@@ -181,7 +181,7 @@ def _lines(text: str) -> list[list[str]]:
     return [line for line in words if line]
 
 
-def _check_corners(faces: list[str] | list[bytes]) -> None:
+def _check_corners(faces: list[AnyStr]) -> None:
     """Each line begins with its number of corners. trimesh would drop a short one in silence."""
     for number, line in enumerate(faces, 1):
         count, *corners = line.split()

@@ -64,7 +64,8 @@ class _Arrangement(Artist):
             box = Bbox([centre - size / 2, centre + size / 2])
             is_inside = ax.bbox.contains(*box.min) and ax.bbox.contains(*box.max)
             if is_inside and not box.count_overlaps(taken):
-                shifted = offset_copy(ax.transData, ax.figure, *direction * self._gap, "points")
+                x, y = direction * self._gap
+                shifted = offset_copy(ax.transData, ax.figure, x, y, "points")
                 text.set(ha=_HORIZONTAL[right], va=_VERTICAL[up], transform=shifted)
                 taken.append(box)
                 return True

@@ -108,7 +108,7 @@ def signal(
     highlighted = domain_index(graph).select(highlight, "highlight")
     if values is not None:
         scale = (log_scale if log else colour_scale)(values, limits, cmap)
-        values = np.maximum(values, scale.norm.vmin) if log else values
+        values = np.maximum(values, scale.get_clim()[0]) if log else values
 
     canvas = Canvas.of(graph, coords, ax)
     sizes: Any = node_size
@@ -347,7 +347,7 @@ def _shares_of_largest(graph: Graph | Operator, size_by: Signal) -> Array:
     return sizes / (sizes.max(initial=0) or 1)
 
 
-def _checked_size(size: float | None) -> float | None:
+def _checked_size(size: Any) -> float | None:
     if np.ndim(size):
         raise TypeError("node_size must be one number. To size each node by a value, use size_by.")
     return None if size is None else check_number("node_size", size, above=0)

@@ -56,8 +56,7 @@ def spectrogram(
     ax.grid(False)
     scale = colour_scale(power, (0, 1), cmap or "magma")
     node_edges = np.arange(len(coefficients) + 1) - 0.5
-    ax.pcolormesh(
-        node_edges, lambda_edges, power, cmap=scale.cmap, norm=scale.norm, rasterized=True
-    )
+    cells = ax.pcolormesh(node_edges, lambda_edges, power, rasterized=True)
+    cells.set(cmap=scale.cmap, norm=scale.norm)
     colour_bar(ax, scale, "power / peak")
     return ax

@@ -1,5 +1,4 @@
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -7,6 +6,7 @@ import pytest
 import torch
 
 import gsp
+from benchmarks.reproduction import DOCS, RESULTS, without_empty_cells
 from gsp.experiments import Model, names, reproduce
 from gsp.experiments._catalogue import EXPERIMENTS, HETEROPHILIC, HOMOPHILIC
 from gsp.experiments._settings import read_chosen, settings_of
@@ -15,8 +15,7 @@ from gsp.torch import PGNN, LanczosNet, fit
 from tests.experiments import models
 from tests.support import data_path, public_dataset
 
-RESULTS = Path(__file__).parents[2] / "docs" / "results"
-PAGE = (RESULTS.parent / "reproduction.md").read_text("utf-8")
+PAGE = (DOCS / "reproduction.md").read_text("utf-8")
 TRAINED = [name for name in names() if name != "statistics"]
 
 
@@ -118,8 +117,8 @@ def test_the_manuals_tables_come_from_the_committed_runs(name, tmp_path):
     ours, committed = (pd.read_csv(folder / f"{name}.csv") for folder in (tmp_path, RESULTS))
     assert ours.runs.any()
     pd.testing.assert_frame_equal(ours, committed)
-    shown = f"results/{name}.png" if name in ("csbm", "noisy-edges") else None
-    assert (shown or (tmp_path / f"{name}.md").read_text("utf-8")) in PAGE
+    table = without_empty_cells((tmp_path / f"{name}.md").read_text("utf-8"))
+    assert (f"figures/{name}.png" if name in ("csbm", "noisy-edges") else table) in PAGE
 
 
 def test_the_chosen_pgnn_is_where_the_manual_says_beside_the_best_published_model():

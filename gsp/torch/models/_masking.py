@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from torch_geometric.nn import MessagePassing
 
 
-class MaskAsWeights(MessagePassing):  # type: ignore[misc]
+class MaskAsWeights(MessagePassing):
     """PyG hands its edge mask to each MessagePassing layer. This one passes it on as weights."""
 
     def __init__(self, model: nn.Module) -> None:
