@@ -9,6 +9,7 @@ import zipfile
 from pathlib import Path
 
 import matplotlib.pyplot as plt
+import numpy as np
 import pytest
 
 import gsp
@@ -77,13 +78,28 @@ def test_a_wheel_is_whole_and_its_core_works_without_torch(tmp_path):
 def test_the_readme_examples_run(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     readme, namespace = (ROOT / "README.md").read_text("utf-8"), {}
-    for name, text in re.findall(r"^\$ cat (\S+)\n(.*?)^(?=\$|```)", readme, re.M | re.S):
-        Path(name).write_text(text, "utf-8")
     for example in re.findall(r"^```python\n(.*?)^```", readme, re.M | re.S):
         exec(example, namespace)
     plt.close("all")
-    assert "Proposition 1 holds" in capsys.readouterr().out
+    assert "Proposition 1 holds at p = 1.5 on 60 nodes." in capsys.readouterr().out  # not empty
+    truth = np.sin(3 * namespace["places"][:, 0])
+    assert np.std(namespace["smooth"] - truth) < np.std(namespace["snapshot"] - truth)
     assert namespace["result"].test_accuracy > 0.9
+
+
+def test_each_headline_figure_stands_in_one_row_of_the_page_that_it_cites():
+    readme = (ROOT / "README.md").read_text("utf-8")
+    section = readme.split("## Beside the strongest rival")[1].split("\n## ")[0]
+    headlines = re.findall(r"^\|[^|]+\|[^|]+\|([^|]+)\|[^|]+\((docs/\S+)\) \|$", section, re.M)
+    assert len(headlines) == section.count("(docs/") > 0
+    for result, page in headlines:
+        rows = re.findall(r"^\|.*", (ROOT / page).read_text("utf-8"), re.M)
+        assert figures_in(result)
+        assert any(figures_in(result) <= figures_in(row) for row in rows), result
+
+
+def figures_in(text):
+    return set(re.findall(r"\d+(?:[./]\d+)?", text))
 
 
 @pytest.mark.parametrize(
