@@ -33,6 +33,7 @@ TABLES = {
 }
 CASES = [case for cases in TABLES.values() for case in cases]
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+WITH_BYTECODE = {"PYTHONDONTWRITEBYTECODE": ""}  # as the installed peers have
 HEADER = "| Case | Peer | gsp's time | Time ratio | Memory ratio |\n|---|---|--:|--:|--:|"
 
 
@@ -64,7 +65,7 @@ def _report(case):
         print(f"{case.title} is skipped: {', '.join(missing)} is not installed.", file=sys.stderr)
         return True
     command = [sys.executable, "-m", "benchmarks", "--case", str(CASES.index(case))]
-    environment = os.environ | ONE_THREAD | case.environment
+    environment = os.environ | ONE_THREAD | WITH_BYTECODE | case.environment
     run = subprocess.run(command, env=environment, capture_output=True, text=True)
     if run.returncode:
         print(f"{case.title} failed: {''.join(run.stderr.splitlines()[-1:])}", file=sys.stderr)

@@ -76,7 +76,7 @@ def pygsp_pyramid(graph, x, levels):
     """Its graphs, approximation and details. Its sparsifier fails with current SciPy, so is off."""
     import pygsp
 
-    peer = pygsp.graphs.Graph(sp.csr_matrix(graph.adjacency), coords=graph.coords)
+    peer = pygsp.graphs.Graph(sp.csr_matrix(graph.adjacency, copy=True), coords=graph.coords)
     graphs = pygsp.reduction.graph_multiresolution(peer, levels, sparsify=False)
     low_pass = [lambda value: 1 / (2 * value + 1)]  # its default
     approximations, details = pygsp.reduction.pyramid_analysis(
