@@ -20,6 +20,8 @@ autosummary_generate = False
 numpydoc_show_class_members = False
 
 html_theme = "pydata_sphinx_theme"
+html_static_path = ["_static"]
+html_css_files = ["wide.css"]
 html_title = f"gsp {release}"
 html_show_copyright = False
 html_show_sourcelink = False
