@@ -10,6 +10,7 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
+import torch
 from sphinx.util.inventory import InventoryFile
 
 import gsp
@@ -49,6 +50,7 @@ def test_it_builds_without_a_warning_and_covers_every_public_name(tmp_path):
 def test_the_examples_run(page, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("pooch.retrieve", lambda url, *_, **__: pytest.skip(f"needs {url}"))
+    torch.manual_seed(0)
     exec(examples("quickstart")[0], {})  # writes the two files that pages may read
     namespace = {"gsp": gsp, "np": np}  # as in docstrings
     with warnings.catch_warnings():
