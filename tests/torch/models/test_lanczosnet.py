@@ -379,6 +379,7 @@ def test_the_kernel_learns_to_weaken_false_edges():
 def test_lanczos_ends_with_the_space_even_if_evening_out_has_cost_orthogonality():
     diagonal = torch.linspace(0.1, 1, 7, dtype=torch.float64) ** 2
     one_graph = Batching(torch.zeros(7, dtype=torch.long), 1)
-    _, [t] = tridiagonalize(diagonal.mul, torch.ones_like(diagonal), 20, one_graph, noise=0.002)
+    basis, [t] = tridiagonalize(diagonal.mul, torch.ones_like(diagonal), 20, one_graph, noise=0.002)
+    assert 1e-3 < abs(basis[:, :7].T @ basis[:, :7] - torch.eye(7)).max() < 0.5
     assert t[:7, :7].diagonal().all()
     assert not t[7:].any()
