@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 from gsp import filters, graphs, timevertex
 from gsp._kernels.threads import get_num_threads, set_num_threads
-from gsp._limits import ConvergenceWarning
-from gsp._pickles import publish as _publish
+from gsp._util.limits import ConvergenceWarning
+from gsp._util.pickles import publish as _publish
 from gsp.calculus import (
     Operator,
     affinity,
@@ -20,34 +20,33 @@ from gsp.calculus import (
     p_laplacian,
     variation,
 )
-from gsp.clustering import cluster, embed
+from gsp.clustering import cluster, embed, propagate_labels
 from gsp.filters import apply_bank, apply_filter, invert_bank
 from gsp.graphs import Graph, learn_graph
 from gsp.io import read_graph, read_labels, read_mesh, read_signal, write_graph
 from gsp.multiscale import Coarsening, Pyramid, coarsen, pyramid, sparsify
-from gsp.nonlinear import (
+from gsp.p_spectrum import (
     Cut,
-    MessageWeights,
     PSpectrum,
-    Regimes,
-    Solution,
-    Verification,
-    aggregation_entropy,
     cheeger_cut,
-    denoise,
-    filter_regimes,
-    frozen_laplacian,
-    inpaint,
-    message_passing,
-    message_weights,
     p_convolution,
     p_eigenpairs,
     p_eigenvalue_bound,
     p_polynomial,
-    propagate_labels,
-    regularize,
+)
+from gsp.propagation import (
+    MessageWeights,
+    Regimes,
+    Verification,
+    aggregation_entropy,
+    filter_regimes,
+    frozen_laplacian,
+    message_passing,
+    message_weights,
     verify_proposition1,
 )
+from gsp.regularization import Solution, denoise, inpaint, regularize
+from gsp.restoration import Restoration, restore, select_nodes
 from gsp.spectral import (
     Density,
     Lanczos,
@@ -59,7 +58,7 @@ from gsp.spectral import (
     spectral_bound,
     spectral_density,
 )
-from gsp.timevertex import Restoration, power_spectrum, restore, select_nodes, surrogates
+from gsp.timevertex import power_spectrum, surrogates
 
 __version__ = "0.1.0"
 

@@ -51,7 +51,7 @@ print(gsp.plot.__name__, gsp.datasets.__name__, hasattr(gsp, "torch"))
 
 
 def test_every_public_name_of_the_core_is_at_the_top():
-    for package in (gsp.calculus, gsp.spectral, gsp.nonlinear, gsp.io):
+    for package in (gsp.calculus, gsp.spectral, gsp.io):
         assert set(package.__all__) <= set(gsp.__all__)
 
 

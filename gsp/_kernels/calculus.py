@@ -10,7 +10,7 @@ from gsp._kernels.jit import inlined, kernel
 from gsp._kernels.lanes import load, n_blocks, store, total, zero
 from gsp._kernels.powers import smoothed_powers
 from gsp._kernels.stencil import Stencil, difference_at, run_capacity, run_end, square_differences
-from gsp._typing import Array
+from gsp._util.typing import Array
 
 
 @inlined

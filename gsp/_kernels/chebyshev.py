@@ -14,7 +14,7 @@ from gsp._kernels.layout import empty_like
 from gsp._kernels.products import Csr
 from gsp._kernels.rows import row_product
 from gsp._kernels.threads import over_rows
-from gsp._typing import Array
+from gsp._util.typing import Array
 
 
 def combine(

@@ -19,7 +19,7 @@ import numpy as np
 from gsp._kernels.jit import inlined, kernel
 from gsp._kernels.lanes import load, store, zero
 from gsp._kernels.products import Csr
-from gsp._typing import Array
+from gsp._util.typing import Array
 
 _EPS = float(np.finfo(np.float64).eps)
 _OPERATIONS_PER_CALL = 1e9  # a fraction of a second, after which Ctrl-C is heard

@@ -5,7 +5,7 @@ from heapq import heapify, heappop, heappush
 import numpy as np
 
 from gsp._kernels.jit import inlined, kernel
-from gsp._typing import Array
+from gsp._util.typing import Array
 
 _SWEEPS = 8  # over the nodes, after which their heights have drifted and are measured again
 _WEAKEST_PARTNER = 0.5  # of the closeness of a node's best neighbour

@@ -8,7 +8,7 @@ which Dekker's product gives exactly. The few others are left to the caller.
 import numpy as np
 
 from gsp._kernels.jit import inlined, kernel
-from gsp._typing import Array
+from gsp._util.typing import Array
 
 _ZERO, _NINE, _PLUS, _MINUS, _SMALL_E, _CAPITAL_E = b"09+-eE"
 _POWERS_OF_TEN = np.array([float(10**k) for k in range(23)])  # those that are exact

@@ -3,7 +3,7 @@
 from gsp._kernels.jit import kernel
 from gsp._kernels.lanes import load, n_blocks, store, total, zero
 from gsp._kernels.products import entries
-from gsp._typing import Array
+from gsp._util.typing import Array
 
 
 @kernel

@@ -4,7 +4,7 @@ Edge e has the difference (D x)_e = far_e x[head_e] - near_e x[tail_e].
 """
 
 from gsp._kernels.jit import kernel
-from gsp._typing import Array
+from gsp._util.typing import Array
 
 
 @kernel

@@ -10,7 +10,7 @@ import numpy as np
 from gsp._kernels.jit import inlined, kernel
 from gsp._kernels.lanes import load, prefetch, store
 from gsp._kernels.products import lookahead
-from gsp._typing import Array
+from gsp._util.typing import Array
 
 _GOLDEN = 0.6180339887498949  # its multiples, modulo 1, serve as the random numbers
 _AHEAD = 4  # steps between asking for a node's channels and reading them

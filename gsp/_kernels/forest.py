@@ -15,7 +15,7 @@ import numpy as np
 
 from gsp._kernels.jit import inlined, kernel
 from gsp._kernels.products import entries
-from gsp._typing import Array
+from gsp._util.typing import Array
 
 _NONE = -1
 _TOP, _SLOPE, _SIGN = range(3)  # the parts of a knot in a deque

@@ -10,7 +10,7 @@ from gsp._kernels.jit import kernel
 from gsp._kernels.lanes import load, prefetch, store, zero
 from gsp._kernels.products import entries, lookahead
 from gsp._kernels.rows import row_product
-from gsp._typing import Array
+from gsp._util.typing import Array
 
 
 @kernel

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from gsp._kernels.lanes import CACHE_LINE, LANES
-from gsp._typing import Array
+from gsp._util.typing import Array
 
 
 def empty_like(packed: Array, n_rows: int | None = None) -> Array:

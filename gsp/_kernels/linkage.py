@@ -7,7 +7,7 @@ parent, and a root is its own parent.
 import numpy as np
 
 from gsp._kernels.jit import kernel
-from gsp._typing import Array
+from gsp._util.typing import Array
 
 
 @kernel

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gsp._kernels.jit import kernel
-from gsp._typing import Array
+from gsp._util.typing import Array
 
 _HUB = 4  # a node takes one more partner for each time that it has this many times their edges
 

@@ -30,7 +30,7 @@ from gsp._kernels.products import Csr, entries, lookahead
 from gsp._kernels.quads import QUAD, four, load_quad, quads, store_quad, totals, zero_quad
 from gsp._kernels.stencil import run_capacity, run_end
 from gsp._kernels.threads import over_rows
-from gsp._typing import Array
+from gsp._util.typing import Array
 
 _WINDOW = 4096  # nodes
 _CACHED = 2**17  # numbers in a signal whose rows arrive in time unasked, four at once

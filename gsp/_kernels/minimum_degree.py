@@ -10,7 +10,7 @@ are merged, and the one that is left has the *weight* of all.
 import numpy as np
 
 from gsp._kernels.jit import inlined, kernel
-from gsp._typing import Array
+from gsp._util.typing import Array
 
 _NONE = -1
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from gsp._kernels.jit import inlined, kernel
 from gsp._kernels.lanes import LANES, load, store, total, zero, zero_within
-from gsp._typing import Array
+from gsp._util.typing import Array
 
 _MOST_DEPTH = 64  # of a balanced tree
 

@@ -14,7 +14,7 @@ import heapq
 import numpy as np
 
 from gsp._kernels.jit import inlined, kernel
-from gsp._typing import Array
+from gsp._util.typing import Array
 
 _LEAST_REMAINDER = 1e-9  # of a cluster's mass: what a move leaves must be more than rounding
 _DRIFT = 0.05  # by which a move may have become worse, and still keep its place in the queue

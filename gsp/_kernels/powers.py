@@ -8,7 +8,7 @@ from numba.extending import overload
 from numba.np.numpy_support import as_dtype
 
 from gsp._kernels.jit import kernel
-from gsp._typing import Array
+from gsp._util.typing import Array
 
 
 @kernel

@@ -8,7 +8,7 @@ from gsp._kernels.jit import inlined, kernel
 from gsp._kernels.lanes import load, n_blocks, prefetch, store, total, zero
 from gsp._kernels.layout import empty_like, pack, unpack
 from gsp._kernels.threads import over_rows
-from gsp._typing import Array
+from gsp._util.typing import Array
 
 _LOOKAHEAD = 16  # entries between asking for a neighbour's row and reading it
 _CACHED = 2**16  # numbers in a signal that stays in cache unasked

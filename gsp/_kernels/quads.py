@@ -14,7 +14,7 @@ from numba.extending import intrinsic
 
 from gsp._kernels.jit import inlined
 from gsp._kernels.lanes import LANES, Lanes
-from gsp._typing import Array
+from gsp._util.typing import Array
 
 QUAD = 4
 

@@ -5,7 +5,7 @@ import numpy as np
 from gsp._kernels.jit import inlined
 from gsp._kernels.lanes import load, prefetch, zero
 from gsp._kernels.products import lookahead
-from gsp._typing import Array
+from gsp._util.typing import Array
 
 _STREAM_AHEAD = 256  # entries: left to itself, the processor fetches the matrix too late
 _LINE = 8  # entries of float64 in a cache line

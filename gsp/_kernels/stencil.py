@@ -12,7 +12,7 @@ import numpy as np
 from gsp._kernels.jit import inlined
 from gsp._kernels.lanes import load, n_blocks, prefetch, total, zero_within
 from gsp._kernels.products import lookahead
-from gsp._typing import Array
+from gsp._util.typing import Array
 
 _RUN = 256  # entries
 

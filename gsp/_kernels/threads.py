@@ -17,9 +17,9 @@ from typing import Any
 
 import numpy as np
 
-from gsp._checks import check_count
 from gsp._kernels.lanes import LANES
-from gsp._typing import Array
+from gsp._util.checks import check_count
+from gsp._util.typing import Array
 
 _LEAST_WORK = 50_000  # entries times blocks: a smaller share does not repay waking a thread
 

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from gsp._kernels.jit import inlined, kernel
-from gsp._typing import Array
+from gsp._util.typing import Array
 
 
 @kernel

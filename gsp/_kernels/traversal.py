@@ -5,7 +5,7 @@ import numpy as np
 from gsp._kernels.jit import kernel
 from gsp._kernels.lanes import prefetch
 from gsp._kernels.products import entries
-from gsp._typing import Array
+from gsp._util.typing import Array
 
 _AHEAD = 8  # places in the queue between asking for a node's row and reading it
 

@@ -16,7 +16,7 @@ from gsp._kernels.lanes import load, n_blocks, prefetch, store, zero
 from gsp._kernels.layout import empty_like
 from gsp._kernels.products import Csr, entries, lookahead
 from gsp._kernels.threads import over_rows
-from gsp._typing import Array
+from gsp._util.typing import Array
 
 _GROUP = 4  # blocks
 

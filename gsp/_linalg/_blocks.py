@@ -8,8 +8,8 @@ from gsp._kernels.lanes import LANES
 from gsp._kernels.layout import empty_like
 from gsp._kernels.permutation import gather, scatter
 from gsp._linalg._krylov import LinearMap
-from gsp._progress import progress
-from gsp._typing import Array
+from gsp._util.progress import progress
+from gsp._util.typing import Array
 
 _FEW_CHANNELS = 3  # up to here, one at a time is quicker than a block with idle lanes
 

@@ -14,8 +14,8 @@ from gsp._kernels.layout import empty_like, pack
 from gsp._kernels.permutation import scatter
 from gsp._linalg._blocks import channel_blocks, gathered
 from gsp._linalg._orderings import Reordered
-from gsp._progress import progress
-from gsp._typing import Array
+from gsp._util.progress import progress
+from gsp._util.typing import Array
 
 
 def apply_each_series(

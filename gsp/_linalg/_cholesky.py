@@ -6,13 +6,13 @@ import scipy.sparse as sp
 
 from gsp._kernels.cholesky import Factor, Tree
 from gsp._kernels.minimum_degree import minimum_degree_order
-from gsp._limits import memory_budget
 from gsp._linalg._blocks import in_order
 from gsp._linalg._krylov import LinearMap
 from gsp._linalg._orderings import hubs
 from gsp._linalg._patterns import on_kernels, permuted
-from gsp._progress import progress
-from gsp._typing import Array
+from gsp._util.limits import memory_budget
+from gsp._util.progress import progress
+from gsp._util.typing import Array
 
 _BYTES_PER_ENTRY = 24  # a value and an index, and as much again for the solver's vectors
 _MOST_FILL = 50  # entries of the factor per entry of the matrix: memory stays linear in the graph

@@ -5,7 +5,7 @@ import numpy as np
 from gsp._kernels import elimination
 from gsp._linalg._krylov import LinearMap
 from gsp._linalg._system import EdgeList, LaplacianSystem
-from gsp._typing import Array
+from gsp._util.typing import Array
 
 _WEAK = 20  # edges that add up to this many times a node's ground are cheaper to iterate over
 _ENTRIES_PER_EDGE = 4  # the factor has O(edges · log nodes) entries, but in practice 2 to 4 an edge

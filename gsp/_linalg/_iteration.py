@@ -11,8 +11,8 @@ from gsp._kernels import laplacian as kernels
 from gsp._kernels.layout import empty_like
 from gsp._kernels.products import Csr
 from gsp._linalg._krylov import LinearMap
-from gsp._progress import progress
-from gsp._typing import Array
+from gsp._util.progress import progress
+from gsp._util.typing import Array
 
 _MOST_ITERATIONS = 2000  # the choice of the preconditioner aims at a few hundred at most
 

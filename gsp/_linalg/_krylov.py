@@ -5,7 +5,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from gsp._typing import Array
+from gsp._util.typing import Array
 
 LinearMap: TypeAlias = Callable[[Array], Array]
 

@@ -15,8 +15,8 @@ from scipy.sparse.linalg import LinearOperator
 
 from gsp._kernels.products import Csr
 from gsp._linalg._krylov import LinearMap
-from gsp._progress import progress
-from gsp._typing import Array
+from gsp._util.progress import progress
+from gsp._util.typing import Array
 
 _BREAKDOWN = 1e-14  # a coupling below this share of ‖A‖ is rounding: the Krylov space has ended
 _ASYMMETRY = 1e-4  # relative to ‖A‖: far above the rounding of an operator that works in float32

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from gsp._kernels.products import Csr, unsigned
 from gsp._kernels.traversal import breadth_first
 from gsp._linalg._patterns import on_kernels, permuted
-from gsp._typing import Array
+from gsp._util.typing import Array
 
 _WINDOW = 4096  # rows that may be shuffled without leaving the cache
 _LONG_ROW = 255  # the end of a longer row costs little, whether it is predicted or not

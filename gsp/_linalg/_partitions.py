@@ -6,7 +6,7 @@ from itertools import cycle
 import numpy as np
 import scipy.sparse as sp
 
-from gsp._typing import Array
+from gsp._util.typing import Array
 
 _TOTAL = 2**29  # METIS adds its weights as integers, which may have only 32 bits
 # METIS prints a complaint if a bisection leaves one side empty. A very heavy node can cause that,

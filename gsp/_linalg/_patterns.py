@@ -4,7 +4,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from gsp._kernels.products import Csr
-from gsp._typing import Array
+from gsp._util.typing import Array
 
 
 def rows_of_entries(indptr: Array) -> Array:

@@ -15,7 +15,7 @@ from gsp._linalg._krylov import LinearMap
 from gsp._linalg._orderings import is_narrow, local_order
 from gsp._linalg._patterns import on_kernels
 from gsp._linalg._system import LaplacianRows, LaplacianSystem
-from gsp._typing import Array
+from gsp._util.typing import Array
 
 EXACT = 0.0  # the rtol that only a factor meets
 ROUGH = 1.0  # the rtol of a preconditioner, which need be right only within a small factor

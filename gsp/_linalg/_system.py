@@ -13,7 +13,7 @@ from gsp._kernels.layout import empty_like, pack
 from gsp._kernels.permutation import restrict
 from gsp._linalg._blocks import channel_blocks
 from gsp._linalg._patterns import on_kernels, rows_of_entries
-from gsp._typing import Array
+from gsp._util.typing import Array
 
 
 @dataclass(frozen=True, eq=False)

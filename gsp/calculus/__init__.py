@@ -2,6 +2,14 @@
 
 from gsp.calculus import _fused
 from gsp.calculus._cotangent import Areas as Areas
+from gsp.calculus._edges import LEAST_CAPACITY as LEAST_CAPACITY
+from gsp.calculus._edges import Edges as Edges
+from gsp.calculus._edges import check_solver_p as check_solver_p
+from gsp.calculus._edges import conjugate as conjugate
+from gsp.calculus._edges import cut_exponent as cut_exponent
+from gsp.calculus._edges import dots as dots
+from gsp.calculus._edges import log_cut_weights as log_cut_weights
+from gsp.calculus._edges import phi as phi
 from gsp.calculus._forms import Matrix as Matrix
 from gsp.calculus._forms import blocks_of as blocks_of
 from gsp.calculus._forms import eigenvalue_ceiling as eigenvalue_ceiling
@@ -13,6 +21,7 @@ from gsp.calculus._forms import n_entries as n_entries
 from gsp.calculus._forms import root_masses as root_masses
 from gsp.calculus._fused import least_gradient as least_gradient
 from gsp.calculus._fused import unit_of as unit_of
+from gsp.calculus._linkage import Hierarchy as Hierarchy
 from gsp.calculus._low_rank import SparseMinusRankTwo as SparseMinusRankTwo
 from gsp.calculus._matrices import affinity, laplacian
 from gsp.calculus._normalization import check_normalization as check_normalization
@@ -28,6 +37,9 @@ from gsp.calculus._normalization import stencil_of as stencil_of
 from gsp.calculus._normalization import symmetric_form as symmetric_form
 from gsp.calculus._operators import check_flow_shape as check_flow_shape
 from gsp.calculus._operators import divergence, gradient, local_variation, p_laplacian, variation
+from gsp.calculus._smoothing import Linearization as Linearization
+from gsp.calculus._smoothing import line_search as line_search
+from gsp.calculus._smoothing import secant_slopes as secant_slopes
 from gsp.calculus._symmetric_operator import Operator
 from gsp.calculus._symmetric_operator import couplings as couplings
 

@@ -9,9 +9,9 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.linalg import LinearOperator, bicgstab, splu
 
-from gsp._limits import warn
-from gsp._progress import progress
-from gsp._typing import Array
+from gsp._util.limits import warn
+from gsp._util.progress import progress
+from gsp._util.typing import Array
 from gsp.calculus._low_rank import SparseMinusRankTwo
 from gsp.calculus._matrices import signed_laplacian
 

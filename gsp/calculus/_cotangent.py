@@ -10,9 +10,9 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 import scipy.sparse as sp
 
-from gsp._checks import finite_array
-from gsp._limits import warn
-from gsp._typing import Array
+from gsp._util.checks import finite_array
+from gsp._util.limits import warn
+from gsp._util.typing import Array
 
 Areas: TypeAlias = Literal["barycentric", "voronoi"]
 

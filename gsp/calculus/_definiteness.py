@@ -6,8 +6,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from gsp._linalg import gauss_rule, on_kernels, recurrence
-from gsp._progress import progress
-from gsp._typing import Array, Node
+from gsp._util.progress import progress
+from gsp._util.typing import Array, Node
 from gsp.calculus._matrices import scaled
 from gsp.graphs import directed_pair
 

@@ -6,9 +6,9 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.linalg import LinearOperator
 
-from gsp._limits import check_memory
 from gsp._linalg import on_kernels
-from gsp._typing import Array
+from gsp._util.limits import check_memory
+from gsp._util.typing import Array
 from gsp.calculus._matrices import scaled
 
 

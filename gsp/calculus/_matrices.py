@@ -3,8 +3,8 @@
 import numpy as np
 import scipy.sparse as sp
 
-from gsp._checks import ignoring_underflow
-from gsp._typing import Array, Normalization
+from gsp._util.checks import ignoring_underflow
+from gsp._util.typing import Array, Normalization
 from gsp.calculus._normalization import check_normalization, node_measure, node_scaling
 from gsp.graphs import Graph, check_graph, entry_rows
 

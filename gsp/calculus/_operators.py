@@ -5,8 +5,8 @@ from typing import Literal, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gsp._checks import check_no_overflow, check_p, finite_array, ignoring_underflow
-from gsp._typing import Array, Normalization, Signal
+from gsp._util.checks import check_no_overflow, check_p, finite_array, ignoring_underflow
+from gsp._util.typing import Array, Normalization, Signal
 from gsp.calculus import _fused
 from gsp.calculus._normalization import check_normalization
 from gsp.graphs import Graph, as_signal, check_graph

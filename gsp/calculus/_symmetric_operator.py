@@ -9,9 +9,9 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
-from gsp._checks import check_choice, check_no_overflow, check_number, ignoring_underflow
-from gsp._display import card
-from gsp._typing import Array, Node, Normalization, Signal
+from gsp._util.checks import check_choice, check_no_overflow, check_number, ignoring_underflow
+from gsp._util.display import card
+from gsp._util.typing import Array, Node, Normalization, Signal
 from gsp.calculus._chung import TELEPORT, chung_laplacian, is_strongly_connected
 from gsp.calculus._cotangent import Areas, checked_mesh, stiffness_and_mass
 from gsp.calculus._definiteness import finite_matrix, semi_definite, symmetric

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from gsp._errors import Option, OptionError
+from gsp._util.errors import Option, OptionError
 
 _GREEK = "GREEK SMALL LETTER "
 

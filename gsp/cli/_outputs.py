@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from itertools import combinations
 from pathlib import Path
 
-from gsp._files import check_writable
+from gsp._util.files import check_writable
 
 _NOT_TEXT = (".xlsx", ".xls", ".ods", ".parquet", ".zip")
 

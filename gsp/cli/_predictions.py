@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, softmax
 
-from gsp._typing import Array
+from gsp._util.typing import Array
 from gsp.graphs import Graph
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from gsp import datasets
-from gsp._errors import Option, OptionError
+from gsp._util.errors import Option, OptionError
 from gsp.cli._console import as_flag
 from gsp.io import FORMATS
 

@@ -2,5 +2,6 @@
 
 from gsp.clustering._clusters import cluster
 from gsp.clustering._embedding import embed
+from gsp.clustering._labels import propagate_labels
 
-__all__ = ["cluster", "embed"]
+__all__ = ["cluster", "embed", "propagate_labels"]

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from gsp._checks import check_count, ignoring_underflow
-from gsp._limits import warn
-from gsp._typing import Array, Normalization, Rng
-from gsp.calculus import check_normalization, meaning_of, node_measure
+from gsp._util.checks import check_count, ignoring_underflow
+from gsp._util.limits import warn
+from gsp._util.typing import Array, Normalization, Rng
+from gsp.calculus import check_normalization, check_solver_p, meaning_of, node_measure
 from gsp.clustering._embedding import FEW, OUTLIER_REMEDY
 from gsp.clustering._refinement import refined
 from gsp.graphs import Graph, check_graph, component_labels, components_of, counted, node_index
-from gsp.nonlinear import bisect, check_solver_p
+from gsp.p_spectrum import bisect
 from gsp.spectral import eigenpairs
 
 _FAR = 1e4  # times the typical length: the square of more would cost k-means half its digits

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from gsp._checks import check_count, ignoring_underflow
-from gsp._limits import warn
-from gsp._typing import Array, Normalization
+from gsp._util.checks import check_count, ignoring_underflow
+from gsp._util.limits import warn
+from gsp._util.typing import Array, Normalization
 from gsp.calculus import Operator, blocks_of, form_of, root_masses
 from gsp.graphs import Graph, check_domain, counted, domain_index
 from gsp.spectral import Spectrum, eigenpairs

@@ -13,8 +13,8 @@ import scipy.sparse as sp
 
 from gsp._kernels.partition import aggregate, move_nodes
 from gsp._linalg import metis_partitions, rows_of_entries
-from gsp._progress import progress
-from gsp._typing import Array, Normalization
+from gsp._util.progress import progress
+from gsp._util.typing import Array, Normalization
 from gsp.calculus import meaning_of, symmetric_form
 from gsp.graphs import Graph, components_of
 

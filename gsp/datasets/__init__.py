@@ -1,6 +1,6 @@
 """Graphs with features and labels, and ways to split them."""
 
-from gsp._pickles import publish as _publish
+from gsp._util.pickles import publish as _publish
 from gsp.datasets._archives import geom_gcn_arcs as geom_gcn_arcs
 from gsp.datasets._catalogue import load, names
 from gsp.datasets._collections import GraphDataset

@@ -1,6 +1,6 @@
 """Data sets by name."""
 
-from gsp._checks import check_choice
+from gsp._util.checks import check_choice
 from gsp.datasets._archives import geom_gcn, platonov, shchur
 from gsp.datasets._builtin import digits, karate, les_miserables
 from gsp.datasets._download import needs_download

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from gsp._checks import real_array
-from gsp._typing import Array
+from gsp._util.checks import real_array
+from gsp._util.typing import Array
 from gsp.datasets._labels import matching_rows, row_labels, values_of
 from gsp.graphs import (
     Graph,

@@ -14,8 +14,8 @@ from typing import Any
 
 import pooch
 
-from gsp._files import check_writable
-from gsp._progress import is_watched
+from gsp._util.files import check_writable
+from gsp._util.progress import is_watched
 
 _TIMEOUT = 30  # seconds of silence from the server
 _PAUSES = (1, 3)  # seconds before the second attempt, and the third

@@ -1,6 +1,6 @@
 """The one reading of the public data sets' edge lists."""
 
-from gsp._typing import Array
+from gsp._util.typing import Array
 from gsp.graphs import Graph
 
 

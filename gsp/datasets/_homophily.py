@@ -4,8 +4,8 @@ from typing import Literal
 
 import numpy as np
 
-from gsp._checks import check_choice
-from gsp._typing import Array, Signal
+from gsp._util.checks import check_choice
+from gsp._util.typing import Array, Signal
 from gsp.datasets._labels import UNLABELLED
 from gsp.datasets._values import NodeDataset
 from gsp.graphs import Graph, entry_rows

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from gsp._limits import warn
-from gsp._typing import Array, Node
+from gsp._util.limits import warn
+from gsp._util.typing import Array, Node
 from gsp.graphs import Graph, as_signal, is_missing, is_table, labelled, name_nodes, plain_ids
 
 UNLABELLED = -1

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from gsp._errors import Option, OptionError, remedy
-from gsp._extras import require
-from gsp._progress import progress
-from gsp._typing import Array
+from gsp._util.errors import Option, OptionError, remedy
+from gsp._util.extras import require
+from gsp._util.progress import progress
+from gsp._util.typing import Array
 from gsp.datasets._collections import GraphDataset
 from gsp.datasets._download import data_folder, fetch
 from gsp.graphs import Graph, unchecked_graph

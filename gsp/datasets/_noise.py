@@ -3,8 +3,8 @@
 import numpy as np
 import scipy.sparse as sp
 
-from gsp._checks import check_number
-from gsp._typing import Array, Rng
+from gsp._util.checks import check_number
+from gsp._util.typing import Array, Rng
 from gsp.graphs import Graph, check_graph
 
 

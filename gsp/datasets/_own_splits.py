@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gsp._typing import Array
+from gsp._util.typing import Array
 from gsp.datasets._collections import GraphDataset
 from gsp.datasets._labels import row_labels, values_of
 from gsp.datasets._values import NodeDataset, Split, aligned_split

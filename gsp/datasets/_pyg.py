@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from gsp._errors import AsymmetryError
-from gsp._typing import Array
+from gsp._util.errors import AsymmetryError
+from gsp._util.typing import Array
 from gsp.datasets._collections import GraphDataset
 from gsp.datasets._values import NodeDataset, Split
 from gsp.graphs import Graph

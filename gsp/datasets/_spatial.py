@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from gsp._typing import Array
+from gsp._util.typing import Array
 from gsp.datasets._download import fetch
 from gsp.datasets._edges import simple_graph
 from gsp.datasets._values import NodeDataset

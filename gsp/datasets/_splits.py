@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from gsp._checks import check_choice, check_count, check_number
-from gsp._limits import warn
-from gsp._typing import Array, Rng
+from gsp._util.checks import check_choice, check_count, check_number
+from gsp._util.limits import warn
+from gsp._util.typing import Array, Rng
 from gsp.datasets._labels import is_labelled
 from gsp.datasets._pyg import as_node_dataset, is_many_graphs
 from gsp.datasets._values import NodeDataset, Split

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from gsp._checks import check_count, check_number
-from gsp._limits import check_memory
-from gsp._typing import Array, Rng
+from gsp._util.checks import check_count, check_number
+from gsp._util.limits import check_memory
+from gsp._util.typing import Array, Rng
 from gsp.datasets._values import NodeDataset
 from gsp.graphs import Graph
 

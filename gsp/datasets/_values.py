@@ -7,8 +7,8 @@ from typing import Any, ClassVar
 import numpy as np
 import scipy.sparse as sp
 
-from gsp._checks import checked_coo
-from gsp._typing import Array, Node
+from gsp._util.checks import checked_coo
+from gsp._util.typing import Array, Node
 from gsp.datasets._labels import (
     UNLABELLED,
     as_labels,

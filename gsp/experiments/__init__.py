@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from gsp._pickles import publish as _publish
+from gsp._util.pickles import publish as _publish
 from gsp.experiments._catalogue import EXPERIMENTS as EXPERIMENTS
 from gsp.experiments._catalogue import names
 from gsp.experiments._model import Model

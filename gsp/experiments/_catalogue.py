@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
-from gsp._checks import check_choice
+from gsp._util.checks import check_choice
 from gsp.datasets import HOMOPHILIC
 from gsp.experiments._model import Model
 from gsp.experiments._own import OwnTask, is_data, own_task, parted

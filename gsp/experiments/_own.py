@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from gsp._checks import check_choice
+from gsp._util.checks import check_choice
 from gsp.datasets import NodeDataset, as_node_dataset, check_split, is_labelled
 from gsp.experiments._task import SCORES, NodeTask
 

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn.functional import linear
 from torch.overrides import TorchFunctionMode
 
-from gsp._extras import require
+from gsp._util.extras import require
 from gsp.calculus import affinity
 from gsp.graphs import entry_rows
 from gsp.torch import Pattern, Sparse, TensorGraph, as_features, as_matrix, per_weights

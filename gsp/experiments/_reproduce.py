@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from gsp._checks import check_count
-from gsp._files import check_writable
-from gsp._limits import check_memory, warn
+from gsp._util.checks import check_count
+from gsp._util.files import check_writable
+from gsp._util.limits import check_memory, warn
 from gsp.experiments._catalogue import EXPERIMENTS, Experiment, find
 from gsp.experiments._model import Model
 from gsp.experiments._own import OWN

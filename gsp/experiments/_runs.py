@@ -7,8 +7,8 @@ from typing import Any
 
 from sklearn.preprocessing import normalize
 
-from gsp._checks import check_count
-from gsp._limits import check_memory
+from gsp._util.checks import check_count
+from gsp._util.limits import check_memory
 from gsp.datasets import GraphDataset, NodeDataset, Split
 from gsp.experiments._model import Model
 from gsp.experiments._settings import Row, Settings, model_of

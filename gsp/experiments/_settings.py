@@ -12,8 +12,8 @@ from typing import Any, TypeAlias
 
 import tomli_w
 
-from gsp._checks import check_choice
-from gsp._files import write_text
+from gsp._util.checks import check_choice
+from gsp._util.files import write_text
 from gsp.experiments._model import Model
 from gsp.experiments._task import MoleculeTask, NodeTask, Task
 

@@ -12,8 +12,8 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from gsp import datasets
-from gsp._extras import require
-from gsp._typing import Array
+from gsp._util.extras import require
+from gsp._util.typing import Array
 from gsp.datasets import UNLABELLED, GraphDataset, NodeDataset, Split, needs_download
 
 _QUICK_SIZE = 200  # nodes of a block model, or molecules

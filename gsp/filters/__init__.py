@@ -3,7 +3,7 @@
 A response is any function of an array of eigenvalues, and a bank is a sequence of responses.
 """
 
-from gsp._pickles import publish as _publish
+from gsp._util.pickles import publish as _publish
 from gsp.filters._apply import apply_bank, apply_filter, heat_kernel_signature, invert_bank
 from gsp.filters._banks import bank_member as bank_member
 from gsp.filters._banks import itersine, mexican_hat, meyer

@@ -5,9 +5,9 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from gsp._checks import finite_array, ignoring_underflow
-from gsp._limits import check_memory, warn
-from gsp._typing import Array, Normalization, Signal
+from gsp._util.checks import finite_array, ignoring_underflow
+from gsp._util.limits import check_memory, warn
+from gsp._util.typing import Array, Normalization, Signal
 from gsp.calculus import Operator, form_of
 from gsp.filters._frames import Frame, check_bank
 from gsp.filters._plan import Method, Plan, Request

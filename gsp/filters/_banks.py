@@ -6,8 +6,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from gsp._checks import check_count, check_number
-from gsp._typing import Array
+from gsp._util.checks import check_count, check_number
+from gsp._util.typing import Array
 from gsp.filters._responses import Named
 from gsp.spectral import Response
 

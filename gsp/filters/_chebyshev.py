@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gsp._linalg import Reordered, apply_each_series, series_diagonals, sum_of_series
-from gsp._progress import progress
-from gsp._typing import Array
+from gsp._util.progress import progress
+from gsp._util.typing import Array
 from gsp.calculus import SparseMinusRankTwo
 
 _IMPULSES = 16  # that the plain recurrence filters together

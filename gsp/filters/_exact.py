@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gsp._limits import check_memory
-from gsp._typing import Array, Normalization
+from gsp._util.limits import check_memory
+from gsp._util.typing import Array, Normalization
 from gsp.calculus import Operator, blocks_of, matrix_of
 from gsp.filters._responses import cutoffs_of
 from gsp.filters._series import SAMPLES, sample_points

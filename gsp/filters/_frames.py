@@ -9,8 +9,8 @@ from typing import Self
 
 import numpy as np
 
-from gsp._checks import check_number, ignoring_underflow
-from gsp._typing import Array, Normalization
+from gsp._util.checks import check_number, ignoring_underflow
+from gsp._util.typing import Array, Normalization
 from gsp.calculus import Operator, form_of
 from gsp.filters._responses import Named, cutoffs_of, jumps_of
 from gsp.filters._series import SAMPLES, sample_points

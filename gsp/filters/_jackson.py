@@ -5,8 +5,8 @@ from functools import partial
 import numpy as np
 from numpy.polynomial.chebyshev import chebval
 
-from gsp._checks import ignoring_underflow
-from gsp._typing import Array
+from gsp._util.checks import ignoring_underflow
+from gsp._util.typing import Array
 from gsp.filters._responses import Named
 from gsp.filters._series import chebyshev_coefficients
 from gsp.spectral import Response

@@ -17,8 +17,8 @@ from scipy.linalg.blas import dnrm2
 
 from gsp._kernels.products import Csr
 from gsp._linalg import Reordered, Step, diagonalize, recurrence
-from gsp._progress import progress
-from gsp._typing import Array
+from gsp._util.progress import progress
+from gsp._util.typing import Array
 from gsp.filters._responses import jumps_of
 from gsp.filters._series import SAMPLES, Series, sample_points
 from gsp.spectral import Response, gains

@@ -11,8 +11,8 @@ which brings in the derivatives of the polynomial's error.
 
 import numpy as np
 
-from gsp._limits import warn
-from gsp._typing import Array
+from gsp._util.limits import warn
+from gsp._util.typing import Array
 from gsp.calculus import Operator, light_nodes, matrix_of, root_masses
 from gsp.filters._chebyshev import Recurrence
 from gsp.filters._exact import decomposition, gains_at

@@ -7,9 +7,9 @@ from typing import Literal, Self, TypeAlias, get_args
 import numpy as np
 from scipy.linalg import norm
 
-from gsp._checks import check_choice, check_number
-from gsp._limits import warn
-from gsp._typing import Array, Normalization
+from gsp._util.checks import check_choice, check_number
+from gsp._util.limits import warn
+from gsp._util.typing import Array, Normalization
 from gsp.calculus import Operator
 from gsp.filters import _exact, _lanczos
 from gsp.filters._chebyshev import Recurrence

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.polynomial.polynomial import polyval
 from numpy.typing import ArrayLike
 
-from gsp._checks import check_count, check_number, finite_array, ignoring_underflow, real_array
-from gsp._typing import Array
+from gsp._util.checks import check_count, check_number, finite_array, ignoring_underflow, real_array
+from gsp._util.typing import Array
 from gsp.spectral import Response
 
 _EDGE = 1e-10  # widens a band, so that rounding cannot split an eigenspace that lies on its edge

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gsp._checks import check_count, check_number, ignoring_underflow
-from gsp._typing import Array
+from gsp._util.checks import check_count, check_number, ignoring_underflow
+from gsp._util.typing import Array
 from gsp.filters._responses import jumps_of
 from gsp.spectral import Response, gains
 

@@ -9,8 +9,8 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from gsp._limits import check_memory
-from gsp._typing import Array, Normalization
+from gsp._util.limits import check_memory
+from gsp._util.typing import Array, Normalization
 from gsp.calculus import Operator, form_of, measure_of
 from gsp.filters._frames import Frame
 from gsp.filters._light_nodes import filtered_at, judge_nodes, unvouched

@@ -4,8 +4,8 @@ from functools import partial
 
 import numpy as np
 
-from gsp._checks import check_number
-from gsp._typing import Array
+from gsp._util.checks import check_number
+from gsp._util.typing import Array
 from gsp.filters._responses import Named, cutoffs_of, jumps_of
 from gsp.spectral import Response, gains
 

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from gsp._checks import check_count, ignoring_underflow
-from gsp._limits import check_memory
-from gsp._typing import Array, Normalization, Signal
+from gsp._util.checks import check_count, ignoring_underflow
+from gsp._util.limits import check_memory
+from gsp._util.typing import Array, Normalization, Signal
 from gsp.calculus import Operator
 from gsp.filters._plan import Request
 from gsp.filters._transform import analyse

@@ -1,6 +1,6 @@
 """The immutable `Graph`, and ways to build one."""
 
-from gsp._pickles import publish as _publish
+from gsp._util.pickles import publish as _publish
 from gsp.graphs._adjacency import Symmetrize as Symmetrize
 from gsp.graphs._adjacency import arcs as arcs
 from gsp.graphs._adjacency import directed_pair as directed_pair

@@ -6,10 +6,10 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 import scipy.sparse as sp
 
-from gsp._checks import check_choice, checked_coo, real_array, unmatched_pair
-from gsp._errors import AsymmetryError, Option
-from gsp._limits import check_memory
-from gsp._typing import Array, Node
+from gsp._util.checks import check_choice, checked_coo, real_array, unmatched_pair
+from gsp._util.errors import AsymmetryError, Option
+from gsp._util.limits import check_memory
+from gsp._util.typing import Array, Node
 from gsp.graphs._domain import Domain
 from gsp.graphs._nodes import NodeIndex, distinct_ids, is_table, labelled, name_nodes, plain_ids
 

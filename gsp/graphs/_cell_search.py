@@ -14,8 +14,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from gsp._kernels import neighbours as kernels
-from gsp._progress import progress
-from gsp._typing import Array
+from gsp._util.progress import progress
+from gsp._util.typing import Array
 from gsp.graphs._neighbours import (
     check_pairs,
     exact_distances,

@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from gsp._linalg import breadth_first_order
-from gsp._typing import Array
+from gsp._util.typing import Array
 
 
 class Components(NamedTuple):

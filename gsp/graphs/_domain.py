@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gsp._typing import Array, Node, Signal
+from gsp._util.typing import Array, Node, Signal
 from gsp.graphs._nodes import NodeIndex, counted, is_table, labelled
 
 if TYPE_CHECKING:

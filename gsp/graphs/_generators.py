@@ -4,8 +4,8 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
-from gsp._checks import check_count, check_number
-from gsp._typing import Array, Rng
+from gsp._util.checks import check_count, check_number
+from gsp._util.typing import Array, Rng
 from gsp.graphs._adjacency import check_size
 from gsp.graphs._graph import Graph
 

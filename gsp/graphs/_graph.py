@@ -9,15 +9,15 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
-from gsp._checks import (
+from gsp._linalg import permuted, rows_of_entries
+from gsp._util.checks import (
     check_count,
     check_no_overflow,
     check_number,
     ignoring_underflow,
 )
-from gsp._display import card
-from gsp._linalg import permuted, rows_of_entries
-from gsp._typing import Array, Node, Rng, Signal
+from gsp._util.display import card
+from gsp._util.typing import Array, Node, Rng, Signal
 from gsp.graphs._adjacency import (
     Symmetrize,
     arcs,

@@ -18,11 +18,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from gsp._checks import check_count, check_number, ignoring_underflow, real_array
-from gsp._limits import warn
 from gsp._linalg import EdgeList, conjugate_gradients
-from gsp._progress import progress
-from gsp._typing import Array
+from gsp._util.checks import check_count, check_number, ignoring_underflow, real_array
+from gsp._util.limits import warn
+from gsp._util.progress import progress
+from gsp._util.typing import Array
 from gsp.graphs._graph import Graph
 from gsp.graphs._neighbours import neighbour_distances
 from gsp.graphs._nodes import NodeIndex, distinct_ids, is_table, labelled

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from gsp._limits import check_memory
-from gsp._typing import Array
+from gsp._util.limits import check_memory
+from gsp._util.typing import Array
 from gsp.graphs._adjacency import BYTES_PER_EDGE
 from gsp.graphs._tree_search import as_matrix, nearest_in_tree, suits_batches, without_selves
 

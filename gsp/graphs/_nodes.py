@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from gsp._checks import real_array
-from gsp._typing import Array, Node, Signal
+from gsp._util.checks import real_array
+from gsp._util.typing import Array, Node, Signal
 
 
 class NodeIndex:

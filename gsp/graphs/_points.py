@@ -5,11 +5,11 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 import scipy.sparse as sp
 
-from gsp._checks import check_choice, check_count, check_number, checked_coo, finite_array
-from gsp._errors import Option, OptionError
-from gsp._limits import check_memory
 from gsp._linalg import rows_of_entries
-from gsp._typing import Array, Rng
+from gsp._util.checks import check_choice, check_count, check_number, checked_coo, finite_array
+from gsp._util.errors import Option, OptionError
+from gsp._util.limits import check_memory
+from gsp._util.typing import Array, Rng
 from gsp.graphs._cell_search import approximate_distances
 from gsp.graphs._neighbours import neighbour_distances
 

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 import scipy.sparse as sp
 
-from gsp._checks import check_choice, ignoring_underflow
+from gsp._util.checks import check_choice, ignoring_underflow
 from gsp.graphs._adjacency import check_size
 from gsp.graphs._graph import Graph, check_graph
 

@@ -9,8 +9,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from gsp._kernels import neighbours as kernels
-from gsp._progress import progress
-from gsp._typing import Array
+from gsp._util.progress import progress
+from gsp._util.typing import Array
 
 _FEWEST_POINTS = 2000  # fewer do not repay loading a kernel
 _MOST_NEIGHBOURS = 200  # the lists are kept sorted, where scikit-learn has a heap

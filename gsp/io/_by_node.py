@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gsp._errors import Option, OptionError, Remedy, remedy
-from gsp._typing import Array
+from gsp._util.errors import Option, OptionError, Remedy, remedy
+from gsp._util.typing import Array
 from gsp.graphs import name_nodes
 from gsp.io._delimited import read_table
 from gsp.io._ids import Matcher, as_integer

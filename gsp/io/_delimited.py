@@ -12,8 +12,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from gsp._errors import Option, OptionError, remedy
-from gsp._typing import Array
+from gsp._util.errors import Option, OptionError, remedy
+from gsp._util.typing import Array
 from gsp.graphs import counted, name_nodes
 from gsp.io._numbers import is_number, is_text
 from gsp.io._table import Dialect, Row, Table

@@ -7,9 +7,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from gsp._checks import check_choice
-from gsp._errors import Option, OptionError, remedy
-from gsp._typing import Array, Node
+from gsp._util.checks import check_choice
+from gsp._util.errors import Option, OptionError, remedy
+from gsp._util.typing import Array, Node
 from gsp.graphs import Graph, Symmetrize, arcs, distinct_ids, name_nodes
 from gsp.io._delimited import read_table
 from gsp.io._ids import Matcher, protect, typed_ids, warn_of_strays, warn_of_twins

@@ -8,8 +8,8 @@ from functools import cached_property
 
 import numpy as np
 
-from gsp._limits import warn
-from gsp._typing import Array, Node
+from gsp._util.limits import warn
+from gsp._util.typing import Array, Node
 from gsp.graphs import name_nodes
 from gsp.io._numbers import is_gap
 from gsp.io.cells import Cells

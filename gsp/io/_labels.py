@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gsp._errors import Option, OptionError, remedy
-from gsp._typing import Array
+from gsp._util.errors import Option, OptionError, remedy
+from gsp._util.typing import Array
 from gsp.graphs import Graph, check_graph
 from gsp.io._by_node import columns_beside, find_id_column, node_rows, read_node_table
 from gsp.io._ids import Matcher, typed_ids, warn_of_twins

@@ -8,9 +8,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from gsp._errors import Option, OptionError, remedy
-from gsp._limits import warn
-from gsp._typing import Array, Node
+from gsp._util.errors import Option, OptionError, remedy
+from gsp._util.limits import warn
+from gsp._util.typing import Array, Node
 from gsp.graphs import name_nodes
 from gsp.io._by_node import (
     advice_by_position,

@@ -7,8 +7,8 @@ from typing import Any, AnyStr
 
 import numpy as np
 
-from gsp._checks import check_choice, finite_array, ignoring_underflow
-from gsp._typing import Array
+from gsp._util.checks import check_choice, finite_array, ignoring_underflow
+from gsp._util.typing import Array
 from gsp.calculus import Areas, Operator
 from gsp.io._source import FilePath, blaming, read_bytes, suffix
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gsp._errors import Option, OptionError, Remedy, remedy
-from gsp._typing import Array
+from gsp._util.errors import Option, OptionError, Remedy, remedy
+from gsp._util.typing import Array
 from gsp.io.cells import Cells
 
 _MANY_CELLS = 10**5  # fewer do not repay loading a kernel

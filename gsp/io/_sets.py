@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from gsp._errors import Option, OptionError, remedy
-from gsp._typing import Array
+from gsp._util.errors import Option, OptionError, remedy
+from gsp._util.typing import Array
 from gsp.graphs import Graph
 from gsp.io._ids import Matcher
 from gsp.io._labels import is_blank, table_by_node

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from gsp._checks import check_choice
-from gsp._errors import Option, remedy
-from gsp._limits import check_memory
+from gsp._util.checks import check_choice
+from gsp._util.errors import Option, remedy
+from gsp._util.limits import check_memory
 from gsp.graphs import Graph, check_graph
 from gsp.io._by_node import names_nodes
 from gsp.io._delimited import read_table

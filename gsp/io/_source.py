@@ -13,8 +13,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, TypeAlias
 
-from gsp._errors import Option, OptionError, remedy
-from gsp._limits import check_memory
+from gsp._util.errors import Option, OptionError, remedy
+from gsp._util.limits import check_memory
 
 FilePath: TypeAlias = str | os.PathLike[str]
 

@@ -4,9 +4,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self, TypeAlias
 
-from gsp._checks import check_choice, check_count
-from gsp._errors import Option, OptionError, Remedy, remedy
-from gsp._typing import Array
+from gsp._util.checks import check_choice, check_count
+from gsp._util.errors import Option, OptionError, Remedy, remedy
+from gsp._util.typing import Array
 from gsp.graphs import name_nodes
 from gsp.io._numbers import Numbers, plain_numbers, to_numbers
 from gsp.io.cells import Cells

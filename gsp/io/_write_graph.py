@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from gsp._checks import check_choice
-from gsp._errors import OptionError
-from gsp._files import replacing
-from gsp._limits import check_memory, warn
+from gsp._util.checks import check_choice
+from gsp._util.errors import OptionError
+from gsp._util.files import replacing
+from gsp._util.limits import check_memory, warn
 from gsp.graphs import Graph, check_graph
 from gsp.io._source import GROWTH, FilePath, blaming, packed, suffix
 from gsp.io.formats import WRITABLE, Contents, Request, parse, writer

@@ -9,8 +9,8 @@ from collections.abc import Iterable
 from numbers import Number
 from typing import TYPE_CHECKING, Any
 
-from gsp._files import replacing
-from gsp._typing import Node
+from gsp._util.files import replacing
+from gsp._util.typing import Node
 from gsp.io._ids import protect
 from gsp.io._source import FilePath, packed
 

@@ -18,11 +18,11 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from gsp._checks import check_count, check_number, ignoring_underflow
 from gsp._kernels.matching import match
-from gsp._limits import warn
-from gsp._progress import progress
-from gsp._typing import Array, Signal
+from gsp._util.checks import check_count, check_number, ignoring_underflow
+from gsp._util.limits import warn
+from gsp._util.progress import progress
+from gsp._util.typing import Array, Signal
 from gsp.graphs import Graph, as_signal, check_graph, components_of, counted, unchecked_graph
 from gsp.multiscale._edges import Edges
 from gsp.spectral import eigenpairs

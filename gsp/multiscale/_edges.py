@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import scipy.sparse as sp
 
-from gsp._typing import Array
+from gsp._util.typing import Array
 
 
 class Edges(NamedTuple):

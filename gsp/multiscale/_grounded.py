@@ -4,8 +4,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from gsp._linalg import ROUGH, LaplacianSystem, conjugate_gradients, laplacian_solver
-from gsp._progress import progress
-from gsp._typing import Array
+from gsp._util.progress import progress
+from gsp._util.typing import Array
 from gsp.graphs import Components
 from gsp.multiscale._edges import Edges
 

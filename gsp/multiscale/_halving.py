@@ -4,7 +4,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from gsp._linalg import rows_of_entries
-from gsp._typing import Array
+from gsp._util.typing import Array
 from gsp.graphs import Components, Graph, neighbour_counts
 from gsp.multiscale._edges import Edges
 

@@ -10,7 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from gsp._linalg import rows_of_entries
-from gsp._typing import Array
+from gsp._util.typing import Array
 from gsp.graphs import Graph
 from gsp.multiscale._halving import with_unit_row_sums
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gsp._checks import check_count, check_no_overflow, check_number, ignoring_underflow
-from gsp._progress import progress
-from gsp._typing import Array, Signal
+from gsp._util.checks import check_count, check_no_overflow, check_number, ignoring_underflow
+from gsp._util.progress import progress
+from gsp._util.typing import Array, Signal
 from gsp.graphs import Graph, as_signal, counted
 from gsp.multiscale._halving import halved
 from gsp.multiscale._lifting import Lifting

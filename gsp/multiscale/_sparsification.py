@@ -10,10 +10,10 @@ from collections.abc import Iterator
 import numpy as np
 import scipy.sparse as sp
 
-from gsp._checks import check_number, ignoring_underflow
-from gsp._limits import warn
-from gsp._progress import progress
-from gsp._typing import Array, Rng
+from gsp._util.checks import check_number, ignoring_underflow
+from gsp._util.limits import warn
+from gsp._util.progress import progress
+from gsp._util.typing import Array, Rng
 from gsp.graphs import Components, Graph, check_graph, counted
 from gsp.multiscale._edges import Edges
 from gsp.multiscale._grounded import GroundedLaplacian

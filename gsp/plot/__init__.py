@@ -4,7 +4,7 @@ Each function draws on ``ax``, or else in a new figure, and returns the axes. No
 or changes a global setting.
 """
 
-from gsp._pickles import publish as _publish
+from gsp._util.pickles import publish as _publish
 from gsp.plot._layout import layout
 from gsp.plot._on_graph import classes, eigenvectors, flow, signal
 from gsp.plot._over_time import joint_spectrum, series

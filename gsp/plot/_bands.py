@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gsp._typing import Array
+from gsp._util.typing import Array
 
 _LAMBDA_BANDS = 60  # at most
 

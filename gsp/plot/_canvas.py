@@ -12,7 +12,7 @@ from matplotlib.colors import to_rgba
 from matplotlib.lines import Line2D
 from mpl_toolkits.mplot3d.art3d import Line3DCollection
 
-from gsp._typing import Array, Node, Signal
+from gsp._util.typing import Array, Node, Signal
 from gsp.calculus import Operator, couplings
 from gsp.graphs import Graph, check_domain, domain_index, signal_on
 from gsp.plot._layout import layout

@@ -7,8 +7,8 @@ import scipy.sparse as sp
 from scipy.sparse.csgraph import breadth_first_order
 from scipy.spatial.distance import cdist
 
-from gsp._checks import check_choice
-from gsp._typing import Array, Rng
+from gsp._util.checks import check_choice
+from gsp._util.typing import Array, Rng
 from gsp.calculus import Operator, couplings
 from gsp.graphs import Graph, components_of, per_domain
 

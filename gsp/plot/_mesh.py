@@ -8,7 +8,7 @@ from matplotlib.collections import PolyCollection
 from matplotlib.colors import to_rgba
 from mpl_toolkits.mplot3d.art3d import Poly3DCollection
 
-from gsp._typing import Array
+from gsp._util.typing import Array
 from gsp.plot._canvas import Canvas
 from gsp.plot._style import GREY, MIST, MOST_VECTORS
 

@@ -9,7 +9,7 @@ from matplotlib.text import Text
 from matplotlib.transforms import Bbox, offset_copy
 from mpl_toolkits.mplot3d.proj3d import proj_transform
 
-from gsp._typing import Array
+from gsp._util.typing import Array
 from gsp.plot._style import GREY, INK, PLAIN
 
 # The places to try round a node, as directions (right, up), and how a text is aligned in each.

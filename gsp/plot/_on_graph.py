@@ -11,8 +11,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from numpy.typing import ArrayLike
 
-from gsp._checks import check_count, check_number, finite_array
-from gsp._typing import Array, Node, Signal
+from gsp._util.checks import check_count, check_number, finite_array
+from gsp._util.typing import Array, Node, Signal
 from gsp.calculus import Operator, check_flow_shape
 from gsp.graphs import Graph, check_graph, domain_index, is_table, labelled, signal_on
 from gsp.plot._canvas import MOST_EDGES, Canvas, positions

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.ticker import LogLocator
 
-from gsp._typing import Array, Node, Normalization, Signal
+from gsp._util.typing import Array, Node, Normalization, Signal
 from gsp.graphs import Graph, as_signal, is_table, labelled, node_index
 from gsp.plot._bands import edges_round, in_bands
 from gsp.plot._style import (
@@ -23,7 +23,8 @@ from gsp.plot._style import (
     colour_scale,
     legend,
 )
-from gsp.timevertex import Restoration, joint_power_spectrum
+from gsp.restoration import Restoration
+from gsp.timevertex import joint_power_spectrum
 
 _BAND = 1.96  # deviations on each side of a 95 % interval
 _ANOMALOUS_SCORE = 5

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from gsp.calculus import meaning_of
 from gsp.graphs import Graph, check_graph
-from gsp.nonlinear import PSpectrum, p_eigenvalue_bound
+from gsp.p_spectrum import PSpectrum, p_eigenvalue_bound
 from gsp.plot._style import BLUE, GREY, INK, MIST, chart, legend
 
 

@@ -9,11 +9,11 @@ from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator
 
-from gsp._typing import Array, Node, Signal
+from gsp._util.typing import Array, Node, Signal
 from gsp.graphs import Graph, check_graph
-from gsp.nonlinear import Regimes, Verification
 from gsp.plot._canvas import Canvas
 from gsp.plot._style import BLUE, GREY, INK, MIST, MOST_VECTORS, ORANGE, chart, legend
+from gsp.propagation import Regimes, Verification
 
 _PALE_BLUE, _PALE_ORANGE, _RED = "#8fc1ec", "#f5c48f", "#d1203a"
 _MOST_CURVES = 300

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from gsp._checks import check_count, check_number, finite_array
-from gsp._typing import Array, Signal
+from gsp._util.checks import check_count, check_number, finite_array
+from gsp._util.typing import Array, Signal
 from gsp.calculus import Operator
 from gsp.graphs import Graph
 from gsp.plot._style import BLUE, INK, ORANGE, chart, legend, palette, second_axis

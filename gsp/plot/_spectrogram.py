@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from gsp._typing import Signal
+from gsp._util.typing import Signal
 from gsp.filters import Spectrogram
 from gsp.plot._bands import in_bands
 from gsp.plot._on_graph import one_channel

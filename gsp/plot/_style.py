@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LogNorm, Normalize
 
-from gsp._typing import Array
+from gsp._util.typing import Array
 
 # Blue and orange stay apart for colour-blind readers.
 BLUE, ORANGE, GREEN = "#2b6cb0", "#e07b22", "#2f9e77"

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from gsp._checks import real_array
+from gsp._util.checks import real_array
 from gsp.graphs import Graph, neighbour_counts
-from gsp.nonlinear import MessageWeights, aggregation_entropy
 from gsp.plot._style import BLUE, GREEN, GREY, chart, legend, palette, second_axis
+from gsp.propagation import MessageWeights, aggregation_entropy
 
 _RISING = re.compile(
     r"accuracy|auc\b|\bf1\b|score", re.IGNORECASE

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gsp._checks import ignoring_underflow
 from gsp._linalg import gauss_rule, recurrence
-from gsp._progress import progress
-from gsp._typing import Normalization
+from gsp._util.checks import ignoring_underflow
+from gsp._util.progress import progress
+from gsp._util.typing import Normalization
 from gsp.calculus import Operator, eigenvalue_ceiling, form_of, matrix_of
 from gsp.graphs import Graph, per_domain
 from gsp.spectral._reordered import DENSE_EIGH_NODES, reordered_laplacian

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from gsp._limits import check_memory
 from gsp._linalg import (
     graded_eigenpairs,
     highest_eigenvectors,
@@ -17,8 +16,9 @@ from gsp._linalg import (
     resolve_light_rows,
     rows_of_entries,
 )
-from gsp._progress import progress
-from gsp._typing import Array, Normalization
+from gsp._util.limits import check_memory
+from gsp._util.progress import progress
+from gsp._util.typing import Array, Normalization
 from gsp.calculus import Matrix, Operator, blocks_of, is_laplacian, root_masses
 from gsp.graphs import Components, Graph
 from gsp.spectral import _semi_definite

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gsp._checks import check_count, check_number, finite_array, ignoring_underflow
-from gsp._limits import check_memory
 from gsp._linalg import gauss_rule, recurrence
-from gsp._progress import progress
-from gsp._typing import Array, Normalization, Rng
+from gsp._util.checks import check_count, check_number, finite_array, ignoring_underflow
+from gsp._util.limits import check_memory
+from gsp._util.progress import progress
+from gsp._util.typing import Array, Normalization, Rng
 from gsp.calculus import Operator, eigenvalue_ceiling, form_of
 from gsp.graphs import Graph
 from gsp.spectral._eigenpairs import eigenpairs

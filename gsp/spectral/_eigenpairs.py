@@ -4,10 +4,10 @@ from typing import Literal
 
 import numpy as np
 
-from gsp._checks import check_choice, check_count, check_number, ignoring_underflow
-from gsp._limits import check_memory, warn
 from gsp._linalg import is_uneven
-from gsp._typing import Array, Normalization
+from gsp._util.checks import check_choice, check_count, check_number, ignoring_underflow
+from gsp._util.limits import check_memory, warn
+from gsp._util.typing import Array, Normalization
 from gsp.calculus import Matrix, Operator, form_of, matrix_of, measure_of, root_masses
 from gsp.graphs import Graph, check_domain, domain_index
 from gsp.spectral._components import ASK_FOR_FEWER, Batch, at_every_node, component_pairs

@@ -6,8 +6,6 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from gsp._checks import check_no_overflow, check_number, ignoring_underflow
-from gsp._limits import check_memory, warn
 from gsp._linalg import (
     EXACT,
     FACTOR_ROUNDING,
@@ -17,8 +15,10 @@ from gsp._linalg import (
     laplacian_solver,
     outflow_and_power,
 )
-from gsp._progress import progress
-from gsp._typing import Array
+from gsp._util.checks import check_no_overflow, check_number, ignoring_underflow
+from gsp._util.limits import check_memory, warn
+from gsp._util.progress import progress
+from gsp._util.typing import Array
 from gsp.graphs import Components, Graph, component_labels, node_index, plain_ids, stored_adjacency
 
 _COLUMNS = 16  # right-hand sides solved together

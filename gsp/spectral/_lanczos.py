@@ -9,7 +9,9 @@ import scipy.sparse as sp
 from numpy.typing import ArrayLike
 from scipy.linalg import eigh_tridiagonal
 
-from gsp._checks import (
+from gsp._kernels.products import Csr
+from gsp._linalg import tridiagonalize
+from gsp._util.checks import (
     check_count,
     check_number,
     checked_coo,
@@ -17,10 +19,8 @@ from gsp._checks import (
     ignoring_underflow,
     unmatched_pair,
 )
-from gsp._kernels.products import Csr
-from gsp._limits import check_memory
-from gsp._linalg import tridiagonalize
-from gsp._typing import Array
+from gsp._util.limits import check_memory
+from gsp._util.typing import Array
 from gsp.spectral._spectrum import Spectrum, with_fixed_signs
 
 

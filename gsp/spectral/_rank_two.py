@@ -14,7 +14,6 @@ import scipy.sparse as sp
 from scipy.linalg import eigh, qr
 from scipy.sparse.linalg import ArpackNoConvergence, LinearOperator, eigsh, splu
 
-from gsp._limits import warn
 from gsp._linalg import (
     EXACT,
     DenseFactorError,
@@ -24,8 +23,9 @@ from gsp._linalg import (
     laplacian_solver,
     recurrence,
 )
-from gsp._progress import progress
-from gsp._typing import Array
+from gsp._util.limits import warn
+from gsp._util.progress import progress
+from gsp._util.typing import Array
 from gsp.calculus import SparseMinusRankTwo
 
 _ARPACK_MARGIN = 4  # its tolerance is on the transformed matrix, so it is asked for more

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gsp._linalg import Reordered, reordered
-from gsp._typing import Normalization
+from gsp._util.typing import Normalization
 from gsp.calculus import Operator, SparseMinusRankTwo, matrix_of
 from gsp.graphs import Graph, per_domain
 

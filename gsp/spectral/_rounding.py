@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gsp._typing import Array
+from gsp._util.typing import Array
 
 ROUNDING = 4 * np.finfo(float).eps  # of an ordinary solver, relative to the largest eigenvalue
 LOST = 1e-7  # an eigenvalue below this share of the largest has lost half its digits to rounding

@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from scipy.linalg.lapack import dgejsv, dpstrf
 
 from gsp._linalg import highest_eigenvectors, lowest_eigenvectors
-from gsp._typing import Array
+from gsp._util.typing import Array
 from gsp.calculus import Matrix
 from gsp.spectral._rank_two import extremal_eigenvectors
 from gsp.spectral._rounding import ROUNDING, is_graded

@@ -7,9 +7,9 @@ from typing import Any, TypeAlias, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gsp._checks import check_no_overflow, finite_array, ignoring_underflow, real_array
-from gsp._limits import warn
-from gsp._typing import Array, Node, Signal
+from gsp._util.checks import check_no_overflow, finite_array, ignoring_underflow, real_array
+from gsp._util.limits import warn
+from gsp._util.typing import Array, Node, Signal
 from gsp.calculus import light_nodes
 from gsp.graphs import NodeIndex
 

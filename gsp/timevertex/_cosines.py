@@ -6,7 +6,7 @@ so turn every trend into a jump.
 
 import numpy as np
 
-from gsp._typing import Array
+from gsp._util.typing import Array
 
 
 def frequencies(n_times: int) -> Array:

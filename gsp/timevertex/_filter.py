@@ -7,11 +7,11 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gsp._checks import check_number, ignoring_underflow, real_array
-from gsp._limits import warn
 from gsp._linalg import sum_of_series
-from gsp._progress import progress
-from gsp._typing import Array, Normalization, Signal
+from gsp._util.checks import check_number, ignoring_underflow, real_array
+from gsp._util.limits import warn
+from gsp._util.progress import progress
+from gsp._util.typing import Array, Normalization, Signal
 from gsp.calculus import node_measure, symmetric_form
 from gsp.graphs import Graph, as_signal
 from gsp.spectral import eigenpairs, in_dtype, reordered_laplacian, spectral_bound

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from gsp._progress import progress
-from gsp._typing import Array, Normalization, Signal
+from gsp._util.progress import progress
+from gsp._util.typing import Array, Normalization, Signal
 from gsp.calculus import laplacian, node_measure, node_scaling, symmetric_form
 from gsp.graphs import Graph, as_signal, component_labels
 from gsp.spectral import eigenpairs, spectral_bound

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gsp._checks import check_count, ignoring_underflow, real_array
-from gsp._limits import check_memory
-from gsp._progress import progress
-from gsp._typing import Array, Normalization, Rng, Signal
+from gsp._util.checks import check_count, ignoring_underflow, real_array
+from gsp._util.limits import check_memory
+from gsp._util.progress import progress
+from gsp._util.typing import Array, Normalization, Rng, Signal
 from gsp.graphs import Graph, as_signal, components_of
 from gsp.spectral import Response, eigenpairs, in_dtype
 from gsp.timevertex._periodogram import checked_signals, periodogram

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gsp._checks import check_no_overflow, finite_array, ignoring_underflow
-from gsp._typing import Array, Signal
+from gsp._util.checks import check_no_overflow, finite_array, ignoring_underflow
+from gsp._util.typing import Array, Signal
 from gsp.spectral import Spectrum
 from gsp.timevertex._cosines import from_cosines, to_cosines
 

@@ -10,7 +10,7 @@ Unlike an average over neighbouring frequencies, this follows a steep spectrum w
 
 import numpy as np
 
-from gsp._typing import Array
+from gsp._util.typing import Array
 
 _USUAL_STEP = 1.5  # σ: a weak prior, which matters only at knots with a few coefficients
 _MOST_STEPS = 50

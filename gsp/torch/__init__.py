@@ -1,10 +1,10 @@
 """Differentiable operators, layers, models and their training. Needs the ``torch`` extra."""
 
-from gsp._extras import require as _require
+from gsp._util.extras import require as _require
 
 _require("torch", "torch")
 
-from gsp._pickles import publish as _publish
+from gsp._util.pickles import publish as _publish
 from gsp.torch import functional
 from gsp.torch.models import NESTED_CLASSES as _NESTED_CLASSES
 from gsp.torch.models import (

@@ -1,17 +1,14 @@
 """The core's operators, differentiable, with the same names and order of arguments."""
 
-from gsp._pickles import publish as _publish
+from gsp._util.pickles import publish as _publish
+from gsp.torch.implicit import apply_filter, denoise, inpaint, regularize
 from gsp.torch.operators import (
     BatchedLanczos,
-    apply_filter,
-    denoise,
     divergence,
     gradient,
-    inpaint,
     lanczos,
     message_passing,
     p_laplacian,
-    regularize,
     variation,
 )
 

@@ -59,6 +59,6 @@ def test_whatever_is_let_through_fits_the_budget(n, f, degree, monkeypatch):
     csbm(0, n_nodes=n, n_features=f, degree=degree)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    monkeypatch.setattr("gsp._limits.memory_budget", lambda: peak - 1)
+    monkeypatch.setattr("gsp._util.limits.memory_budget", lambda: peak - 1)
     with pytest.raises(MemoryError):
         csbm(0, n_nodes=n, n_features=f, degree=degree)

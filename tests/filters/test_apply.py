@@ -186,7 +186,7 @@ def test_memory_does_not_grow_with_the_order(method):
 
 
 def test_the_exact_method_refuses_a_huge_graph(monkeypatch):
-    monkeypatch.setattr("gsp._limits.memory_budget", lambda: 2**30)
+    monkeypatch.setattr("gsp._util.limits.memory_budget", lambda: 2**30)
     with pytest.raises(MemoryError, match='method="auto"'):
         gsp.apply_filter(gsp.graphs.path(50_000), np.ones(50_000), np.cos, method="exact")
 

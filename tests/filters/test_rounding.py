@@ -154,6 +154,6 @@ def test_bands_with_ids_are_aligned():
 
 
 def test_a_signature_that_cannot_fit_is_refused(monkeypatch):
-    monkeypatch.setattr("gsp._limits.memory_budget", lambda: 12 * 2**30)
+    monkeypatch.setattr("gsp._util.limits.memory_budget", lambda: 12 * 2**30)
     with pytest.raises(MemoryError, match="fewer times"):
         filters.heat_kernel_signature(gsp.graphs.path(50_000), np.linspace(0, 1, 100_000))

@@ -145,7 +145,7 @@ def test_a_one_way_edge_is_refused_however_weak_if_it_is_all_that_a_node_has():
     ],
 )
 def test_a_size_that_cannot_fit_is_refused_at_once(build, monkeypatch):
-    monkeypatch.setattr("gsp._limits.memory_budget", lambda: 12 * 2**30)
+    monkeypatch.setattr("gsp._util.limits.memory_budget", lambda: 12 * 2**30)
     with pytest.raises(MemoryError, match="would need"):
         build(10**9)
 

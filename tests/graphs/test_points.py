@@ -94,7 +94,7 @@ def test_places_can_be_given_in_degrees(options, rng):
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
 def test_sparse_points_stay_sparse(metric, rng, monkeypatch):
-    monkeypatch.setattr("gsp._limits.memory_budget", lambda: 2**24)
+    monkeypatch.setattr("gsp._util.limits.memory_budget", lambda: 2**24)
     few = rng.random((200, 30)) * (rng.random((200, 30)) < 0.5)
     points = sp.hstack([sp.csr_array(few), sp.csr_array((200, 200_000))])
     graph = gsp.Graph.from_points(points, k=5, metric=metric)
@@ -105,6 +105,6 @@ def test_sparse_points_stay_sparse(metric, rng, monkeypatch):
 
 @pytest.mark.parametrize("options", [{"radius": 5}, {"k": 50_000}])
 def test_too_many_neighbours_are_refused_before_the_search(options, rng, monkeypatch):
-    monkeypatch.setattr("gsp._limits.memory_budget", lambda: 2**33)
+    monkeypatch.setattr("gsp._util.limits.memory_budget", lambda: 2**33)
     with pytest.raises(MemoryError, match=r"pairs of neighbours.*Lower"):
         gsp.Graph.from_points(rng.random((100_000, 2)), **options)

@@ -116,7 +116,7 @@ def check(seed, folder):
         readers.append(lambda: read_graph(path, nodes=path))
     n_results = 0
     for read in readers:
-        with patch("gsp._limits.memory_budget", lambda: BUDGET), warnings.catch_warnings():
+        with patch("gsp._util.limits.memory_budget", lambda: BUDGET), warnings.catch_warnings():
             warnings.simplefilter("error")
             warnings.simplefilter("ignore", UserWarning)
             try:

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import gsp
-from gsp._errors import Option, OptionError
+from gsp._util.errors import Option, OptionError
 from gsp.cli._reading import GRAPH, LABELS, SIGNAL
 from gsp.io import read_graph, read_labels, read_signal
 from tests.io.support import edges_of

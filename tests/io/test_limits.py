@@ -82,7 +82,7 @@ def packed_zeros(name, size):
 @pytest.mark.parametrize("name", ["g.csv.gz", "g.graphmlz", "g.npz", "g.mat"])
 def test_a_packed_file_that_cannot_fit_is_refused_without_holding_it(saved, monkeypatch, name):
     path = saved(packed_zeros(name, 2**24), name)
-    monkeypatch.setattr("gsp._limits.memory_budget", lambda: 2**26 - 1)
+    monkeypatch.setattr("gsp._util.limits.memory_budget", lambda: 2**26 - 1)
     with within(2**22), pytest.raises(MemoryError, match="Reading the file"):
         read_graph(path)
 

@@ -179,7 +179,7 @@ def test_reading_by_position_points_out_ids_in_another_order(saved):
 
 
 def test_a_signal_that_cannot_fit_is_refused(saved, monkeypatch):
-    monkeypatch.setattr("gsp._limits.memory_budget", lambda: 2**20)
+    monkeypatch.setattr("gsp._util.limits.memory_budget", lambda: 2**20)
     with pytest.raises(MemoryError, match="1,000 channels"):
         read_signal(saved("time,0\n" + "noon,1\n" * 1000), path(1000))
 

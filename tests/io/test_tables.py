@@ -198,7 +198,7 @@ def test_compressed_files(saved, module):
 
 
 def test_a_file_that_unpacks_beyond_memory_is_refused(saved, monkeypatch):
-    monkeypatch.setattr("gsp._limits.memory_budget", lambda: 2**20)
+    monkeypatch.setattr("gsp._util.limits.memory_budget", lambda: 2**20)
     with pytest.raises(MemoryError, match="Reading the file"):
         read_graph(saved(gzip.compress(b"1,2\n" * 2**18), "edges.csv.gz"))
 

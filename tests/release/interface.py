@@ -16,7 +16,6 @@ MODULES = [
     "gsp.filters",
     "gsp.graphs",
     "gsp.io",
-    "gsp.nonlinear",
     "gsp.plot",
     "gsp.spectral",
     "gsp.timevertex",

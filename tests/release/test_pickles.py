@@ -44,7 +44,7 @@ def test_stored_values_keep_their_contents_and_their_answers(release):
 @each_release
 def test_a_stored_class_or_function_is_todays(release):
     for path, value in pickle.loads((release / "references.pkl").read_bytes()).items():
-        assert value is pkgutil.resolve_name(path)
+        assert value is pkgutil.resolve_name(path.replace("gsp.nonlinear", "gsp"))
 
 
 def modules_named(value):

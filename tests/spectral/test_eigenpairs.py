@@ -153,7 +153,7 @@ def test_many_components_need_no_square_matrix():
 
 
 def test_the_full_spectrum_of_a_huge_graph_is_refused(monkeypatch):
-    monkeypatch.setattr("gsp._limits.memory_budget", lambda: 2**30)
+    monkeypatch.setattr("gsp._util.limits.memory_budget", lambda: 2**30)
     with pytest.raises(MemoryError, match="Ask for fewer pairs"):
         gsp.eigenpairs(gsp.graphs.path(200_000))
 

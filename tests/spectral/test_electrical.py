@@ -136,7 +136,7 @@ def test_kron_reduction_is_the_schur_complement(factor, forbid_factors):
 
 
 def test_a_reduction_too_dense_to_fit_is_refused(monkeypatch):
-    monkeypatch.setattr("gsp._limits.memory_budget", lambda: 2**26)
+    monkeypatch.setattr("gsp._util.limits.memory_budget", lambda: 2**26)
     star = gsp.Graph.from_networkx(nx.star_graph(3000))
     with pytest.raises(MemoryError, match="Keep fewer nodes"):
         gsp.kron_reduction(star, range(1, 3001))

@@ -15,15 +15,15 @@ import scipy.sparse as sp
 from scipy.linalg import eigh, qr
 from scipy.sparse.linalg import ArpackError, ArpackNoConvergence, LinearOperator, eigsh, lobpcg
 
-from gsp._limits import warn
 from gsp._linalg._cholesky import DenseFactorError
 from gsp._linalg._eigen._transformations import SHIFT, deflated, is_stiff, softened, transformations
 from gsp._linalg._krylov import LinearMap
 from gsp._linalg._lanczos import recurrence
 from gsp._linalg._orderings import local_order
 from gsp._linalg._patterns import on_kernels, permuted
-from gsp._progress import progress
-from gsp._typing import Array
+from gsp._util.limits import warn
+from gsp._util.progress import progress
+from gsp._util.typing import Array
 
 _CHECK_RTOL = 1e-4  # enough to see whether an eigenvalue was missed
 _MISS_PROBABILITY = 1e-6  # that a random start all but lacks a missed eigenvector

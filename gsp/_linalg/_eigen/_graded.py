@@ -11,7 +11,7 @@ import numpy as np
 from scipy.linalg.lapack import dgejsv
 
 from gsp._linalg._system import centred
-from gsp._typing import Array
+from gsp._util.typing import Array
 
 
 def graded_eigenpairs(matrix: Array, null: Array) -> tuple[Array, Array]:

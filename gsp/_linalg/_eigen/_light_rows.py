@@ -12,7 +12,7 @@ from scipy.linalg import cholesky, solve_triangular
 from scipy.sparse.linalg import splu
 
 from gsp._linalg._orderings import is_narrow
-from gsp._typing import Array
+from gsp._util.typing import Array
 
 _EPS = float(np.finfo(float).eps)
 _GOOD_ENOUGH = 1e-12  # an error in a row, relative to the largest entry of v

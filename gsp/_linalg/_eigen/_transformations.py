@@ -19,7 +19,7 @@ from gsp._linalg._orderings import is_narrow
 from gsp._linalg._patterns import on_kernels
 from gsp._linalg._solver import EXACT, laplacian_solver
 from gsp._linalg._system import LaplacianRows, centred
-from gsp._typing import Array
+from gsp._util.typing import Array
 
 SHIFT = 1e-13  # makes a singular matrix of norm 1 safe to factorise
 

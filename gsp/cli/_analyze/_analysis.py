@@ -6,11 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from gsp._checks import check_count, check_number, check_p
-from gsp._typing import Array
+from gsp._util.checks import check_count, check_number, check_p
+from gsp._util.typing import Array
 from gsp.datasets import NodeDataset
 from gsp.graphs import Graph, component_labels, counted, neighbour_counts, node_index
-from gsp.nonlinear import PSpectrum, Verification, inpaint, p_eigenpairs, verify_proposition1
+from gsp.p_spectrum import PSpectrum, p_eigenpairs
+from gsp.propagation import Verification, verify_proposition1
+from gsp.regularization import inpaint
 from gsp.spectral import Spectrum, eigenpairs
 
 REPORTED_PAIRS = 7  # the null pair, and the six that a figure shows

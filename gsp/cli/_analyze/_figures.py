@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from gsp import plot
 from gsp.cli._analyze._analysis import REPORTED_PAIRS, Analysis
 from gsp.graphs import Graph
-from gsp.nonlinear import PSpectrum
+from gsp.p_spectrum import PSpectrum
 from gsp.spectral import Spectrum, spectral_density
 
 _VECTORS_IN_A_ROW = 3

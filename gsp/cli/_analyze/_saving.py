@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from gsp._files import replacing, write_text
+from gsp._util.files import replacing, write_text
 from gsp.cli._analyze._analysis import Analysis
 from gsp.cli._analyze._summary import as_text, node_table
 from gsp.io import write_table

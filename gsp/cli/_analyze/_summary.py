@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gsp._typing import Array
+from gsp._util.typing import Array
 from gsp.cli._analyze._analysis import REPORTED_PAIRS, Analysis
 from gsp.graphs import Graph, component_labels
-from gsp.nonlinear import Verification, p_eigenvalue_bound
+from gsp.p_spectrum import p_eigenvalue_bound
+from gsp.propagation import Verification
 
 
 def summarise(analysis: Analysis, name: str, notes: Iterable[str]) -> dict[str, Any]:

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from gsp import plot
-from gsp._typing import Array
+from gsp._util.typing import Array
 from gsp.calculus import Operator
 from gsp.graphs import Graph
+from gsp.restoration import restore
 from gsp.spectral import eigenpairs
-from gsp.timevertex import restore
 
 _N_SENSORS, _N_HOURS = 120, 168
 _N_FRONTS = 12

@@ -8,14 +8,16 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from gsp import datasets, plot
-from gsp._files import replacing
-from gsp._typing import Array
+from gsp._util.files import replacing
+from gsp._util.typing import Array
 from gsp.calculus import laplacian, variation
 from gsp.cli._demo._measurements import restoration, surface
 from gsp.datasets import NodeDataset
 from gsp.experiments import run_on_nodes, settings_for
 from gsp.graphs import path
-from gsp.nonlinear import cheeger_cut, denoise, p_eigenpairs, verify_proposition1
+from gsp.p_spectrum import cheeger_cut, p_eigenpairs
+from gsp.propagation import verify_proposition1
+from gsp.regularization import denoise
 from gsp.spectral import lanczos
 
 _NAMES = {"mlp": "MLP", "pgnn": "pGNN", "lanczosnet": "LanczosNet"}

@@ -10,7 +10,7 @@ import pandas as pd
 import scipy.sparse as sp
 
 from gsp import datasets
-from gsp._limits import warn
+from gsp._util.limits import warn
 from gsp.cli._features import check_complete, read_features
 from gsp.cli._predictions import node_ids, predictions_table, row_numbers
 from gsp.cli._reading import GRAPH, MOLECULES, dataset_name

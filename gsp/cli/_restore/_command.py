@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from gsp._checks import check_count, check_number
-from gsp._errors import OptionError
-from gsp._files import replacing
+from gsp._util.checks import check_count, check_number
+from gsp._util.errors import OptionError
+from gsp._util.files import replacing
 from gsp.cli._console import tell
 from gsp.cli._outputs import check_files, check_named_as_text
 from gsp.cli._reading import GRAPH, SIGNAL
@@ -21,7 +21,7 @@ from gsp.cli._restore._record import Record, TimeOptions, record_of
 from gsp.cli._restore._report import report
 from gsp.cli._restore._tables import anomalies_table, deviations_table, restored_table
 from gsp.io import blaming, packed, read_graph, read_signal_and_layout, write_table
-from gsp.timevertex import Restoration, restore
+from gsp.restoration import Restoration, restore
 
 TABLE = replace(SIGNAL, title="reading the table", prefix="table_")
 

@@ -13,7 +13,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pandas as pd
 
-from gsp._typing import Array
+from gsp._util.typing import Array
 from gsp.cli._restore._stamps import IN_ORDER, Stamps
 
 MINUTE = 60

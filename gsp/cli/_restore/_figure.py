@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from gsp import plot
-from gsp._typing import Array
+from gsp._util.typing import Array
 from gsp.cli._restore._record import Record
-from gsp.timevertex import Restoration
+from gsp.restoration import Restoration
 
 _PANELS = 4
 _MOST_STEPS = 400  # in a panel, so that single gaps can be seen

@@ -4,8 +4,8 @@ import re
 
 import numpy as np
 
-from gsp._limits import warn
-from gsp._typing import Array
+from gsp._util.limits import warn
+from gsp._util.typing import Array
 from gsp.graphs import counted
 
 _USUAL_MARK = re.compile(r"-?(?:0|9{2,}(?:\.9+)?|8{3,}|3276[78]|65535)|-1")

@@ -10,8 +10,8 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import dijkstra
 
-from gsp._limits import warn
-from gsp._typing import Array
+from gsp._util.limits import warn
+from gsp._util.typing import Array
 from gsp.cli._restore._stamps import Stamps, are_times, stamps_in_columns, stamps_in_header
 from gsp.cli._restore._timeline import Timeline, timeline_of
 from gsp.graphs import Graph, counted, name_nodes, node_index

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from gsp._typing import Array
+from gsp._util.typing import Array
 from gsp.cli._restore._record import Record
 from gsp.graphs import counted
-from gsp.timevertex import Restoration
+from gsp.restoration import Restoration
 
 
 def report(name: str, record: Record, restoration: Restoration, robust: Restoration | None) -> str:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gsp._limits import warn
-from gsp._typing import Array
+from gsp._util.limits import warn
+from gsp._util.typing import Array
 from gsp.graphs import name_nodes
 from gsp.io import TIMES, Layout, Table, is_number, key
 

@@ -5,10 +5,10 @@ from collections import defaultdict
 import numpy as np
 import pandas as pd
 
-from gsp._typing import Array
+from gsp._util.typing import Array
 from gsp.cli._restore._record import Record
 from gsp.io import rewritten
-from gsp.timevertex import Restoration
+from gsp.restoration import Restoration
 
 _LEAST_DIGITS, _MOST_DIGITS = 6, 17
 _DIGITS_OF_DEVIATION = 4  # a value is written down to this digit of its deviation

@@ -6,9 +6,9 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from gsp._errors import remedy
-from gsp._limits import warn
-from gsp._typing import Array
+from gsp._util.errors import remedy
+from gsp._util.limits import warn
+from gsp._util.typing import Array
 from gsp.cli._restore._dates import DAY, HOUR, MINUTE, ORDERS, look_like_dates, read_dates
 from gsp.cli._restore._stamps import IN_ORDER, Stamps
 from gsp.io import is_number, to_numbers

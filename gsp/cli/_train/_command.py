@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from gsp._checks import check_count
+from gsp._util.checks import check_count
 from gsp.cli._console import tell
 from gsp.cli._outputs import check_files
 from gsp.cli._reading import GRAPH, LABELS, SIGNAL, SPLIT, dataset_name

@@ -10,9 +10,9 @@ import pandas as pd
 import scipy.sparse as sp
 
 from gsp import datasets
-from gsp._errors import OptionError
-from gsp._limits import warn
-from gsp._typing import Array
+from gsp._util.errors import OptionError
+from gsp._util.limits import warn
+from gsp._util.typing import Array
 from gsp.cli._features import check_complete, read_features, without
 from gsp.cli._predictions import row_numbers
 from gsp.cli._reading import GRAPH, LABELS, MOLECULES, SPLIT

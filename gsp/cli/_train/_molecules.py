@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import pandas as pd
 
 from gsp import datasets, experiments
-from gsp._progress import progress
+from gsp._util.progress import progress
 from gsp.cli._predictions import predictions_table, row_numbers
 from gsp.cli._train._request import Outcome, Request, Run, report_of
 from gsp.datasets import GraphDataset, Split

@@ -11,8 +11,8 @@ import pandas as pd
 import scipy.sparse as sp
 
 from gsp import experiments
-from gsp._limits import warn
-from gsp._progress import progress
+from gsp._util.limits import warn
+from gsp._util.progress import progress
 from gsp.cli._predictions import node_ids, predictions_table
 from gsp.cli._train._request import Outcome, Request, Run, report_of
 from gsp.cli._train._scaling import Scaling, chosen_scaling

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gsp._files import check_writable
-from gsp._typing import Array
+from gsp._util.files import check_writable
+from gsp._util.typing import Array
 from gsp.datasets import Split
 from gsp.experiments import Settings
 from gsp.graphs import name_nodes

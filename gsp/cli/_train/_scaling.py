@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from gsp._limits import warn
-from gsp._typing import Array
+from gsp._util.limits import warn
+from gsp._util.typing import Array
 from gsp.cli._train._request import Request
 from gsp.datasets import NodeDataset
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from gsp._files import replacing, write_text
+from gsp._util.files import replacing, write_text
 from gsp.experiments._catalogue import Experiment
 from gsp.experiments._report import _frames, _sheets, _statistics
 from gsp.experiments._report._frames import Cells

@@ -11,8 +11,8 @@ from collections.abc import Callable, Generator, Iterator, Mapping
 from concurrent.futures.process import BrokenProcessPool
 from typing import Any, NamedTuple, TypeAlias
 
-from gsp._extras import require
-from gsp._limits import total_memory, warn
+from gsp._util.extras import require
+from gsp._util.limits import total_memory, warn
 
 Jobs: TypeAlias = Mapping[str, tuple[Any, ...]]  # the arguments, by key
 Outcomes: TypeAlias = Generator[tuple[str, Any], None, None]

@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from gsp._files import write_text
+from gsp._util.files import write_text
 from gsp.experiments._settings import Row, Settings, model_of
 from gsp.experiments._task import Task
 

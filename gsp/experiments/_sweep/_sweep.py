@@ -5,10 +5,10 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from gsp._checks import check_count
-from gsp._extras import require
-from gsp._files import check_writable
-from gsp._progress import progress_bar
+from gsp._util.checks import check_count
+from gsp._util.extras import require
+from gsp._util.files import check_writable
+from gsp._util.progress import progress_bar
 from gsp.experiments._model import Model
 from gsp.experiments._settings import BASELINES, Row, Settings, model_of, name_of
 from gsp.experiments._sweep._pools import Failure, Outcomes, on_cluster, on_machine

@@ -16,7 +16,7 @@ import torch
 from threadpoolctl import threadpool_limits
 
 import gsp
-from gsp._typing import Array
+from gsp._util.typing import Array
 from gsp.datasets import NodeDataset
 from gsp.experiments import _runs
 from gsp.experiments._settings import Row, Settings

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gsp._kernels import decimals as kernels
-from gsp._typing import Array
+from gsp._util.typing import Array
 
 _WORD = 8  # the bytes of a uint64
 _FIRST_BYTES = np.array([256**count - 1 for count in range(_WORD + 1)], np.uint64)  # as masks

@@ -9,7 +9,7 @@ import re
 
 import numpy as np
 
-from gsp._typing import Array
+from gsp._util.typing import Array
 from gsp.io.cells._cells import Cells, encoded
 
 _SEPARATORS = ",;|\t "

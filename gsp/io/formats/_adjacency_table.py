@@ -3,9 +3,9 @@
 import numpy as np
 import scipy.sparse as sp
 
-from gsp._errors import Option, OptionError, remedy
-from gsp._limits import check_memory
-from gsp._typing import Array
+from gsp._util.errors import Option, OptionError, remedy
+from gsp._util.limits import check_memory
+from gsp._util.typing import Array
 from gsp.graphs import Graph, arcs, name_nodes
 from gsp.io._ids import Matcher, clean, number_ids
 from gsp.io._numbers import is_text

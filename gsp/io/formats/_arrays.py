@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from gsp._checks import checked_coo
-from gsp._errors import Option, OptionError, remedy
-from gsp._typing import Array, Node
+from gsp._util.checks import checked_coo
+from gsp._util.errors import Option, OptionError, remedy
+from gsp._util.typing import Array, Node
 from gsp.graphs import Graph, arcs, name_nodes, number_edges
 from gsp.io._names import WEIGHTS, find
 from gsp.io._source import CHUNK, check_size

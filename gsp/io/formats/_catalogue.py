@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from gsp._errors import Option, OptionError, remedy
+from gsp._util.errors import Option, OptionError, remedy
 from gsp.graphs import Graph
 from gsp.io._delimited import read_table
 from gsp.io._source import decode

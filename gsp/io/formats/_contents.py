@@ -8,9 +8,9 @@ from typing import Literal, TypeAlias
 import numpy as np
 import scipy.sparse as sp
 
-from gsp._errors import Option, OptionError, remedy
-from gsp._limits import check_memory
-from gsp._typing import Array, Node
+from gsp._util.errors import Option, OptionError, remedy
+from gsp._util.limits import check_memory
+from gsp._util.typing import Array, Node
 from gsp.graphs import Graph, Symmetrize, arcs, undirected
 from gsp.io._names import IDS, TIMES, WEIGHTS, find, key
 from gsp.io._table import Dialect

@@ -5,8 +5,8 @@ import re
 import numpy as np
 import scipy.sparse as sp
 
-from gsp._errors import Option, OptionError, remedy
-from gsp._typing import Array
+from gsp._util.errors import Option, OptionError, remedy
+from gsp._util.typing import Array
 from gsp.graphs import Graph, arcs, name_nodes
 from gsp.io._delimited import blank_lines
 from gsp.io._ids import as_integer, number_ids

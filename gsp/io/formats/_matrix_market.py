@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 import scipy.sparse as sp
 
-from gsp._errors import Option, OptionError, remedy
+from gsp._util.errors import Option, OptionError, remedy
 from gsp.graphs import Graph, counted
 from gsp.io.formats._arrays import square_matrix
 from gsp.io.formats._contents import Contents, Request, check_declared, parsing

@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Iterator
 
-from gsp._errors import Option, OptionError, remedy
+from gsp._util.errors import Option, OptionError, remedy
 from gsp.io._delimited import blank_lines
 from gsp.io._source import check_size
 from gsp.io.formats._contents import Contents, Request

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from gsp._errors import Option, OptionError, remedy
-from gsp._typing import Array, Node
+from gsp._util.errors import Option, OptionError, remedy
+from gsp._util.typing import Array, Node
 from gsp.graphs import Graph, arcs, name_nodes
 from gsp.io._ids import typed_ids
 from gsp.io._names import find_axes

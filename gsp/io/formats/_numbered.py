@@ -6,7 +6,7 @@ from array import array
 import numpy as np
 import scipy.sparse as sp
 
-from gsp._errors import remedy
+from gsp._util.errors import remedy
 from gsp.io._numbers import is_number, to_numbers
 from gsp.io.formats._contents import Contents, Request, check_declared, parsing, usual_weight
 from gsp.io.formats._network import both_ways, distinct_or_text

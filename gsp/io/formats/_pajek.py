@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gsp._errors import Option, OptionError, remedy
-from gsp._limits import warn
-from gsp._typing import Array, Node
+from gsp._util.errors import Option, OptionError, remedy
+from gsp._util.limits import warn
+from gsp._util.typing import Array, Node
 from gsp.graphs import Graph
 from gsp.io._ids import decode_references
 from gsp.io._numbers import is_number, to_numbers

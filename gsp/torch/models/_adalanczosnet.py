@@ -8,7 +8,7 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor, nn
 
-from gsp._checks import check_count
+from gsp._util.checks import check_count
 from gsp.graphs import Graph, Symmetrize, components_of, counted, entry_rows
 from gsp.torch.models._modules import (
     check_dropout,

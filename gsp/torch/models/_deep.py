@@ -6,7 +6,7 @@ from typing import Any, cast
 import torch
 from torch import Tensor, nn
 
-from gsp._checks import check_count
+from gsp._util.checks import check_count
 from gsp.graphs import Symmetrize
 from gsp.torch.models._modules import (
     check_dropout,

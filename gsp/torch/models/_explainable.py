@@ -2,7 +2,7 @@
 
 from torch import nn
 
-from gsp._extras import require
+from gsp._util.extras import require
 
 
 def explainable(model: nn.Module) -> nn.Module:

@@ -10,8 +10,8 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
-from gsp._checks import check_choice, check_count, finite_array
-from gsp._typing import Array
+from gsp._util.checks import check_choice, check_count, finite_array
+from gsp._util.typing import Array
 from gsp.graphs import Symmetrize
 from gsp.torch.models._modules import (
     check_dropout,

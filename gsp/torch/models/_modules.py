@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from gsp._checks import check_choice, check_count, check_number
+from gsp._util.checks import check_choice, check_count, check_number
 from gsp.graphs import Symmetrize
 from gsp.torch.operators import GraphLike, check_host_memory, dropout
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 import torch
 from torch import Tensor, nn
 
-from gsp._checks import check_count
+from gsp._util.checks import check_count
 from gsp.torch.models._modules import check_model_size, reset_all
 from gsp.torch.operators import Sparse, as_matrix, check_host_memory
 

@@ -6,10 +6,11 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from gsp._checks import check_choice, check_count
-from gsp._typing import Array
+from gsp._util.checks import check_choice, check_count
+from gsp._util.typing import Array
 from gsp.graphs import Graph, Symmetrize
-from gsp.nonlinear import Regimes, Verification, filter_regimes, verify_proposition1
+from gsp.propagation import Regimes, Verification, filter_regimes, verify_proposition1
+from gsp.torch.implicit import regularize
 from gsp.torch.models._modules import (
     check_dropout,
     check_model_size,
@@ -29,7 +30,6 @@ from gsp.torch.operators import (
     dropout,
     each_state,
     message_passing,
-    regularize,
     widened,
 )
 

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from gsp._checks import check_count
+from gsp._util.checks import check_count
 from gsp.torch.models._modules import check_model_size, reset_all
 from gsp.torch.models._pgnn import PGNN
 from gsp.torch.operators import GraphLike, as_features, check_tensor, scatter_sum, widened

@@ -15,7 +15,7 @@ import torch
 from torch import Tensor
 
 from gsp._kernels.threads import using_threads
-from gsp._typing import Array
+from gsp._util.typing import Array
 from gsp.torch.operators._modes import has_tangent, has_values, is_traced, uncompiled
 
 # None stands for the gradient of an input that needs none.

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from gsp._checks import check_p
-from gsp._typing import Normalization
+from gsp._util.checks import check_p
+from gsp._util.typing import Normalization
 from gsp.calculus import check_flow_shape, check_normalization
 from gsp.graphs import Graph
 from gsp.torch.operators import _fused, _plain

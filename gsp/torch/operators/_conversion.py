@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.utils.weak import WeakIdKeyDictionary
 
-from gsp._errors import AsymmetryError
+from gsp._util.errors import AsymmetryError
 from gsp.graphs import Graph, Symmetrize, entry_rows, stored_adjacency
 from gsp.torch.operators._memo import Memo
 from gsp.torch.operators._modes import (

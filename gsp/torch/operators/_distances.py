@@ -8,7 +8,7 @@ from torch import Tensor
 from gsp._kernels import distances as kernels
 from gsp._kernels.layout import empty_like, pack, unpack
 from gsp._kernels.products import read_only, unsigned
-from gsp._typing import Array
+from gsp._util.typing import Array
 from gsp.graphs import stored_adjacency
 from gsp.torch.operators._autograd import Fused, either_form
 from gsp.torch.operators._tensor_graph import TensorGraph, per_pattern

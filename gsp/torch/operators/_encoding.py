@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gsp._checks import check_count
-from gsp._typing import Array
+from gsp._util.checks import check_count
+from gsp._util.typing import Array
 from gsp.graphs import Graph, components_of
 from gsp.torch.operators._conversion import GraphLike, as_tensor_graph
 from gsp.torch.operators._ritz import VECTORS, lowest_pairs

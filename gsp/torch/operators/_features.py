@@ -10,10 +10,10 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 
-from gsp._checks import checked_coo, real_array
 from gsp._kernels.products import unsigned
-from gsp._limits import check_memory
-from gsp._typing import Array
+from gsp._util.checks import checked_coo, real_array
+from gsp._util.limits import check_memory
+from gsp._util.typing import Array
 from gsp.graphs import Graph, NodeIndex, as_signal, is_table, labelled
 from gsp.torch.operators._modes import has_values, is_differentiated, is_traced, uncompiled
 from gsp.torch.operators._sparse import Pattern, Sparse, index_dtype

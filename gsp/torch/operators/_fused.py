@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from gsp._kernels import message
-from gsp._typing import Array, Normalization
+from gsp._util.typing import Array, Normalization
 from gsp.calculus import fused as core
 from gsp.calculus import meaning_of, network_of, node_measure
 from gsp.graphs import Graph, per_graph, stored_adjacency

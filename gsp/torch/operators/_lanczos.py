@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from gsp._checks import check_count, check_number
+from gsp._util.checks import check_count, check_number
 from gsp.torch.operators._modes import check_host_memory
 from gsp.torch.operators._sparse import Pattern, Sparse, index_dtype, scatter_sum
 

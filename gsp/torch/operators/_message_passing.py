@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gsp._checks import check_count, check_number, check_p
+from gsp._util.checks import check_count, check_number, check_p
 from gsp.calculus import least_gradient
 from gsp.torch.operators import _fused, _plain
 from gsp.torch.operators._autograd import as_torch_would, either_form, kernels_serve

@@ -14,8 +14,8 @@ from torch import Tensor
 from torch._subclasses.fake_tensor import is_fake
 from torch.utils._python_dispatch import _disable_current_modes
 
-from gsp._checks import ignoring_underflow
-from gsp._limits import check_memory
+from gsp._util.checks import ignoring_underflow
+from gsp._util.limits import check_memory
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 

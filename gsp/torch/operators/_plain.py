@@ -10,7 +10,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from gsp._typing import Normalization
+from gsp._util.typing import Normalization
 from gsp.calculus import meaning_of, rounding_level
 from gsp.torch.operators._sparse import scatter_sum
 from gsp.torch.operators._tensor_graph import TensorGraph

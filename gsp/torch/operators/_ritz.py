@@ -13,9 +13,9 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 
-from gsp._limits import check_memory, warn
 from gsp._linalg import permuted
-from gsp._typing import Array
+from gsp._util.limits import check_memory, warn
+from gsp._util.typing import Array
 from gsp.calculus import affinity, laplacian
 from gsp.graphs import Components, Graph, components_of
 from gsp.spectral import component_pairs, lanczos

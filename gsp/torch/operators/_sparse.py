@@ -11,7 +11,7 @@ from torch import Tensor
 from gsp._kernels import wide
 from gsp._kernels.layout import pack, unpack
 from gsp._kernels.products import Csr
-from gsp._typing import Array
+from gsp._util.typing import Array
 from gsp.torch.operators._autograd import Fused, either_form, kernels_serve
 from gsp.torch.operators._modes import is_differentiated, uncompiled, widened
 

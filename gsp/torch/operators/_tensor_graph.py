@@ -17,7 +17,7 @@ import torch
 from torch import Tensor
 
 from gsp._linalg import mirror_entries
-from gsp._typing import Array
+from gsp._util.typing import Array
 from gsp.graphs import Graph, check_graph, entry_rows, per_graph, stored_adjacency, unchecked_graph
 from gsp.torch.operators._modes import has_values, is_differentiated, lasting, widest_float
 

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import dijkstra
 
-from gsp._typing import Array
+from gsp._util.typing import Array
 from gsp.graphs import Graph, stored_adjacency, unchecked_graph
 
 PIECE = 4096  # the most nodes whose outputs come from one pass; a larger batch takes several

@@ -11,8 +11,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from gsp._files import check_writable
-from gsp.torch.training.storage import read_archive, write_archive
+from gsp._util.files import check_writable
+from gsp.torch.storage import read_archive, write_archive
 
 Figures: TypeAlias = dict[str, float]
 CheckpointPath: TypeAlias = str | os.PathLike[str]

@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gsp._errors import Option, OptionError, Remedy, remedy
-from gsp._limits import warn
-from gsp._typing import Array
+from gsp._util.errors import Option, OptionError, Remedy, remedy
+from gsp._util.limits import warn
+from gsp._util.typing import Array
 from gsp.datasets import Split
 from gsp.torch.training._checkpoint import Record
 from gsp.torch.training._metrics import METRICS, decisions

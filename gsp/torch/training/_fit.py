@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from gsp._checks import check_count
+from gsp._util.checks import check_count
 from gsp.datasets import is_many_graphs
 from gsp.torch.training._checkpoint import CheckpointPath
 from gsp.torch.training._graphs import GRAPHS_IN_A_BATCH, fit_many

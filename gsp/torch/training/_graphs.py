@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from gsp._checks import check_count
-from gsp._typing import Array
+from gsp._util.checks import check_count
+from gsp._util.typing import Array
 from gsp.datasets import (
     GraphDataset,
     Split,
@@ -23,6 +23,7 @@ from gsp.datasets import (
 from gsp.graphs import stored_adjacency
 from gsp.torch.models import GraphRegressor, evaluating
 from gsp.torch.operators import TensorGraph, widened
+from gsp.torch.storage import note_usage
 from gsp.torch.training._batches import chunks
 from gsp.torch.training._checkpoint import CheckpointPath, Figures
 from gsp.torch.training._devices import place
@@ -39,7 +40,6 @@ from gsp.torch.training._objectives import (
     objective_of,
 )
 from gsp.torch.training._results import FitResult, GraphFitResult, as_graph_result, result_of
-from gsp.torch.training.storage import note_usage
 
 GRAPHS_IN_A_BATCH = 64
 _WARM_UP = 0.03  # the share of the steps in which the learning rate rises

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from gsp._checks import check_count, check_number
-from gsp._progress import progress_bar
+from gsp._util.checks import check_count, check_number
+from gsp._util.progress import progress_bar
 from gsp.torch.models import evaluating
 from gsp.torch.operators import check_host_memory
 from gsp.torch.training._checkpoint import Checkpoint, CheckpointPath, Figures, Record

@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gsp._typing import Array
+from gsp._util.typing import Array
 
 Score: TypeAlias = Callable[[Tensor, Tensor], float]
 

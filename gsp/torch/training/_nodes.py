@@ -9,11 +9,12 @@ import scipy.sparse as sp
 import torch
 from torch import nn
 
-from gsp._progress import progress
-from gsp._typing import Array
+from gsp._util.progress import progress
+from gsp._util.typing import Array
 from gsp.datasets import NodeDataset, Split, as_node_dataset, as_split, check_split, is_labelled
 from gsp.graphs import node_index, stored_adjacency
 from gsp.torch.models import evaluating
+from gsp.torch.storage import note_usage
 from gsp.torch.training._batches import PIECE, chunks
 from gsp.torch.training._checkpoint import Figures
 from gsp.torch.training._devices import place
@@ -23,7 +24,6 @@ from gsp.torch.training._objectives import Choices, Numbers, Objective, objectiv
 from gsp.torch.training._passes import Passes, takes_edge_index
 from gsp.torch.training._results import FitResult, result_of
 from gsp.torch.training._units import in_standard_units
-from gsp.torch.training.storage import note_usage
 
 _PROBE = 256  # nodes whose outputs show what units a model is in
 

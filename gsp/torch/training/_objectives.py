@@ -15,8 +15,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
-from gsp._checks import check_choice, finite_array
-from gsp._typing import Array
+from gsp._util.checks import check_choice, finite_array
+from gsp._util.typing import Array
 from gsp.datasets import UNLABELLED, Split
 from gsp.torch.training import _metrics
 from gsp.torch.training._checkpoint import Figures

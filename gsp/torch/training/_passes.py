@@ -9,13 +9,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from gsp._progress import progress
-from gsp._typing import Array
+from gsp._util.progress import progress
+from gsp._util.typing import Array
 from gsp.graphs import Graph
 from gsp.torch.models import evaluating
 from gsp.torch.operators import TensorGraph, as_features, as_tensor_graph, widened, widest_float
+from gsp.torch.storage import Scaled
 from gsp.torch.training._batches import PIECE, Sampler, chunks
-from gsp.torch.training.storage import Scaled
 
 # Without gradients, a graph of this many nodes takes no more memory than a piece does in training.
 _LARGEST_WHOLE = 250_000

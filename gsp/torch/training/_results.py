@@ -6,7 +6,7 @@ from typing import Any
 
 from torch import Tensor
 
-from gsp._typing import Array
+from gsp._util.typing import Array
 from gsp.torch.training._checkpoint import Record
 from gsp.torch.training._objectives import Objective
 

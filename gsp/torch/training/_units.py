@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager
 import torch
 from torch import Tensor, nn
 
-from gsp._limits import warn
+from gsp._util.limits import warn
 from gsp.torch.models import MultiScale, evaluating
 
 _FAR = 20  # a mean or scale that takes a usual run of Adam to reach

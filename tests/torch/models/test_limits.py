@@ -24,7 +24,7 @@ STEPS = {"p": 1.5, "mu": 0.1, "steps": 2}
 
 @pytest.fixture(autouse=True)
 def budget(monkeypatch):
-    monkeypatch.setattr("gsp._limits.memory_budget", lambda: 2**27)
+    monkeypatch.setattr("gsp._util.limits.memory_budget", lambda: 2**27)
 
 
 @pytest.mark.parametrize(
@@ -81,7 +81,7 @@ def test_so_are_huge_lanczos_runs_and_training():
 
 @pytest.mark.slow
 def test_adalanczosnet_on_a_million_lone_nodes_is_refused(monkeypatch):
-    monkeypatch.setattr("gsp._limits.memory_budget", lambda: 2**34)
+    monkeypatch.setattr("gsp._util.limits.memory_budget", lambda: 2**34)
     n = 10**6
     with pytest.raises(MemoryError, match=r"1,000,000 nodes in 1,000,000 components.*LanczosNet"):
         AdaLanczosNet(1, 16, 2)(torch.ones(n, 1), gsp.Graph(sp.csr_array((n, n))))

@@ -1,0 +1,1 @@
+"""What every package needs: checks, errors, limits, progress, files and pickles."""

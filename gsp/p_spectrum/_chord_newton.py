@@ -1,0 +1,240 @@
+"""Newton's method for a p-eigenpair, right in every row and for an eigenvalue of any size.
+
+`_newton` measures errors in norms over the graph, and solves its systems in such norms too. It
+cannot see a node of tiny degree, nor resolve flows of 1e-50 on edges of weight 1. This method is
+dearer, and serves only those cases. It differs in three ways.
+
+- For every p, the differences g, the flows y, the values u and z = φ_p(u) are all kept. A flow far
+  too small to show in a difference is then still known, from the balance at the nodes.
+- Each law is linearised by the *chord* from (g, φ_p(g)) to (φ_q(y), y). That is finite and positive
+  where the tangent is not, and becomes the tangent as the two points meet.
+- Each row of the linear system is scaled to its own size, and the system is factorised. Within a
+  cluster, conductances are capped, so that their rounding does not hide its ties to the rest. This
+  only slows the convergence a little, because the errors are computed without the caps.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.sparse.linalg import splu
+
+from gsp._util.typing import Array
+from gsp.calculus import Edges, Hierarchy, conjugate, phi
+from gsp.p_spectrum._problem import Eigenproblem, Pair
+
+_MOST_STEPS = 60  # a flow that belongs at zero falls only by a fixed factor a step
+_TARGET = 1e-13  # the least rtol that a user may ask for
+_NEAR_TARGET = 1e-10  # from here on, a step without progress has met rounding
+
+# A cluster's conductances may be this many times its ties. Capped edges then have differences below
+# the default tolerance, so it does not matter how they share a flow, and a solve keeps some digits.
+_LOG_CAP = math.log2(1e11)
+_LEAK = 1e-4  # the share of a node's demand by which the system for flows is grounded
+
+# A solve keeps only a few digits, so its factor is used again on what is left.
+_SOLVES = 3
+_SHORT_STEP = 0.01  # after a longer one, the factor is out of date
+_LONGEST_STEP = 0.5  # relative, for both λ and u
+
+_UNRESOLVED = 1e-9  # a smaller relative difference in a guess says nothing about its flow
+_UNSEEN = 1e-11  # a flow may be rerouted if that changes its relative difference by less
+_SAME_POINT = 1e-6  # closer than this, the tangent is more exact than the chord
+_TINY = 1e-300
+
+# At zero a slope is zero or infinite, and a guess has many zeros. So slopes are taken at no less
+# than a share of the largest level. It is 1 at first, then this, and is squared at each step.
+_SECOND_FLOOR = 0.03
+
+
+class _State(NamedTuple):
+    value: float
+    u: Array
+    z: Array
+    y: Array
+
+
+def chord_newton(problem: Eigenproblem, u: Array, value: float | None = None) -> Pair:
+    """Move from a guess to a nearby eigenpair, for p > 1. `Eigenproblem.error` judges it."""
+    best = pair_with_flows(problem, u, value)
+    least_error = problem.error(best)
+    state = _State(best.value, best.vector, phi(best.vector, problem.p), best.flows)
+    floor = 1.0
+    for _ in range(_MOST_STEPS if problem.can_be_factorised else 0):
+        if least_error <= _TARGET:
+            break
+        state = _step(problem, state, floor)
+        floor = min(floor * floor, _SECOND_FLOOR)
+        if not (np.isfinite(state.u).all() and np.isfinite(state.value)):
+            break
+        pair = problem.pair_by_flows(state.value, _vector_of(state, problem.p), state.y)
+        error = problem.error(pair)
+        if error < least_error:
+            best, least_error = pair, error
+        elif least_error < _NEAR_TARGET:
+            break
+    return best
+
+
+def pair_with_flows(problem: Eigenproblem, u: Array, value: float | None = None) -> Pair:
+    """A vector as it is, with flows that balance. By default its value is its quotient."""
+    edges, p = problem.edges, problem.p
+    u = u / abs(u).max()
+    g = edges.differences(u)
+    g[abs(g) <= _UNRESOLVED * edges.magnitudes(u)] = 0
+    if value is None:
+        value = float(edges.capacity @ abs(g) ** p / (problem.measure @ abs(u) ** p))
+    y = balanced_flows(problem, value, phi(u, p), phi(g, p), np.ones(len(g)))
+    return problem.pair_by_flows(value, u, y)
+
+
+def balanced_flows(problem: Eigenproblem, value: float, z: Array, y: Array, slopes: Array) -> Array:
+    """Add to y the electrical flow that makes the net flow λ z. `slopes` weight the capacities."""
+    if not problem.can_be_factorised:
+        return y
+    edges = problem.edges
+    log_leaks = np.log2(_LEAK) + np.log2(value) + np.log2(problem.measure)
+    log_slopes = _capped(edges, np.log2(slopes), log_leaks)
+    matrix, log_rows = _scaled_matrix(edges, log_slopes, log_leaks, diagonal_sign=1)
+    try:
+        solve = splu(matrix).solve
+    except RuntimeError:  # singular
+        return y
+    for _ in range(_SOLVES):
+        shortfall = value * problem.measure * z - edges.inflow(edges.capacity * y)
+        potentials = solve(_times_power(shortfall, -log_rows))
+        y = y + _times_power(edges.differences(potentials), log_slopes)
+    return y
+
+
+def _step(problem: Eigenproblem, state: _State, floor: float) -> _State:
+    """One step. The node with the most mass keeps its value, which fixes the scale."""
+    edges, p, measure = problem.edges, problem.p, problem.measure
+    value, u, z, y = state
+    held = int(np.argmax(measure * abs(u) ** p))
+    floors = floor * abs(u[held]) * (edges.null / edges.null[held])
+    log_node_slopes = _log_chord_slopes(u, z, p, floors)
+    log_masses = np.log2(value) + np.log2(measure) + log_node_slopes
+    law_error = problem.law_errors(u, y)
+    g = phi(y, conjugate(p)) + law_error
+    log_true_slopes = _log_chord_slopes(g, y, p, edges.near * floors[edges.tail])
+    log_slopes = _capped(edges, log_true_slopes, log_masses)
+
+    # First move y and z along their chords to the present u. Then du must restore the balance.
+    y = y + _times_power(law_error, log_slopes)
+    z = z + _times_power(u - phi(z, conjugate(p)), log_node_slopes)
+    matrix, log_rows = _scaled_matrix(edges, log_slopes, log_masses, diagonal_sign=-1)
+
+    # The held node's column takes the relative change of λ as its unknown.
+    column = sp.csc_array(_times_power(-value * measure * z, -log_rows)[:, None])
+    matrix = sp.hstack([matrix[:, :held], column, matrix[:, held + 1 :]], format="csc")
+    try:
+        solve = splu(matrix).solve
+    except RuntimeError:  # singular
+        return state._replace(value=math.nan)
+    for _ in range(_SOLVES):
+        shortfall = value * measure * z - edges.inflow(edges.capacity * y)
+        du = solve(_times_power(shortfall, -log_rows))
+        change_of_value = du[held]
+        du[held] = 0
+        change_of_vector = (measure @ abs(du) ** p / (measure @ abs(u) ** p)) ** (1 / p)
+        change = max(abs(change_of_value), change_of_vector)
+        length = min(1, _LONGEST_STEP / change)
+        value *= 1 + length * change_of_value
+        u = u + length * du
+        z = z + length * _times_power(du, log_node_slopes)
+        y = y + length * _times_power(edges.differences(du), log_slopes)
+        if change > _SHORT_STEP:
+            return _State(value, u, z, y)
+    allowances = _times_power(_UNSEEN * edges.magnitudes(u), log_true_slopes)
+    return _State(value, u, z, _rerouted(edges, value * measure * z, y, allowances, held))
+
+
+def _rerouted(edges: Edges, demands: Array, y: Array, allowances: Array, root: int) -> Array:
+    """Balance each node exactly, from the leaves of a spanning tree inwards.
+
+    A solve leaves rounding on the scale of the heavy nodes, even in the flow to a light one. Here a
+    node sets the flow to its parent from its other flows, if that changes it within an allowance.
+    """
+    from scipy.sparse.csgraph import breadth_first_order, minimum_spanning_tree
+
+    n = len(demands)
+    roomiest_first = np.argsort(-edges.capacity * allowances * edges.near * edges.null[edges.tail])
+    ends = edges.tail[roomiest_first], edges.head[roomiest_first]
+    ranks = sp.csr_array((np.arange(1.0, len(y) + 1), ends), shape=(n, n))
+    tree = minimum_spanning_tree(ranks).tocoo()
+    order, parents = breadth_first_order(tree, root, directed=False)
+    edge_to_parent = np.empty(n, np.intp)
+    children = np.where(parents[tree.row] == tree.col, tree.row, tree.col)
+    edge_to_parent[children] = roomiest_first[tree.data.astype(np.intp) - 1]
+
+    flows = edges.capacity * y
+    flows[edge_to_parent[children]] = 0
+    shortfalls = demands - edges.inflow(flows)
+    y = y.copy()
+    for node in order[:0:-1]:
+        e = edge_to_parent[node]
+        at_head, at_tail = edges.capacity[e] * edges.far[e], -edges.capacity[e] * edges.near[e]
+        here, at_parent = (at_head, at_tail) if edges.head[e] == node else (at_tail, at_head)
+        needed = shortfalls[node] / here
+        if abs(needed - y[e]) <= allowances[e]:
+            y[e] = needed
+        shortfalls[parents[node]] -= at_parent * y[e]
+    return y
+
+
+def _vector_of(state: _State, p: float) -> Array:
+    """For p < 2, φ_p magnifies the rounding of an entry near zero, so z knows it better."""
+    if p >= 2:
+        return state.u
+    agrees = abs(phi(state.u, p) - state.z) <= _TARGET * abs(state.z)
+    return np.where(agrees, state.u, phi(state.z, conjugate(p)))
+
+
+def _log_chord_slopes(g: Array, y: Array, p: float, floors: Array) -> Array:
+    """The logarithm of the slope of φ_p between its point over g and its point at the height y."""
+    other = phi(y, conjugate(p))
+    size = np.maximum(np.maximum(abs(g), abs(other)), _TINY)
+    a, b = g / size, other / size
+    slopes = np.where(abs(a - b) > _SAME_POINT, (phi(a, p) - phi(b, p)) / (a - b), p - 1)
+    return np.log2(slopes) + (p - 2) * np.log2(np.maximum(size, floors))
+
+
+def _capped(edges: Edges, log_slopes: Array, log_diagonal: Array) -> Array:
+    """Lower the slopes of edges that are far stronger than the ties of a cluster around them."""
+    log_null = np.log2(edges.null)
+    # In levels, the matrix is a Laplacian with these weights, plus a diagonal.
+    to_levels = np.log2(edges.capacity) + 2 * (np.log2(edges.near) + log_null[edges.tail])
+    hierarchy = Hierarchy.of(edges.tail, edges.head, log_slopes + to_levels, len(log_null))
+    through_edges = np.log2(hierarchy.n_leaving) + hierarchy.outer
+    ties = np.logaddexp2(through_edges, hierarchy.log_sum_within(log_diagonal + 2 * log_null))
+    least_tie = -hierarchy.largest_around(-ties)
+    caps = _LOG_CAP + np.minimum(least_tie[edges.tail], least_tie[edges.head])
+    return np.minimum(log_slopes, caps - to_levels)
+
+
+def _scaled_matrix(
+    edges: Edges, log_slopes: Array, log_diagonal: Array, diagonal_sign: float
+) -> tuple[sp.csc_array, Array]:
+    """Dᵀ diag(capacity · slopes) D ± diagonal, with each row over its largest term, and those."""
+    n = len(log_diagonal)
+    tail, head, nodes = edges.tail, edges.head, np.arange(n)
+    weights = np.log2(edges.capacity) + log_slopes
+    near, far = np.log2(edges.near), np.log2(edges.far)
+    rows = np.concatenate([tail, head, tail, head, nodes])
+    columns = np.concatenate([tail, head, head, tail, nodes])
+    across = weights + near + far
+    sizes = np.concatenate([weights + 2 * near, weights + 2 * far, across, across, log_diagonal])
+    signs = np.repeat([1, -1, diagonal_sign], [2 * len(tail), 2 * len(tail), n])
+    log_rows = np.full(n, -np.inf)
+    np.maximum.at(log_rows, rows, sizes)
+    entries = signs * np.exp2(sizes - log_rows[rows])
+    return sp.csc_array((entries, (rows, columns)), shape=(n, n)), log_rows
+
+
+def _times_power(x: Array, exponents: Array) -> Array:
+    """X · 2^exponents, where the power alone may be beyond float64."""
+    exponents = np.nan_to_num(exponents, neginf=-1e5, posinf=1e5)
+    whole = np.floor(exponents)
+    return np.ldexp(x * np.exp2(exponents - whole), whole.astype(np.intc))

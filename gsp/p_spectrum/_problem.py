@@ -1,0 +1,324 @@
+"""The p-eigenproblem of one connected graph, and the residual that certifies a solution.
+
+Eigenvectors are the critical points of the Rayleigh quotient S_p(u) / Σ measure |u|^p. With the
+flows y on the edges, they solve
+
+    D u = φ_q(y)                            the law of each edge, and
+    Dᵀ(capacity · y) = λ measure φ_p(u)     the balance at each node.
+
+For p < 2, φ_p would magnify the rounding of a zero difference beyond any tolerance. So there the
+flows are part of the solution, and both equations are checked. For p ≥ 2 they are φ_p(D u),
+unless λ is so small that the differences which carry its flows are lost in rounding.
+
+A residual is a norm weighted by the measure, so the rows of *light* nodes are also checked singly.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.linalg import norm
+
+from gsp._linalg import EXACT, DenseFactorError, LaplacianSystem, laplacian_solver
+from gsp._util.checks import check_count
+from gsp._util.limits import check_memory
+from gsp._util.typing import Array, Normalization
+from gsp.calculus import (
+    Edges,
+    Hierarchy,
+    conjugate,
+    log_cut_weights,
+    node_measure,
+    node_scaling,
+    phi,
+)
+from gsp.graphs import Graph
+from gsp.spectral import eigenpairs
+
+MOST_NODES_FOR_DENSE_STEPS = 120  # up to here a dense solve is quicker than iteration
+
+LIGHT = 1e-4  # a node with less than this share of the largest mass hardly counts in a norm
+
+_ROUNDING = 64 * np.finfo(float).eps  # of a difference between entries that took a few operations
+_ALWAYS_FACTORISED = 2000  # nodes; even a dense factor is then quick
+_SMOOTH_VECTORS = 8  # how many linear eigenvectors are mixed into starts
+_START_RTOL = 1e-5  # a start need not be an exact linear eigenvector
+_LEVEL_DIFFERENCE = 1e-12  # at p = 1, a relative difference below this is the rounding of zero
+
+# By default the starts together visit about this many edges a step, within the limits below.
+_EDGES_OVER_ALL_STARTS = 50_000
+_FEWEST_STARTS = 4
+_MOST_STARTS = 32
+
+# Every start is kept, paused, until the best are known.
+_BYTES_PER_START = 2000
+_BYTES_PER_ELEMENT = 48  # for each node and edge
+
+
+class Guess(NamedTuple):
+    """A vector with its quotient, and perhaps its flows."""
+
+    value: float
+    vector: Array
+    flows: Array | None = None
+
+
+class Pair(NamedTuple):
+    """λ, u and the flows y ≈ φ_p(D u), in the units of an `Eigenproblem`."""
+
+    value: float
+    vector: Array
+    flows: Array
+    residual: float
+
+
+@dataclass(frozen=True, eq=False)
+class Eigenproblem:
+    """Dᵀ(capacity · φ_p(D u)) = λ · measure · φ_p(u). The graph's own eigenvalue is `unit` · λ."""
+
+    graph: Graph
+    normalization: Normalization
+    p: float
+
+    @cached_property
+    def edges(self) -> Edges:
+        """The edges of the graph."""
+        # An eigenvalue may be proportional to the weakest edge, so none is raised to a floor.
+        return Edges.of(self.graph, self.normalization, self.p, least_capacity=math.ulp(0))
+
+    @cached_property
+    def measure(self) -> Array:
+        """ν, scaled to a largest value of 1."""
+        measure = node_measure(self.graph, self.normalization)
+        return measure / measure.max()
+
+    @cached_property
+    def masses(self) -> Array:
+        """What each node adds to the mass of a set, at p = 1."""
+        return self.measure * self.edges.null
+
+    @cached_property
+    def log_masses(self) -> Array:
+        """The base-2 logarithm of ν / σ^p: each node's mass, for levels in the graph's units."""
+        log_sigma = np.log2(node_scaling(self.graph, self.normalization))
+        return np.log2(node_measure(self.graph, self.normalization)) - self.p * log_sigma
+
+    @cached_property
+    def hierarchy(self) -> Hierarchy:
+        """The clusters at each scale of weight, for levels in the graph's units."""
+        log_weights = log_cut_weights(self.graph, self.normalization, self.p)
+        return Hierarchy.of(self.edges.tail, self.edges.head, log_weights, self.graph.n_nodes)
+
+    @cached_property
+    def can_be_factorised(self) -> bool:
+        """Whether a matrix with the graph's pattern has a factor in proportion to the graph."""
+        n, edges = self.graph.n_nodes, self.edges
+        if n > _ALWAYS_FACTORISED:
+            system = LaplacianSystem(edges.ends, np.ones(len(edges.tail)), np.ones(n))
+            try:
+                laplacian_solver(system, EXACT)
+            except DenseFactorError:
+                return False
+        return True
+
+    @cached_property
+    def unit(self) -> float:
+        """What the scaling of capacities and measure has taken out of λ."""
+        largest_measure = node_measure(self.graph, self.normalization).max()
+        return float(np.power(self.edges.scale, self.p) / largest_measure)
+
+    @cached_property
+    def root_capacity(self) -> Array:
+        """The factor that turns a difference into a gradient."""
+        return self.edges.capacity ** (1 / self.p)
+
+    @cached_property
+    def node_values(self) -> Array:
+        """ρ: the quotient of each node's indicator."""
+        edges = self.edges
+        at_tail = edges.capacity * edges.near**self.p
+        at_head = edges.capacity * edges.far**self.p
+        return edges.at_nodes(at_tail, at_head) / self.measure
+
+    def at(self, p: float) -> Self:
+        """The same graph's problem at another p."""
+        return self if p == self.p else replace(self, p=p)
+
+    def on(self, rows: Array) -> Self:
+        """The problem of the graph on some ascending rows."""
+        if len(rows) == self.graph.n_nodes:
+            return self
+        return replace(self, graph=Graph(self.graph.adjacency[rows][:, rows]))
+
+    def bound(self) -> float:
+        """The largest (ρ_i^r + ρ_j^r)^(1/r) of an edge, with r = 1/(p-1). No λ exceeds it."""
+        at_tail = self.node_values[self.edges.tail]
+        at_head = self.node_values[self.edges.head]
+        bounds = np.maximum(at_tail, at_head)
+        if self.p > 1:  # with the larger end taken out, the power r cannot overflow
+            ratios = np.minimum(at_tail, at_head) / bounds
+            bounds = bounds * (1 + ratios ** (1 / (self.p - 1))) ** (self.p - 1)
+        return float(bounds.max(initial=0))
+
+    def lowest_linear_vectors(self, count: int) -> Array:
+        """Up to `count` eigenvectors at p = 2 as rows, from the second upwards."""
+        count = min(count + 1, self.graph.n_nodes)
+        spectrum = eigenpairs(self.graph, count, normalization=self.normalization)
+        return np.ascontiguousarray(spectrum.vectors.T[1:])
+
+    def highest_linear_vectors(self, count: int) -> Array:
+        """Up to `count` eigenvectors at p = 2 as rows, from the largest downwards."""
+        count = min(count, self.graph.n_nodes - 1)
+        spectrum = eigenpairs(
+            self.graph, count, which="largest", normalization=self.normalization, rtol=_START_RTOL
+        )
+        return np.ascontiguousarray(spectrum.vectors.T[::-1])
+
+    @cached_property
+    def smooth_vectors(self) -> Array:
+        """The first few `lowest_linear_vectors`."""
+        return self.lowest_linear_vectors(_SMOOTH_VECTORS)
+
+    def smooth_starts(self, count: int, rng: np.random.Generator) -> Iterator[Array]:
+        """The lowest linear eigenvectors, for up to half of `count`, and then random mixtures."""
+        vectors = self.smooth_vectors
+        n_pure = min(len(vectors), (count + 1) // 2)
+        yield from vectors[:n_pure]
+        # Few vectors have few mixtures that differ: about one for each choice of signs -, 0 and +.
+        n_distinct = 3 ** len(vectors) - 3
+        for _ in range(min(count - n_pure, n_distinct)):
+            n_mixed = rng.integers(2, len(vectors) + 1)
+            yield rng.standard_normal(n_mixed) @ vectors[:n_mixed]
+
+    def impulse(self, node: int) -> Array:
+        """The indicator of one node."""
+        return np.eye(1, self.graph.n_nodes, node)[0]
+
+    def quotient(self, u: Array) -> float:
+        """The Rayleigh quotient, S_p(u) / Σ measure |u|^p."""
+        variation = abs(self.edges.differences(u)) ** self.p @ self.edges.capacity
+        return float(variation / (abs(u) ** self.p @ self.measure))
+
+    def typical_difference(self, u: Array) -> float:
+        """The mean size of D u, in the sense of S_p."""
+        terms = abs(self.edges.differences(u)) ** self.p
+        return float(np.average(terms, weights=self.edges.capacity) ** (1 / self.p))
+
+    def net_flow(self, y: Array) -> Array:
+        """Dᵀ(capacity · y) / measure, which is Δ_p u for the flows y = φ_p(D u)."""
+        return self.edges.inflow(self.edges.capacity * y) / self.measure
+
+    def pair(self, value: float, u: Array, y: Array | None = None) -> Pair:
+        """Judge a candidate: by the balance at its nodes and, if it has flows, by their law."""
+        p = self.p
+        g = self.edges.differences(u)
+        law_error = 0.0
+        if y is None or p >= 2:
+            y = phi(g, p)
+        elif p > 1:
+            law_error = _relative_norm(g - phi(y, conjugate(p)), g, self.root_capacity)
+        else:  # the law fixes the flow of an edge with a difference, and bounds the others
+            differs = abs(g) > _LEVEL_DIFFERENCE * abs(u).max()
+            y = np.where(differs, np.sign(g), y.clip(-1, 1))
+        imbalance = self._imbalance(value, u, y)
+        if p == 1:
+            imbalance = self._beyond_rounding(imbalance, y)
+        return self._judged(value, u, y, imbalance, law_error)
+
+    def pair_by_flows(self, value: float, u: Array, y: Array) -> Pair:
+        """Judge a candidate whose flows may be too small to show in its differences, for p > 1.
+
+        An edge far stronger than λ would weigh heavily in ‖D u‖ with a difference that u cannot
+        resolve. So its law may instead hold relative to the entries at its ends.
+        """
+        edges, p, q = self.edges, self.p, conjugate(self.p)
+        law_errors = abs(self.law_errors(u, y))
+        gradient_size = norm(self.root_capacity * phi(y, q), check_finite=False)
+        errors = self.root_capacity * law_errors / gradient_size
+        typical = self._typical_level(u) * edges.near * edges.null[edges.tail]
+        errors = np.minimum(errors, law_errors / (edges.magnitudes(u) + typical))
+        if p > 2:  # here it is φ_q that magnifies the rounding of a zero, so either form will do
+            weights = edges.capacity ** (1 / q)
+            flow_errors = weights * abs(y - phi(edges.differences(u), p))
+            errors = np.minimum(errors, flow_errors / norm(weights * y, check_finite=False))
+        imbalance = self._beyond_rounding(self._imbalance(value, u, y), y)
+        return self._judged(value, u, y, imbalance, norm(errors, check_finite=False))
+
+    def law_errors(self, u: Array, y: Array) -> Array:
+        """D u - φ_q(y), with zero where the rounding of u explains it."""
+        errors = self.edges.differences(u) - phi(y, conjugate(self.p))
+        return np.where(abs(errors) <= _ROUNDING * self.edges.magnitudes(u), 0, errors)
+
+    def light_row_errors(self, pair: Pair) -> Array:
+        """The error in each light node's balance and in its edges' law, and zero for other nodes.
+
+        It is relative to the terms of the row, or to those of a typical entry if that is larger.
+        """
+        edges, p = self.edges, self.p
+        value, u, y, _ = pair
+        is_light = self.measure < LIGHT
+        if not is_light.any():
+            return np.zeros(len(u))
+        typical = self._typical_level(u)  # nodes are light only where the null vector is constant
+        row_sizes = self._throughput(y) + value * np.maximum(abs(u), typical) ** (p - 1)
+        errors = abs(self._imbalance(value, u, y)) / row_sizes
+        if p > 1:
+            by_difference = abs(self.law_errors(u, y)) / (edges.magnitudes(u) + typical)
+            flow_errors = edges.capacity * abs(y - phi(edges.differences(u), p))
+            for end in (edges.tail, edges.head):
+                by_flow = flow_errors / self.measure[end] / row_sizes[end]
+                np.maximum.at(errors, end, np.minimum(by_difference, by_flow))
+        return np.where(is_light, np.nan_to_num(errors, nan=np.inf), 0)
+
+    def error(self, pair: Pair) -> float:
+        """The residual, or the error in a light row if that is larger."""
+        return max(pair.residual, float(self.light_row_errors(pair).max()))
+
+    def _typical_level(self, u: Array) -> float:
+        """The p-norm of u over that of the null vector."""
+        size = self.measure @ abs(u) ** self.p
+        return float((size / (self.measure @ self.edges.null**self.p)) ** (1 / self.p))
+
+    def _imbalance(self, value: float, u: Array, y: Array) -> Array:
+        net_flow = self.net_flow(y)
+        imbalance = net_flow - value * phi(u, self.p)
+        if self.p == 1:  # where u is zero, its sign is any number from -1 to 1
+            return np.where(u == 0, net_flow - net_flow.clip(-value, value), imbalance)
+        return imbalance
+
+    def _throughput(self, y: Array) -> Array:
+        """The sum of the sizes of the terms in `net_flow`."""
+        edges = self.edges
+        sizes = edges.capacity * abs(y)
+        return edges.at_nodes(edges.near * sizes, edges.far * sizes) / self.measure
+
+    def _beyond_rounding(self, imbalance: Array, y: Array) -> Array:
+        """A light node may pass on a flow whose rounding exceeds the node's own demand."""
+        return np.where(abs(imbalance) <= _ROUNDING * self._throughput(y), 0, imbalance)
+
+    def _judged(self, value: float, u: Array, y: Array, imbalance: Array, law_error: float) -> Pair:
+        balance_error = _relative_norm(imbalance / value, phi(u, self.p), np.sqrt(self.measure))
+        residual = np.maximum(balance_error, law_error)
+        is_valid = value > 0 and not np.isnan(residual)
+        return Pair(float(value), u, y, float(residual) if is_valid else np.inf)
+
+
+def count_starts(graph: Graph, n_starts: int | None) -> int:
+    """The number of starts asked for, or as many as the size of the graph makes cheap."""
+    if n_starts is not None:
+        n_starts = check_count("n_starts", n_starts, least=1)
+        size = n_starts * (_BYTES_PER_START + _BYTES_PER_ELEMENT * (graph.n_nodes + graph.n_edges))
+        check_memory(size, f"{n_starts:,} starts", "Lower n_starts.")
+        return n_starts
+    affordable = _EDGES_OVER_ALL_STARTS // max(graph.n_edges, 1)
+    return min(max(affordable, _FEWEST_STARTS), _MOST_STARTS)
+
+
+def _relative_norm(error: Array, reference: Array, weights: Array) -> float:
+    """The ratio of two weighted norms."""
+    error_size = norm(weights * error, check_finite=False)
+    reference_size = norm(weights * reference, check_finite=False)
+    return float(np.divide(error_size, reference_size))

@@ -1,0 +1,90 @@
+"""Clusters by recursive bisection, after Bühler and Hein (2009).
+
+The aim is a small sum, over the clusters C, of cut(C) / mass(C). Each cluster offers the best
+threshold of its own second p-eigenvector, and the offer that adds least to that sum is taken.
+"""
+
+import sys
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from gsp._util.progress import progress
+from gsp._util.typing import Array, Normalization
+from gsp.graphs import Graph, component_labels
+from gsp.p_spectrum._inverse_power import inverse_power_method
+from gsp.p_spectrum._problem import Eigenproblem, count_starts
+from gsp.p_spectrum._weak_parts import weak_mergers, with_light_nodes_placed
+from gsp.p_spectrum.cuts._network import Network
+from gsp.p_spectrum.cuts._search import best_side
+from gsp.p_spectrum.cuts._thresholds import side_sums, thresholds
+
+_MOST_STARTS = 8  # fewer than for a single cut, since there are about 2k of them to find
+
+
+class _Split(NamedTuple):
+    """The rows that would leave a cluster, and what that adds to the sum of cut / mass."""
+
+    cost: float
+    rows: Array
+
+
+@np.errstate(all="ignore")
+def bisect(
+    graph: Graph, k: int, p: float, normalization: Normalization, rng: np.random.Generator
+) -> Array:
+    """Label k clusters, starting from the graph's components, of which there are at most k."""
+    whole = Eigenproblem(graph, normalization, 1.0)
+    labels = component_labels(graph).copy()
+    offers: dict[int, _Split] = {}
+    for new_label in progress(range(labels.max() + 1, k), "Clusters"):
+        for label in range(new_label):
+            if label not in offers:
+                offers[label] = _best_split(whole, labels == label, p, rng)
+        cheapest = min(offers, key=lambda label: offers[label].cost)
+        labels[offers.pop(cheapest).rows] = new_label
+    return labels
+
+
+def _best_split(whole: Eigenproblem, inside: Array, p: float, rng: np.random.Generator) -> _Split:
+    """The offer of the cluster whose nodes are marked `inside`."""
+    edges = whole.edges
+    rows = np.flatnonzero(inside)
+    if len(rows) < 2:
+        return _Split(np.inf, rows)
+    leaving = np.where(inside[edges.tail] != inside[edges.head], edges.cut_weights(1), 0)
+    outward = edges.at_nodes(leaving, leaving)[rows]
+    masses = whole.masses[rows]
+    ratio_now = outward.sum() / masses.sum()
+    inner = edges.part(inside[edges.tail] & inside[edges.head], inside)
+    network = Network.of(inner, masses)
+
+    best = _Split(sys.float_info.max, rows[:1])  # a last resort, so that there are k clusters
+    for levels in _second_levels(whole.on(rows).at(p), rng):
+        order, cuts = thresholds(network, levels)
+        outward_below, outward_above = side_sums(outward[order])
+        mass_below, mass_above = side_sums(masses[order])
+        ratios = (cuts + outward_below) / mass_below + (cuts + outward_above) / mass_above
+        cost = ratios.min() - ratio_now
+        if cost < best.cost:
+            best = _Split(cost, rows[order[: ratios.argmin() + 1]])
+
+    # No cost can tell where a light node belongs. It goes with the nodes that it hangs from.
+    leaves = with_light_nodes_placed(inner, masses, np.isin(rows, best.rows), ratio=0)
+    return best._replace(rows=rows[leaves])
+
+
+def _second_levels(problem: Eigenproblem, rng: np.random.Generator) -> list[Array]:
+    """Candidates for the second eigenvector, over the null vector. Only their order matters."""
+    components = component_labels(problem.graph)
+    if components.any():
+        return [components]
+    null = problem.edges.null
+    n_starts = min(count_starts(problem.graph, None), _MOST_STARTS)
+    if problem.p == 1:
+        return [best_side(problem, n_starts, rng).mask, problem.smooth_vectors[0] / null]
+    candidates = [merger.lighter for merger in weak_mergers(problem, n_starts)]
+    for u in problem.smooth_starts(n_starts, rng):
+        candidates += [guess.vector / null for guess in islice(inverse_power_method(problem, u), 1)]
+    return candidates

@@ -1,0 +1,192 @@
+"""Estimating the process of a table that has gaps, by stochastic expectation-maximisation.
+
+Each round fits the process to a completed table, and completes the table anew with a conditional
+sample. The conditional mean would not do: it is too smooth, and so understates the power.
+"""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from gsp._util.progress import progress
+from gsp._util.typing import Array
+from gsp.restoration._bands import Blend
+from gsp.restoration._network import Network, spread
+from gsp.restoration._posterior import FINE, Posterior, Solved
+from gsp.restoration._process import Process
+from gsp.restoration._season import Season
+
+_SHORT = 12  # times. In a shorter table a sensor's own mean and scale are too poorly known,
+_DISTINCT_LEVELS = 30  # unless the means differ by over so many times the changes in time
+_FREE_LEVEL = 4  # the variance of a sensor's true level about its known mean, in its own scale
+_LEVEL_DRAWS = 16
+_MOST_ROUNDS = 30
+_GUESS_LEFT = 0.01
+_SETTLED = 0.03  # the rise in the mean log precision, in one round
+
+
+class Settings(NamedTuple):
+    """What held-out values decide."""
+
+    blend: Blend = Blend()
+    periods: tuple[float, ...] = ()
+
+
+_GRAPH_ALONE = Settings()
+
+
+class Units(NamedTuple):
+    """Each sensor's centre and scale, as columns, and how unsure its level is in that scale."""
+
+    centres: Array
+    scales: Array
+    level_variances: Array | None  # None if all sensors share one centre and one scale
+
+    @classmethod
+    def of(cls, network: Network, x: Array, rng: np.random.Generator) -> Self:
+        """Sensors with few readings, or none, borrow from their neighbours."""
+        n, n_times = x.shape
+        known = ~np.isnan(x)
+        counts = known.sum(axis=1)
+        seen = counts > 0
+        means = np.sum(x, axis=1, where=known) / np.maximum(counts, 1)
+        squares = np.sum((x - means[:, None]) ** 2, axis=1, where=known)
+        freedom = np.maximum(counts - 1, 0)
+        within = np.sqrt(squares.sum() / max(freedom.sum(), 1))
+        are_distinct = means[seen].std() > _DISTINCT_LEVELS * within
+        if within == 0 or (n_times < _SHORT and not are_distinct):
+            scale = np.nanstd(x) or 1.0
+            return cls(np.full((n, 1), np.nanmean(x)), np.full((n, 1), scale), None)
+
+        scales = _scales(network, squares, freedom, n_times)
+        level_variances = np.full(n, float(_FREE_LEVEL))
+        if not seen.all():
+            levels = Estimate.of(network, np.where(seen, means, np.nan)[:, None], rng)
+            variances = levels.posterior.uncertainty(_LEVEL_DRAWS, rng).variances
+            means = np.where(seen, means, levels.units.restore(levels.mean().values)[:, 0])
+            relative = (variances * levels.units.scales**2)[:, 0] / scales**2
+            level_variances[~seen] = relative[~seen]
+        return cls(means[:, None], scales[:, None], level_variances)
+
+    def standardise(self, x: Array) -> Array:
+        """The table in these units."""
+        return ((x - self.centres) / self.scales).astype(np.float32)
+
+    def restore(self, z: Array) -> Array:
+        """Undo `standardise`."""
+        return self.centres + self.scales * z
+
+
+def _scales(network: Network, squares: Array, freedom: Array, n_times: int) -> Array:
+    """Each sensor's deviation, drawn towards its neighbours' as far as it is in doubt."""
+    varies = squares > 0
+    logs = np.zeros(len(squares))
+    logs[varies] = np.log(squares[varies] / freedom[varies]) / 2
+    typical = np.average(logs[varies], weights=freedom[varies])
+    variety = np.average((logs[varies] - typical) ** 2, weights=freedom[varies])
+    # A sensor that saw little of the record may have missed its large swings.
+    missed = 1 - freedom / n_times
+    doubts = 1 / (2 * np.maximum(freedom, 1)) + missed**4
+    own_weight = np.where(varies, variety / (variety + doubts), 0)
+    reliable = varies & (missed <= max(np.median(missed[varies]), 1 / 2))
+    nearby = spread(network.weights, np.where(reliable, logs, typical), reliable)
+    prior = np.where(reliable, typical, nearby)
+    return np.exp(prior + own_weight * (logs - prior))
+
+
+class Estimate(NamedTuple):
+    """A process, the completed table that it was fitted to, and what it says of the gaps."""
+
+    network: Network
+    settings: Settings
+    units: Units
+    gaps: Array
+    completed: Array  # standardised, with a sample or a guess in its gaps
+    posterior: Posterior
+
+    @classmethod
+    def of(
+        cls, network: Network, x: Array, rng: np.random.Generator, settings: Settings = _GRAPH_ALONE
+    ) -> "Estimate":
+        """Start from a guess, and go on until the process has forgotten it."""
+        gaps = np.isnan(x)
+        units = Units.of(network, x, rng)
+        guess = _first_guess(network, units.standardise(x))
+        season = Season.of(settings.periods, x.shape[1])
+        estimate = _fitted(network, settings, units, gaps, guess, season)
+        # Each round keeps about as large a share of the guess as the gaps have of the table.
+        least_rounds = np.log(_GUESS_LEFT) / np.log(max(gaps.mean(), _GUESS_LEFT))
+        return estimate.settled(rng, least_rounds - 1)
+
+    def settled(self, rng: np.random.Generator, least_rounds: float = 1) -> "Estimate":
+        """After as many rounds as make the process sharper."""
+        estimate = self
+        for done in progress(range(1, _MOST_ROUNDS + 1), "Estimation"):
+            previous_sharpness = estimate.sharpness
+            estimate = estimate.advanced(rng)
+            if done >= least_rounds and estimate.sharpness < previous_sharpness + _SETTLED:
+                break
+        return estimate
+
+    @property
+    def sharpness(self) -> float:
+        """The mean log precision of a value, given all the others."""
+        return float(np.log(self.posterior.diagonal[:, self.gaps.shape[1] // 2]).mean())
+
+    def advanced(self, rng: np.random.Generator) -> "Estimate":
+        """After one more round."""
+        sample = self.posterior.draw(self.completed, rng)
+        season = self.posterior.process.season
+        return _fitted(self.network, self.settings, self.units, self.gaps, sample, season)
+
+    def with_settings(self, settings: Settings) -> "Estimate":
+        """Another model, fitted to the same completed table."""
+        season = self.posterior.process.season
+        if settings.periods != self.settings.periods:
+            season = Season.of(settings.periods, self.gaps.shape[1])
+        return _fitted(self.network, settings, self.units, self.gaps, self.completed, season)
+
+    def with_values(self, x: Array, rng: np.random.Generator) -> "Estimate":
+        """The same model, fitted to a table in which more is known."""
+        gaps = np.isnan(x)
+        units = Units.of(self.network, x, rng)
+        completed = units.standardise(np.where(gaps, self.units.restore(self.completed), x))
+        season = self.posterior.process.season
+        return _fitted(self.network, self.settings, units, gaps, completed, season)
+
+    def mean(self, tolerance: float = FINE) -> Solved:
+        """The standardised table, with the conditional mean in its gaps."""
+        return self.posterior.mean(self.completed, tolerance)
+
+
+def _fitted(
+    network: Network,
+    settings: Settings,
+    units: Units,
+    gaps: Array,
+    completed: Array,
+    season: Season,
+) -> Estimate:
+    # What is mostly the model's own sample must not teach it about that sensor.
+    known_share = 1 - gaps.mean(axis=1)
+    trust = np.minimum(2 * known_share / known_share.max(), 1)
+    process = Process.fit(
+        completed,
+        network.family,
+        season,
+        level_variances=units.level_variances,
+        trust=trust,
+        blend=settings.blend,
+    )
+    return Estimate(network, settings, units, gaps, completed, Posterior(process, gaps))
+
+
+def _first_guess(network: Network, z: Array) -> Array:
+    """Interpolate each sensor in time, and give one without readings the mean of its neighbours."""
+    known = ~np.isnan(z)
+    seen = known.sum(axis=1) > 0
+    times = np.arange(z.shape[1])
+    guess = np.where(known, z, 0)
+    for row in np.flatnonzero(seen & ~known.all(axis=1)):
+        guess[row] = np.interp(times, times[known[row]], z[row, known[row]])
+    return spread(network.weights, guess, seen)

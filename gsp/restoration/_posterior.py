@@ -1,0 +1,173 @@
+"""The distribution of a table's gaps, given its known values and a process.
+
+With g for the gaps and k for the rest, the mean solves Q_gg z_g = -Q_gk z_k, and the covariance is
+Q_gg⁻¹. If r has the covariance Q, then Q_gg⁻¹ r_g is a draw of the error.
+"""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg.lapack import dpttrf, dpttrs
+
+from gsp._util.progress import progress
+from gsp._util.typing import Array
+from gsp.restoration._process import Process
+from gsp.timevertex import diagonal_in_time
+
+# Tolerances for the root mean square of the residual, in deviations of a value given all others.
+ROUGH = 2e-2  # while the process is still being estimated
+FINE = 1e-3
+_FOR_VARIANCES = 4e-3  # far below the noise of sampling
+
+_SETTLED = 10  # times the tolerance: the most that the last step may move values, in that unit
+_MOST_ITERATIONS = 3000
+_DOMINANCE = 1e-6  # keeps the preconditioner positive definite
+_IMPLIED_DRAWS = 4  # what the implied precision of a known value is worth, beside the sampled one
+_LEAST_IMPLIED = 0.5  # of Q_ii: a smaller difference is mostly noise
+_SMOOTHING_REACH = 8  # times on each side, within one gap, over which variances are averaged
+
+
+class Solved(NamedTuple):
+    """A solution, and its residual in the unit of the tolerances if that was not met, or else 0."""
+
+    values: Array
+    shortfall: float
+
+
+class Uncertainty(NamedTuple):
+    """For each value, its variance given all known values but itself."""
+
+    variances: Array
+    shortfall: float
+
+
+class Posterior:
+    """Solves with Q_gg, by conjugate gradients.
+
+    The preconditioner M takes each sensor alone, as a first-order autoregression. That is a
+    tridiagonal matrix, which makes a long outage nearly as easy as scattered gaps.
+    """
+
+    def __init__(self, process: Process, gaps: Array) -> None:
+        self.process = process
+        self.shape = gaps.shape
+        self.gaps = np.flatnonzero(gaps)
+        spectra = process.sensor_spectra()
+        self.diagonal = diagonal_in_time(spectra)
+
+        # d - 2e cos ω has the mean d and the harmonic mean √(d² - 4e²). Match both.
+        changes = spectra[:, 1:] if spectra.shape[1] > 1 else spectra
+        mean = changes.mean(axis=1, dtype=float)
+        harmonic_mean = 1 / (1 / changes).mean(axis=1, dtype=float)
+        link = np.sqrt(np.maximum(mean**2 - harmonic_mean**2, 0)) / (2 + _DOMINANCE)
+        sensors, times = np.divmod(self.gaps, self.shape[1])
+        self._continues = (np.diff(self.gaps) == 1) & (times[1:] > 0)
+        is_end = (times == 0) | (times == self.shape[1] - 1)
+        on_diagonal = mean[sensors] - np.where(is_end, link[sensors], 0)
+        beside = np.where(self._continues, -link[sensors[1:]], 0)
+        # An extra row that stands alone, since LAPACK's wrappers refuse a matrix of one row.
+        self._band = np.append(on_diagonal, 1), np.append(beside, 0)
+        if self.gaps.size:
+            self._factor = dpttrf(*self._band)[:2]
+
+    def mean(self, start: Array, tolerance: float = FINE) -> Solved:
+        """The table with the conditional mean in its gaps, from one with any guess in them."""
+        return self._corrected(start, -self.process.times(start), tolerance)
+
+    def draw(self, start: Array, rng: np.random.Generator) -> Array:
+        """The table with a rough conditional sample in its gaps."""
+        forces = self.process.draw(rng)
+        forces -= self.process.times(start)
+        return self._corrected(start, forces, ROUGH).values
+
+    def uncertainty(self, n_draws: int, rng: np.random.Generator) -> Uncertainty:
+        """Estimate every variance from draws of the error.
+
+        A gap's variance is 1/Q_ii, which is exact, plus that of its prediction from the other
+        gaps' true values, which is sampled (Sidén et al., 2018). A known value's precision is
+        Q_ii, less the share of it that rests on gaps.
+        """
+        if not self.gaps.size:
+            return Uncertainty(1 / self.diagonal, 0)
+        gap_diagonal = self.diagonal.take(self.gaps)
+        sampled = np.zeros(len(self.gaps))
+        from_gaps = np.zeros(self.shape, np.float32)
+        from_known = np.zeros(self.shape, np.float32)
+        shortfall = 0.0
+        for _ in progress(range(n_draws), "Deviations"):
+            forces = self.process.draw(rng)
+            gap_forces = forces.take(self.gaps)
+            error, missed_by = self._solve(gap_forces, _FOR_VARIANCES)
+            shortfall = max(shortfall, missed_by)
+            sampled += (error - gap_forces / gap_diagonal) ** 2
+            explained = self.process.times(self._scattered(error))
+            from_gaps += explained**2
+            from_known += (forces - explained) ** 2
+        # The two parts sum to Q_ii. That steadies the denominator, which few draws may leave tiny.
+        from_gaps /= n_draws
+        implied = np.maximum(self.diagonal - from_gaps, _LEAST_IMPLIED * self.diagonal)
+        from_known = (from_known + _IMPLIED_DRAWS * implied) / (n_draws + _IMPLIED_DRAWS)
+        variances = (1 + from_gaps / from_known) / self.diagonal
+        variances.put(self.gaps, self._smoothed(1 / gap_diagonal + sampled / n_draws))
+        return Uncertainty(variances, shortfall)
+
+    def _smoothed(self, variances: Array) -> Array:
+        """Average out sampling noise along each gap, but keep the shape that M predicts."""
+        positions = np.arange(len(variances))
+        starts = np.flatnonzero(np.r_[True, ~self._continues])
+        lengths = np.diff(starts, append=len(positions))
+        first = np.maximum(np.repeat(starts, lengths), positions - _SMOOTHING_REACH)
+        stop = np.minimum(np.repeat(starts + lengths, lengths), positions + _SMOOTHING_REACH + 1)
+        sums = np.r_[0, np.cumsum(variances / self._variances_alone)]
+        return self._variances_alone * (sums[stop] - sums[first]) / (stop - first)
+
+    @cached_property
+    def _variances_alone(self) -> Array:
+        """The diagonal of M⁻¹, from the pivots of elimination in both directions."""
+        diagonal, beside = self._band
+        backward_pivots = dpttrf(diagonal[::-1], beside[::-1])[0][::-1]
+        return 1 / (self._factor[0] + backward_pivots - diagonal)[:-1]
+
+    def _corrected(self, start: Array, forces: Array, tolerance: float) -> Solved:
+        if not self.gaps.size:
+            return Solved(start, 0)
+        correction, shortfall = self._solve(forces.take(self.gaps), tolerance)
+        return Solved(start + self._scattered(correction), shortfall)
+
+    def _scattered(self, values: Array) -> Array:
+        table = np.zeros(self.shape, np.float32)
+        table.reshape(-1)[self.gaps] = values
+        return table
+
+    def _precondition(self, residual: Array) -> Array:
+        return dpttrs(*self._factor, np.append(residual, 0))[0][:-1]
+
+    def _solve(self, forces: Array, tolerance: float) -> Solved:
+        """Q_gg⁻¹ times the forces.
+
+        The tolerance is absolute, so a good start saves work. The steps must also have become
+        short: an error that many neighbouring gaps share leaves hardly any residual.
+        """
+        count = len(forces)
+        solution = np.zeros(count)
+        residual = forces.astype(float)
+        direction = self._precondition(residual)
+        energy = residual @ direction
+        for _ in progress(range(_MOST_ITERATIONS), "Conjugate gradients"):
+            image = self.process.times(self._scattered(direction)).take(self.gaps)
+            curvature = direction @ image
+            if not curvature > 0:
+                break
+            step = energy / curvature
+            solution += step * direction
+            residual -= step * image
+            movement = step**2 * (direction @ (direction / self._variances_alone)) / count
+            correction = self._precondition(residual)
+            previous_energy = energy
+            energy = residual @ correction
+            if energy <= count * tolerance**2 and movement <= (_SETTLED * tolerance) ** 2:
+                break
+            direction = correction + energy / previous_energy * direction
+        reached = float(np.sqrt(energy / count))
+        return Solved(solution, 0 if reached <= tolerance else reached)

@@ -1,1 +1,0 @@
-"""The Gaussian process behind `restore`: its parts, their estimation, and its predictions."""
