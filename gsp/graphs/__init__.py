@@ -29,6 +29,7 @@ from gsp.graphs._graph import node_index as node_index
 from gsp.graphs._graph import per_graph as per_graph
 from gsp.graphs._graph import stored_adjacency as stored_adjacency
 from gsp.graphs._graph import unchecked_graph as unchecked_graph
+from gsp.graphs._labels import has_label as has_label
 from gsp.graphs._learning import learn_graph as learn_graph
 from gsp.graphs._nodes import NodeIndex as NodeIndex
 from gsp.graphs._nodes import counted as counted
