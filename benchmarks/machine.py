@@ -12,7 +12,7 @@ import gsp
 from benchmarks.harness import Case, Contest, agree
 from benchmarks.learning import epoch
 from benchmarks.workloads import noise
-from gsp._kernels.layout import pack
+from gsp._kernels.lanes import pack
 from gsp.spectral import reordered_laplacian
 from gsp.torch import PGNN, TensorGraph
 

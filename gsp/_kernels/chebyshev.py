@@ -9,10 +9,8 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from gsp._kernels.jit import kernel
-from gsp._kernels.lanes import load, store
-from gsp._kernels.layout import empty_like
-from gsp._kernels.products import Csr
-from gsp._kernels.rows import row_product
+from gsp._kernels.lanes import empty_like, load, store
+from gsp._kernels.products import Csr, row_product
 from gsp._kernels.threads import over_rows
 from gsp._util.typing import Array
 

@@ -1,10 +1,15 @@
-"""Loops over a list of edges, on signals of shape (channels, nodes) and (channels, edges).
+"""Loops over a list of edges: differences along them, their adjoint, and a greedy matching.
 
-Edge e has the difference (D x)_e = far_e x[head_e] - near_e x[tail_e].
+Signals have the shape (channels, nodes) or (channels, edges). Edge e has the difference
+(D x)_e = far_e x[head_e] - near_e x[tail_e].
 """
+
+import numpy as np
 
 from gsp._kernels.jit import kernel
 from gsp._util.typing import Array
+
+_HUB = 4  # a node takes one more partner for each time that it has this many times their edges
 
 
 @kernel
@@ -37,3 +42,29 @@ def add_laplacian(
             flow = weights[e] * (far[e] * row[head[e]] - near[e] * row[tail[e]])
             result[head[e]] += far[e] * flow
             result[tail[e]] -= near[e] * flow
+
+
+@kernel
+def match(tail: Array, head: Array, counts: Array, most: int) -> Array:
+    """Go through the edges in order, and join up to `most` nodes to a neighbour.
+
+    Return the node that each has joined, or itself. `counts` are the numbers of neighbours. A plain
+    matching would take one leaf from a star, and so need as many rounds as there are leaves.
+    """
+    leaders = np.arange(len(counts))
+    followers = np.zeros(len(counts), np.int64)
+    for e in range(len(tail)):
+        if not most:
+            break
+        large, small = tail[e], head[e]
+        if counts[large] < counts[small]:
+            large, small = small, large
+        is_free = leaders[small] == small and not followers[small]
+        has_room = (
+            leaders[large] == large and _HUB * followers[large] * counts[small] < counts[large]
+        )
+        if is_free and has_room:
+            leaders[small] = large
+            followers[large] += 1
+            most -= 1
+    return leaders

@@ -8,8 +8,7 @@ import numpy as np
 
 from gsp._kernels.jit import kernel
 from gsp._kernels.lanes import load, prefetch, store, zero
-from gsp._kernels.products import entries, lookahead
-from gsp._kernels.rows import row_product
+from gsp._kernels.products import entries, lookahead, row_product
 from gsp._util.typing import Array
 
 

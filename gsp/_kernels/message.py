@@ -22,13 +22,29 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gsp._kernels.calculus import run_capacity, run_end
 from gsp._kernels.jit import inlined, kernel
-from gsp._kernels.lanes import LANES, load, n_blocks, prefetch, store, total, zero
-from gsp._kernels.layout import empty_like, pack, unpack
+from gsp._kernels.lanes import (
+    LANES,
+    QUAD,
+    empty_like,
+    four,
+    load,
+    load_quad,
+    n_blocks,
+    pack,
+    prefetch,
+    quads,
+    store,
+    store_quad,
+    total,
+    totals,
+    unpack,
+    zero,
+    zero_quad,
+)
 from gsp._kernels.powers import log2, smoothed_powers
 from gsp._kernels.products import Csr, entries, lookahead
-from gsp._kernels.quads import QUAD, four, load_quad, quads, store_quad, totals, zero_quad
-from gsp._kernels.stencil import run_capacity, run_end
 from gsp._kernels.threads import over_rows
 from gsp._util.typing import Array
 

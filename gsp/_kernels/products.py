@@ -5,13 +5,25 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from gsp._kernels.jit import inlined, kernel
-from gsp._kernels.lanes import load, n_blocks, prefetch, store, total, zero
-from gsp._kernels.layout import empty_like, pack, unpack
+from gsp._kernels.lanes import (
+    empty_like,
+    load,
+    n_blocks,
+    n_lanes,
+    pack,
+    prefetch,
+    store,
+    total,
+    unpack,
+    zero,
+)
 from gsp._kernels.threads import over_rows
 from gsp._util.typing import Array
 
 _LOOKAHEAD = 16  # entries between asking for a neighbour's row and reading it
-_CACHED = 2**16  # numbers in a signal that stays in cache unasked
+_CACHED = 2**16  # numbers in a signal that stays in the cache without prefetching
+_STREAM_AHEAD = 256  # entries: the processor's own prefetching of the matrix comes too late
+_LINE = 8  # entries of float64 in a cache line
 
 
 class Csr(NamedTuple):
@@ -80,7 +92,7 @@ def entries(indptr: Array, i: int) -> range:
 @inlined
 def lookahead(x: Array, indices: Array, end: int) -> Any:
     """How many entries ahead to prefetch rows of x, for entries before `end`. Zero is for never."""
-    if x.ndim == 1 or x.size < _CACHED:
+    if n_lanes(x) == 1 or len(x) * n_blocks(x) * n_lanes(x) < _CACHED:
         return np.uintp(0)
     return np.uintp(min(_LOOKAHEAD, len(indices) - end))
 
@@ -133,5 +145,21 @@ def _copy_nonzeros(
         for k in entries(indptr, i):
             columns[count] = indices[k]
             values[count] = data[k]
-            count += np.uintp(data[k] != 0)  # no branch: after dropout it would be a coin's toss
+            count += np.uintp(data[k] != 0)  # no branch: after dropout it would be unpredictable
         ends[i + 1] = count
+
+
+@inlined
+def row_product(indptr: Array, indices: Array, data: Array, x: Array, i: int) -> Array:
+    """Row i times x. An unsigned i spares Numba's test for a negative one."""
+    first, end = np.uintp(indptr[i]), np.uintp(indptr[i + np.uintp(1)])
+    prefetch(data, first + _STREAM_AHEAD, 0)  # past the end this is harmless: nothing is read
+    prefetch(data, first + _STREAM_AHEAD + _LINE, 0)
+    prefetch(indices, first + _STREAM_AHEAD, 0)
+    ahead = lookahead(x, indices, np.intp(end))
+    acc = other = zero(x)  # two sums take turns, so that no entry waits for the last
+    for k in range(first, end):
+        if ahead:
+            prefetch(x, indices[k + ahead], 0)
+        acc, other = other, acc + data[k] * load(x, indices[k], 0)
+    return acc + other

@@ -12,8 +12,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from gsp._kernels.jit import inlined, kernel
-from gsp._kernels.lanes import load, n_blocks, prefetch, store, zero
-from gsp._kernels.layout import empty_like
+from gsp._kernels.lanes import empty_like, load, n_blocks, prefetch, store, zero
 from gsp._kernels.products import Csr, entries, lookahead
 from gsp._kernels.threads import over_rows
 from gsp._util.typing import Array

@@ -4,9 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gsp._kernels.lanes import LANES
-from gsp._kernels.layout import empty_like
-from gsp._kernels.permutation import gather, scatter
+from gsp._kernels.lanes import LANES, empty_like
+from gsp._kernels.ordering import gather, scatter
 from gsp._linalg._krylov import LinearMap
 from gsp._util.progress import progress
 from gsp._util.typing import Array

@@ -9,9 +9,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from gsp._kernels.chebyshev import combine, spread
-from gsp._kernels.lanes import LANES
-from gsp._kernels.layout import empty_like, pack
-from gsp._kernels.permutation import scatter
+from gsp._kernels.lanes import LANES, empty_like, pack
+from gsp._kernels.ordering import scatter
 from gsp._linalg._blocks import channel_blocks, gathered
 from gsp._linalg._orderings import Reordered
 from gsp._util.progress import progress

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gsp._kernels import laplacian as kernels
-from gsp._kernels.layout import empty_like
+from gsp._kernels.lanes import empty_like
 from gsp._kernels.products import Csr
 from gsp._linalg._krylov import LinearMap
 from gsp._util.progress import progress

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from gsp._kernels.ordering import breadth_first
 from gsp._kernels.products import Csr, unsigned
-from gsp._kernels.traversal import breadth_first
 from gsp._linalg._patterns import on_kernels, permuted
 from gsp._util.typing import Array
 

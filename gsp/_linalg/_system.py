@@ -8,9 +8,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from gsp._kernels.edges import add_inflow
+from gsp._kernels.lanes import empty_like, pack
 from gsp._kernels.laplacian import currents
-from gsp._kernels.layout import empty_like, pack
-from gsp._kernels.permutation import restrict
+from gsp._kernels.ordering import restrict
 from gsp._linalg._blocks import channel_blocks
 from gsp._linalg._patterns import on_kernels, rows_of_entries
 from gsp._util.typing import Array

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from gsp._kernels import calculus as kernels
-from gsp._kernels.layout import empty_like, pack, unpack
+from gsp._kernels.lanes import empty_like, pack, unpack
 from gsp._kernels.threads import over_rows
 from gsp._util.typing import Array, Normalization
 from gsp.calculus._normalization import entry_weights, node_measure, stencil_of

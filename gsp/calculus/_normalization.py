@@ -21,9 +21,9 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from gsp._kernels.calculus import Stencil
 from gsp._kernels.message import Network
 from gsp._kernels.products import read_only, unsigned
-from gsp._kernels.stencil import Stencil
 from gsp._util.checks import check_choice
 from gsp._util.typing import Array, Normalization
 from gsp.graphs import Graph, entry_rows, per_graph

@@ -18,7 +18,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from gsp._kernels.matching import match
+from gsp._kernels.edges import match
 from gsp._util.checks import check_count, check_number, ignoring_underflow
 from gsp._util.limits import warn
 from gsp._util.progress import progress

@@ -6,7 +6,7 @@ import numpy as np
 from torch import Tensor
 
 from gsp._kernels import distances as kernels
-from gsp._kernels.layout import empty_like, pack, unpack
+from gsp._kernels.lanes import empty_like, pack, unpack
 from gsp._kernels.products import read_only, unsigned
 from gsp._util.typing import Array
 from gsp.graphs import stored_adjacency

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from gsp._kernels import wide
-from gsp._kernels.layout import pack, unpack
+from gsp._kernels.lanes import pack, unpack
 from gsp._kernels.products import Csr
 from gsp._util.typing import Array
 from gsp.torch.operators._autograd import Fused, either_form, kernels_serve
