@@ -14,7 +14,7 @@ import torch
 from sphinx.util.inventory import InventoryFile
 
 import gsp
-from tests.release.interface import MODULES
+from tests.release.modules import MODULES
 from tests.support import public_dataset
 
 ROOT = Path(__file__).parents[1]

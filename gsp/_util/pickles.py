@@ -9,12 +9,26 @@ import sys
 from collections.abc import Iterable
 from typing import Any
 
-# Private modules that are gone, under the public module that offers their pickled names.
+# The private modules of format 1, under the public module that now offers their pickled names.
 _MOVED = {
     "gsp": """
-        io._graphs io._signals nonlinear._bounds nonlinear._cuts nonlinear._entropy
-        nonlinear._labels nonlinear._message_passing nonlinear._p_eigenpairs nonlinear._p_spectrum
-        nonlinear nonlinear._regimes nonlinear._regularize nonlinear._verification
+        _limits calculus._matrices calculus._operators io._graphs io._signals nonlinear
+        nonlinear._bounds nonlinear._cuts nonlinear._entropy nonlinear._labels
+        nonlinear._message_passing nonlinear._p_eigenpairs nonlinear._p_spectrum nonlinear._regimes
+        nonlinear._regularize nonlinear._verification spectral._bound spectral._density
+        spectral._eigenpairs spectral._electrical spectral._lanczos spectral._spectrum
+    """,
+    "gsp.datasets": """
+        datasets._catalogue datasets._collections datasets._homophily datasets._molecules
+        datasets._noise datasets._splits datasets._synthetic datasets._values
+    """,
+    "gsp.experiments": """
+        experiments._catalogue experiments._model experiments._report experiments._reproduce
+    """,
+    "gsp.filters": "filters._apply filters._banks filters._frames filters._series",
+    "gsp.graphs": "graphs._generators graphs._graph",
+    "gsp.plot": """
+        plot._layout plot._on_graph plot._p_spectra plot._proposition plot._spectra plot._training
     """,
     "gsp.torch": """
         torch._adalanczosnet torch._graph torch._graph_training torch._lanczosnet

@@ -9,7 +9,7 @@ import pickle
 import sys
 from pathlib import Path
 
-from tests.release import interface
+from tests.release.modules import MODULES
 from tests.release.values import USES, contents, values
 
 FILES = Path(__file__).parent / "files"
@@ -17,8 +17,6 @@ FILES = Path(__file__).parent / "files"
 
 def record(folder):
     folder.mkdir(parents=True)
-    _write_lines(folder / "names.json", interface.names())
-    _write_lines(folder / "flags.json", interface.flags())
 
     made = values()
     (folder / "values.pkl").write_bytes(pickle.dumps(made))
@@ -27,7 +25,7 @@ def record(folder):
 
     # A pickle names a class or a function by the module that it claims.
     references = {}
-    for module in map(importlib.import_module, interface.MODULES):
+    for module in map(importlib.import_module, MODULES):
         for name in module.__all__:
             if callable(value := getattr(module, name)):
                 references[f"{module.__name__}.{name}"] = value

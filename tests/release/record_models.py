@@ -128,7 +128,7 @@ def values():
     }
 
 
-def _stop_in_call(model, number):
+def stop_in_call(model, number):
     calls = []
 
     def count(*_):
@@ -164,7 +164,7 @@ def record(folder):
         answers[name] = {"result": vars(train(name, model)), "state": model.state_dict()}
         torch.manual_seed(0)
         model = build()
-        _stop_in_call(model, 10 if name == "graphs" else 7)  # in the fourth epoch
+        stop_in_call(model, 10 if name == "graphs" else 7)  # in the fourth epoch
         with suppress(InterruptedError):
             train(name, model, folder / f"checkpoint_{name}.pt")
     torch.save(answers, folder / "answers.pt")

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from tests.release import record_models as pinned
-from tests.release.interface import MODULES
+from tests.release.modules import MODULES
 from tests.release.test_pickles import modules_named
 
 RELEASES = sorted(pinned.FILES.glob("*/torch"))
@@ -18,7 +18,14 @@ pytestmark = pytest.mark.filterwarnings("ignore:ritz='lanczos'")
 
 def assert_same(actual, expected):
     """Equal but for the rounding of float32, which differs between machines."""
-    torch.testing.assert_close(actual, expected, rtol=1e-4, atol=1e-5)
+    if isinstance(expected, dict):
+        assert actual.keys() == expected.keys()
+        for key in expected:
+            assert_same(actual[key], expected[key])
+    elif isinstance(expected, str):
+        assert actual == expected
+    else:
+        torch.testing.assert_close(actual, expected, rtol=1e-4, atol=1e-5)
 
 
 def assert_loads(name, model, stored):

@@ -9,7 +9,7 @@ import pkgutil
 import numpy as np
 import pytest
 
-from tests.release.interface import MODULES
+from tests.release.modules import MODULES
 from tests.release.record import FILES
 from tests.release.values import USES, contents, values
 
