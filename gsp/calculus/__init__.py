@@ -37,9 +37,6 @@ from gsp.calculus._normalization import stencil_of as stencil_of
 from gsp.calculus._normalization import symmetric_form as symmetric_form
 from gsp.calculus._operators import check_flow_shape as check_flow_shape
 from gsp.calculus._operators import divergence, gradient, local_variation, p_laplacian, variation
-from gsp.calculus._smoothing import Linearization as Linearization
-from gsp.calculus._smoothing import line_search as line_search
-from gsp.calculus._smoothing import secant_slopes as secant_slopes
 from gsp.calculus._symmetric_operator import Operator
 from gsp.calculus._symmetric_operator import couplings as couplings
 

@@ -16,8 +16,8 @@ import numpy as np
 
 from gsp._linalg import conjugate_gradients
 from gsp._util.typing import Array
-from gsp.calculus import Linearization, line_search, secant_slopes
 from gsp.p_spectrum._problem import Eigenproblem, Guess
+from gsp.regularization import Linearization, line_search, secant_slopes
 
 _MOST_STEPS = 300
 _SOLVE_RTOL = 0.01  # the right-hand side changes at the next step anyway

@@ -16,7 +16,6 @@ from gsp._util.typing import Array, Normalization, Rng, Signal
 from gsp.calculus import check_normalization, check_solver_p
 from gsp.graphs import Graph, as_signal, component_labels, name_nodes, node_index
 from gsp.regularization._discrepancy import match_noise
-from gsp.regularization._huber import THRESHOLD
 from gsp.regularization._noise_level import estimate_noise
 from gsp.regularization._regularizer import Regularizer
 from gsp.regularization._risk import least_risk
@@ -24,6 +23,8 @@ from gsp.regularization._solution import Solution, assemble
 
 Mu: TypeAlias = float | Literal["auto"] | Signal
 Loss: TypeAlias = Literal["squared", "huber"]
+
+THRESHOLD = 1.345
 
 # What Newton's method holds at once, for each channel.
 _BYTES_PER_EDGE = 80

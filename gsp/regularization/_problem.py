@@ -20,7 +20,6 @@ import numpy as np
 
 from gsp._util.typing import Array
 from gsp.calculus import Edges, conjugate, dots
-from gsp.regularization import _huber
 
 LEAST_OBJECTIVE = 1e-250  # below it, the squares in a gap may have underflowed
 
@@ -67,6 +66,17 @@ def equal_rows(array: Array) -> list[list[int]]:
     for number, row in enumerate(array):
         groups.setdefault(row.tobytes(), []).append(number)
     return list(groups.values())
+
+
+def huber_loss(misfit: Array, threshold: float) -> Array:
+    """r² for a misfit r up to the threshold δ, which may be infinite, and then 2δ|r| - δ²."""
+    pull = misfit.clip(-threshold, threshold)
+    return pull * (2 * misfit - pull)
+
+
+def huber_weights(misfit: Array, threshold: float) -> Array:
+    """The weights, at most 1, that give squares the slope of Huber's loss at these misfits."""
+    return threshold / np.maximum(abs(misfit), threshold)
 
 
 def step_tolerance(rtol: float) -> float:
@@ -147,8 +157,8 @@ class Problem:
         if self.threshold < math.inf:  # beyond it, n is linear
             best = np.where(abs(best) > self.threshold, np.copysign(np.inf, best), best)
         best = np.clip(best, low - self.x, high - self.x)
-        losses = _huber.loss(misfit, self.threshold)
-        excess = self.finite_mu * (losses - _huber.loss(best, self.threshold))
+        losses = huber_loss(misfit, self.threshold)
+        excess = self.finite_mu * (losses - huber_loss(best, self.threshold))
         node_gap = float(np.sum(excess + inflow * (misfit - best)))
 
         objective = self.constant + variation + float(np.vdot(self.finite_mu, losses))

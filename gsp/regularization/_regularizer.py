@@ -29,7 +29,6 @@ from gsp.calculus import (
     unit_of,
 )
 from gsp.graphs import Graph, component_labels
-from gsp.regularization import _huber
 from gsp.regularization._forest import forest_of, minimise_on_forest
 from gsp.regularization._levels import LevelProblem
 from gsp.regularization._multiscale import (
@@ -38,7 +37,14 @@ from gsp.regularization._multiscale import (
     gap_tolerance,
     solve_by_scales,
 )
-from gsp.regularization._problem import Iterate, Outcome, Problem, step_tolerance
+from gsp.regularization._problem import (
+    Iterate,
+    Outcome,
+    Problem,
+    huber_loss,
+    huber_weights,
+    step_tolerance,
+)
 from gsp.regularization._quadratic import minimise_quadratic
 from gsp.regularization._solver import solve
 
@@ -253,7 +259,7 @@ class Regularizer:
         allowed = step_tolerance(rtol) * max(np.ptp(x[known]), self.threshold)
         signal, n_iter = first.signal, first.n_iter
         for _ in range(_MOST_ROUNDS):
-            weights = _huber.secant_weights(np.where(known, signal - x, 0), self.threshold)
+            weights = huber_weights(np.where(known, signal - x, 0), self.threshold)
             last = self._minimise_by_scales(x, mu * weights, rtol)
             n_iter += last.n_iter
             doubtful = abs(last.signal - signal).max(axis=0) > allowed
@@ -264,7 +270,7 @@ class Regularizer:
             doubtful |= last.doubtful
 
         misfit = np.where(known, signal - x, 0)
-        overshoot = weights * misfit**2 - _huber.loss(misfit, self.threshold)
+        overshoot = weights * misfit**2 - huber_loss(misfit, self.threshold)
         objective = last.objective - float(np.sum(mu * self.measure * overshoot))
         gap = max(objective - (first.objective - first.gap), 0.0)
         relative_gap = gap / objective if gap else 0.0

@@ -19,8 +19,9 @@ from scipy.sparse.csgraph import connected_components
 
 from gsp._util.limits import warn
 from gsp._util.typing import Array
-from gsp.calculus import Edges, Linearization
-from gsp.torch.implicit._objective import LEAST_EPS, Hessian, Objective
+from gsp.calculus import Edges
+from gsp.regularization import LEAST_EPS, Hessian, Linearization
+from gsp.torch.implicit._objective import Objective
 
 _MOST_ROUNDS = 8  # of iterative refinement; one or two are usual
 _MARGIN = 0.03  # conjugate gradients measure the error in another norm, so they aim lower

@@ -20,7 +20,6 @@ from gsp.calculus import (
 from gsp.graphs import Graph, as_signal, stored_adjacency
 from gsp.torch.implicit._adjoint import Gradients, gradients, plateau_gap
 from gsp.torch.implicit._first_order import weight_gradient
-from gsp.torch.implicit._newton import minimise
 from gsp.torch.implicit._objective import Objective, edges_of, upper_entries
 from gsp.torch.operators import Fused
 
@@ -143,7 +142,11 @@ def _start(
 def _sharpened(objective: Objective, start: Array, error: float, rtol: float) -> Array:
     if not error or not len(objective.edges.tail):
         return start
-    f, step = minimise(objective, start, error, rtol)
+    problem = regularization.Problem(objective.edges, objective.p, objective.x, objective.mass)
+    spread, tolerance = objective.resolution(1), objective.resolution(rtol)
+    f, step = regularization.polish(
+        problem, start, eps=objective.eps, error=error, spread=spread, tolerance=tolerance
+    )
     if not step:
         return f
     warn(

@@ -1,4 +1,4 @@
-"""The regularisation problem with smoothed gradients, and its Hessian.
+"""The regularisation problem with smoothed gradients.
 
     Σ_e capacity_e (‖(D f)_e‖² + ε²)^(p/2) + Σ mass (f - x)²
 
@@ -11,12 +11,11 @@ from functools import cached_property
 
 import numpy as np
 
-from gsp._linalg import LinearMap, conjugate_gradients
 from gsp._util.typing import Array, Normalization
-from gsp.calculus import Edges, Linearization, meaning_of, node_scaling, stencil_of
+from gsp.calculus import Edges, meaning_of, node_scaling, stencil_of
 from gsp.graphs import Graph, entry_rows, stored_adjacency
+from gsp.regularization import LEAST_EPS
 
-LEAST_EPS = 2.0**-46  # beside a signal of size 1: some tens of roundings
 _LEAST_STEP = 8 * LEAST_EPS  # that can be told from the noise on edges as flat as that
 
 
@@ -75,52 +74,3 @@ class Objective:
     def resolution(self, share: float) -> float:
         """A share of the spread, unless rounding hides it."""
         return max(share * self.spread, _LEAST_STEP)
-
-
-@dataclass(frozen=True, eq=False)
-class Hessian:
-    """Dᵀ diag(capacity · slopes) D + 2 mass, on the values that are not fixed."""
-
-    edges: Edges
-    linear: Linearization
-    mass: Array
-
-    @cached_property
-    def is_free(self) -> Array:
-        """The values that are not fixed."""
-        return np.isfinite(self.mass)
-
-    @cached_property
-    def diagonal(self) -> Array:
-        """The fidelity term's part."""
-        return np.where(self.is_free, 2 * self.mass, 0)
-
-    def inflow(self, differences: Array) -> Array:
-        """The edges' part of the product with a signal that has these differences."""
-        return self.edges.inflow(self.edges.capacity * self.linear.change(differences))
-
-    def solve(self, b: Array, rtol: float) -> Array:
-        """H⁻¹ b by conjugate gradients, to a relative error in the norm of H. It is not checked."""
-        return conjugate_gradients(self._product, self._precondition, b * self.is_free, rtol)
-
-    @cached_property
-    def _conductances(self) -> Array:
-        """Exact for one channel. For several they ignore the coupling."""
-        slopes = self.linear.along if len(self.mass) == 1 else self.linear.across
-        return self.edges.capacity * slopes
-
-    @cached_property
-    def _rough_inverses(self) -> list[LinearMap]:
-        """One for each channel, or one for all if they have the same masses."""
-        masses = self.mass[:1] if (self.mass == self.mass[0]).all() else self.mass
-        return [self.edges.preconditioner(self._conductances, 2 * mass) for mass in masses]
-
-    def _product(self, v: Array) -> Array:
-        if len(v) == 1:
-            return self.edges.product(self._conductances, self.diagonal, v)
-        return self.inflow(self.edges.differences(v)) + self.diagonal * v
-
-    def _precondition(self, b: Array) -> Array:
-        if len(self._rough_inverses) == 1:
-            return self._rough_inverses[0](b)
-        return np.array([solve(row) for solve, row in zip(self._rough_inverses, b, strict=True)])

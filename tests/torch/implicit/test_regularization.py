@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import gsp
 from gsp.torch import TensorGraph, functional
-from gsp.torch.implicit import _adjoint, _newton
+from gsp.torch.implicit import _adjoint
 from tests.support import assert_close, graphs, normalizations, path, random_graph, seeds
 from tests.torch.implicit.support import dense_laplacian, gradients, leaf, weights_of
 
@@ -224,7 +224,7 @@ def test_a_backward_solve_that_falls_short_warns(monkeypatch, rng):
 
 
 def test_a_forward_solve_that_falls_short_warns(monkeypatch, rng):
-    monkeypatch.setattr(_newton, "_MOST_STEPS", 2)
+    monkeypatch.setattr("gsp.regularization._newton._MOST_STEPS", 2)
     with pytest.warns(gsp.ConvergenceWarning, match="did not settle"):
         functional.regularize(SMALL, leaf(rng.normal(size=5)), p=1.5, mu=1, eps=1e-4)
 

@@ -1,25 +1,28 @@
-"""The smoothed p-th power, with the two things that Newton's method needs of it.
+"""The smoothed p-th power, with its linearisation, its Hessian and a line search.
 
 ‖g‖^p has no second derivative at zero for p < 2, and a zero one for p > 2. So the solvers use
 
     h(g) = (‖g‖² + ε²)^(p/2),    with the gradient    y = p (‖g‖² + ε²)^((p-2)/2) g.
 
-On an edge, g is the difference and y the *flow*. Its `Linearization` gives a Newton direction, and
-`line_search` says how far to go. The first follows Chan, Golub and Mulet (1999), who keep an
-estimate of the final flows as unknowns of their own. Where that agrees with g, an edge gets the
-tangent's slope. Where it does not, it gets nearly the secant's, since on the tangent Newton's
-method would overshoot (p < 2) or creep (p > 2).
+On an edge, g is the difference and y the *flow*. Following the tangent of y(g), Newton's method
+overshoots for p < 2 and converges slowly for p > 2. So, after Chan, Golub and Mulet (1999), it also
+keeps an estimate of the final flows. An edge gets the tangent's slope where that estimate agrees
+with g, and nearly the secant's slope y / g where it does not.
 """
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from gsp._kernels.powers import smoothed_powers
+from gsp._linalg import LinearMap, conjugate_gradients
 from gsp._util.typing import Array
-from gsp.calculus._edges import Edges, dots
+from gsp.calculus import Edges, dots
+from gsp.regularization._problem import equal_rows
 
 _BELOW_ONE = 1 - 1e-12  # at p = 1, full agreement would leave an edge with no slope
 _TINY = 1e-300  # stands in for a zero divisor whose dividend is zero too
@@ -70,13 +73,77 @@ class Linearization(NamedTuple):
         return self.across * dg + (self.along - self.across) * share_along * self.differences
 
 
+@dataclass(frozen=True, eq=False)
+class Hessian:
+    """Dᵀ diag(capacity · slopes) D + 2 mass, on the values whose mass is finite."""
+
+    edges: Edges
+    linear: Linearization
+    mass: Array
+    damping: Array | None = None  # the share by which the edges' part of the diagonal is raised
+
+    @cached_property
+    def is_free(self) -> Array:
+        """The values that are not fixed."""
+        return np.isfinite(self.mass)
+
+    @cached_property
+    def diagonal(self) -> Array:
+        """The part that does not come from the edges."""
+        return np.where(self.is_free, self._ground, 0)
+
+    def inflow(self, differences: Array) -> Array:
+        """The edges' part of the product with a signal that has these differences."""
+        return self.edges.inflow(self.edges.capacity * self.linear.change(differences))
+
+    def solve(self, b: Array, rtol: float) -> Array:
+        """H⁻¹ b by conjugate gradients, to a relative error in the norm of H. It is not checked."""
+        b = np.where(self.is_free, b, 0)
+        return conjugate_gradients(self._product, self._precondition, b, rtol)
+
+    @cached_property
+    def _conductances(self) -> Array:
+        """Exact for one channel. For several they ignore the coupling."""
+        slopes = self.linear.along if len(self.mass) == 1 else self.linear.across
+        return self.edges.capacity * slopes
+
+    @cached_property
+    def _ground(self) -> Array:
+        if self.damping is None:
+            return 2 * self.mass
+        edges, weights = self.edges, self._conductances
+        degrees = edges.at_nodes(weights * edges.near**2, weights * edges.far**2)
+        return 2 * self.mass + self.damping * degrees
+
+    @cached_property
+    def _preconditioners(self) -> list[tuple[list[int], LinearMap]]:
+        """One for each group of channels with the same masses."""
+        return [
+            (group, self.edges.preconditioner(self._conductances, self._ground[group[0]]))
+            for group in equal_rows(self._ground)
+        ]
+
+    def _product(self, v: Array) -> Array:
+        if len(v) == 1:
+            return self.edges.product(self._conductances, self.diagonal, v)
+        return self.inflow(self.edges.differences(v)) + self.diagonal * v
+
+    def _precondition(self, b: Array) -> Array:
+        if len(self._preconditioners) == 1:
+            return self._preconditioners[0][1](b)
+        x = np.empty_like(b)
+        for group, solve in self._preconditioners:
+            x[group] = solve(b[group])
+        return x
+
+
 def line_search(
     edges: Edges, g: Array, dg: Array, eps: float, p: float, slope_of_rest: Callable[[float], float]
 ) -> float:
     """A step t ≤ 1 that nearly minimises the smoothed S_p(g + t dg), plus a convex term in t.
 
-    This is regula falsi on the slope. In the values, the progress of weak edges would be lost in
-    the rounding of the others.
+    This is regula falsi on the slope. Comparing values of the objective would not do, because the
+    change on weak edges can be smaller than the rounding error of the sum.
     """
 
     def slope_at(t: float) -> float:
