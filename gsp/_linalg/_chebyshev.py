@@ -11,8 +11,7 @@ import numpy as np
 from gsp._kernels.chebyshev import combine, spread
 from gsp._kernels.lanes import LANES, empty_like, pack
 from gsp._kernels.ordering import scatter
-from gsp._linalg._blocks import channel_blocks, gathered
-from gsp._linalg._orderings import Reordered
+from gsp._linalg._orderings import Reordered, channel_blocks, gathered
 from gsp._util.progress import progress
 from gsp._util.typing import Array
 

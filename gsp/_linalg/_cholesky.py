@@ -6,10 +6,9 @@ import scipy.sparse as sp
 
 from gsp._kernels.cholesky import Factor, Tree
 from gsp._kernels.minimum_degree import minimum_degree_order
-from gsp._linalg._blocks import in_order
 from gsp._linalg._krylov import LinearMap
-from gsp._linalg._orderings import hubs
-from gsp._linalg._patterns import on_kernels, permuted
+from gsp._linalg._orderings import hubs, in_order, permuted
+from gsp._linalg._patterns import on_kernels
 from gsp._util.limits import memory_budget
 from gsp._util.progress import progress
 from gsp._util.typing import Array

@@ -4,7 +4,7 @@ import numpy as np
 
 from gsp._kernels import elimination
 from gsp._linalg._krylov import LinearMap
-from gsp._linalg._system import EdgeList, LaplacianSystem
+from gsp._linalg._system import LaplacianSystem
 from gsp._util.typing import Array
 
 _WEAK = 20  # edges that add up to this many times a node's ground are cheaper to iterate over
@@ -41,13 +41,9 @@ def _without_weak_edges(system: LaplacianSystem) -> LaplacianSystem:
     weak = weights <= np.minimum(allowance[tail], allowance[head])
     fixed = np.isinf(ground)
     dropped = weak | fixed[tail] | fixed[head]
-    grounded = weights * dropped
     kept = np.flatnonzero(~dropped)
-    return LaplacianSystem(
-        EdgeList(tail[kept], head[kept], edges.n_nodes),
-        weights[kept],
-        ground + edges.at_nodes(grounded, grounded),
-    )
+    ground = ground + edges.degrees(weights * dropped)
+    return LaplacianSystem(edges.subset(kept), weights[kept], ground)
 
 
 def _eliminate(

@@ -1,10 +1,13 @@
 """Preconditioned Krylov methods for symmetric systems, which see a matrix only by its products."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from gsp._kernels import laplacian as kernels
+from gsp._kernels.lanes import empty_like
 from gsp._util.typing import Array
 
 LinearMap: TypeAlias = Callable[[Array], Array]
@@ -12,34 +15,88 @@ LinearMap: TypeAlias = Callable[[Array], Array]
 _MOST_ITERATIONS = 300  # with approximate elimination, a few dozen are usual
 
 
+class Iterate(NamedTuple):
+    """A state of conjugate gradients. The next step overwrites its arrays."""
+
+    x: Array
+    residual: Array
+    squared_error: Array  # rᵀ M⁻¹ r, which stands in for rᵀ A⁻¹ r, the squared error in A's norm
+
+
 def conjugate_gradients(
     product: LinearMap, precondition: LinearMap, b: Array, rtol: float
 ) -> Array:
     """Reduce the error by `rtol`, in the matrix's own norm, which no scaling of rows can distort.
 
-    SciPy's version measures the plain residual, in which the stiffest edges drown all others.
+    SciPy's version measures the plain residual, which the heaviest edges dominate.
     """
-    x = np.zeros(b.shape)
-    residual = b.copy()
-    direction = precondition(residual)
-    # rᵀ M⁻¹ r stands in for rᵀ A⁻¹ r, the squared error in the norm of A.
-    squared_error = np.vdot(residual, direction)
-    target = rtol**2 * squared_error
-    for _ in range(_MOST_ITERATIONS):
-        if not squared_error > target:
-            break
-        image = product(direction)
-        curvature = np.vdot(direction, image)
-        if not curvature > 0:
-            break
-        step = squared_error / curvature
-        x += step * direction
-        residual -= step * image
-        correction = precondition(residual)
-        previous_error = squared_error
-        squared_error = np.vdot(residual, correction)
-        direction = correction + squared_error / previous_error * direction
-    return x
+    iterates = conjugate_gradient_iterates(product, precondition, b)
+    return converged(islice(iterates, _MOST_ITERATIONS + 1), rtol)
+
+
+def converged(iterates: Iterator[Iterate], rtol: float) -> Array:
+    """The first x whose error is `rtol` times that of the start in each channel, or the last."""
+    iterate = next(iterates)
+    target = rtol**2 * iterate.squared_error
+    while (iterate.squared_error > target).any() and (following := next(iterates, None)):
+        iterate = following
+    return iterate.x
+
+
+def conjugate_gradient_iterates(
+    product: LinearMap, precondition: LinearMap, b: Array
+) -> Iterator[Iterate]:
+    """The iterates for one system, in float64, from x = 0. The unknowns may have any shape.
+
+    They end only at a direction whose curvature is not positive, so the caller must stop them.
+    """
+
+    def multiply(direction: Array, image: Array, curvature: Array) -> None:
+        image[:] = product(direction.reshape(b.shape)).ravel()
+        curvature[0] = direction @ image
+
+    def correct(residual: Array) -> Array:
+        return np.require(precondition(residual.reshape(b.shape)), float, "CW").ravel()
+
+    for x, residual, squared_error in packed_iterates(multiply, correct, b.astype(float).ravel()):
+        yield Iterate(x.reshape(b.shape), residual.reshape(b.shape), squared_error[0])
+
+
+def packed_iterates(
+    multiply: Callable[[Array, Array, Array], None],
+    preconditioner: LinearMap | Array,
+    residual: Array,
+) -> Iterator[Iterate]:
+    """Conjugate gradients on each channel of a packed block b, which becomes the residual.
+
+    ``multiply(d, image, curvature)`` writes A d and dᵀ A d. The preconditioner M⁻¹ is a function,
+    which may overwrite its argument, or a diagonal, which the kernels apply in their own passes.
+    """
+    x, direction, image = (empty_like(residual) for _ in range(3))
+    for array in (x, direction, image):
+        array.fill(0)
+    step, curvature, squared_error = (np.zeros((1, *x.shape[1:])) for _ in range(3))
+    scaling = np.ones(len(x)) if callable(preconditioner) else preconditioner
+    while True:
+        previous_error = squared_error.copy()
+        kernels.descend(residual, image, step, scaling, squared_error)
+        correction = residual
+        if callable(preconditioner):
+            image[:] = residual  # the image is no longer needed
+            correction = preconditioner(image)
+            squared_error[0] = np.einsum("i...,i...->...", residual, correction)
+        momentum = _ratio(squared_error, previous_error)
+        kernels.turn(x, direction, step, momentum, scaling, correction)
+        yield Iterate(x, residual, squared_error)
+        multiply(direction, image, curvature)
+        if not (curvature > 0).any():
+            return
+        step = _ratio(squared_error, curvature)
+
+
+def _ratio(dividend: Array, divisor: Array) -> Array:
+    """The quotient, or zero in a channel that has converged exactly."""
+    return np.divide(dividend, divisor, out=np.zeros(divisor.shape), where=divisor > 0)
 
 
 class _Rotation(NamedTuple):

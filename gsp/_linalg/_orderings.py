@@ -1,20 +1,25 @@
-"""Orders of the rows of a symmetric matrix in which products are quick, and what they show."""
+"""Orders of the nodes in which products are fast, and matrices and signals put in such an order."""
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
-from gsp._kernels.ordering import breadth_first
+from gsp._kernels.lanes import LANES, empty_like
+from gsp._kernels.ordering import breadth_first, gather, scatter
 from gsp._kernels.products import Csr, unsigned
-from gsp._linalg._patterns import on_kernels, permuted
+from gsp._linalg._krylov import LinearMap
+from gsp._linalg._patterns import on_kernels
+from gsp._util.progress import progress
 from gsp._util.typing import Array
 
 _WINDOW = 4096  # rows that may be shuffled without leaving the cache
 _LONG_ROW = 255  # the end of a longer row costs little, whether it is predicted or not
 _HUB = 10  # times √n: a node with more neighbours is a hub
 _NARROW = 4000  # operations per entry at which a factor and an iteration cost about the same
+_FEW_CHANNELS = 3  # up to here, one at a time is faster than a block with idle lanes
 
 
 class Reordered(NamedTuple):
@@ -25,17 +30,25 @@ class Reordered(NamedTuple):
 
 
 class Search(NamedTuple):
-    """What a breadth-first search found, starting anew wherever it had to."""
+    """What a breadth-first search found, with a new start in each connected part."""
 
     order: Array
     sizes: Array  # of each connected part, in that order
-    width: int  # the most nodes that waited at once. They separate those before from those after
+    width: int  # the longest queue. Its nodes separate those before from those after
 
 
 def reordered(matrix: sp.csr_array) -> Reordered:
     """Prepare a matrix for many products."""
     order = local_order(matrix)
     return Reordered(on_kernels(permuted(matrix, order)), order)
+
+
+def permuted(matrix: sp.csr_array, order: Array) -> sp.csr_array:
+    """``matrix[order][:, order]`` for a permutation, with one copy."""
+    position = np.empty(len(order), matrix.indices.dtype)
+    position[order] = np.arange(len(order))
+    rows = matrix[order]
+    return sp.csr_array((rows.data, position[rows.indices], rows.indptr), shape=matrix.shape)
 
 
 def breadth_first_order(
@@ -75,10 +88,45 @@ def local_order(matrix: sp.csr_array) -> Array:
 def is_narrow(matrix: sp.csr_array) -> bool:
     """Whether a matrix has the small separators of a road map or a surface.
 
-    Eliminating a separator of s nodes takes s³ operations. A first search ends at the rim of the
-    graph, and a second from there meets small ones. Hubs belong to every separator.
+    Eliminating a separator of s nodes takes s³ operations. A first search ends at the boundary of
+    the graph, and the queues of a second search from there are small separators.
+    Hubs belong to every separator.
     """
     is_hub = hubs(matrix)
     outwards = breadth_first_order(matrix, is_hub).order
     separator = breadth_first_order(matrix, is_hub, outwards[::-1]).width + int(is_hub.sum())
     return separator**3 <= _NARROW * int(matrix.nnz)
+
+
+def channel_blocks(n_channels: int) -> Iterator[slice]:
+    """Blocks of up to `LANES` channels, and then any few that are left, one at a time."""
+    left_over = n_channels % LANES
+    in_blocks = n_channels - left_over if left_over <= _FEW_CHANNELS else n_channels
+    blocks = [slice(start, min(start + LANES, in_blocks)) for start in range(0, in_blocks, LANES)]
+    singles = [slice(channel, channel + 1) for channel in range(in_blocks, n_channels)]
+    return progress(blocks + singles, "Channels")
+
+
+def gathered(x: Array, order: Array) -> Array:
+    """Some rows of an (n, channels) block, as a new packed signal."""
+    row = np.empty((0,) if x.shape[1] == 1 else (0, LANES), x.dtype)
+    packed = empty_like(row, len(order))
+    gather(x, order, packed.reshape(len(order), *row.shape[1:] or (1,)))
+    return packed
+
+
+def in_order(solve_block: LinearMap, order: Array) -> LinearMap:
+    """Extend a map of one packed block, which it may overwrite, to any (n,) or (n, channels) array.
+
+    Row i of the block is node ``order[i]``. Nodes that are left out get 0.
+    """
+
+    def solve(b: Array) -> Array:
+        columns = np.asarray(b, float)[:, None] if b.ndim == 1 else np.asarray(b, float)
+        x = np.zeros_like(columns)
+        for channels in channel_blocks(x.shape[1] if len(order) else 0):
+            packed = solve_block(gathered(columns[:, channels], order))
+            scatter(packed.reshape(len(order), -1), order, x[:, channels])
+        return x.reshape(b.shape)
+
+    return solve

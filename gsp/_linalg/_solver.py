@@ -1,20 +1,22 @@
 """The one entry for solving Laplacian systems. It takes the cheapest method for the accuracy."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 
 import numpy as np
 
-from gsp._linalg._blocks import in_order
+from gsp._kernels.laplacian import multiply
+from gsp._kernels.products import Csr
 from gsp._linalg._cholesky import DenseFactorError, factorize
 from gsp._linalg._elimination import approximate_inverse
-from gsp._linalg._iteration import Iteration
-from gsp._linalg._krylov import LinearMap
-from gsp._linalg._orderings import is_narrow, local_order
+from gsp._linalg._krylov import Iterate, LinearMap, converged, packed_iterates
+from gsp._linalg._orderings import in_order, is_narrow, local_order
 from gsp._linalg._patterns import on_kernels
 from gsp._linalg._system import LaplacianRows, LaplacianSystem
+from gsp._util.progress import progress
 from gsp._util.typing import Array
 
 EXACT = 0.0  # the rtol that only a factor meets
@@ -26,13 +28,14 @@ _FEW_COLUMNS = 3  # for more, a factor is the quickest method on a narrow graph
 _MANY_COLUMNS = 100  # for more, it is worth trying on any graph
 
 # A whole solve takes about five times the iterations of the probe. Beyond this many, approximate
-# elimination or a factor repays its set-up.
+# elimination or a factor is faster, even with its set-up.
 _PROBE_ITERATIONS = 50
 
 # With this share of each diagonal entry in the ground, and this share of their sum, Jacobi's
-# iteration needs no probe.
+# preconditioner is known to be good, and needs no probe.
 _GROUNDED_EVERYWHERE = 1e-4
 _GROUNDED_OVERALL = 0.03
+_MOST_ITERATIONS = 2000  # the choice of the preconditioner aims at a few hundred at most
 _DAMPING = 1e-12  # of the diagonal: a preconditioner must not magnify the rounding of a product
 
 
@@ -90,12 +93,12 @@ def laplacian_solver(
 
 
 def _cheapest(system: LaplacianRows, rtol: float, columns: int) -> Solver:
-    """Jacobi's iteration, unless a probe shows that a dearer start would be repaid."""
+    """Jacobi's preconditioner, unless a probe shows that a more expensive one would save time."""
     if len(system.ground) <= _FEW_NODES:
         with suppress(DenseFactorError):
             return _by_factor(system)
     ground, diagonal = system.ground, _diagonal(system)
-    jacobi = Iteration(on_kernels(system.adjacency), diagonal)
+    jacobi = _Iteration(on_kernels(system.adjacency), diagonal, 1 / diagonal)
     solve = partial(jacobi.solve, rtol=rtol)
     is_grounded = (ground >= _GROUNDED_EVERYWHERE * diagonal).all()
     if is_grounded and ground.sum() >= _GROUNDED_OVERALL * diagonal.sum():
@@ -112,7 +115,7 @@ def _cheapest(system: LaplacianRows, rtol: float, columns: int) -> Solver:
         with suppress(DenseFactorError):
             return _by_factor(system)
     damped = LaplacianSystem.of(system.adjacency, ground + _DAMPING * diagonal)
-    preconditioned = replace(jacobi, precondition=approximate_inverse(damped))
+    preconditioned = replace(jacobi, preconditioner=approximate_inverse(damped))
     return Solver(partial(preconditioned.solve, rtol=rtol), preconditioned.hitting_times)
 
 
@@ -123,3 +126,38 @@ def _by_factor(system: LaplacianRows) -> Solver:
 
 def _diagonal(system: LaplacianRows) -> Array:
     return on_kernels(system.adjacency) @ np.ones(len(system.ground)) + system.ground
+
+
+@dataclass(frozen=True, eq=False)
+class _Iteration:
+    """Conjugate gradients on A = diag(diagonal) - weights, for a block of channels at a time."""
+
+    weights: Csr
+    diagonal: Array
+    preconditioner: LinearMap | Array
+
+    @np.errstate(all="ignore")  # the caller checks the result
+    def solve(self, b: Array, rtol: float) -> Array:
+        """Reduce the error of each channel by rtol. The packed block b is overwritten."""
+        unit = np.sqrt(self.diagonal.max())  # so that the squares cannot overflow
+        b /= unit
+        x = converged(progress(self._iterates(b, _MOST_ITERATIONS), "Conjugate gradients"), rtol)
+        x *= unit
+        return x
+
+    @np.errstate(all="ignore")
+    def hitting_times(self, most_iterations: int = _MOST_ITERATIONS) -> Array | None:
+        """A u with A u between half and three halves of the diagonal, or None if none is found.
+
+        The exact solution of A u = diagonal is how many steps a random walk from each node takes to
+        reach the ground. It is made of the slowest modes, and so shows how hard the system is.
+        """
+        allowed = self.diagonal / 2
+        for iterate in self._iterates(self.diagonal.copy(), most_iterations):
+            if (abs(iterate.residual) <= allowed).all():
+                return iterate.x
+        return None
+
+    def _iterates(self, b: Array, limit: int) -> Iterator[Iterate]:
+        product = partial(multiply, *self.weights, self.diagonal)
+        return islice(packed_iterates(product, self.preconditioner, b), limit)

@@ -1,45 +1,16 @@
 """A linear system whose matrix is a Laplacian plus a diagonal."""
 
-from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 import scipy.sparse as sp
 
-from gsp._kernels.edges import add_inflow
 from gsp._kernels.lanes import empty_like, pack
 from gsp._kernels.laplacian import currents
 from gsp._kernels.ordering import restrict
-from gsp._linalg._blocks import channel_blocks
-from gsp._linalg._patterns import on_kernels, rows_of_entries
+from gsp._linalg._orderings import channel_blocks
+from gsp._linalg._patterns import EdgeList, on_kernels, rows_of_entries
 from gsp._util.typing import Array
-
-
-@dataclass(frozen=True, eq=False)
-class EdgeList:
-    """Which nodes are joined. Systems that differ only in their weights share what it computes."""
-
-    tail: Array  # uint32, as is head
-    head: Array
-    n_nodes: int
-
-    def at_nodes(self, at_tail: Array, at_head: Array) -> Array:
-        """For each node, the sum of a value at its end of each of its edges."""
-        out = np.zeros((1, self.n_nodes))
-        add_inflow(self.tail, self.head, -at_tail, at_head, np.ones((1, len(self.tail))), out)
-        return out[0]
-
-    @cached_property
-    def counts(self) -> Array:
-        """The number of edges at each node."""
-        ones = np.ones(len(self.tail))
-        return self.at_nodes(ones, ones)
-
-    @cached_property
-    def least_degree_order(self) -> Array:
-        """An order of elimination: nodes with few edges first, and otherwise at random."""
-        return np.argsort(self.counts + np.random.default_rng(0).random(self.n_nodes))
 
 
 class LaplacianSystem(NamedTuple):
@@ -56,24 +27,15 @@ class LaplacianSystem(NamedTuple):
     @classmethod
     def of(cls, adjacency: sp.csr_array, ground: Array) -> Self:
         """The system of a symmetric matrix of weights, whose diagonal is ignored."""
-        rows = rows_of_entries(adjacency.indptr)
-        upper = rows < adjacency.indices
-        tail = rows[upper].astype(np.uint32)
-        head = adjacency.indices[upper].astype(np.uint32)
-        return cls(EdgeList(tail, head, len(ground)), adjacency.data[upper], ground)
+        return cls(*EdgeList.from_adjacency(adjacency), ground)
 
     def by_rows(self) -> "LaplacianRows":
         """The same system, with its weights in a symmetric matrix."""
-        edges, n = self.edges, self.edges.n_nodes
-        index = sp.get_index_dtype(maxval=2 * len(self.weights) + n)
-        rows = np.concatenate([edges.head, edges.tail], dtype=index)
-        columns = np.concatenate([edges.tail, edges.head], dtype=index)
-        adjacency = sp.csr_array((np.tile(self.weights, 2), (rows, columns)), shape=(n, n))
-        return LaplacianRows(adjacency, self.ground)
+        return LaplacianRows(self.edges.adjacency(self.weights), self.ground)
 
     def matrix(self) -> sp.csr_array:
         """L + diag(ground)."""
-        diagonal = self.edges.at_nodes(self.weights, self.weights) + self.ground
+        diagonal = self.edges.degrees(self.weights) + self.ground
         return sp.diags_array(diagonal, format="csr") - self.by_rows().adjacency
 
 

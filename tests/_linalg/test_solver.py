@@ -10,8 +10,7 @@ from scipy.sparse.linalg import splu
 
 import gsp
 from gsp._linalg import EXACT, LaplacianRows, LaplacianSystem, _solver, laplacian_solver
-from gsp._linalg._orderings import is_narrow, local_order
-from gsp._linalg._patterns import permuted
+from gsp._linalg._orderings import is_narrow, local_order, permuted
 from tests.support import assert_close
 
 

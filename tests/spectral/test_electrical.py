@@ -84,7 +84,7 @@ def test_resistances_and_reductions_are_right_for_every_pair(graph, seed):
 
 def test_without_a_factor_a_reduced_chain_is_right_or_warns(forbid_factors, monkeypatch):
     forbid_factors()
-    monkeypatch.setattr("gsp._linalg._iteration._MOST_ITERATIONS", 200)
+    monkeypatch.setattr("gsp._linalg._solver._MOST_ITERATIONS", 200)
     believed = 0
     for seed in range(60):
         weights = 10 ** (seed / 4 * np.random.default_rng(seed).uniform(-1, 1, 19))

@@ -19,8 +19,8 @@ from gsp._linalg._cholesky import DenseFactorError
 from gsp._linalg._eigen._transformations import SHIFT, deflated, is_stiff, softened, transformations
 from gsp._linalg._krylov import LinearMap
 from gsp._linalg._lanczos import recurrence
-from gsp._linalg._orderings import local_order
-from gsp._linalg._patterns import on_kernels, permuted
+from gsp._linalg._orderings import local_order, permuted
+from gsp._linalg._patterns import on_kernels
 from gsp._util.limits import warn
 from gsp._util.progress import progress
 from gsp._util.typing import Array
