@@ -1,20 +1,21 @@
-"""How gsp says that it could not do what was asked."""
+"""How gsp says that it could not do what was asked: warnings, and refusals of large requests."""
 
 import inspect
-import mmap
 import os
 import sys
 import warnings
-from collections.abc import Iterator
-from contextlib import suppress
 from functools import cache
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from traceback import walk_stack
 
+import psutil
+
 _GIB = 2**30
-_ASSUMED_MEMORY = 16 * _GIB  # on Windows, where the standard library cannot tell
-_PROCESS = Path("/proc/self")
-_CGROUPS = Path("/sys/fs/cgroup")
+# Where a container shows its memory limit, under versions 2 and 1 of Linux's control groups.
+_CONTAINER_LIMITS = (
+    Path("/sys/fs/cgroup/memory.max"),
+    Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"),
+)
 
 
 class ConvergenceWarning(UserWarning):
@@ -48,60 +49,23 @@ def memory_budget() -> int:
     every library that is mapped, so the budget is also no more than what is left of it.
     """
     budget = total_memory() // 2
-    for limit, used in _ulimits():
-        budget = min(budget, limit // 2, limit - used)
+    if sys.platform == "linux":  # other systems do not enforce these limits
+        import resource
+
+        for kind, counter in [(resource.RLIMIT_AS, "vms"), (resource.RLIMIT_DATA, "data")]:
+            limit, _ = resource.getrlimit(kind)
+            if limit != resource.RLIM_INFINITY:
+                used = getattr(psutil.Process().memory_info(), counter)
+                budget = min(budget, limit // 2, limit - used)
     return max(budget, 0)
 
 
 @cache
 def total_memory() -> int:
     """The bytes that this process and its children share: the machine's, or its container's."""
-    if sys.platform == "win32":
-        return _ASSUMED_MEMORY
-    physical = mmap.PAGESIZE * os.sysconf("SC_PHYS_PAGES")
-    return min([physical, *_cgroup_limits()])
-
-
-def _cgroup_limits() -> Iterator[int]:
-    """The limits of Linux's control groups, from this process's own group up to the root.
-
-    Each of them binds. A container may see its own group as the root, and then finds only that.
-    """
-    for line in _read(_PROCESS / "cgroup").splitlines():
-        _, controllers, name = line.split(":", 2)
-        if not controllers:  # version 2
-            root, file = _CGROUPS, "memory.max"
-        elif "memory" in controllers.split(","):  # version 1
-            root, file = _CGROUPS / "memory", "memory.limit_in_bytes"
-        else:
-            continue
-        group = PurePosixPath(name.lstrip("/"))
-        for folder in (group, *group.parents):
-            limit = _read(root / folder / file).strip()
-            if limit.isdigit():  # and not "max"
-                yield int(limit)
-
-
-def _ulimits() -> Iterator[tuple[int, int]]:
-    """The limits that ``ulimit -v`` and ``-d`` have set, each with the bytes already in use."""
-    if sys.platform == "win32":
-        return
-    import resource
-
-    # Each limit, with the column of Linux's statm that counts its pages.
-    for kind, column in [(resource.RLIMIT_AS, 0), (resource.RLIMIT_DATA, 5)]:
-        limit, _ = resource.getrlimit(kind)
-        if limit != resource.RLIM_INFINITY:
-            pages = _read(_PROCESS / "statm").split()
-            used = mmap.PAGESIZE * int(pages[column]) if pages else 0
-            yield limit, used
-
-
-def _read(path: Path) -> str:
-    """A file of the kernel's, or nothing on a system that does not show it."""
-    with suppress(OSError):
-        return os.fsdecode(path.read_bytes())
-    return ""
+    texts = [path.read_text().strip() for path in _CONTAINER_LIMITS if path.exists()]
+    limits = [int(text) for text in texts if text.isdigit()]  # without a limit it is "max"
+    return min([psutil.virtual_memory().total, *limits])
 
 
 def _in_gib(n_bytes: float) -> str:

@@ -1,11 +1,13 @@
-"""The ``gsp`` command. Each of its commands is a module or a folder, with an `add_parser`."""
+"""The ``gsp`` command. Each of its commands is a module, with an `add_parser`."""
 
+import argparse
+import textwrap
 from collections.abc import Sequence
+from typing import Any, NoReturn
 
 from gsp import __version__
 from gsp.cli import _analyze, _demo, _predict, _reproduce, _restore, _search, _train
 from gsp.cli._console import show_note, spelling_out, taking_notes, tell
-from gsp.cli._help import Parser
 
 __all__ = ["main"]
 
@@ -21,6 +23,23 @@ gsp train --help                                     # each command has more
 """
 
 
+class Parser(argparse.ArgumentParser):
+    """Its help shows `examples` in place of argparse's usage, which would list every flag twice."""
+
+    def __init__(self, *, description: str, examples: str, **options: Any) -> None:
+        self.examples = examples
+        indented = textwrap.indent(examples, "  ")
+        super().__init__(
+            description=f"{textwrap.fill(description, 79)}\n\nexamples:{indented}",
+            usage=argparse.SUPPRESS,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            **options,
+        )
+
+    def error(self, message: str) -> NoReturn:
+        raise ValueError(f"{message}. See {self.prog} --help.")
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command, and return the exit status.
 
@@ -28,7 +47,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """
     parser = Parser(prog="gsp", description="Spectral graph signal processing.", examples=_EXAMPLES)
     parser.add_argument("--version", action="version", version=f"gsp {__version__}")
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    commands = parser.add_subparsers(prog="gsp", title="commands", metavar="COMMAND", required=True)
     for command in _COMMANDS:
         command.add_parser(commands)
     with spelling_out(), taking_notes(show_note):

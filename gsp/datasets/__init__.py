@@ -15,10 +15,13 @@ from gsp.datasets._own_splits import as_split as as_split
 from gsp.datasets._own_splits import read_split
 from gsp.datasets._pyg import as_graph_dataset as as_graph_dataset
 from gsp.datasets._pyg import as_node_dataset as as_node_dataset
+from gsp.datasets._pyg import edge_weights_of as edge_weights_of
+from gsp.datasets._labels import are_classes as are_classes
 from gsp.datasets._pyg import is_many_graphs as is_many_graphs
 from gsp.datasets._splits import HOMOPHILIC as HOMOPHILIC
 from gsp.datasets._splits import PROTOCOLS as PROTOCOLS
 from gsp.datasets._splits import split
+from gsp.datasets._splits import split_groups as split_groups
 from gsp.datasets._synthetic import csbm
 from gsp.datasets._values import NodeDataset, Split
 from gsp.datasets._values import aligned_split as aligned_split

@@ -21,6 +21,7 @@ from gsp.graphs import (
 )
 
 _BY_GRAPH = ("graphs", "features", "targets", "edge_types")  # these have an item for each
+_COLOURING_ROUNDS = 8  # graphs that look alike within this many hops of each node count as copies
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -97,6 +98,40 @@ class GraphDataset:
 
     def __repr__(self) -> str:
         return f"GraphDataset({counted(len(self), 'graph')}, {counted(self.n_targets, 'target')})"
+
+
+def copy_groups(dataset: GraphDataset) -> Array:
+    """A number for each graph, from 0, which its copies share in whatever order their nodes are.
+
+    This is the Weisfeiler-Lehman test. A node's colour starts as a hash of its features, and each
+    round mixes in its neighbours' colours. Copies end with the same sum of colours.
+    """
+    import pandas as pd
+
+    def hashed(*columns: Array) -> Array:
+        table = pd.DataFrame(dict(enumerate(columns)))
+        return pd.util.hash_pandas_object(table, index=False).to_numpy()
+
+    def sums(values: Array, index: Array, size: int) -> Array:
+        totals = np.zeros(size, np.uint64)  # they wrap around, so their order does not matter
+        np.add.at(totals, index, values)
+        return totals
+
+    matrices = [stored_adjacency(graph) for graph in dataset.graphs]
+    sizes = [graph.n_nodes for graph in dataset.graphs]
+    starts = np.cumsum([0, *sizes[:-1]])
+    n_neighbours = np.concatenate([np.diff(matrix.indptr) for matrix in matrices])
+    tails = np.repeat(np.arange(sum(sizes)), n_neighbours)
+    heads = np.concatenate([m.indices + start for m, start in zip(matrices, starts, strict=True)])
+    weights = np.concatenate([matrix.data for matrix in matrices])
+    types = np.concatenate(dataset.edge_types or [np.zeros(len(weights))])
+
+    colours = hashed(n_neighbours, *np.concatenate(dataset.features).T)
+    for _ in range(_COLOURING_ROUNDS):
+        messages = hashed(colours[heads], weights, types)
+        colours = hashed(colours, sums(messages, tails, len(colours)))
+    graph_of_node = np.repeat(np.arange(len(sizes)), sizes)
+    return pd.factorize(sums(colours, graph_of_node, len(sizes)))[0]
 
 
 def _in_one_order(given: dict[str, Any]) -> dict[str, Any]:

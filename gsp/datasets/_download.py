@@ -3,11 +3,9 @@
 import gzip
 import hashlib
 import os
-import time
 import tomllib
 import zlib
 from functools import cache
-from http import HTTPStatus
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -18,7 +16,7 @@ from gsp._util.files import check_writable
 from gsp._util.progress import is_watched
 
 _TIMEOUT = 30  # seconds of silence from the server
-_PAUSES = (1, 3)  # seconds before the second attempt, and the third
+_RETRIES = 2
 _CHUNK_BYTES = 2**16
 
 
@@ -65,23 +63,22 @@ def _unpacked(path: Path) -> bytes:
 
 
 def _download(url: str, checksum: str, path: Path) -> None:
-    """Fetch a file whole or not at all, and try again after a fault that may pass."""
+    """Fetch a file whole or not at all."""
     try:
         check_writable(path)
     except OSError as error:
         error.add_note("Set GSP_DATA to a folder that data sets can be downloaded into.")
         raise
-    for pause in (*_PAUSES, None):
-        try:
-            pooch.retrieve(url, checksum, path.name, path.parent, downloader=_receive)
-            return
-        except (OSError, ValueError) as error:
-            if pause is None or not _may_pass(error):
-                raise OSError(
-                    f"Could not download {url} ({_cause(error)}). Save that file as {path}, "
-                    f"or set GSP_DATA to a folder that holds {path.parent.name}/{path.name}."
-                ) from error
-            time.sleep(pause)
+    source = pooch.Pooch(
+        path.parent, "", {path.name: checksum}, {path.name: url}, retry_if_failed=_RETRIES
+    )
+    try:
+        source.fetch(path.name, downloader=_receive)
+    except (OSError, ValueError) as error:
+        raise OSError(
+            f"Could not download {url} ({_cause(error)}). Save that file as {path}, "
+            f"or set GSP_DATA to a folder that holds {path.parent.name}/{path.name}."
+        ) from error
 
 
 def _receive(url: str, draft: str, _: object) -> None:
@@ -91,29 +88,16 @@ def _receive(url: str, draft: str, _: object) -> None:
     try:
         download(url, draft, None)
     except OSError as error:
-        if _reply_of(error) is not None:
-            _reply_of(error).close()  # pooch leaves a refusal's connection open
+        if (reply := getattr(error, "response", None)) is not None:
+            reply.close()  # pooch leaves the connection of a refusal open
         raise
 
 
-def _reply_of(error: Exception) -> Any:
-    """The server's reply, if the error is a refusal."""
-    return getattr(error, "response", None)
-
-
-def _may_pass(error: Exception) -> bool:
-    """Anything may, but for a server's answer that the request itself is wrong."""
-    reply = _reply_of(error)
-    if reply is None or reply.status_code >= HTTPStatus.INTERNAL_SERVER_ERROR:
-        return True
-    return reply.status_code in (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
-
-
 def _cause(error: OSError | ValueError) -> str:
-    reply = _reply_of(error)
+    reply = getattr(error, "response", None)
     if reply is not None:
         return f"HTTP {reply.status_code} {reply.reason}"
-    if isinstance(error, OSError):  # the errors of requests are, but their text is long
+    if isinstance(error, OSError):  # those of requests are, but their text is long
         return error.strerror or type(error).__name__
     return "its checksum is wrong"
 

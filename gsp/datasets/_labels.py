@@ -5,31 +5,52 @@ from typing import Any
 
 import numpy as np
 
-from gsp._util.limits import warn
 from gsp._util.typing import Array, Node
-from gsp.graphs import Graph, as_signal, is_missing, is_table, labelled, name_nodes, plain_ids
+from gsp.graphs import (
+    Graph,
+    as_signal,
+    has_label,
+    is_missing,
+    is_table,
+    labelled,
+    name_nodes,
+    plain_ids,
+)
 
 UNLABELLED = -1
 
 _LARGEST_CLASS = 2**53  # labels pass through float64, which tells integers apart up to here
+_FEW_CLASSES = 20  # up to this many different labels may be codes, such as 10, 20 and 30
+_LEAST_QUANTITY = 100  # a few labels that all differ are quantities if one is this large
 _ADVICE = "labels must be class numbers from 0, one per node, with -1 for an unknown class."
 
 
 def as_labels(graph: Graph, labels: Any, *, only_classes: bool) -> Array:
-    """The class of each row as an integer, or else floats to predict, with NaN where unknown.
-
-    A node that is absent, missing or masked is unknown.
-    """
-    labels = _with_gaps_as_nan(labelled(labels))
-    numbers = as_signal(graph, labels, "labels", allow_nan=True)
-    classes = np.where(np.isnan(numbers), UNLABELLED, numbers)
-    are_whole = (classes % 1 == 0) & (classes >= UNLABELLED) & (classes < _LARGEST_CLASS)
+    """The class of each row as an integer, or else floats to predict, with NaN where unknown."""
+    numbers = as_signal(graph, _with_gaps_as_nan(labelled(labels)), "labels", allow_nan=True)
+    numbers = numbers.astype(np.float64)
+    given = numbers[~np.isnan(numbers)]
+    are_whole = (given % 1 == 0) & (given >= UNLABELLED) & (given < _LARGEST_CLASS)
     if numbers.ndim == 1 and are_whole.all():
-        return classes.astype(np.int64)
+        known = has_label(numbers)
+        if only_classes or are_classes(numbers[known], graph.n_nodes):
+            # A -1 that is a label is one of two signs, which become the classes 0 and 1.
+            return np.where(known, np.maximum(numbers, 0), UNLABELLED).astype(np.int64)
+        return np.where(known, numbers, np.nan)
     if only_classes:
         columns = "" if numbers.ndim == 1 else f" These have {numbers.shape[1]} columns."
         raise ValueError(f"{_ADVICE}{columns} Other labels need features to be predicted from.")
-    return numbers.astype(np.float64)
+    return numbers
+
+
+def are_classes(labels: Array, n_nodes: int) -> bool:
+    """Whether whole numbers name classes. Prices, ages and counts are whole numbers too."""
+    values = np.unique(labels)
+    if len(values) <= _FEW_CLASSES:
+        values_repeat = 2 * len(values) <= len(labels)
+        return values_repeat or bool(values[-1] < _LEAST_QUANTITY)
+    are_numbered_in_order = values[0] <= 1 and values[-1] < 2 * len(values)
+    return bool(are_numbered_in_order) and 2 * len(values) <= n_nodes
 
 
 def is_labelled(labels: Array) -> Array:
@@ -39,18 +60,6 @@ def is_labelled(labels: Array) -> Array:
     return ~np.isnan(np.column_stack([labels])).all(axis=1)
 
 
-def warn_of_signs(labels: Any, classes: Array) -> None:
-    """Two classes are often written as -1 and 1, of which only one would be left."""
-    if set(np.unique(classes)) != {UNLABELLED, 1}:
-        return
-    if any(not is_missing(label) and label == -1 for label in values_of(labels).flat):
-        warn(
-            "labels holds only -1 and 1, and -1 means unknown, so there is just one class. "
-            "If -1 is a class, renumber them with (labels + 1) // 2.",
-            UserWarning,
-        )
-
-
 def as_mask(name: str, values: Any) -> Array:
     """A boolean array, in the order given."""
     if _has_gaps(values):
@@ -58,7 +67,7 @@ def as_mask(name: str, values: Any) -> Array:
     mask = values_of(values)
     if mask.ndim != 1 or not np.isin(mask, (0, 1)).all():
         raise ValueError(
-            f"{name} must be a mask, with True or False for each row, not indices. Give those to "
+            f"{name} must be a mask, with True or False for each row, not node ids. Give those to "
             "fit in a plain tuple, (train, validation, test)."
         )
     return mask.astype(bool)
@@ -118,6 +127,8 @@ def _with_gaps_as_nan(labels: Any) -> Any:
 
 
 def _number(label: Any) -> Any:
+    if isinstance(label, str) and not has_label([label])[0]:
+        return np.nan
     if isinstance(label, str | bytes):
         raise ValueError(f"{_ADVICE} Number named classes with pandas.factorize.")
     is_gap = label is np.ma.masked or (not np.iterable(label) and is_missing(label))

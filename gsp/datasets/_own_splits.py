@@ -1,7 +1,8 @@
-"""Users' own splits: masks, row numbers, node ids, or a file."""
+"""Users' own splits: masks, lists of node ids, or a file."""
 
 import os
 from collections.abc import Mapping
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -90,12 +91,12 @@ def _by_name(given: Any) -> dict[str, Any]:
 
 
 def _mask(name: str, members: Any, size: int, graph: Graph | None) -> Any:
-    """A mask as it is, with any ids that it has. Integers are rows, and other values node ids."""
+    """A mask as it is, with any ids that it has, or else the mask of a list of members."""
     if hasattr(members, "detach"):
         members = members.cpu().numpy()
     values = values_of(list(members) if isinstance(members, set | frozenset) else members)
     if values.ndim != 1:
-        raise ValueError(f"{name} must be a mask or a list of rows, but has shape {values.shape}.")
+        raise ValueError(f"{name} must be a mask or a list of ids, but has shape {values.shape}.")
     is_mask = values.dtype == bool or (len(values) == size and np.isin(values, (0, 1)).all())
     if is_mask and len(values):
         return members if row_labels(members) else values
@@ -104,18 +105,22 @@ def _mask(name: str, members: Any, size: int, graph: Graph | None) -> Any:
     return mask
 
 
-def _rows(name: str, values: Array, size: int, graph: Graph | None) -> Array:
-    if not len(values):
+def _rows(name: str, members: Array, size: int, graph: Graph | None) -> Array:
+    """Members are node ids. Integers are row numbers only where they cannot be ids."""
+    if not len(members):
         return np.arange(0)
-    if values.dtype.kind in "OU" and graph is not None:
-        return node_index(graph).rows(values.tolist(), name)
-    if values.dtype.kind not in "iu":
-        raise ValueError(f"{name} must be a mask of length {size:,}, or hold row numbers.")
-    outside = (values < 0) | (values >= size)
-    if outside.any():
-        raise ValueError(f"{name} has the row {values[outside][0]}, but rows are 0 to {size - 1}.")
-    if len(values) > 2 and values.max() <= 1:
+    are_integers = members.dtype.kind in "iu"
+    if are_integers and len(members) > 2 and np.isin(members, (0, 1)).all():
         raise ValueError(
-            f"{name} is a mask of length {len(values):,}, but there are {size:,} rows."
+            f"{name} is a mask of length {len(members):,}, but there are {size:,} rows."
         )
-    return values
+    if graph is not None:
+        has_integer_ids = any(isinstance(node, Integral) for node in graph.nodes)
+        if members.dtype.kind in "OU" or (are_integers and has_integer_ids):
+            return node_index(graph).rows(members.tolist(), name)
+    if not are_integers:
+        raise ValueError(f"{name} must be a mask of length {size:,}, or hold ids.")
+    outside = (members < 0) | (members >= size)
+    if outside.any():
+        raise ValueError(f"{name} has the row {members[outside][0]}, but rows are 0 to {size - 1}.")
+    return members

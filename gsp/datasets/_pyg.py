@@ -42,7 +42,7 @@ def as_node_dataset(data: Any) -> NodeDataset:
 
 
 def as_graph_dataset(data: Any) -> GraphDataset:
-    """A `GraphDataset` as it is, or that of several ``Data``. Their ``edge_attr`` is not read."""
+    """A `GraphDataset` as it is, or that of several ``Data``."""
     if isinstance(data, GraphDataset):
         return data
     items = [data[index] for index in range(len(data))]
@@ -51,6 +51,20 @@ def as_graph_dataset(data: Any) -> GraphDataset:
     has_targets = all(item.y is not None for item in items)
     targets = [np.ravel(_array(item.y)) for item in items] if has_targets else None
     return GraphDataset(graphs, features, targets)  # type: ignore[arg-type]
+
+
+def edge_weights_of(data: Any) -> Any:
+    """The ``edge_weight`` of a ``Data``, or else an ``edge_attr`` of one number for each edge.
+
+    Wider attributes are features of the edges. Integers that include 0 number their types.
+    """
+    attributes = getattr(data, "edge_attr", None)
+    if getattr(data, "edge_weight", None) is not None or attributes is None:
+        return getattr(data, "edge_weight", None)
+    if attributes.shape[1:] not in [(), (1,)]:
+        return None
+    are_types = not attributes.is_floating_point() and (attributes == 0).any()
+    return None if are_types else attributes.reshape(-1)
 
 
 def _is_data(value: Any) -> bool:
@@ -65,7 +79,7 @@ def _holds_data(value: Any) -> bool:
 
 
 def _graph(data: Any) -> Graph:
-    arcs, weights = _array(data.edge_index), _array(data.edge_weight)
+    arcs, weights = _array(data.edge_index), _array(edge_weights_of(data))
     try:
         return Graph.from_edge_index(arcs, weights, n_nodes=data.num_nodes)
     except AsymmetryError as error:

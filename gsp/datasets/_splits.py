@@ -6,17 +6,16 @@ from typing import Any
 import numpy as np
 
 from gsp._util.checks import check_choice, check_count, check_number
-from gsp._util.limits import warn
 from gsp._util.typing import Array, Rng
+from gsp.datasets._collections import copy_groups
 from gsp.datasets._labels import is_labelled
-from gsp.datasets._pyg import as_node_dataset, is_many_graphs
+from gsp.datasets._pyg import as_graph_dataset, as_node_dataset, is_many_graphs
 from gsp.datasets._values import NodeDataset, Split
 
 PROTOCOLS = ("pgnn", "public", "fixed", "random")
 HOMOPHILIC = ("cora", "citeseer", "pubmed", "computers", "photo", "cs", "physics")
 
 _PGNN_SEED = 2021
-_FEW_LABELS = 20  # up to which most of them may well be classes of their own
 
 
 def split(
@@ -43,6 +42,7 @@ def split(
 
         ``"random"`` takes the same shares of every class, with at least one training node. It is
         the only protocol for a `GraphDataset`, and does not look at labels that are no classes.
+        Copies of a graph, such as one molecule measured three times, go into the same set.
     rng : int or Generator
         For ``"random"``.
     index : int
@@ -63,7 +63,7 @@ def split(
     if is_many_graphs(dataset):
         check_choice("For graphs, protocol", protocol, ["random"])
         rates = _rates(train, validation, (0.8, 0.1))
-        return _from_parts(len(dataset), _equal_shares([np.arange(len(dataset))], *rates, rng))
+        return split_groups(copy_groups(as_graph_dataset(dataset)), *rates, rng)
     dataset = as_node_dataset(dataset)
     if check_choice("protocol", protocol, PROTOCOLS) in ("public", "fixed"):
         if (train, validation) != (None, None):
@@ -81,21 +81,21 @@ def split(
     train, validation = _rates(train, validation, (0.025, 0.025) if scarce else (0.6, 0.2))
     labels = dataset.labels
     classes = [np.flatnonzero(labels == label) for label in np.unique(labels[labels >= 0])]
-    _warn_of_numbers(classes)
     if protocol == "pgnn":
         return _from_parts(len(labels), _equal_counts(classes, train, validation))
     return _from_parts(len(labels), _equal_shares(classes, train, validation, rng))
 
 
-def _warn_of_numbers(classes: list[Array]) -> None:
-    """Prices and counts are whole numbers too, and each lone value would go to training."""
-    n_labelled = sum(map(len, classes))
-    if n_labelled > _FEW_LABELS and 2 * len(classes) > n_labelled:
-        warn(
-            f"The {n_labelled:,} labels are split as {len(classes):,} classes. If they are numbers "
-            "to predict, give them to NodeDataset as a column, labels[:, None].",
-            UserWarning,
+def split_groups(groups: Array, train: float, validation: float, rng: Rng) -> Split:
+    """A random split that keeps each group together. The groups are numbered from 0."""
+    n_groups = groups.max() + 1
+    if n_groups < 3 <= len(groups):
+        raise ValueError(
+            f"The {len(groups):,} graphs are copies of only {n_groups}, so a model would be tested "
+            "on what it was trained on. If that is intended, build a Split yourself."
         )
+    chosen = _from_parts(n_groups, _equal_shares([np.arange(n_groups)], train, validation, rng))
+    return Split(chosen.train[groups], chosen.validation[groups], chosen.test[groups])
 
 
 def _rates(

@@ -15,7 +15,6 @@ from gsp.datasets._labels import (
     as_mask,
     matching_rows,
     row_labels,
-    warn_of_signs,
 )
 from gsp.graphs import Graph, as_signal, check_graph, counted
 
@@ -28,7 +27,7 @@ class Split:
 
     Masks that carry node ids, as pandas Series do, are matched with one another by id, and with the
     graph that a model is trained on. The attributes are in the order of the first such mask.
-    `gsp.torch.fit` also takes arrays of row numbers, in a plain tuple or dict.
+    `gsp.torch.fit` also takes lists of node ids, in a plain tuple or dict.
 
     Attributes
     ----------
@@ -84,9 +83,10 @@ class NodeDataset:
         Given as any signal, or as a sparse matrix, which stays sparse.
     labels : (n,) ndarray of int, (n,) or (n, columns) ndarray of float, or None
         Given as an array, or by node id. A label that is absent, masked, NaN, None or NA is
-        unknown. One whole number for each node is its class, from 0, with -1 where unknown. Any
-        other labels are floats, with NaN where unknown: numbers to predict, or columns of 0 and 1
-        where a node can have several labels. Give whole numbers to predict as a column.
+        unknown. Whole numbers are classes from 0, with -1 where unknown, and the signs -1 and 1
+        become the classes 0 and 1. Any other labels are floats, with NaN where unknown: numbers to
+        predict, or columns of 0 and 1 where a node can have several labels. Whole numbers are
+        numbers to predict if they come as a column, or take many scattered values, as prices do.
     name : str or None
         The name under which `load` knows it.
     splits : tuple of Split
@@ -112,8 +112,6 @@ class NodeDataset:
             object.__setattr__(self, "features", _as_features(self.graph, self.features))
         if self.labels is not None:
             labels = as_labels(self.graph, self.labels, only_classes=self.features is None)
-            if labels.dtype.kind == "i":
-                warn_of_signs(self.labels, labels)
             object.__setattr__(self, "labels", labels)
         splits = tuple(aligned_split(split, self.graph) for split in self.splits or ())
         object.__setattr__(self, "splits", splits)

@@ -198,7 +198,9 @@ class MoleculeTask(Task):
 
     def data(self, seed: int) -> tuple[GraphDataset, Split]:
         molecules = _load_molecules(self.size)
-        return molecules, datasets.split(molecules, self.protocol)
+        # As in the paper, the rows are drawn one by one, although 20 of them repeat a molecule.
+        rows = np.arange(len(molecules))
+        return molecules, datasets.split_groups(rows, train=0.8, validation=0.1, rng=0)
 
     def prepare(self) -> None:
         require("rdkit", "experiments")

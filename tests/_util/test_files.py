@@ -85,11 +85,12 @@ def test_a_symbolic_link_is_written_through(exists):
     assert everything() == ["far", "far/a", "link.csv", "near"]
 
 
-def test_a_hard_link_shows_the_new_contents():
+def test_a_file_with_hard_links_is_replaced_and_never_written_into():
+    """Writing into it could stop half way. Its other names keep the old contents, as backups do."""
     Path("a").write_text("old and long")
     Path("b").hardlink_to("a")
     write_text("b", "new")
-    assert Path("a").read_text() == "new"
+    assert (Path("a").read_text(), Path("b").read_text()) == ("old and long", "new")
 
 
 def test_a_named_pipe_gets_the_contents_and_stays_a_pipe():
@@ -117,19 +118,17 @@ def test_redirected_output_keeps_what_comes_before_and_after(capfd):
     assert capfd.readouterr().out == "before new after"
 
 
-def test_a_file_that_cannot_be_renamed_over_is_written_in_place(forbid, monkeypatch):
-    def busy(*_):
-        raise OSError(errno.EBUSY, "Device or resource busy")
+@pytest.mark.parametrize("step", ["os.fsync", "pathlib.Path.replace"])
+def test_a_disk_that_fills_in_the_last_steps_leaves_the_old_contents(step, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
 
     Path("a").write_text("old")
-    inode = Path("a").stat().st_ino
-    with monkeypatch.context() as mounted:
-        mounted.setattr(Path, "replace", busy)
-        write_text("a", "mounted")
-    assert Path("a").read_text() == "mounted"
-    forbid(".")
-    write_text("a", "in a closed folder")
-    assert (Path("a").read_text(), Path("a").stat().st_ino) == ("in a closed folder", inode)
+    Path("b").hardlink_to("a")
+    monkeypatch.setattr(step, full)
+    with pytest.raises(OSError, match="Cannot write a: No space left"):
+        write_text("a", "new")
+    assert (Path("a").read_text(), everything()) == ("old", ["a", "b"])
 
 
 @pytest.mark.parametrize("link", [None, Path.symlink_to, Path.hardlink_to])

@@ -4,10 +4,11 @@ import mmap
 import os
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
-from gsp._util import limits as _limits
+from gsp._util import limits
 from gsp._util.limits import check_memory, memory_budget
 
 resource = pytest.importorskip("resource")
@@ -18,71 +19,33 @@ V1_UNLIMITED = 2**63 - 4096
 
 
 @pytest.fixture
-def system(tmp_path, monkeypatch):
-    """Call it with the kernel's files, and with ulimits, to stand in for this machine's."""
-
-    def system(files, ulimits=None):
-        for name, contents in files.items():
-            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-            (tmp_path / name).write_text(f"{contents}\n")
-        none = resource.RLIM_INFINITY
-        monkeypatch.setattr(resource, "getrlimit", lambda k: ((ulimits or {}).get(k, none), none))
-
-    monkeypatch.setattr(_limits, "_PROCESS", tmp_path / "self")
-    monkeypatch.setattr(_limits, "_CGROUPS", tmp_path)
-    _limits.total_memory.cache_clear()
-    yield system
-    _limits.total_memory.cache_clear()
+def container(tmp_path, monkeypatch):
+    """Call it to stand in a container with that limit."""
+    monkeypatch.setattr(limits, "_CONTAINER_LIMITS", [tmp_path / "absent", tmp_path / "limit"])
+    limits.total_memory.cache_clear()
+    yield lambda limit: (tmp_path / "limit").write_text(f"{limit}\n")
+    limits.total_memory.cache_clear()
 
 
-SYSTEMS = {
-    "no cgroups": ({}, PHYSICAL),
-    "v2 unlimited": ({"self/cgroup": "0::/a", "a/memory.max": "max"}, PHYSICAL),
-    "v2 container": ({"self/cgroup": "0::/", "memory.max": 200 * MIB}, 200 * MIB),
-    "v2 job above its step": (
-        {
-            "self/cgroup": "0::/job:7/step",
-            "job:7/memory.max": 300 * MIB,
-            "job:7/step/memory.max": 400 * MIB,
-            "other/memory.max": MIB,
-        },
-        300 * MIB,
-    ),
-    "v1 unlimited": (
-        {"self/cgroup": "4:memory:/", "memory/memory.limit_in_bytes": V1_UNLIMITED},
-        PHYSICAL,
-    ),
-    "v1 container that sees its group as the root": (
-        {"self/cgroup": "4:memory:/docker/ab", "memory/memory.limit_in_bytes": 200 * MIB},
-        200 * MIB,
-    ),
-    "v1 beside v2": (
-        {
-            "self/cgroup": "5:cpu,cpuacct:/other\n4:hugetlb,memory:/job\n0::/",
-            "memory/memory.limit_in_bytes": V1_UNLIMITED,
-            "memory/job/memory.limit_in_bytes": 100 * MIB,
-            "memory/other/memory.limit_in_bytes": MIB,
-        },
-        100 * MIB,
-    ),
-}
+@pytest.mark.parametrize(
+    ("limit", "memory"), [("max", PHYSICAL), (V1_UNLIMITED, PHYSICAL), (200 * MIB, 200 * MIB)]
+)
+def test_the_budget_is_half_of_the_container_or_of_the_machine(container, limit, memory):
+    container(limit)
+    assert memory_budget() == memory // 2
 
 
-@pytest.mark.parametrize("name", SYSTEMS)
-def test_the_budget_is_half_of_the_tightest_cgroup_or_of_the_machine(system, name):
-    files, limit = SYSTEMS[name]
-    system(files)
-    assert memory_budget() == limit // 2
-
-
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems do not enforce ulimit")
 @pytest.mark.parametrize(
     ("kind", "limit", "budget"),
     [("AS", 800, 400), ("AS", 400, 100), ("AS", 200, 0), ("DATA", 400, 200), ("DATA", 150, 50)],
 )
-def test_under_a_ulimit_it_is_also_no_more_than_what_is_left(system, kind, limit, budget):
-    mapped, data = (size * MIB // mmap.PAGESIZE for size in (300, 100))
-    statm = f"{mapped} 1 1 1 0 {data} 0"
-    system({"self/statm": statm}, {getattr(resource, f"RLIMIT_{kind}"): limit * MIB})
+def test_under_a_ulimit_it_is_also_no_more_than_what_is_left(monkeypatch, kind, limit, budget):
+    ulimits = {getattr(resource, f"RLIMIT_{kind}"): limit * MIB}
+    none = resource.RLIM_INFINITY
+    monkeypatch.setattr(resource, "getrlimit", lambda kind: (ulimits.get(kind, none), none))
+    used = SimpleNamespace(vms=300 * MIB, data=100 * MIB)
+    monkeypatch.setattr("psutil.Process.memory_info", lambda _: used)
     assert memory_budget() == budget * MIB
 
 
@@ -104,8 +67,8 @@ gsp.datasets.csbm(0, n_nodes=20_000)
 @pytest.mark.parametrize(
     ("need", "shown"), [(3 * 2**29, "1.5 GiB"), (10**400, "e+299 GiB")], ids=["plain", "absurd"]
 )
-def test_a_refusal_gives_the_need_the_limit_and_the_advice(system, need, shown):
-    system({"self/cgroup": "0::/", "memory.max": 64 * MIB})
+def test_a_refusal_gives_the_need_the_limit_and_the_advice(container, need, shown):
+    container(64 * MIB)
     check_memory(32 * MIB, "It", "Ask for less.")
     with pytest.raises(MemoryError, match=r"limit of 0\.031 GiB .* Ask for less\.") as error:
         check_memory(need, "It", "Ask for less.")

@@ -23,7 +23,7 @@ PARSERS = parsers()
 @pytest.mark.parametrize("command", PARSERS)
 def test_examples_come_first_and_verbatim(command):
     parser = PARSERS[command]
-    before, _, _ = parser.format_help().partition("usage:")
+    before, _, _ = parser.format_help().partition("\noptions:")
     lines = parser.examples.strip().splitlines()
     assert any(line.startswith("gsp ") for line in lines)
     assert all(f"  {line}\n" in before for line in lines if line)

@@ -59,9 +59,31 @@ def test_features_labels_and_homophily_go_by_id(order, container):
     assert homophily(GRAPH, given) == 0.75
 
 
-def test_classes_written_as_signs_are_not_lost_in_silence():
-    with pytest.warns(UserWarning, match=r"renumber them with \(labels \+ 1\) // 2"):
-        NodeDataset(GRAPH, None, [-1, -1, 1, 1])
+@pytest.mark.parametrize("seed", range(3))
+def test_whole_numbers_are_classes_or_quantities_by_how_they_are_spread(seed):
+    rng = np.random.default_rng(seed)
+
+    def dataset(labels, n_nodes=None):
+        n_nodes = n_nodes or len(labels)
+        labels = np.pad(labels, (0, n_nodes - len(labels)), constant_values=-1)
+        return NodeDataset(gsp.graphs.path(n_nodes), np.ones((n_nodes, 1)), labels)
+
+    prices, ages = rng.integers(1000, 50_000, 50), rng.integers(18, 80, 2000)
+    for quantities in (prices, prices[:8], ages, 50 * ages, rng.permutation(50)):
+        assert dataset(quantities).n_classes == 0
+        np.testing.assert_array_equal(dataset(quantities).labels, quantities)
+    assert np.isnan(dataset(prices, n_nodes=60).labels[50:]).all()
+
+    assert dataset(rng.permutation(2000) % 172).n_classes == 172
+    assert dataset(rng.permutation(40), n_nodes=500).n_classes == 40  # one label a class
+    assert dataset(rng.choice([100, 200, 300], 50)).n_targets == 0
+    assert dataset([0, 6], n_nodes=9).n_classes == 7
+
+
+def test_minus_one_is_no_label_unless_the_labels_are_signs():
+    assert NodeDataset(GRAPH, None, [-1, -1, 1, 1]).labels.tolist() == [0, 0, 1, 1]
+    assert NodeDataset(GRAPH, None, [-1, None, 1, 1]).labels.tolist() == [0, -1, 1, 1]
+    assert NodeDataset(GRAPH, None, [-1, "unknown", 0, 1]).labels.tolist() == [-1, -1, 0, 1]
     assert NodeDataset(GRAPH, None, {"c": 1}).labels.tolist() == [1, -1, -1, -1]
 
 

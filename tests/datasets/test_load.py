@@ -115,7 +115,7 @@ def folder(monkeypatch, tmp_path):
         }
         monkeypatch.setattr(_download, "_sources", lambda: {"set": source})
         monkeypatch.setenv("GSP_DATA", str(tmp_path))
-        monkeypatch.setattr(_download, "_PAUSES", (0, 0))
+        monkeypatch.setattr("time.sleep", lambda _: None)  # between attempts
         REQUESTS.clear()
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         (tmp_path / "set").mkdir()
@@ -140,21 +140,21 @@ def test_a_download_obeys_the_umask(folder, umask, mode):
 
 
 @pytest.mark.parametrize(
-    ("file", "cause", "attempts"),
+    ("file", "cause"),
     [
-        ("corrupt", "its checksum is wrong", 3),
-        ("truncated", "ChunkedEncodingError", 3),
-        ("busy", "HTTP 503 Service Unavailable", 3),
-        ("missing", "HTTP 404 Not Found", 1),
-        ("forbidden", "HTTP 403 Forbidden", 1),
+        ("corrupt", "its checksum is wrong"),
+        ("truncated", "ChunkedEncodingError"),
+        ("busy", "HTTP 503 Service Unavailable"),
+        ("missing", "HTTP 404 Not Found"),
+        ("forbidden", "HTTP 403 Forbidden"),
     ],
 )
-def test_a_failed_download_leaves_nothing_and_says_why(folder, file, cause, attempts):
+def test_a_failed_download_leaves_nothing_and_says_why(folder, file, cause):
     message = rf"Could not download http.*{file} \({cause}\)\. Save that file as"
     with pytest.raises(OSError, match=message) as error:
         _download.fetch("set", file)
     assert str(folder / file) in str(error.value)
-    assert (list(folder.iterdir()), REQUESTS[file]) == ([], attempts)
+    assert (list(folder.iterdir()), REQUESTS[file]) == ([], 3)
 
 
 def test_a_silent_server_is_given_up_on(folder, monkeypatch):

@@ -83,3 +83,19 @@ def test_qm8():
     assert {graph.n_nodes for graph in data.graphs} == set(range(1, 9))
     assert_close(data.targets[:, 4:8], data.targets[:, 8:12], 0)
     assert [mask.sum() for mask in vars(split(data, "random")).values()] == [17429, 2179, 2178]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_copies_of_a_molecule_stay_in_one_set_however_they_are_spelled(read, seed):
+    molecules = [Chem.MolFromSmiles("C" * n + end) for n in range(1, 6) for end in ("O", "N", "=O")]
+    molecules += map(Chem.MolFromSmiles, ["CC(C)O", "COC", "Cc1ccccc1C", "Cc1cccc(C)c1", "C1CC1"])
+    lines = [s for m in molecules for s in Chem.MolToRandomSmilesVect(m, 3, randomSeed=seed + 1)]
+    chosen = split(read("smiles,y\n" + "".join(f"{s},1\n" for s in lines)), "random", rng=seed)
+    for mask, count in [(chosen.train, 16), (chosen.validation, 2), (chosen.test, 2)]:
+        assert mask.reshape(20, 3).all(axis=1).sum() == count
+        assert mask.sum() == 3 * count
+
+
+def test_copies_of_two_molecules_cannot_be_split(read):
+    with pytest.raises(ValueError, match="10 graphs are copies of only 2"):
+        split(read("smiles,y\n" + "CCO,1\nOCC,1\nCC,2\nCC,2\nCC,3\n" * 2), "random")

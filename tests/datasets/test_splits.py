@@ -3,7 +3,7 @@ import pytest
 import scipy.sparse as sp
 
 import gsp
-from gsp.datasets import NodeDataset, Split, split
+from gsp.datasets import NodeDataset, Split, as_split, split
 from tests.support import path, public_dataset
 
 
@@ -63,7 +63,7 @@ def test_an_integer_mask_is_a_mask():
 @pytest.mark.parametrize(
     ("build", "message"),
     [
-        (lambda: Split([0, 2], [1], [3]), "not indices"),
+        (lambda: Split([0, 2], [1], [3]), "not node ids"),
         (lambda: Split([1, 0], [0, 1], [0, 1]), "validation and test must not overlap"),
         (lambda: Split([1, 0], [0, 1], [0]), "length"),
         (lambda: NodeDataset(path(2), np.eye(3), None), "features must have one row per node"),
@@ -80,3 +80,23 @@ def test_an_integer_mask_is_a_mask():
 def test_bad_input_is_refused_with_its_cause(build, message):
     with pytest.raises(ValueError, match=message):
         build()
+
+
+def test_integers_in_a_split_are_ids_as_they_are_in_a_file(tmp_path):
+    graph = gsp.Graph(path(12).adjacency, nodes=range(12, 0, -1))
+    data = NodeDataset(graph, None, np.arange(12) % 2)
+    sets = {"train": [1, 2, 3, 4], "validation": [5, 6], "test": [7, 12]}
+    lines = [f"{node},{name}" for name, nodes in sets.items() for node in nodes]
+    (tmp_path / "sets.csv").write_text("\n".join(["node,set", *lines]))
+    masks = tuple(np.isin(graph.nodes, nodes) for nodes in sets.values())
+    for given in (sets, tuple(map(np.array, sets.values())), tmp_path / "sets.csv", masks):
+        chosen = as_split(given, data)
+        for name, nodes in sets.items():
+            assert sorted(np.array(graph.nodes)[getattr(chosen, name)]) == nodes
+    with pytest.raises(ValueError, match=r"train.*0"):
+        as_split(([0, 1, 2], [3]), data)
+
+
+def test_integers_are_rows_where_the_ids_are_names():
+    data = NodeDataset(gsp.Graph(path(4).adjacency, nodes="dcba"), None, [0, 1, 0, 1])
+    assert as_split(([0, 2], ["a"]), data).train.tolist() == [True, False, True, False]

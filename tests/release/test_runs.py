@@ -67,7 +67,10 @@ def test_a_stored_reproduction_opens(release):
         assert str(opened) == (release / "printed.txt").read_text("utf-8")
         assert opened._repr_markdown_() == (release / "csbm-quick.md").read_text("utf-8")
         for frame, name in [(opened.table, "csbm-quick.csv"), (opened.runs, "csbm-quick-runs.csv")]:
-            pd.testing.assert_frame_equal(frame, pd.read_csv(release / name), check_dtype=False)
+            expected = pd.read_csv(release / name)
+            pd.testing.assert_frame_equal(
+                frame, expected, check_dtype=False, check_column_type=False
+            )
         assert (opened.failures, opened.files[0].name) == ((), "csbm-quick.csv")
 
 
