@@ -3,8 +3,8 @@
 import argparse
 from typing import Any
 
-from gsp.cli import _sweeps
 from gsp.cli._console import show_note, taking_notes, tell
+from gsp.cli._reproduce import add_flags, experiments_of, options_of
 from gsp.experiments import EXPERIMENTS, FailedRunWarning, search
 
 _EXAMPLES = """
@@ -25,7 +25,7 @@ def add_parser(commands: Any) -> None:
     parser.set_defaults(run=run)
     searchable = [name for name, experiment in EXPERIMENTS.items() if experiment.searched]
     runs_help = "for each trial; default: 1, or 2 on a noisy validation set"
-    _sweeps.add_flags(parser, searchable, runs_help=runs_help)
+    add_flags(parser, searchable, runs_help=runs_help)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -36,9 +36,9 @@ def run(args: argparse.Namespace) -> int:
         if isinstance(warning, FailedRunWarning):
             failures.append(warning)
 
-    for name in _sweeps.experiments_of(args):
+    for name in experiments_of(args):
         with taking_notes(take):
-            chosen = search(name, **_sweeps.options_of(args))
+            chosen = search(name, **options_of(args))
         for label, rows in chosen.items():
             print(label)
             for model, settings in rows.items():

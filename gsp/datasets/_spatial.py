@@ -8,7 +8,7 @@ import scipy.sparse as sp
 
 from gsp._util.typing import Array
 from gsp.datasets._download import fetch
-from gsp.datasets._edges import simple_graph
+from gsp.datasets._node_benchmarks import simple_graph
 from gsp.datasets._values import NodeDataset
 from gsp.graphs import Graph
 

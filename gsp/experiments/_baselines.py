@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn.functional import elu, layer_norm, linear
 
 from gsp._util.checks import check_count, check_number
-from gsp.experiments._pyg import Attention, Form, SparseKernel, edges, pyg
+from gsp.experiments._pyg_layers import Attention, Form, SparseKernel, edges, pyg
 from gsp.torch import (
     GraphLike,
     LanczosConv,

@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 from gsp._util.checks import check_choice
 from gsp.datasets import HOMOPHILIC
 from gsp.experiments._model import Model
-from gsp.experiments._own import OwnTask, is_data, own_task, parted
+from gsp.experiments._own_data import OwnTask, is_data, own_task, parted
 from gsp.experiments._settings import (
     CHOSEN_PGNN,
     DEEP_PGNN,

@@ -9,10 +9,10 @@ from gsp._util.checks import check_count
 from gsp._util.files import check_writable
 from gsp._util.limits import check_memory, warn
 from gsp.experiments._catalogue import EXPERIMENTS, Experiment, find
+from gsp.experiments._coordinate_ascent import choose
 from gsp.experiments._model import Model
-from gsp.experiments._own import OWN
-from gsp.experiments._report import Cells, Reproduction, files_of, report_runs, report_statistics
-from gsp.experiments._search import choose
+from gsp.experiments._own_data import OWN
+from gsp.experiments._report import Reproduction, files_of, report_runs, report_statistics
 from gsp.experiments._settings import (
     SETTINGS_FILE,
     Chosen,
@@ -21,6 +21,7 @@ from gsp.experiments._settings import (
     read_chosen,
     settings_of,
 )
+from gsp.experiments._store import Cells
 from gsp.experiments._sweep import Sweep
 
 _Folder: TypeAlias = str | os.PathLike[str]

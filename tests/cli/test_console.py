@@ -65,7 +65,7 @@ def test_an_out_that_cannot_be_written_is_refused_before_the_work(arguments, mon
         "gsp.experiments._runs.fit",
         "gsp.cli._analyze._command.analyze",
         "gsp.cli._demo._tour.tour",
-        "gsp.experiments._sweep._sweep.on_machine",
+        "gsp.experiments._sweep.on_machine",
     ]:
         monkeypatch.setattr(work, lambda *_, **__: pytest.fail("The work began."))
     for name in ("regimes.png", "demo.png", "csbm-quick.png"):

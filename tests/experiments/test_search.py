@@ -3,10 +3,9 @@ import tomllib
 
 import pytest
 
-from gsp.experiments import Model, reproduce, search
+from gsp.experiments import Model, _worker, reproduce, search
 from gsp.experiments._catalogue import EXPERIMENTS
 from gsp.experiments._settings import PGNNS, grid_of, read_chosen, settings_for, settings_of
-from gsp.experiments._sweep import _worker
 from gsp.experiments._task import NodeTask
 from tests.experiments import models
 
@@ -29,7 +28,7 @@ def landscape(monkeypatch):
     monkeypatch.setattr(_worker, "carry_out", carry_out)
     monkeypatch.setattr(_worker, "fingerprint", lambda *_: "same")
     monkeypatch.setattr("gsp.experiments._task.needs_download", lambda _: False)
-    monkeypatch.setattr("gsp.experiments._sweep._sweep.require", lambda *_: None)
+    monkeypatch.setattr("gsp.experiments._sweep.require", lambda *_: None)
     return seen
 
 

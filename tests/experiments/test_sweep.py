@@ -18,9 +18,8 @@ import pytest
 import torch
 from distributed import LocalCluster
 
-from gsp.experiments import Model, reproduce
-from gsp.experiments._sweep import _worker
-from gsp.experiments._sweep._pools import Failure, _pool_size, on_machine
+from gsp.experiments import Model, _worker, reproduce
+from gsp.experiments._pools import Failure, _pool_size, on_machine
 from tests.experiments import models
 
 quick = partial(reproduce, "csbm", quick=True, models=["pgnn-1.5"])
@@ -113,7 +112,7 @@ def test_a_scheduler_without_workers_is_reported(tmp_path):
 def test_workers_end_when_their_sweep_is_killed(tmp_path):
     script = """
 import sys
-from gsp.experiments._sweep._pools import on_machine
+from gsp.experiments._pools import on_machine
 def announce_and_hang(folder):
     import os, pathlib, time
     pathlib.Path(folder, str(os.getpid())).touch()
@@ -133,7 +132,7 @@ list(on_machine(announce_and_hang, {"only": (sys.argv[1],)}, 2))
 
 
 def test_there_are_no_more_workers_than_jobs_or_memory(monkeypatch):
-    monkeypatch.setattr("gsp.experiments._sweep._pools.total_memory", lambda: 2**30)
+    monkeypatch.setattr("gsp.experiments._pools.total_memory", lambda: 2**30)
     assert _pool_size(None, n_jobs=100, n_cores=64) == 4
     assert _pool_size(10**6, n_jobs=3, n_cores=2) == 3
     with pytest.raises(MemoryError, match="at most 4 jobs"):

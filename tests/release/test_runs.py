@@ -20,9 +20,7 @@ pytestmark = pytest.mark.parametrize(
 @pytest.fixture
 def out(release, tmp_path, monkeypatch):
     """A folder with the release's runs and settings, in which nothing may be trained."""
-    monkeypatch.setattr(
-        "gsp.experiments._sweep._sweep.on_machine", lambda *_: pytest.fail("It trains.")
-    )
+    monkeypatch.setattr("gsp.experiments._sweep.on_machine", lambda *_: pytest.fail("It trains."))
     shutil.copytree(release / "runs", tmp_path / "runs")
     shutil.copy(release / "settings.toml", tmp_path)
     return tmp_path

@@ -1,4 +1,4 @@
-"""Tables for people, laid out as in the papers: for the terminal, and as Markdown."""
+"""Tables for people, laid out and spelled as in the papers: for the terminal, and as Markdown."""
 
 import math
 import statistics
@@ -8,9 +8,9 @@ from typing import Any, NamedTuple, TypeAlias
 
 import pandas as pd
 
+from gsp import datasets
 from gsp.experiments._catalogue import Experiment
-from gsp.experiments._report._titles import graph_title, model_title, task_title
-from gsp.experiments._settings import CHOSEN_PGNN
+from gsp.experiments._settings import CHOSEN_PGNN, DEEP_PGNN, LINEAR_DEEP_PGNN, PGNNS
 from gsp.experiments._task import Task
 
 Lines: TypeAlias = list[str]  # what one cell shows
@@ -19,6 +19,16 @@ Lines: TypeAlias = list[str]  # what one cell shows
 _SCORE_FOOTERS = [("largest_class", "Largest class", 1), ("dropped_classes", "Classes dropped", 0)]
 _ENTROPY_DIGITS = 3
 _ENTROPY_FOOTERS = [("equal_entropy", "Equal weights", _ENTROPY_DIGITS)]
+
+_SPELLINGS = {
+    title.lower(): title
+    for title in (
+        *("MLP", "GCN", "SGC", "GAT", "JKNet", "APPNP", "GPRGNN"),
+        *("GCN-FP", "GGNN", "DCNN", "ChebyNet", "MPNN", "GraphSAGE", "GPNN"),
+        *("LanczosNet", "AdaLanczosNet"),
+        *("CiteSeer", "PubMed", "CS", "cSBM", "QM8"),
+    )
+}
 
 
 class Sheet(NamedTuple):
@@ -142,3 +152,35 @@ def _pipe_table(sheet: Sheet) -> str:
     unbreakable = "\N{NO-BREAK SPACE}±\N{NO-BREAK SPACE}"
     rows = [["<br>".join(cell).replace(" ± ", unbreakable) for cell in row] for row in sheet.rows]
     return "\n".join(f"| {' | '.join(row)} |" for row in [sheet.header, rule, *rows])
+
+
+def model_title(name: str) -> str:
+    """A row. Users' own names stay."""
+    if name == CHOSEN_PGNN:
+        return "pGNN, chosen p"
+    if name in PGNNS:
+        return f"pGNN, p = {PGNNS[name]:g}"
+    if name in (DEEP_PGNN, LINEAR_DEEP_PGNN):
+        return "DeepPGNN, learned p" if name == DEEP_PGNN else "DeepPGNN, p = 2"
+    return _SPELLINGS.get(name, name)
+
+
+def graph_title(name: str) -> str:
+    """A data set, with its version in brackets. Users' own names stay."""
+    if name not in (*datasets.names(), *_SPELLINGS):
+        return name
+    graph, _, version = name.partition("_")
+    title = _SPELLINGS.get(graph, graph.title())
+    return f"{title} ({version})" if version else title
+
+
+def task_title(task: Task) -> str:
+    """A task among others on the same graph."""
+    match task.variant:
+        case ("phi", phi):
+            return f"φ = {phi:g}"
+        case ("noise", share):
+            return f"r = {share:g}"
+        case ("rate", share):
+            return f"{100 * share:g} %"
+    return "r = 0" if task.protocol == "pgnn" else task.protocol

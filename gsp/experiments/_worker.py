@@ -20,7 +20,7 @@ from gsp._util.typing import Array
 from gsp.datasets import NodeDataset
 from gsp.experiments import _runs
 from gsp.experiments._settings import Row, Settings
-from gsp.experiments._sweep._store import Run
+from gsp.experiments._store import Run
 from gsp.experiments._task import (
     MoleculeTask,
     NodeTask,

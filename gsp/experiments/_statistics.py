@@ -9,8 +9,7 @@ import pandas as pd
 from gsp import datasets
 from gsp.datasets import geom_gcn_arcs, share_alike
 from gsp.experiments._catalogue import HETEROPHILIC
-from gsp.experiments._report._sheets import Sheet
-from gsp.experiments._report._titles import graph_title
+from gsp.experiments._tables import Sheet, graph_title
 
 CAPTION = "As measured, and in brackets as published where that differs."
 

@@ -10,9 +10,9 @@ from gsp._util.extras import require
 from gsp._util.files import check_writable
 from gsp._util.progress import progress_bar
 from gsp.experiments._model import Model
+from gsp.experiments._pools import Failure, Outcomes, on_cluster, on_machine
 from gsp.experiments._settings import BASELINES, Row, Settings, model_of, name_of
-from gsp.experiments._sweep._pools import Failure, Outcomes, on_cluster, on_machine
-from gsp.experiments._sweep._store import Run, Store
+from gsp.experiments._store import Run, Store
 from gsp.experiments._task import Task
 
 
@@ -95,14 +95,14 @@ class Sweep:
 
 
 def _carry_out(*job: Any) -> dict[str, Any]:
-    from gsp.experiments._sweep._worker import carry_out  # only a process that trains needs torch
+    from gsp.experiments._worker import carry_out  # only a process that trains needs torch
 
     return carry_out(*job)
 
 
 def _fingerprint(row: Row, task: Task, settings: Settings) -> str:
     require("torch", "experiments")
-    from gsp.experiments._sweep._worker import fingerprint
+    from gsp.experiments._worker import fingerprint
 
     try:
         return fingerprint(row, task, settings)

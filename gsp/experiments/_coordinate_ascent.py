@@ -23,7 +23,8 @@ from gsp.experiments._settings import (
     name_of,
     settings_of,
 )
-from gsp.experiments._sweep import Run, Sweep
+from gsp.experiments._store import Run
+from gsp.experiments._sweep import Sweep
 from gsp.experiments._task import Task
 
 _Trial: TypeAlias = list[Run]  # the runs that judge one choice of settings

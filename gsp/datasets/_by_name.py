@@ -1,12 +1,36 @@
-"""Data sets by name."""
+"""Data sets by name, and the three that come with NetworkX and scikit-learn."""
 
 from gsp._util.checks import check_choice
-from gsp.datasets._archives import geom_gcn, platonov, shchur
-from gsp.datasets._builtin import digits, karate, les_miserables
 from gsp.datasets._download import needs_download
-from gsp.datasets._planetoid import planetoid
+from gsp.datasets._node_benchmarks import geom_gcn, planetoid, platonov, shchur
 from gsp.datasets._spatial import airfoil, bunny, los_loop, minnesota, molene, us_weather
 from gsp.datasets._values import NodeDataset
+from gsp.graphs import Graph
+
+
+def karate(name: str) -> NodeDataset:
+    import networkx as nx
+
+    g = nx.karate_club_graph()
+    labels = [int(club == "Officer") for _, club in g.nodes(data="club")]
+    return NodeDataset(Graph.from_networkx(g, weight=None), None, labels, name=name)
+
+
+def les_miserables(name: str) -> NodeDataset:
+    import networkx as nx
+
+    return NodeDataset(Graph.from_networkx(nx.les_miserables_graph()), None, None, name=name)
+
+
+def digits(name: str) -> NodeDataset:
+    from sklearn.datasets import load_digits
+
+    pixels, labels = load_digits(return_X_y=True)
+    features = pixels / 16
+    # Kept out of the coords: 64 pixels are no position for a plot.
+    graph = Graph(Graph.from_points(features, k=10).adjacency)
+    return NodeDataset(graph, features, labels, name=name)
+
 
 _LOADERS = {
     "karate": karate,

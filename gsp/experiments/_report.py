@@ -1,19 +1,71 @@
-"""Putting a report together, and saving it."""
+"""Putting a report together from stored runs, and saving it."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from gsp._util.files import replacing, write_text
+from gsp.experiments import _statistics, _tables
 from gsp.experiments._catalogue import Experiment
-from gsp.experiments._report import _frames, _sheets, _statistics
-from gsp.experiments._report._frames import Cells
-from gsp.experiments._settings import name_of
+from gsp.experiments._settings import name_of, packaged
+from gsp.experiments._store import Cells, Run, Store
 from gsp.experiments._sweep import FailedRun, Sweep
 from gsp.graphs import counted
+
+_UNSCALED = ("entropy", "equal_entropy", "epochs")
+_AVERAGED = ("validation", "largest_class", "dropped_classes", "entropy", "equal_entropy")
+
+
+def _tabulate(cells: Cells, store: Store) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The frames of cells and of runs."""
+    published = packaged("published.toml")
+    cell_rows = []
+    run_rows = []
+    for (task, name), runs in cells.items():
+        place = {"task": task.label, "dataset": task.dataset, "model": name}
+        finished = [_run_row(run, figures) for run in runs for figures in store.figures([run])]
+        run_rows += [place | row for row in finished]
+
+        mean, deviation = published.get(task.label, {}).get(name, (math.nan, math.nan))
+        settings = runs[0].settings if runs else {}
+        cell_rows.append(
+            {
+                **place,
+                **_summary(finished),
+                "published": mean,
+                "published_deviation": deviation,
+                "p": settings.get("p") if name.startswith("pgnn") else None,
+                "hidden": settings.get("hidden"),
+            }
+        )
+    return pd.DataFrame(cell_rows), pd.DataFrame(run_rows)
+
+
+def _run_row(run: Run, figures: dict[str, Any]) -> dict[str, Any]:
+    scale = run.task.score.scale
+    row = {
+        "seed": run.seed,
+        "test": scale * figures["test"],
+        "validation": scale * figures["validation"],
+    }
+    if "largest_class_share" in figures:
+        row["largest_class"] = scale * figures["largest_class_share"]
+        row["dropped_classes"] = len(figures["dropped_classes"])
+    return row | {key: figures[key] for key in _UNSCALED if key in figures}
+
+
+def _summary(finished: list[dict[str, Any]]) -> dict[str, Any]:
+    runs = pd.DataFrame(finished) if finished else pd.DataFrame(columns=["test", "validation"])
+    summary = {"runs": len(runs), "mean": runs.test.mean(), "deviation": runs.test.std()}
+    summary |= {name: runs[name].mean() for name in _AVERAGED if name in runs}
+    if "entropy" in runs:
+        summary["entropy_deviation"] = runs.entropy.std()
+    return summary
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -57,14 +109,14 @@ def files_of(experiment: Experiment, folder: Path) -> tuple[Path, ...]:
 
 def report_runs(experiment: Experiment, cells: Cells, sweep: Sweep) -> Reproduction:
     """Report those of the cells' runs that are finished."""
-    from gsp.experiments._report._figures import draw  # imports Matplotlib
+    from gsp.experiments._charts import draw  # imports Matplotlib
 
-    table, runs = _frames.tabulate(cells, sweep.store)
-    caption = _sheets.caption(experiment, table)
-    sheets = _sheets.sheets(experiment, table)
+    table, runs = _tabulate(cells, sweep.store)
+    caption = _tables.caption(experiment, table)
+    sheets = _tables.sheets(experiment, table)
     causes = _causes(sweep.failures.values())
-    text = _sheets.as_text(experiment.title, caption, sheets, causes)
-    markdown = _sheets.as_markdown(experiment.title, caption, sheets, causes)
+    text = _tables.as_text(experiment.title, caption, sheets, causes)
+    markdown = _tables.as_markdown(experiment.title, caption, sheets, causes)
     figure = draw(experiment, table, cells, sweep.store)
 
     files = files_of(experiment, sweep.folder)
@@ -82,8 +134,8 @@ def report_statistics(experiment: Experiment, folder: Path) -> Reproduction:
     """Report the sizes and homophily of the experiment's graphs."""
     table = _statistics.measure(task.dataset for task in experiment.tasks)
     sheets = [_statistics.sheet(table)]
-    text = _sheets.as_text(experiment.title, _statistics.CAPTION, sheets)
-    markdown = _sheets.as_markdown(experiment.title, _statistics.CAPTION, sheets)
+    text = _tables.as_text(experiment.title, _statistics.CAPTION, sheets)
+    markdown = _tables.as_markdown(experiment.title, _statistics.CAPTION, sheets)
 
     files = files_of(experiment, folder)
     table_file, markdown_file = files

@@ -49,6 +49,9 @@ class Run:
         return _key(self.description)
 
 
+Cells: TypeAlias = dict[tuple[Task, str], list[Run]]  # by the task and the row's name
+
+
 class Store:
     """The runs in a folder, by key."""
 

@@ -11,10 +11,9 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 
 from gsp.experiments._catalogue import Experiment
-from gsp.experiments._report._frames import Cells
-from gsp.experiments._report._titles import graph_title, model_title, task_title
 from gsp.experiments._settings import PGNNS
-from gsp.experiments._sweep import Store
+from gsp.experiments._store import Cells, Store
+from gsp.experiments._tables import graph_title, model_title, task_title
 from gsp.plot import BLUE, GREY, INK, ORANGE, chart, legend, palette
 
 _Entries: TypeAlias = list[tuple[Any, str]]  # of a legend
