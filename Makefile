@@ -2,9 +2,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint .ci/constraints.txt
 # Two processes of one thread each: the tests are small, and threads that wait make them crawl.
-PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal
+PROCESSES := -n 2 --dist worksteal
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest $(PROCESSES)
 
-.PHONY: demo test quick lint benchmark clean
+.PHONY: demo test quick oldest lint benchmark clean
 
 demo: .venv/has-torch
 	$(BIN)/gsp demo
@@ -14,6 +15,13 @@ test: lint
 
 quick: .venv/has-dev
 	$(PYTEST) -m "not slow"
+
+# The quick tests, with each library at the lower bound that setup.cfg gives it.
+oldest:
+	$(PYTHON) -m venv .venv-oldest
+	sed -n 's/^    \([A-Za-z0-9_-]*\)>=/\1==/p' setup.cfg > .venv-oldest/bounds.txt
+	.venv-oldest/bin/python -m pip install --quiet --constraint .venv-oldest/bounds.txt --editable '.[dev]'
+	OMP_NUM_THREADS=1 .venv-oldest/bin/pytest $(PROCESSES) -m "not slow"
 
 lint: .venv/has-dev
 	$(BIN)/ruff check

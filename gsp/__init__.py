@@ -60,7 +60,7 @@ from gsp.spectral import (
 )
 from gsp.timevertex import power_spectrum, surrogates
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Coarsening",

@@ -98,5 +98,5 @@ def test_integers_in_a_split_are_ids_as_they_are_in_a_file(tmp_path):
 
 
 def test_integers_are_rows_where_the_ids_are_names():
-    data = NodeDataset(gsp.Graph(path(4).adjacency, nodes="dcba"), None, [0, 1, 0, 1])
+    data = NodeDataset(gsp.Graph(path(4).adjacency, nodes=list("dcba")), None, [0, 1, 0, 1])
     assert as_split(([0, 2], ["a"]), data).train.tolist() == [True, False, True, False]
