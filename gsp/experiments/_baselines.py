@@ -4,12 +4,16 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
+import scipy.sparse as sp
 import torch
+from scipy.sparse.csgraph import dijkstra
 from torch import Tensor, nn
 from torch.nn.functional import elu, layer_norm, linear
 
 from gsp._util.checks import check_count, check_number
 from gsp.experiments._pyg_layers import Attention, Form, SparseKernel, edges, pyg
+from gsp.graphs import component_labels
 from gsp.torch import (
     GraphLike,
     LanczosConv,
@@ -21,6 +25,7 @@ from gsp.torch import (
     check_model_size,
     dropout,
     layer_sizes,
+    per_weights,
 )
 
 _HEAD_CHANNELS = 8  # of each head of attention, as in GAT's paper
@@ -263,6 +268,61 @@ class MPNN(_Enclosed):
         return f"n_layers={self.n_layers}, {super().extra_repr()}"
 
 
+class GPNN(MPNN):
+    """Messages pass inside the parts of a partition, and then across its cut (Liao et al. 2018).
+
+    Each of the `n_layers` rounds takes `steps` steps inside the parts, and one on the cut edges,
+    which updates only the nodes at their ends. The messages and the GRU are those of `MPNN`.
+    """
+
+    def __init__(self, *sizes: int, n_parts: int, steps: int, **options: Any) -> None:
+        super().__init__(*sizes, **options)
+        self.n_parts = check_count("n_parts", n_parts, least=1)
+        self.steps = check_count("steps", steps, least=1)
+
+    def _output(self, x: Tensor, graph: TensorGraph, edge_type: Tensor | None = None) -> Tensor:
+        arcs = graph.edge_index
+        types = torch.zeros_like(arcs[0]) if edge_type is None else edge_type
+        parts = _flood_fill(graph, self.n_parts)
+        is_cut = parts[arcs[0]] != parts[arcs[1]]
+        inside = arcs[:, ~is_cut], types[~is_cut]
+        across = arcs[:, is_cut], types[is_cut]
+        is_on_cut = torch.bincount(arcs[0, is_cut], minlength=len(x)) > 0
+
+        state = self.encoder(x)
+        for _ in range(self.n_layers):
+            for _ in range(self.steps):
+                state = self.update(self.message(state, *inside), state)
+            updated = self.update(self.message(state, *across), state)
+            state = torch.where(is_on_cut[:, None], updated, state)
+        return self.decoder(self._drop(state))
+
+    def extra_repr(self) -> str:
+        return f"n_parts={self.n_parts}, steps={self.steps}, {super().extra_repr()}"
+
+
+@per_weights
+def _flood_fill(tensor_graph: TensorGraph, n_parts: int) -> Tensor:
+    """The part of each node: that of the nearest seed, or of the first among equally near ones.
+
+    The seeds of a component are its nodes of highest degree. So a molecule is divided in the same
+    way in any batch.
+    """
+    graph = tensor_graph.graph
+    components = component_labels(graph)
+    order = np.lexsort((-graph.degrees, components))
+    rank = np.arange(graph.n_nodes) - components[order].searchsorted(components[order])
+    seeds, numbers = order[rank < n_parts], rank[rank < n_parts]
+
+    # An extra node reaches each seed by an edge as long as its number, and all other edges have the
+    # length n_parts. The remainder of a distance from that node then names the nearest seed.
+    lengths = n_parts * graph.adjacency.sign()
+    to_seeds = sp.csr_array((n_parts + numbers, seeds, [0, len(seeds)]), (1, graph.n_nodes))
+    extended = sp.block_array([[lengths, sp.csr_array((graph.n_nodes, 1))], [to_seeds, None]])
+    distances = dijkstra(extended, indices=graph.n_nodes)[:-1]
+    return torch.as_tensor(distances.astype(int) % n_parts, device=tensor_graph.device)
+
+
 def _gcn(before: int, after: int) -> nn.Module:
     return pyg.GCNConv(before, after, normalize=False)
 
@@ -319,4 +379,5 @@ BUILDERS: dict[str, Callable[..., nn.Module]] = {
     "sgc": SGC,
     "ggnn": GGNN,
     "mpnn": MPNN,
+    "gpnn": GPNN,
 }

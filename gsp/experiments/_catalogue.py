@@ -53,7 +53,6 @@ class Experiment:
     depth: int | None = None  # how many settings of each grid the search tries
     varied: bool = False  # whether each variant of a task has a search of its own
     runs: int = 10
-    quoted: tuple[str, ...] = ()  # models whose published figures are shown, and never rerun
     on_request: tuple[str, ...] = ()  # rows that are run only if they are named
     changes: Settings = field(default_factory=dict)  # to every model's settings
 
@@ -93,7 +92,6 @@ class Experiment:
             rows=rows,
             tasks=tasks,
             runs=max([self.runs, *(len(task.contents.splits) for task in own)]),
-            quoted=self.quoted if models is None else (),
         )
 
     def shortened(self) -> Self:
@@ -113,7 +111,7 @@ class Experiment:
 
     def _checked_models(self, add: Iterable[Model]) -> list[Model]:
         models: list[Model] = [add] if isinstance(add, Model) else list(add)
-        taken = {*MODELS, *PGNNS, LINEAR_DEEP_PGNN, "gpnn"}
+        taken = {*MODELS, *PGNNS, LINEAR_DEEP_PGNN}
         for model in models:
             if not isinstance(model, Model):
                 raise TypeError(f"add must hold gsp.experiments.Model values, got {model!r}.")
@@ -294,11 +292,10 @@ EXPERIMENTS = {
             "qm8",
             "LanczosNet on QM8",
             (MoleculeTask("qm8", "random"),),
-            _LANCZOS_ROWS,
+            (*_LANCZOS_ROWS, "gpnn"),
             quick="qm8",
             depth=0,
             runs=1,
-            quoted=("gpnn",),
         ),
         Experiment(
             "deep",

@@ -32,7 +32,7 @@ def _tabulate(cells: Cells, store: Store) -> tuple[pd.DataFrame, pd.DataFrame]:
         run_rows += [place | row for row in finished]
 
         mean, deviation = published.get(task.label, {}).get(name, (math.nan, math.nan))
-        settings = runs[0].settings if runs else {}
+        settings = runs[0].settings
         cell_rows.append(
             {
                 **place,

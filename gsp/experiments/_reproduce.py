@@ -178,15 +178,13 @@ def _checked_runs(runs: int, experiment: Experiment) -> int:
 
 
 def _cells(experiment: Experiment, sweep: Sweep, runs: int) -> Cells:
-    """The runs behind each cell. A model that is only quoted has none."""
+    """The runs behind each cell."""
     chosen = _chosen(sweep.folder)
     cells = {}
     for task in experiment.tasks:
         for row in experiment.rows:
             settings = settings_of(row, task, chosen) | experiment.changes
             cells[task, name_of(row)] = sweep.plan(task, row, settings, runs)
-        for name in experiment.quoted:
-            cells[task, name] = []
     return cells
 
 

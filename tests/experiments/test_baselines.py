@@ -96,6 +96,22 @@ def mpnn(m, x):
     return m.decoder(state)
 
 
+def gpnn(m, x):
+    """With two parts, the seeds are the nodes 2 and 0, and 5 and 6. Node 1 is as near to both."""
+    parts = torch.tensor([1, 0, 0, 0, 0, 0, 1, 0])
+    inside, across = A * (parts[:, None] == parts), A * (parts[:, None] != parts)
+
+    def step(edges, state):
+        mean = edges / edges.sum(1, keepdim=True).clamp(min=1)
+        return m.update(mean @ state @ m.message.weight[0], state)
+
+    state = m.encoder(x)
+    for _ in range(2):
+        state = step(inside, step(inside, state))
+        state = torch.where(across.any(1, keepdim=True), step(across, state), state)
+    return m.decoder(state)
+
+
 PAGERANK = [0.1 * 0.9**k for k in range(10)] + [0.9**10]
 FORMULAS = {
     "gcn": two_layers(gcn),
@@ -110,13 +126,15 @@ FORMULAS = {
     "sgc": lambda m, x: m.linear(S @ S @ x),
     "ggnn": ggnn,
     "mpnn": mpnn,
+    "gpnn": gpnn,
 }
+SETTINGS = {"chebynet": {"steps": 2}, "gpnn": {"steps": 2, "n_parts": 2}}
 
 
 @pytest.mark.parametrize("sparse", [True, False])
 @pytest.mark.parametrize("name", sorted(BASELINES))
 def test_values_and_gradients_are_those_of_the_dense_formula(name, sparse):
-    model = build(name, **({"steps": 2} if name == "chebynet" else {}))
+    model = build(name, **SETTINGS.get(name, {}))
     ours = model(X if sparse else X.toarray(), GRAPH)
     dense = FORMULAS[name](model, torch.tensor(X.toarray()))
     assert_close(ours.detach(), dense.detach(), 1e-10)
@@ -201,7 +219,7 @@ def test_on_molecules_growing_weights_cannot_shut_the_readouts_gate(name):
     assert gates[0].min() > 0.1
 
 
-@pytest.mark.parametrize("name", [*STACKS, "ggnn", "mpnn"])
+@pytest.mark.parametrize("name", [*STACKS, "ggnn", "mpnn", "gpnn"])
 @pytest.mark.slow
 def test_on_molecules_a_baseline_sees_bond_types_and_not_the_rest_of_its_batch(name):
     star, edge = gsp.Graph.from_edges([(0, 1), (0, 2), (0, 3)]), gsp.Graph.from_edges([(0, 1)])

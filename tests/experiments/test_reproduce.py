@@ -26,7 +26,7 @@ def test_the_quick_mode_fills_every_cell_and_saves_its_files(name, tmp_path):
         data_path(EXPERIMENTS[name].quick)
     result = reproduce(name, quick=True, runs=1, jobs=1, out=tmp_path)
     assert result.failures == ()
-    assert (result.table.query("model != 'gpnn'").runs == 1).all()
+    assert (result.table.runs == 1).all()
     assert sorted(result.files) == sorted(tmp_path.glob(f"{name}-quick*.*"))
     assert {path.suffix for path in result.files} == {".csv", ".md", ".png"}
     saved = pd.read_csv(tmp_path / f"{name}-quick.csv")
