@@ -17,6 +17,7 @@ from gsp.graphs._domain import checked_coords as checked_coords
 from gsp.graphs._domain import domain_index as domain_index
 from gsp.graphs._domain import per_domain as per_domain
 from gsp.graphs._domain import signal_on as signal_on
+from gsp.graphs._domain import type_and_remedy as type_and_remedy
 from gsp.graphs._generators import block_model, grid, path, ring, sensor
 from gsp.graphs._graph import Graph
 from gsp.graphs._graph import as_signal as as_signal

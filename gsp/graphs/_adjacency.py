@@ -1,7 +1,7 @@
 """From what users have to a checked, symmetric adjacency matrix."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, cast
 
 import numpy as np
 import scipy.sparse as sp
@@ -10,7 +10,7 @@ from gsp._util.checks import check_choice, checked_coo, real_array, unmatched_pa
 from gsp._util.errors import AsymmetryError, Option
 from gsp._util.limits import check_memory
 from gsp._util.typing import Array, Node
-from gsp.graphs._domain import Domain
+from gsp.graphs._domain import Domain, is_networkx, type_and_remedy
 from gsp.graphs._nodes import NodeIndex, distinct_ids, is_table, labelled, name_nodes, plain_ids
 
 Symmetrize: TypeAlias = Literal["max", "mean"] | None
@@ -72,6 +72,8 @@ def square_entries(
             f"{name} must be a matrix, got {matrix!r}. Pass a Graph's .adjacency, "
             "gsp.laplacian(graph), or an Operator's .matrix."
         )
+    if is_networkx(matrix):
+        raise TypeError(f"{name} must be a matrix, got {type_and_remedy(matrix)}")
     matrix = labelled(matrix)
     if is_table(matrix) and matrix.ndim == 2:
         matrix, nodes = _by_labels(name, matrix, nodes)
@@ -133,7 +135,10 @@ def undirected(entries: sp.coo_array, ids: Sequence[Node]) -> sp.csr_array:
 
 
 def number_edges(edges: Any, nodes: Iterable[Node] | None) -> tuple[Array, Sequence[Node]]:
-    """Turn pairs of ids into an (edges, 2) array of rows, and the id of each row."""
+    """Turn pairs of ids into an (edges, 2) array of rows, and the id of each row.
+
+    Without `nodes`, ids that are all numbers are sorted, and others come as they first appear.
+    """
     ends = _ends(edges)
     if nodes is not None:
         ids = distinct_ids(nodes)
@@ -141,11 +146,12 @@ def number_edges(edges: Any, nodes: Iterable[Node] | None) -> tuple[Array, Seque
     elif isinstance(ends, np.ndarray):
         if ends.min() == 0 and ends.max() < len(ends) and np.bincount(ends).all():
             return ends.reshape(-1, 2), range(ends.max() + 1)
-        values, first, rows = np.unique(ends, return_index=True, return_inverse=True)
-        order = np.argsort(first)
-        return np.argsort(order)[rows].reshape(-1, 2), values[order].tolist()
+        values, rows = np.unique(ends, return_inverse=True)
+        return rows.reshape(-1, 2), values.tolist()
     else:
         ids = distinct_ids(dict.fromkeys(ends))
+        if set(map(type, ids)) <= {int, float}:
+            ids = sorted(cast(Sequence[float], ids))
     return NodeIndex(ids).rows(ends, "edges").reshape(-1, 2), ids
 
 

@@ -132,11 +132,25 @@ def checked_coords(coords: Signal | None, ids: Sequence[Node]) -> Array | None:
 def check_domain(graph: _Domain) -> _Domain:
     """Refuse anything but a `Graph` or an `Operator`, with the way to make one."""
     if not isinstance(graph, Domain):
-        raise TypeError(
-            f"graph must be a gsp.Graph or a gsp.Operator, got {type(graph).__name__}. Build one "
-            "with gsp.Graph(matrix), Graph.from_networkx or Graph.from_edges."
-        )
+        raise TypeError(f"graph must be a gsp.Graph or Operator, got {type_and_remedy(graph)}")
     return graph
+
+
+def is_networkx(value: object) -> bool:
+    """Whether this is a NetworkX graph of any kind, without importing NetworkX."""
+    return any(base.__module__.startswith("networkx.") for base in type(value).__mro__)
+
+
+def type_and_remedy(value: object) -> str:
+    """Name what was passed in place of a `Graph`, and say how to convert it.
+
+    The library is named too, because NetworkX, PyGSP and igraph all call their class ``Graph``.
+    """
+    if is_networkx(value):
+        return "a NetworkX graph. Convert it with gsp.Graph.from_networkx."
+    library = type(value).__module__.partition(".")[0]
+    name = f"{library}.{type(value).__name__}".removeprefix("builtins.")
+    return f"{name}. Build one with gsp.Graph(matrix), Graph.from_networkx or Graph.from_edges."
 
 
 def domain_index(graph: Domain) -> NodeIndex:

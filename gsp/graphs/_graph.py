@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
 import scipy.sparse as sp
@@ -33,20 +33,12 @@ from gsp.graphs._adjacency import (
     undirected,
 )
 from gsp.graphs._components import Components
-from gsp.graphs._domain import Domain, checked_coords, per_domain
-from gsp.graphs._nodes import (
-    NodeIndex,
-    counted,
-    is_numbering,
-    is_table,
-    labelled,
-    name_nodes,
-)
+from gsp.graphs._domain import Domain, checked_coords, per_domain, type_and_remedy
+from gsp.graphs._nodes import NodeIndex, counted, is_numbering, name_nodes
 from gsp.graphs._points import Angles, Sigma, checked_points, gaussian_neighbours
 
 if TYPE_CHECKING:
     import networkx as nx
-    import pandas as pd
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -56,7 +48,7 @@ class Graph(Domain):
 
     Signals are arrays with one row per node, in the order of `nodes`. If the ids are exactly
     0 … n-1, row i is node i, whatever order they were given in. Otherwise rows follow the `nodes`
-    argument, or the first appearance of each id.
+    argument, or the order of the matrix.
 
     Parameters
     ----------
@@ -128,7 +120,8 @@ class Graph(Domain):
             Without weights, repeats of a pair are one edge. With them, repeats in one direction
             add, and a pair listed in both directions must have the same weight in each.
         nodes : iterable of hashable, optional
-            All the ids, in row order. Needed for nodes without edges.
+            All the ids, in row order. Needed for nodes without edges. By default, ids that are all
+            numbers are sorted, and others come in the order of their first appearance.
         symmetrize : {None, "max", "mean"}
             How to reconcile a pair whose two directions differ.
 
@@ -136,6 +129,8 @@ class Graph(Domain):
         --------
         >>> gsp.Graph.from_edges([("c", "a"), ("a", "b"), ("a", "c")]).nodes
         ('c', 'a', 'b')
+        >>> gsp.Graph.from_edges([(3, 1), (1, 2)]).nodes
+        (1, 2, 3)
         """
         rows, ids = number_edges(edges, nodes)
         entries = arcs(rows[:, 0], rows[:, 1], in_order_of(edges, weights), len(ids))
@@ -222,14 +217,14 @@ class Graph(Domain):
         radius: float | None = None,
         sigma: Sigma = None,
         metric: str = "euclidean",
-        angles: Angles = "radians",
+        angles: Angles = None,
         recall: float = 1,
         rng: Rng = 0,
     ) -> Self:
         """Join points to their neighbours, with weights exp(-d²/σ²).
 
         Two points are joined if either is a neighbour of the other. Unless σ is given as a number,
-        a distance beyond 3σ counts as 3σ, so that outliers stay attached. With a given σ, the
+        a distance beyond 2σ counts as 2σ, so that outliers stay attached. With a given σ, the
         weight underflows beyond 27σ, and there is no edge.
 
         Parameters
@@ -242,14 +237,17 @@ class Graph(Domain):
         radius : float, optional
             The greatest distance between neighbours.
         sigma : float or "local", optional
-            By default the mean distance between neighbours. ``"local"`` suits clouds of uneven
-            density: σ² is the product of the two points' distances to their farthest neighbours
-            (Zelnik-Manor and Perona, 2004).
+            By default the mean distance between neighbours. With ``"local"``, σ² is the product of
+            the two points' distances to their farthest neighbours (Zelnik-Manor and Perona, 2004).
         metric : str
-            Any metric of scikit-learn's ``NearestNeighbors``. For places on the Earth, give
-            latitudes and longitudes, in that order, and ``"haversine"``.
-        angles : {"radians", "degrees"}
-            Under ``"haversine"``, the unit of the points, of `radius` and of `sigma`.
+            Any metric of scikit-learn's ``NearestNeighbors``. ``"mahalanobis"`` and
+            ``"seuclidean"`` use the points' own covariance and variances. For places on the Earth,
+            give latitudes and longitudes, in that order, and ``"haversine"``. With
+            ``"precomputed"``, `points` is an (n, n) matrix of distances, and pairs that a sparse
+            one leaves out are never joined.
+        angles : {"degrees", "radians"}, optional
+            Under ``"haversine"``, the unit of the points, of `radius` and of `sigma`. By default
+            degrees. It is required if the points are so near (0, 0) that they could be either.
         recall : float
             The least share of the true k nearest to find. Below 1, such as 0.95, it allows an
             approximate search, which is much quicker for large clouds in many dimensions. The share
@@ -266,11 +264,9 @@ class Graph(Domain):
                [0.3679, 0.    , 0.0183],
                [0.    , 0.0183, 0.    ]])
         """
-        points = labelled(points)
-        nodes = cast("pd.DataFrame", points).index if is_table(points) else None
-        checked = checked_points(points, metric)
+        checked, nodes = checked_points(points, metric)
         matrix = gaussian_neighbours(checked, k, radius, sigma, metric, angles, recall, rng)
-        coords = None if sp.issparse(checked) else checked
+        coords = None if sp.issparse(checked) or metric == "precomputed" else checked
         return cls(matrix, nodes=nodes, coords=coords, symmetrize="max")
 
     @property
@@ -408,10 +404,7 @@ def check_graph(graph: Graph) -> Graph:
             "such weights. An Operator goes to eigenpairs, embed, spectral_bound, "
             "spectral_density, the filters and the plots."
         )
-    raise TypeError(
-        f"graph must be a gsp.Graph, got {type(graph).__name__}. Build one with "
-        "gsp.Graph(matrix), Graph.from_networkx or Graph.from_edges."
-    )
+    raise TypeError(f"graph must be a gsp.Graph, got {type_and_remedy(graph)}")
 
 
 def node_index(graph: Graph) -> NodeIndex:

@@ -47,6 +47,21 @@ def neighbour_distances(
     return distances
 
 
+def nearest_stored(distances: sp.coo_array, k: int | None, radius: float | None) -> sp.csr_array:
+    """As `neighbour_distances`, among the pairs that a sparse matrix stores in either direction."""
+    n = distances.shape[0]
+    rows = np.concatenate([distances.row, distances.col], dtype=np.int64)
+    columns = np.concatenate([distances.col, distances.row])
+    values = np.tile(distances.data, 2)
+    _, first = np.unique(rows * n + columns, return_index=True)
+    first = first[rows[first] != columns[first]]
+    nearest_first = first[np.lexsort((values[first], rows[first]))]
+    rows, columns, values = rows[nearest_first], columns[nearest_first], values[nearest_first]
+    ranks = np.arange(len(rows)) - np.searchsorted(rows, rows)
+    near = ranks < k if k else values <= radius
+    return sp.csr_array((values[near], (rows[near], columns[near])), shape=(n, n))
+
+
 def is_euclidean(metric: str) -> bool:
     """Whether this is one of scikit-learn's names for the usual distance."""
     return metric in _EUCLIDEAN

@@ -100,10 +100,10 @@ def test_an_edge_list_is_undirected():
 
 
 @pytest.mark.parametrize("form", [list, iter, np.array, pd.DataFrame])
-def test_rows_follow_first_appearance_unless_the_ids_are_row_numbers(form):
+def test_integer_ids_are_sorted(form):
     named = Graph.from_edges(form([(30, -1), (-1, 7)]))
-    assert named.nodes == (30, -1, 7)
-    assert_close(weights(named), P3)
+    assert named.nodes == (-1, 7, 30)
+    assert_close(named.degrees, [2, 1, 1])
     numbered = Graph.from_edges(form([(2, 0), (0, 1)]))
     assert list(numbered.nodes) == [0, 1, 2]
     assert_close(numbered.degrees, [2, 1, 1])
@@ -146,7 +146,9 @@ def test_neighbour_graphs_equal_the_dense_formula(metric, rng):
     d, kernel = d[1:, 1:], kernel[1:, 1:]
     near = d <= np.sort(d, axis=1)[:, 3:4]
     nearest = Graph.from_points(points[1:], k=4, metric=metric)
-    assert_close(weights(nearest), np.exp(-((d / d[near].mean()) ** 2)) * (near | near.T))
+    assert_close(
+        weights(nearest), np.exp(-(np.minimum(d / d[near].mean(), 2) ** 2)) * (near | near.T)
+    )
 
 
 @pytest.mark.parametrize(
@@ -215,3 +217,18 @@ def test_every_constructor_makes_the_smallest_graphs(n):
         assert (graph.n_nodes, graph.n_edges, len(graph.components())) == (n, 0, n)
         assert graph.largest_component().n_nodes == len(graph.to_networkx()) == n
         assert graph.with_self_loops().n_edges == n
+
+
+@pytest.mark.parametrize("convert", [list, np.array, lambda edges: np.array(edges, float)])
+def test_numbers_from_a_list_of_edges_are_sorted(convert):
+    graph = gsp.Graph.from_edges(convert([(3, 1), (1, 2)]), [5, 7])
+    assert graph.label(np.array([10, 20, 30])).to_dict() == {1: 10, 2: 20, 3: 30}
+    assert graph.degrees.tolist() == [12, 7, 5]
+    assert gsp.Graph.from_edges(convert([(3, 1), (1, 2)]), nodes=[3, 1, 2]).nodes == (3, 1, 2)
+
+
+@pytest.mark.parametrize("g", [nx.path_graph(3), nx.MultiDiGraph([(0, 1)])])
+def test_a_networkx_graph_is_named_with_the_way_to_convert_it(g):
+    for function in gsp.laplacian, gsp.eigenpairs, gsp.Graph:
+        with pytest.raises(TypeError, match=r"got a NetworkX graph.*gsp.Graph.from_networkx"):
+            function(g)

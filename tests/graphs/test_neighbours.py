@@ -48,7 +48,7 @@ def test_the_tree_gives_scikit_learns_neighbours_to_the_last_bit(seed, cloud, n,
 def test_a_large_cloud_has_the_documented_weights(rng):
     points = np.asfortranarray(rng.normal(size=(3000, 4)).round(1))
     weights = NearestNeighbors(n_neighbors=6).fit(points).kneighbors_graph(mode="distance")
-    weights.data = np.exp(-(np.minimum(weights.data / weights.data.mean(), 3) ** 2))
+    weights.data = np.exp(-(np.minimum(weights.data / weights.data.mean(), 2) ** 2))
     assert_identical(gsp.Graph.from_points(points, k=6).adjacency, weights.maximum(weights.T))
 
 

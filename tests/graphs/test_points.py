@@ -1,9 +1,11 @@
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse as sp
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
+from sklearn.neighbors import kneighbors_graph
 
 import gsp
 from tests.support import assert_close, seeds
@@ -15,9 +17,9 @@ def gaussian(distances, k=None, radius=None, sigma=None):
     near = d <= (radius or np.sort(d, axis=1)[:, [k - 1]])
     if sigma == "local":
         reach = np.where(near, d, 0).max(axis=1)
-        scaled = np.minimum(d / np.sqrt(np.outer(reach, reach)), 3)
+        scaled = np.minimum(d / np.sqrt(np.outer(reach, reach)), 2)
     else:
-        scaled = d / sigma if sigma else np.minimum(d / d[near].mean(), 3)
+        scaled = d / sigma if sigma else np.minimum(d / d[near].mean(), 2)
     return np.where(near | near.T, np.exp(-(scaled**2)), 0)
 
 
@@ -30,7 +32,7 @@ def test_heavy_tailed_clouds_have_the_documented_weights(seed, sigma, dimensions
     points = np.random.default_rng(seed).standard_t(3, (40, dimensions))
     graph = gsp.Graph.from_points(points, k=4, sigma=sigma)
     assert_weights(graph, gaussian(cdist(points, points), k=4, sigma=sigma))
-    assert sigma == 5 or graph.adjacency.data.min() >= np.exp(-9)
+    assert sigma == 5 or graph.adjacency.data.min() >= np.exp(-4)
 
 
 def test_unix_times_keep_their_differences():
@@ -80,12 +82,12 @@ def test_places_can_be_given_in_degrees(options, rng):
     latitude, longitude = np.radians(places).T
     on_sphere = np.cos(latitude) * [np.cos(longitude), np.sin(longitude), np.tan(latitude)]
     arcs = np.degrees(2 * np.arcsin(cdist(on_sphere.T, on_sphere.T) / 2))
-    graph = gsp.Graph.from_points(places, metric="haversine", angles="degrees", **options)
+    graph = gsp.Graph.from_points(places, metric="haversine", **options)
     assert_weights(graph, gaussian(arcs, **options))
     assert_close(graph.coords, places)
 
-    with pytest.raises(ValueError, match=r'in radians.*pass angles="degrees"'):
-        gsp.Graph.from_points(places, metric="haversine", **options)
+    with pytest.raises(ValueError, match="cannot be latitudes and longitudes in radians"):
+        gsp.Graph.from_points(places, metric="haversine", angles="radians", **options)
     with pytest.raises(ValueError, match="latitude comes first"):
         gsp.Graph.from_points(places[:, ::-1], metric="haversine", angles="degrees", **options)
     with pytest.raises(ValueError, match='pass metric="haversine"'):
@@ -108,3 +110,48 @@ def test_too_many_neighbours_are_refused_before_the_search(options, rng, monkeyp
     monkeypatch.setattr("gsp._util.limits.memory_budget", lambda: 2**33)
     with pytest.raises(MemoryError, match=r"pairs of neighbours.*Lower"):
         gsp.Graph.from_points(rng.random((100_000, 2)), **options)
+
+
+def test_places_that_fit_both_units_need_angles(rng):
+    places = rng.uniform([-1.5, -3], [1.5, 3], (40, 2))
+    with pytest.raises(ValueError, match='angles="degrees" or angles="radians"'):
+        gsp.Graph.from_points(places, k=3, metric="haversine")
+    radians = gsp.Graph.from_points(places, k=3, metric="haversine", angles="radians")
+    degrees = gsp.Graph.from_points(np.degrees(places), k=3, metric="haversine")
+    assert_weights(radians, degrees.adjacency.toarray())
+
+
+@pytest.mark.parametrize("metric", ["mahalanobis", "seuclidean"])
+def test_metrics_that_need_a_covariance_take_that_of_the_points(metric, rng):
+    points = rng.normal(size=(40, 3)) @ rng.normal(size=(3, 3)) * [1, 1e3, 1e-3]
+    distances = cdist(points, points, metric) * np.sqrt(78 / 79)  # SciPy pools both arguments
+    expected = gaussian(distances, k=4, sigma=1)
+    assert_weights(gsp.Graph.from_points(points, k=4, sigma=1, metric=metric), expected)
+    with_a_constant = np.column_stack([points, np.full(40, 0.1)])
+    assert_weights(gsp.Graph.from_points(with_a_constant, k=4, sigma=1, metric=metric), expected)
+
+
+@pytest.mark.parametrize("options", [{"k": 4}, {"radius": 0.1}])
+def test_precomputed_distances_give_the_graph_of_their_points(options, rng):
+    points = rng.random((50, 2))
+    points[1] = points[0] = -1  # a stored zero is a distance
+    full = cdist(points, points)
+    rows, columns = np.triu_indices(50)
+    triangle = sp.coo_array((full[rows, columns], (rows, columns)))
+    shuffled = pd.DataFrame(full).iloc[:, rng.permutation(50)]
+    expected = gsp.Graph.from_points(points, **options)
+    for distances in full, shuffled, triangle, kneighbors_graph(points, 8, mode="distance"):
+        graph = gsp.Graph.from_points(distances, metric="precomputed", **options)
+        assert_close(graph.degrees[2:], expected.degrees[2:], 1e-9)
+        assert graph.adjacency[0, 1] == 1
+        assert graph.coords is None
+
+
+def test_pairs_without_a_distance_are_never_joined(rng):
+    distances = kneighbors_graph(rng.random((30, 2)), 2, mode="distance")
+    graph = gsp.Graph.from_points(distances, k=20, metric="precomputed")
+    assert np.array_equal(graph.adjacency.toarray() > 0, (distances + distances.T).toarray() > 0)
+    with pytest.raises(ValueError, match="Most of the distances in points are zero"):
+        gsp.Graph.from_points(distances.toarray(), k=2, metric="precomputed")
+    with pytest.raises(ValueError, match="not negative, but points holds -"):
+        gsp.Graph.from_points(-distances, k=2, metric="precomputed")

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.utils.weak import WeakIdKeyDictionary
 
 from gsp._util.errors import AsymmetryError
-from gsp.graphs import Graph, Symmetrize, entry_rows, stored_adjacency
+from gsp.graphs import Graph, Symmetrize, entry_rows, stored_adjacency, type_and_remedy
 from gsp.torch.operators._memo import Memo
 from gsp.torch.operators._modes import (
     has_values,
@@ -50,7 +50,7 @@ def as_tensor_graph(
     elif not isinstance(graph, Tensor):
         raise TypeError(
             "graph must be a TensorGraph, a gsp.Graph, an edge_index or a sparse torch tensor, got "
-            f"{type(graph).__name__}."
+            f"{type_and_remedy(graph)}"
         )
     elif graph.layout != torch.strided:
         _check_adjacency(graph, n_nodes, edge_weight)
