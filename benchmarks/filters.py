@@ -12,10 +12,11 @@ from benchmarks.workloads import noise, plane, renewed
 
 HEAT = 5
 ORDER = 30
+WALK = {"normalization": "random_walk"}  # the default of filters
 
 
-def _series(graph, x):
-    return gsp.apply_filter(graph, x, gsp.filters.heat(HEAT), order=ORDER, rtol=None)
+def _series(graph, x, **options):
+    return gsp.apply_filter(graph, x, gsp.filters.heat(HEAT), order=ORDER, rtol=None, **options)
 
 
 def against_torch(channels):
@@ -26,7 +27,7 @@ def against_torch(channels):
 
     graph = plane()
     x = noise(graph, channels)
-    shifted = as_csr(-gsp.affinity(graph), np.float64)
+    shifted = as_csr(-gsp.affinity(graph, **WALK), np.float64)
     coefficients = np.polynomial.chebyshev.chebinterpolate(lambda t: np.exp(-HEAT * (t + 1)), ORDER)
 
     def peer(start):
@@ -53,12 +54,12 @@ def against_pygsp(channels):
     theirs.estimate_lmax(method="bounds")
     heat = pygsp.filters.Heat(theirs, scale=HEAT * theirs.lmax)
     peer = partial(heat.filter, x, method="chebyshev", order=ORDER)
-    return Contest(partial(_series, graph, x), peer, agree(1e-9))
+    return Contest(partial(_series, graph, x, normalization="symmetric"), peer, agree(1e-9))
 
 
 def to_a_tolerance():
     graph = plane()
-    x, generator = noise(graph), -HEAT * gsp.laplacian(graph)
+    x, generator = noise(graph), -HEAT * gsp.laplacian(graph, **WALK)
     ours = partial(gsp.apply_filter, graph, x, gsp.filters.heat(HEAT), rtol=1e-8)
     return Contest(ours, partial(expm_multiply, generator, x), agree(1e-7))
 
@@ -69,7 +70,7 @@ def hub():
     spokes = sp.csr_array(np.ones((1, plain.n_nodes)))
     joined = gsp.Graph(sp.block_array([[plain.adjacency, spokes.T], [spokes, None]]))
     x = noise(joined)
-    expected = expm_multiply(-HEAT * gsp.laplacian(joined), x)
+    expected = expm_multiply(-HEAT * gsp.laplacian(joined, **WALK), x)
     return Contest(
         lambda: _series(renewed(joined), x),
         lambda: _series(renewed(plain), x[:-1]),

@@ -60,10 +60,10 @@ KINDS = {
     "mesh": lambda n: gsp.Operator.from_mesh(*terrain(n)),
     "signed": lambda n: gsp.Operator.from_signed(random_signs(n)),
     "strong": lambda n: gsp.Operator.from_directed(random_arcs(n, 2) + cycle(n)),
-    "teleporting": lambda n: gsp.Operator.from_directed(random_arcs(n, 2)),
-    "teleporting with masses": lambda n: gsp.Operator.from_directed(
-        random_arcs(n, 2), normalization="random_walk"
+    "teleporting": lambda n: gsp.Operator.from_directed(
+        random_arcs(n, 2), normalization="symmetric"
     ),
+    "teleporting with masses": lambda n: gsp.Operator.from_directed(random_arcs(n, 2)),
     "gram": lambda n: gsp.Operator(gram(n), mass=np.linspace(1, 3, n)),
 }
 

@@ -194,17 +194,18 @@ class Operator(Domain):
         weights: Any,
         *,
         teleport: float | None = None,
-        normalization: Normalization = "symmetric",
+        normalization: Normalization = "random_walk",
         nodes: Iterable[Node] | None = None,
         coords: Signal | None = None,
     ) -> Self:
         r"""Build Chung's Laplacian of a directed graph (2005).
 
-        .. math:: A = I - \tfrac12 (\Phi^{1/2} P \Phi^{-1/2} + \Phi^{-1/2} P^T \Phi^{1/2})
+        .. math:: A = \Phi - \tfrac12 (\Phi P + P^T \Phi), \qquad M = \Phi
 
         P is the random walk along the arcs, and Φ holds its stationary distribution φ. A smooth
-        signal changes little along the arcs that the walk takes often. For a connected graph with
-        symmetric weights this is `laplacian`. No dense matrix is formed.
+        signal changes little along the arcs that the walk takes often, and a low-pass filter keeps
+        a constant. For a connected graph with symmetric weights, M⁻¹A is the random-walk
+        `laplacian`. No dense matrix is formed.
 
         Parameters
         ----------
@@ -213,9 +214,9 @@ class Operator(Domain):
         teleport : float, optional
             The chance that a step jumps to a random node, as every step from a dead end does. By
             default 0 if the graph is strongly connected, and otherwise 0.05.
-        normalization : {"symmetric", "none", "random_walk"}
-            The other two give Φ - (ΦP + PᵀΦ)/2, without and with φ as the masses. Under those, a
-            low-pass filter keeps a constant.
+        normalization : {"random_walk", "symmetric", "none"}
+            ``"symmetric"`` gives Chung's normalised matrix Φ^(-1/2) A Φ^(-1/2), which has the same
+            eigenvalues, and ``"none"`` gives A. Neither has masses.
         nodes, coords
             As for `Graph`.
 

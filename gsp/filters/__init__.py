@@ -1,15 +1,23 @@
 """Frequency responses, filter banks, and their application to signals.
 
-A response is any function of an array of eigenvalues, and a bank is a sequence of responses.
+A response is any function of an array of eigenvalues, and a bank is a sequence of responses. The
+built-in responses combine by arithmetic, as in ``heat(5) * highpass(0.1)`` or ``1 - heat(1)``.
 """
 
 from gsp._util.pickles import publish as _publish
-from gsp.filters._apply import apply_bank, apply_filter, heat_kernel_signature, invert_bank
 from gsp.filters._banks import bank_member as bank_member
 from gsp.filters._banks import itersine, mexican_hat, meyer
-from gsp.filters._frames import complement as complement
-from gsp.filters._frames import frame_bounds, tight_frame
-from gsp.filters._jackson import jackson
+from gsp.filters._exact import is_small as is_small
+from gsp.filters._filtering import aligned as aligned
+from gsp.filters._filtering import analyse as analyse
+from gsp.filters._filtering import apply_bank, apply_filter, frame_bounds, invert_bank
+from gsp.filters._filtering import chosen_normalization as chosen_normalization
+from gsp.filters._filtering import prepare as prepare
+from gsp.filters._frame import complement as complement
+from gsp.filters._frame import tight_frame
+from gsp.filters._heat_signature import heat_kernel_signature
+from gsp.filters._plan import Request as Request
+from gsp.filters._recurrence import Recurrence as Recurrence
 from gsp.filters._responses import (
     appnp,
     bandpass,
@@ -20,10 +28,14 @@ from gsp.filters._responses import (
     pagerank,
     polynomial,
     sgc,
+    wiener,
 )
-from gsp.filters._series import chebyshev_coefficients
+from gsp.filters._responses import jumps_of as jumps_of
+from gsp.filters._responses import with_bound as with_bound
+from gsp.filters._series import chebyshev_coefficients, jackson
+from gsp.filters._series import check_order as check_order
 from gsp.filters._series import fitted as fitted
-from gsp.filters._wiener import wiener
+from gsp.filters._series import sample_points as sample_points
 from gsp.filters._windowed import Spectrogram, windowed_fourier
 
 __all__ = [

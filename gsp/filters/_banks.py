@@ -8,7 +8,7 @@ import numpy as np
 
 from gsp._util.checks import check_count, check_number
 from gsp._util.typing import Array
-from gsp.filters._responses import Named
+from gsp.filters._responses import Named, without_bound
 from gsp.spectral import Response
 
 Bank: TypeAlias = tuple[Response, ...]
@@ -19,7 +19,7 @@ _LOWPASS_WIDTH = 1 / 50  # times bound
 _LOWPASS_HEIGHT = 1.2 / np.e  # a little above the wavelets' peak of 1/e
 
 
-def mexican_hat(n: int, *, bound: float) -> tuple[Response, ...]:
+def mexican_hat(n: int, *, bound: float | None = None) -> Bank:
     """Return a low-pass filter and n - 1 wavelets tλ exp(-tλ), after Hammond et al. (2011).
 
     The scales t fall geometrically from 40/bound to 1/bound. The frame is not tight, but its
@@ -30,18 +30,18 @@ def mexican_hat(n: int, *, bound: float) -> tuple[Response, ...]:
     ----------
     n : int
         The number of responses, at least 2.
-    bound : float
-        The end of the spectrum: ``gsp.spectral_bound(graph)``.
+    bound : float, optional
+        The end of the spectrum. By default `gsp.spectral_bound` of the graph that it is applied on.
 
     Examples
     --------
-    >>> gsp.filters.mexican_hat(3, bound=2)
+    >>> gsp.filters.mexican_hat(3)
     (mexican_hat[0], mexican_hat[1], mexican_hat[2])
     """
     return _bank(mexican_hat, _mexican_hat, n, bound)
 
 
-def meyer(n: int, *, bound: float) -> tuple[Response, ...]:
+def meyer(n: int, *, bound: float | None = None) -> Bank:
     """Return Meyer's wavelets, an octave apart (Leonardi and Van De Ville, 2011).
 
     The frame is tight: Σ g(λ)² = 1 on [0, bound]. The responses have three derivatives.
@@ -50,8 +50,8 @@ def meyer(n: int, *, bound: float) -> tuple[Response, ...]:
     ----------
     n : int
         The number of responses, at least 2.
-    bound : float
-        The end of the spectrum: ``gsp.spectral_bound(graph)``.
+    bound : float, optional
+        The end of the spectrum. By default `gsp.spectral_bound` of the graph that it is applied on.
 
     Examples
     --------
@@ -61,7 +61,7 @@ def meyer(n: int, *, bound: float) -> tuple[Response, ...]:
     return _bank(meyer, _meyer, n, bound)
 
 
-def itersine(n: int, *, bound: float) -> tuple[Response, ...]:
+def itersine(n: int, *, bound: float | None = None) -> Bank:
     """Return n evenly spaced windows sin(π/2 · cos² πu), which overlap by half.
 
     The frame is tight: Σ g(λ)² = 1 on [0, bound]. The responses have only one derivative, so a
@@ -71,8 +71,8 @@ def itersine(n: int, *, bound: float) -> tuple[Response, ...]:
     ----------
     n : int
         The number of responses, at least 2.
-    bound : float
-        The end of the spectrum: ``gsp.spectral_bound(graph)``.
+    bound : float, optional
+        The end of the spectrum. By default `gsp.spectral_bound` of the graph that it is applied on.
 
     Examples
     --------
@@ -82,7 +82,7 @@ def itersine(n: int, *, bound: float) -> tuple[Response, ...]:
     return _bank(itersine, _itersine, n, bound)
 
 
-def bank_member(maker: Callable[..., Bank], n: int, bound: float, i: int) -> Response:
+def bank_member(maker: Callable[..., Bank], n: int, bound: float | None, i: int) -> Response:
     """One response of a built-in bank. Pickles call this."""
     return maker(n, bound=bound)[i]
 
@@ -91,19 +91,17 @@ def _bank(
     maker: Callable[..., Bank],
     band: Callable[[int, int, float, Array], Array],
     n: int,
-    bound: float,
+    bound: float | None,
 ) -> Bank:
-    n = check_count("n", n, least=2)
-    bound = check_number("bound", bound, above=0)
-    return tuple(
-        Named(
-            f"{maker.__name__}[{i}]",
-            partial(band, i, n, bound),
-            bound=bound,
-            recipe=(bank_member, (maker, n, bound, i)),
-        )
-        for i in range(n)
-    )
+    def member(i: int, bound: float | None) -> Named:
+        label = f"{maker.__name__}[{i}]"
+        recipe = bank_member, (maker, n, bound, i)
+        if bound is None:
+            return without_bound(label, partial(member, i), recipe)
+        bound = check_number("bound", bound, above=0)
+        return Named(label, partial(band, i, n, bound), bound=bound, recipe=recipe)
+
+    return tuple(member(i, bound) for i in range(check_count("n", n, least=2)))
 
 
 def _mexican_hat(i: int, n: int, bound: float, values: Array) -> Array:

@@ -19,13 +19,13 @@ from gsp.spectral import Batch, Response, component_pairs, gains
 
 _SMALL_NODES = 5000  # a dense eigendecomposition of this size takes some seconds
 # A cut-off is often an eigenvalue from another solver, with a rounding error of its own. So an
-# eigenvalue within this many of its own errors of a cut-off lies on it,
-_ON_THE_CUTOFF = 16
-_SHARP_CUTOFF = 1e-3  # unless that distance is more than this share of the cut-off
+# eigenvalue counts as lying on a cut-off if their distance is within both of these:
+_ON_THE_CUTOFF = 16  # times the eigenvalue's rounding error
+_SHARP_CUTOFF = 1e-3  # times the cut-off
 
 
 class Gains(NamedTuple):
-    """A response at the eigenvalues of some components, and what rounding may have done to it."""
+    """A response at the eigenvalues of some components, with the errors that rounding may cause."""
 
     values: Array
     errors: Array  # of each gain, from the rounding of its eigenvalue
@@ -33,8 +33,16 @@ class Gains(NamedTuple):
 
 
 def is_small(graph: Graph | Operator) -> bool:
-    """Whether the decomposition is no more work than that of one small component, and a bit."""
+    """Whether decomposing all components is about as quick as for one of 5,000 nodes."""
     return bool(np.sum(_sizes(graph) ** 3) <= 1.001 * _SMALL_NODES**3)
+
+
+def cost(graph: Graph | Operator, n_responses: int, channels: int) -> float:
+    """Rough nanoseconds for the eigenvectors, a transform, and an inverse for each response."""
+    sizes = _sizes(graph)
+    lapack = 0.15 * sizes**3 + 100 * sizes**2
+    transforms = 0.1 * channels * (1 + n_responses) * sizes**2
+    return float(np.sum(lapack + transforms))
 
 
 def analyse(
@@ -54,13 +62,13 @@ def analyse(
 def diagonal(
     graph: Graph | Operator, form: Normalization, bank: Sequence[Response]
 ) -> tuple[Array, float]:
-    """The diagonal of each filter, as (responses, n), and the largest relative error."""
+    """The diagonal of each filter, as (n, responses), and the largest relative error."""
     batches = decomposition(graph, form)
     table, error = _gains_of_bank(batches, bank)
     out = np.empty((graph.n_nodes, len(bank)))
     for (rows, _, vectors, _), of_batch in zip(batches, table, strict=True):
         out[rows] = vectors**2 @ np.stack(of_batch, axis=-1)
-    return out.T, error
+    return out, error
 
 
 @per_domain
@@ -78,16 +86,16 @@ def gains_at(response: Response, batch: Batch) -> Gains:
     neighbouring eigenvectors, by the rounding over their gap, which matters if their gains differ.
     """
     eigenvalues, rounding = batch.values, batch.rounding
-    values, doubt = eigenvalues, rounding
+    values, margin = eigenvalues, rounding
     for cutoff in cutoffs_of(response):
         reach = _ON_THE_CUTOFF * rounding
         is_on = (abs(eigenvalues - cutoff) <= reach) & (reach <= _SHARP_CUTOFF * cutoff)
         values = np.where(is_on, cutoff, values)
-        doubt = np.where(is_on, 0, doubt)
+        margin = np.where(is_on, 0, margin)
 
     g = gains(response, values)
-    below = gains(response, np.maximum(values - doubt, 0))
-    above = gains(response, np.minimum(values + doubt, values[:, -1:]))
+    below = gains(response, np.maximum(values - margin, 0))
+    above = gains(response, np.minimum(values + margin, values[:, -1:]))
     errors = np.maximum(abs(below - g), abs(above - g))
 
     gaps = np.maximum(np.diff(eigenvalues), rounding[:, 1:])

@@ -1,82 +1,87 @@
-"""A filter's values at nodes of tiny degree, under the random-walk normalization, or of tiny mass.
+"""A filter's values at light nodes: those of tiny degree under "random_walk", or of tiny mass.
 
 Filters work on √d · x, and meet their tolerance in its norm. At node i that allows an error which
-is √(volume / d_i) times as large: 1e35 times, for an outlier of a point cloud. So such nodes are
-judged on their own, against the signal's largest value, and computed again if need be.
+is √(volume / d_i) times as large: 1e35 times, for an outlier of a point cloud. So the error at such
+nodes is measured separately, against the signal's largest value, and they are computed again.
 
 A polynomial is safe from rounding there, since it forms each value from its neighbours'. But it
 may need more terms, because along a chain of ever lighter nodes the walk acts as a Jordan block,
 which brings in the derivatives of the polynomial's error.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
 
-from gsp._util.limits import warn
 from gsp._util.typing import Array
 from gsp.calculus import Operator, light_nodes, matrix_of, root_masses
-from gsp.filters._chebyshev import Recurrence
 from gsp.filters._exact import decomposition, gains_at
+from gsp.filters._plan import FREE_THE_ORDER, Plan
+from gsp.filters._recurrence import Recurrence
 from gsp.filters._series import MOST_ORDER, Series, fitted, truncated
 from gsp.graphs import Graph, domain_index, per_domain
-from gsp.spectral import (
-    Batch,
-    Response,
-    at_every_node,
-    cancellation,
-    largest_eigenvalue,
-    reordered_laplacian,
-)
+from gsp.spectral import Batch, Response, at_every_node, cancellation, largest_eigenvalue
 
 _ROUNDING = 1e-15  # the least error in the norm that any method leaves
-_GROWTH, _LEAST_GROWTH = 1.5, 3  # of the order, from one polynomial to the next
-_REST = 2  # the terms that the next polynomial adds are at least half of all that are missing
+_GROWTH, _LEAST_GROWTH = 1.5, 3  # factor and addition, from one polynomial's order to the next
+_SAFETY = 2  # the terms that the next polynomial adds are at least half of all that are missing
 _ROW_ERROR = 1e-12  # of an eigenvector at a light node, relative to its largest entry
 
 
-def unvouched(measure: Array, error: float, rtol: float) -> Array:
-    """The nodes to see to, if a relative error in the norm could be more than rtol at a light one.
+def nodes_at_risk(plan: Plan, measure: Array, error: float) -> Array | None:
+    """The nodes to compute again, if an error in the norm could exceed rtol at a light node.
 
-    It then costs no more to take in all the nodes below the mean.
+    It then costs no more to include all the nodes of less than the mean degree.
     """
+    light = light_nodes(measure)
+    if not light.any() or largest_eigenvalue(plan.graph, plan.form).upper == 0:
+        return None
     share = np.sqrt(measure) / np.sqrt(measure.sum())
-    at_risk = error + _ROUNDING > rtol * share
-    if not np.any(at_risk & light_nodes(measure)):
-        return np.zeros(len(measure), bool)
-    return at_risk & (measure < measure.mean())
+    at_risk = error + _ROUNDING > plan.request.rtol * share
+    return at_risk & (measure < measure.mean()) if np.any(at_risk & light) else None
 
 
-def filtered_at(
-    graph: Graph | Operator,
-    nodes: Array,
-    response: Response,
-    x: Array,
-    rtol: float,
-    may_decompose: bool,
-) -> tuple[Array, Array]:
-    """g(I - D⁻¹W) x at some nodes, and the error at each, relative to max|g| · max|x|."""
-    sizes = abs(x).max(axis=0)
-    sizes[sizes == 0] = 1
-    bound = largest_eigenvalue(graph, "symmetric").upper
-    series = fitted(response, bound, rtol)
-    if series.error > rtol and may_decompose:
-        y, errors = _by_eigenvectors(graph, response, x / sizes)
-        y, errors = y[nodes], errors[nodes]
-    else:
-        y, errors = _by_polynomials(graph, nodes, response, series, x / sizes, rtol)
-    return y * sizes, errors / series.peak
+def filtered_at(plan: Plan, nodes: Array, signals: Iterable[Array]) -> tuple[Array, Array]:
+    """Each response applied to its own signal at some nodes, and the worst error at each node.
+
+    The errors are relative to max|g| · max|x|.
+    """
+    values, errors = [], []
+    for response, x in zip(plan.bank, signals, strict=True):
+        sizes = abs(x).max(axis=0).astype(np.float64)
+        sizes[sizes == 0] = 1
+        series = fitted(response, plan.recurrence.bound, plan.aim)
+        if series.error > plan.aim and plan.method == "exact":
+            y, error = (part[nodes] for part in _by_eigenvectors(plan.graph, response, x / sizes))
+        else:
+            y, error = _by_polynomials(plan.graph, nodes, response, series, x / sizes, plan.aim)
+        values.append(y * sizes)
+        errors.append(error / series.peak)
+    return np.array(values), np.max(errors, axis=0)
 
 
-def judge_nodes(
-    graph: Graph | Operator, nodes: Array, errors: Array, rtol: float, remedy: str
+def correct_at(
+    plan: Plan, nodes: Array, result: Array, values: Array, errors: Array, size: Array
 ) -> None:
-    """Name those of some nodes at which the tolerance was missed."""
+    """Put better values into a result of (bands, n, channels), and name the nodes that miss rtol.
+
+    If the user fixed the order, the values only measure the error, relative to `size`.
+    """
+    if plan.request.order is None:
+        result[:, nodes] = values
+        remedy = "Smooth the response, narrow the range of the weights, or raise rtol."
+    else:
+        misses = abs(result[:, nodes] - values) / np.maximum(size, np.finfo(float).tiny)
+        errors = errors + misses.max(axis=(0, 2))
+        remedy = FREE_THE_ORDER
     missed = nodes.copy()
-    missed[nodes] = ~(errors <= rtol)
+    missed[nodes] = ~(errors <= plan.request.rtol)
     if missed.any():
-        measure = "mass" if isinstance(graph, Operator) else "degree"
-        warn(
-            f"The filter's relative error is up to {errors.max():.1e}, not rtol={rtol:g}, at "
-            f"{domain_index(graph).name(missed)}, of tiny {measure}. {remedy}"
+        measure = "mass" if isinstance(plan.graph, Operator) else "degree"
+        plan.request.report(
+            f"The filter's relative error is up to {errors.max():.1e}, not "
+            f"rtol={plan.request.rtol:g}, at {domain_index(plan.graph).name(missed)}, of tiny "
+            f"{measure}. {remedy}"
         )
 
 
@@ -84,8 +89,7 @@ def _by_polynomials(
     graph: Graph | Operator, nodes: Array, response: Response, series: Series, x: Array, rtol: float
 ) -> tuple[Array, Array]:
     """Lengthen the series while that helps. Each longer one measures the error of the last."""
-    bound = largest_eigenvalue(graph, "symmetric").upper
-    recurrence = Recurrence(reordered_laplacian(graph, "symmetric"), bound)
+    recurrence = Recurrence.of(graph, "symmetric")
     root = root_masses(graph, "symmetric")[:, None]
 
     def applied(series: Series) -> Array:
@@ -96,9 +100,9 @@ def _by_polynomials(
     best = current.copy()
     least_errors = np.full(len(best), np.inf)
     while True:
-        longer = truncated(response, bound, int(_GROWTH * series.order) + _LEAST_GROWTH)
+        longer = truncated(response, recurrence.bound, int(_GROWTH * series.order) + _LEAST_GROWTH)
         following = applied(longer)
-        errors = _REST * abs(following - current).max(axis=1)
+        errors = _SAFETY * abs(following - current).max(axis=1)
         better = errors < least_errors
         best[better] = current[better]
         least_errors[better] = errors[better]
@@ -128,8 +132,8 @@ def _by_eigenvectors(graph: Graph | Operator, response: Response, x: Array) -> t
             norm = np.sqrt(degrees[rows].sum())  # of x, whose entries are at most 1
             of_coefficients = norm * cancellation(vectors, abs(weights) + g.errors[i])
             terms = abs(vectors).max(axis=0) * abs(coefficients).max(axis=1)
-            unmended = _ROUNDING * np.hypot.reduce(coefficients).max() / np.sqrt(degrees[rows])
-            of_vectors = np.minimum(_ROW_ERROR * np.hypot.reduce(terms), unmended)
+            uncorrected = _ROUNDING * np.hypot.reduce(coefficients).max() / np.sqrt(degrees[rows])
+            of_vectors = np.minimum(_ROW_ERROR * np.hypot.reduce(terms), uncorrected)
             errors[rows] = of_coefficients + of_vectors
     return y, errors
 

@@ -1,8 +1,8 @@
-"""The choice of a method and an order for some responses, and the verdict on the result."""
+"""The choice of a method and an order for some responses, and the check of the error reached."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal, Self, TypeAlias, get_args
+from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 from scipy.linalg import norm
@@ -10,38 +10,38 @@ from scipy.linalg import norm
 from gsp._util.checks import check_choice, check_number
 from gsp._util.limits import warn
 from gsp._util.typing import Array, Normalization
-from gsp.calculus import Operator
-from gsp.filters import _exact, _lanczos
-from gsp.filters._chebyshev import Recurrence
-from gsp.filters._costs import chebyshev_cost, exact_cost
+from gsp.calculus import Operator, n_entries
+from gsp.filters import _exact, _lanczos_filter
+from gsp.filters._recurrence import Recurrence
 from gsp.filters._series import Series, check_order, fitted, truncated
 from gsp.graphs import Graph
-from gsp.spectral import Response, largest_eigenvalue, reordered_laplacian
+from gsp.spectral import Response, largest_eigenvalue
 
 Method: TypeAlias = Literal["auto", "chebyshev", "lanczos", "exact"]
+
+FREE_THE_ORDER = "Leave out order to have it chosen, or pass rtol=None to accept this one."
+_CHANNELS_AT_ONCE = 4  # so many cost as much as one, in the vector kernels
 
 
 @dataclass(frozen=True)
 class Request:
-    """What a user asks of the accuracy, checked."""
+    """The accuracy that a user asks for, and where to report a miss."""
 
     rtol: float
-    method: Method
-    order: int | None
+    method: Method = "auto"
+    order: int | None = None
+    report: Callable[[str], None] = warn
 
-    @classmethod
-    def of(cls, rtol: float | None, method: Method, order: int | None) -> Self:
-        """Check the options that all filtering functions share."""
-        check_choice("method", method, get_args(Method))
-        if order is not None and method == "exact":
-            raise ValueError('method="exact" uses no polynomial. Leave out order or method.')
-        if rtol is None and order is None:
-            raise ValueError("Give rtol, or fix the order.")
-        return cls(
-            np.inf if rtol is None else check_number("rtol", rtol, least=1e-14, most=1),
-            method,
-            None if order is None else check_order(order),
-        )
+
+def check_request(rtol: float | None, method: Method = "auto", order: int | None = None) -> Request:
+    """Check the options that all filtering functions share."""
+    check_choice("method", method, get_args(Method))
+    if order is not None and method == "exact":
+        raise ValueError('method="exact" uses no polynomial. Leave out order or method.')
+    if rtol is None and order is None:
+        raise ValueError("Give rtol, or fix the order.")
+    rtol = np.inf if rtol is None else check_number("rtol", rtol, least=1e-14, most=1)
+    return Request(rtol, method, None if order is None else check_order(order))
 
 
 class Plan:
@@ -83,18 +83,20 @@ class Plan:
             return False
         if self._error > self.aim:
             return True
+        # Rough nanoseconds: 1 for each entry of a product, 2 for each node of a sum, 3,000 a call.
         orders = [series.order for series in self.series]
-        by_polynomial = chebyshev_cost(self.graph, orders, channels)
-        return exact_cost(self.graph, len(self.bank), channels) < by_polynomial
+        per_channel = max(orders) * n_entries(self.graph) + 2 * sum(orders) * self.graph.n_nodes
+        by_polynomial = per_channel * max(1, channels / _CHANNELS_AT_ONCE) + 3000 * max(orders)
+        return _exact.cost(self.graph, len(self.bank), channels) < by_polynomial
 
     @property
     def _error(self) -> float:
-        """That of the worst series."""
         return max(series.error for series in self.series)
 
     @property
-    def _recurrence(self) -> Recurrence:
-        return Recurrence(reordered_laplacian(self.graph, self.form), self.bound)
+    def recurrence(self) -> Recurrence:
+        """That of the symmetric form."""
+        return Recurrence.of(self.graph, self.form)
 
     @property
     def _coefficients(self) -> list[Array]:
@@ -103,13 +105,13 @@ class Plan:
     def analyse(self, x: Array) -> tuple[Array, float]:
         """Apply each response to one (n, channels) signal."""
         if self.method == "chebyshev":
-            return self._recurrence.each(self._coefficients, x), self._error
+            return self.recurrence.each(self._coefficients, x), self._error
         return self._by_projection(slice(None), x)
 
     def synthesise(self, xs: Array) -> tuple[Array, float]:
         """Apply each response to a signal of its own, and add."""
         if self.method == "chebyshev":
-            return self._recurrence.summed(self._coefficients, xs), self._error
+            return self.recurrence.summed(self._coefficients, xs), self._error
         total = np.zeros(xs.shape[1:])
         worst = 0.0
         for f, x in enumerate(xs):
@@ -118,22 +120,16 @@ class Plan:
             worst = max(worst, error)
         return total, worst
 
-    def diagonal(self) -> tuple[Array, float]:
-        """The diagonal of each filter."""
-        if self.method == "exact":
-            return _exact.diagonal(self.graph, self.form, self.bank)
-        return self._recurrence.diagonals(self._coefficients), self._error
-
     def _by_projection(self, part: slice, x: Array) -> tuple[Array, float]:
         if self.method == "exact":
             return _exact.analyse(self.graph, self.form, self.bank[part], x)
         aim = self.aim if self.request.order is None else 0
-        return _lanczos.analyse(*self._recurrence, self.bank[part], self.series[part], x, aim)
+        return _lanczos_filter.analyse(*self.recurrence, self.bank[part], self.series[part], x, aim)
 
-    def judge(
+    def check_error(
         self, error: float, dtype: np.dtype, x: Array | None = None, condition: float = 1
     ) -> bool:
-        """Whether an error, with rounding magnified by `condition`, is within rtol. Or warn."""
+        """Whether an error, plus rounding magnified by `condition`, meets rtol. If not, report."""
         rtol = self.request.rtol
         rounding = condition * float(np.finfo(dtype).eps) / 2
         if error + rounding <= rtol:
@@ -147,16 +143,15 @@ class Plan:
                 "edge, narrow the range of the weights, or raise rtol."
             )
         elif self.request.order is not None:
-            cause = "Leave out order to have it chosen, or pass rtol=None to accept this one."
+            cause = FREE_THE_ORDER
         else:
             cause = (
                 "No polynomial follows the response closely enough. Smooth it, as filters.jackson "
-                'does, raise rtol, use method="exact", or for the lowest frequencies '
-                "eigenpairs(graph, k).filter."
+                "does, or raise rtol."
             )
             if x is not None and self.method == "chebyshev" and x.any():
                 reached = f"about {self._estimate(x):.1e} on this signal ({reached} on any)"
-        warn(f"The filter's relative error is {reached}, not rtol={rtol:g}. {cause}")
+        self.request.report(f"The filter's relative error is {reached}, not rtol={rtol:g}. {cause}")
         return False
 
     def _estimate(self, x: Array) -> float:
@@ -164,5 +159,5 @@ class Plan:
         series = max(self.series, key=lambda series: series.error)
         later = series.coefficients.copy()
         later[: series.order // 2 + 1] = 0
-        added = self._recurrence.each([later], x)
+        added = self.recurrence.each([later], x)
         return float(norm(added.ravel()) / norm(x.ravel())) / series.peak

@@ -1,9 +1,11 @@
-"""Frequency responses: functions of the eigenvalue λ, unscaled."""
+"""Frequency responses: functions of the eigenvalue λ, unscaled, and how they combine."""
 
-from collections.abc import Callable
+import operator
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from numbers import Real
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.polynomial.polynomial import polyval
@@ -11,25 +13,60 @@ from numpy.typing import ArrayLike
 
 from gsp._util.checks import check_count, check_number, finite_array, ignoring_underflow, real_array
 from gsp._util.typing import Array
-from gsp.spectral import Response
+from gsp.spectral import Response, gains
+
+Recipe: TypeAlias = tuple[Callable[..., Any], tuple[Any, ...]]  # a function and its arguments
 
 _EDGE = 1e-10  # widens a band, so that rounding cannot split an eigenspace that lies on its edge
+_SYMBOLS = {
+    operator.add: "+",
+    operator.sub: "-",
+    operator.mul: "*",
+    operator.truediv: "/",
+    operator.pow: "**",
+}
+
+
+def _arithmetic(operation: Callable[[Any, Any], Any], *, reflected: bool = False) -> Any:
+    """A method such as ``__add__``, which combines a response with another or with a number."""
+
+    def method(self: "Named", other: Any) -> Any:
+        if not (callable(other) or isinstance(other, Real)):
+            return NotImplemented
+        parts = (other, self) if reflected else (self, other)
+        label = f" {_SYMBOLS[operation]} ".join(map(_as_operand, parts))
+        return derived(label, operation, parts, (operation, parts))
+
+    return method
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Named:
-    """A built-in response, which prints as a label for legends."""
+    """A built-in response. It prints as a label for legends, and combines by arithmetic."""
 
     label: str
     formula: Callable[[Array], Array]
     jumps: tuple[float, ...] = ()  # where it is discontinuous, which samples could miss
-    bound: float | None = None  # the end of the spectrum that its bank was made for
+    bound: float | None = None  # the end of the spectrum that it was made for
     cutoffs: tuple[float, ...] = ()  # the edges as they were given: the jumps lie just beside them
-    recipe: tuple[Callable[..., Response], tuple[Any, ...]] | None = None  # the call that made it
+    recipe: Recipe | None = None  # the call that made it, which a pickle repeats
+    parts: tuple[Any, ...] = ()  # the responses that it is built from
+    for_bound: Callable[[float], Response] | None = None  # completes one that still needs a bound
 
     @ignoring_underflow
     def __call__(self, values: ArrayLike) -> Array:
         return self.formula(real_array("values", values).astype(np.float64, copy=False))
+
+    __add__, __radd__ = _arithmetic(operator.add), _arithmetic(operator.add, reflected=True)
+    __sub__, __rsub__ = _arithmetic(operator.sub), _arithmetic(operator.sub, reflected=True)
+    __mul__, __rmul__ = _arithmetic(operator.mul), _arithmetic(operator.mul, reflected=True)
+    __truediv__ = _arithmetic(operator.truediv)
+    __rtruediv__ = _arithmetic(operator.truediv, reflected=True)
+    __pow__ = _arithmetic(operator.pow)
+    __array_ufunc__ = None  # so that a NumPy number on the left leaves the work to this class
+
+    def __neg__(self) -> Any:
+        return -1 * self
 
     def __repr__(self) -> str:
         return self.label
@@ -37,6 +74,60 @@ class Named:
     def __reduce__(self) -> tuple[Any, ...]:
         # Pickles of format 1 hold the fields. They name this class and the formulas below.
         return self.recipe or (Named, (self.label, self.formula, self.jumps, self.bound))
+
+
+def derived(
+    label: str, function: Callable[..., Array], parts: Sequence[Any], recipe: Recipe | None = None
+) -> Named:
+    """The response function(g_1(λ), g_2(λ), …) of some responses and numbers."""
+
+    def formula(values: Array) -> Array:
+        return function(*(gains(g, values) if callable(g) else g for g in parts))
+
+    def for_bound(bound: float) -> Response:
+        return derived(label, function, [with_bound(g, bound) for g in parts])
+
+    return Named(
+        label,
+        formula,
+        jumps=sum(map(jumps_of, parts), ()),
+        bound=bound_of(parts),
+        cutoffs=sum(map(cutoffs_of, parts), ()),
+        recipe=recipe,
+        parts=tuple(parts),
+        for_bound=for_bound if any(map(needs_bound, parts)) else None,
+    )
+
+
+def without_bound(
+    label: str, for_bound: Callable[[float], Response], recipe: Recipe, parts: Sequence[Any] = ()
+) -> Named:
+    """A response that takes its bound from the graph that it is applied on."""
+
+    def formula(_: Array) -> Array:
+        raise ValueError(
+            f"{label} takes its bound from a graph, and there is none here. Give it to "
+            "gsp.apply_filter or gsp.apply_bank, or make it with bound=gsp.spectral_bound(graph)."
+        )
+
+    return Named(label, formula, recipe=recipe, parts=tuple(parts), for_bound=for_bound)
+
+
+def needs_bound(response: Response) -> bool:
+    """Whether a response cannot be evaluated before `with_bound`."""
+    return isinstance(response, Named) and response.for_bound is not None
+
+
+def with_bound(response: Response, bound: float) -> Response:
+    """A response for a spectrum that ends at `bound`, if it was made without one."""
+    if isinstance(response, Named) and response.for_bound:
+        return response.for_bound(bound)
+    return response
+
+
+def bound_of(responses: Sequence[Response]) -> float | None:
+    """The largest bound that any of some responses was made for."""
+    return max((g.bound for g in responses if isinstance(g, Named) and g.bound), default=None)
 
 
 def jumps_of(response: Response) -> tuple[float, ...]:
@@ -49,7 +140,27 @@ def cutoffs_of(response: Response) -> tuple[float, ...]:
     return response.cutoffs if isinstance(response, Named) else ()
 
 
-def heat(t: float) -> Response:
+def is_network_layer(response: Response) -> bool:
+    """Whether a response is `gcn`, `sgc` or `appnp`, or is built from one of them."""
+    if not isinstance(response, Named):
+        return False
+    is_walk = isinstance(response.formula, partial) and response.formula.func is _walk
+    return is_walk or any(map(is_network_layer, response.parts))
+
+
+def name_of(response: Response) -> str:
+    """What to call any response in a label."""
+    return str(getattr(response, "__name__", response))
+
+
+def _as_operand(part: Any) -> str:
+    if not callable(part):
+        return f"{check_number('A number combined with a response', part):g}"
+    is_compound = isinstance(part, Named) and part.recipe and part.recipe[0] in _SYMBOLS
+    return f"({part})" if is_compound else name_of(part)
+
+
+def heat(t: float) -> Named:
     """Return exp(-tλ): diffusion for a time t ≥ 0.
 
     PyGSP's ``Heat(scale)`` is ``heat(scale / λ_max)``.
@@ -63,7 +174,7 @@ def heat(t: float) -> Response:
     return Named(f"heat(t={t:g})", partial(_heat, t), recipe=(heat, (t,)))
 
 
-def pagerank(mu: float) -> Response:
+def pagerank(mu: float) -> Named:
     """Return μ/(λ + μ): personalised PageRank, which restarts with probability μ/(1 + μ).
 
     It is also Tikhonov's smoother, the solution of `gsp.regularize` at p = 2.
@@ -77,7 +188,7 @@ def pagerank(mu: float) -> Response:
     return Named(f"pagerank(mu={mu:g})", partial(_pagerank, mu), recipe=(pagerank, (mu,)))
 
 
-def polynomial(coefficients: ArrayLike) -> Response:
+def polynomial(coefficients: ArrayLike) -> Named:
     """Return c_0 + c_1 λ + c_2 λ² + …, which reaches as many hops as its degree.
 
     Examples
@@ -92,10 +203,11 @@ def polynomial(coefficients: ArrayLike) -> Response:
     return Named(f"polynomial([{terms}])", partial(_polynomial, c), recipe=(polynomial, (c,)))
 
 
-def lowpass(cutoff: float) -> Response:
+def lowpass(cutoff: float) -> Named:
     """Return the ideal low-pass filter: 1 for λ ≤ cutoff, and 0 above.
 
-    Ideal filters are discontinuous, so only a small graph can apply them to a tolerance.
+    No polynomial follows a jump, so an ideal filter needs the eigenvectors, and a graph of at most
+    5,000 nodes. `jackson` rounds its edge for a graph of any size.
 
     Examples
     --------
@@ -106,7 +218,7 @@ def lowpass(cutoff: float) -> Response:
     return _ideal(lowpass, (cutoff,), -np.inf, cutoff * (1 + _EDGE))
 
 
-def highpass(cutoff: float) -> Response:
+def highpass(cutoff: float) -> Named:
     """Return the ideal high-pass filter, 1 minus `lowpass`: 1 for λ > cutoff, and 0 below.
 
     Examples
@@ -118,7 +230,7 @@ def highpass(cutoff: float) -> Response:
     return _ideal(highpass, (cutoff,), np.nextafter(cutoff * (1 + _EDGE), np.inf), np.inf)
 
 
-def bandpass(low: float, high: float) -> Response:
+def bandpass(low: float, high: float) -> Named:
     """Return the ideal band-pass filter: 1 for low ≤ λ ≤ high, and 0 elsewhere.
 
     Examples
@@ -132,8 +244,10 @@ def bandpass(low: float, high: float) -> Response:
     return _ideal(bandpass, (low, high), start, high * (1 + _EDGE))
 
 
-def gcn() -> Response:
+def gcn() -> Named:
     """Return 1 - λ: on ``graph.with_self_loops()``, a layer of Kipf and Welling's GCN (2017).
+
+    Like `sgc` and `appnp`, it is applied under its paper's ``"symmetric"`` normalization.
 
     Examples
     --------
@@ -143,7 +257,7 @@ def gcn() -> Response:
     return Named("gcn()", partial(_walk, 0.0, 1), recipe=(gcn, ()))
 
 
-def sgc(steps: int = 2) -> Response:
+def sgc(steps: int = 2) -> Named:
     """Return (1 - λ)^steps: on ``graph.with_self_loops()``, the SGC of Wu et al. (2019).
 
     Examples
@@ -155,7 +269,7 @@ def sgc(steps: int = 2) -> Response:
     return Named(f"sgc(steps={steps})", partial(_walk, 0.0, steps), recipe=(sgc, (steps,)))
 
 
-def appnp(alpha: float = 0.1, steps: int = 10) -> Response:
+def appnp(alpha: float = 0.1, steps: int = 10) -> Named:
     """Return the response of z ← (1 - α)(1 - λ) z + α, repeated from z = 1.
 
     On ``graph.with_self_loops()`` that is the APPNP of Gasteiger et al. (2019). With more steps
@@ -169,6 +283,44 @@ def appnp(alpha: float = 0.1, steps: int = 10) -> Response:
     alpha, steps = check_number("alpha", alpha, least=0, most=1), check_count("steps", steps)
     label = f"appnp(alpha={alpha:g}, steps={steps})"
     return Named(label, partial(_walk, alpha, steps), recipe=(appnp, (alpha, steps)))
+
+
+def wiener(power: Response, noise: float | Response) -> Named:
+    """Return s(λ) / (s(λ) + σ²): Wiener's filter for a signal of power s in noise.
+
+    It is the best linear estimate of a signal of zero mean that is stationary on the graph
+    (Perraudin and Vandergheynst, 2017). Apply it under the normalization that `power` is for.
+
+    Parameters
+    ----------
+    power : callable
+        s, the power spectrum of the clean signal, as `gsp.power_spectrum` gives it. Negative values
+        count as zero, so from a noisy signal's spectrum p you can pass ``lambda λ: p(λ) - σ**2``.
+    noise : float or callable
+        The standard deviation σ of white noise, as in `gsp.denoise`, or the power spectrum of
+        coloured noise.
+
+    Examples
+    --------
+    >>> gsp.filters.wiener(gsp.filters.polynomial([3, -2]), noise=1)([0, 1, 2])
+    array([0.75, 0.5 , 0.  ])
+    """
+    if not callable(power):
+        raise TypeError(
+            "power must be a function of the eigenvalues, such as gsp.power_spectrum(graph, x); "
+            f"got {type(power).__name__}."
+        )
+    recipe = wiener, (power, noise)
+    if callable(noise):
+        return derived(f"wiener(noise={noise!r})", _wiener, [power, noise], recipe)
+    noise = check_number("noise", noise, least=0)
+    return derived(f"wiener(noise={noise:g})", _wiener, [power, noise**2], recipe)
+
+
+def _wiener(signal_power: Array, noise_power: Array) -> Array:
+    signal = np.maximum(signal_power, 0)
+    total = signal + np.maximum(noise_power, 0)
+    return np.divide(signal, total, out=np.ones_like(signal), where=total > 0)
 
 
 def _heat(t: float, values: Array) -> Array:

@@ -6,8 +6,8 @@ from gsp._util.checks import check_count, ignoring_underflow
 from gsp._util.limits import check_memory
 from gsp._util.typing import Array, Normalization, Signal
 from gsp.calculus import Operator
-from gsp.filters._plan import Request
-from gsp.filters._transform import analyse
+from gsp.filters._filtering import analyse, prepare
+from gsp.filters._plan import check_request
 from gsp.graphs import Graph, signal_on
 from gsp.spectral import Response, Spectrum, eigenpairs, in_dtype
 
@@ -40,22 +40,22 @@ def windowed_fourier(
     *,
     k: int | None = None,
     rtol: float = 1e-6,
-    normalization: Normalization = "symmetric",
+    normalization: Normalization | None = None,
 ) -> Spectrogram:
-    r"""Return the Fourier transform of a signal, as seen through a window round each node.
+    r"""Return the Fourier transform of a signal, as seen through a window around each node.
 
     .. math:: S(i, l) = n \sum_j g(L)_{ij} \, v_l(j) \, x(j)
 
     That is the transform of Shuman, Ricaud and Vandergheynst (2016). A wider window tells
-    frequencies apart better, and places them less well. Where nodes have masses, or under
-    ``"random_walk"``, n is their total mass.
+    frequencies apart better, and places them less well. Where nodes have masses, as the
+    degrees are under ``"random_walk"``, n is their total mass.
 
     Parameters
     ----------
     graph : Graph or Operator
     x : (n,) signal
     window : callable
-        g, a low-pass response such as ``heat(t)``. Row i of g(L) is the window round node i.
+        g, a low-pass response such as ``heat(t)``. Row i of g(L) is the window around node i.
     k : int, optional
         Keep only so many of the lowest frequencies. By default all n, which takes memory for
         several n by n matrices.
@@ -70,9 +70,9 @@ def windowed_fourier(
     --------
     A chain oscillates slowly on the left, and quickly on the right:
 
-    >>> path, steps = gsp.graphs.path(60), np.arange(60) + 0.5
-    >>> x = np.cos(np.pi * steps * np.where(steps < 30, 12, 40) / 60)
-    >>> found = gsp.filters.windowed_fourier(path, x, gsp.filters.heat(20), normalization="none")
+    >>> path, steps = gsp.graphs.path(60), np.arange(60)
+    >>> x = np.cos(np.pi * steps * np.where(steps < 30, 12, 40) / 59)
+    >>> found = gsp.filters.windowed_fourier(path, x, gsp.filters.heat(20))
     >>> abs(found.coefficients[[15, 45]]).argmax(axis=1)
     array([12, 40])
     """
@@ -84,7 +84,8 @@ def windowed_fourier(
             "window must be a function of the eigenvalues, such as gsp.filters.heat(10), got "
             f"{type(window).__name__}."
         )
-    request = Request.of(rtol, "auto", None)
+    request = check_request(rtol)
+    [window], normalization = prepare(graph, [window], normalization)
     n = len(x)
     frequencies = n if k is None else min(check_count("k", k, least=1), n)
     check_memory(48 * n * frequencies, "The transform", "Ask for fewer frequencies with k.")

@@ -9,11 +9,14 @@ from matplotlib.axes import Axes
 from gsp._util.checks import check_count, check_number, finite_array
 from gsp._util.typing import Array, Signal
 from gsp.calculus import Operator
+from gsp.filters import aligned, with_bound
 from gsp.graphs import Graph
 from gsp.plot._style import BLUE, INK, ORANGE, chart, legend, palette, second_axis
-from gsp.spectral import Density, Response, Spectrum, gains, spectral_density, spectrum_signal
+from gsp.spectral import Density, Response, Spectrum, gains, spectral_density
+from gsp.timevertex import periodogram
 
 _MOST_BINS = 100_000  # far more than a figure has pixels across
+_DOMINANT = 0.95  # a band with this share of the energy would flatten the others
 
 
 def spectrum(spectrum: Any, *, ax: Axes | None = None, label: str | None = None) -> Axes:
@@ -88,13 +91,20 @@ def density(
     return ax
 
 
-def energy(spectrum: Spectrum, x: Signal, *, ax: Axes | None = None, bins: int = 50) -> Axes:
+def energy(
+    spectrum: Graph | Operator | Spectrum, x: Signal, *, ax: Axes | None = None, bins: int = 50
+) -> Axes:
     """Plot a signal's energy by frequency: the share in each band, and the running total.
+
+    If the mean holds nearly all the energy, as for temperatures in kelvin, the bands are drawn on
+    a logarithmic scale.
 
     Parameters
     ----------
-    spectrum : Spectrum
-        If it is partial, the total stops short of 1 by the share that it misses.
+    spectrum : Graph, Operator or Spectrum
+        A graph's frequencies are those that `gsp.apply_filter` uses, so a constant lies at λ = 0.
+        Beyond 1,000 nodes they are resolved to about 2 % of the spectrum, without eigenvectors.
+        With a partial `Spectrum`, the total stops short of 1 by the share that it misses.
     x : (n,) or (n, channels) signal
         The energies of its channels add.
     ax : Axes, optional
@@ -108,21 +118,32 @@ def energy(spectrum: Spectrum, x: Signal, *, ax: Axes | None = None, bins: int =
     Examples
     --------
     >>> karate = gsp.datasets.load("karate")
-    >>> ax = gsp.plot.energy(gsp.eigenpairs(karate.graph), karate.labels - 0.5)
+    >>> ax = gsp.plot.energy(karate.graph, karate.labels - 0.5)
     """
-    if not isinstance(spectrum, Spectrum):
-        raise TypeError("spectrum must be a Spectrum. Pass gsp.eigenpairs(graph).")
     bins = check_count("bins", bins, least=1)
     if bins > _MOST_BINS:
         raise ValueError(f"bins must be at most {_MOST_BINS:,}, got {bins:,}.")
-    x = np.column_stack([spectrum_signal(spectrum, x)]).astype(np.float64)
+    x = np.column_stack([aligned(spectrum, x)]).astype(np.float64)
     x /= np.abs(x).max(initial=0) or 1
-    total = np.sum(x.T**2 * (1 if spectrum.measure is None else spectrum.measure))
-    values, shares = spectrum.values, np.sum(spectrum.transform(x) ** 2, axis=1) / (total or 1)
+    if isinstance(spectrum, Spectrum):
+        values, energies = spectrum.values, np.sum(spectrum.transform(x) ** 2, axis=1)
+        total = np.sum(x.T**2 * (1 if spectrum.measure is None else spectrum.measure))
+    else:
+        values, counts, power = periodogram(spectrum, x)
+        energies = counts * power.sum(axis=1)
+        total = energies.sum()
+    shares = energies / (total or 1)
 
     ax = chart(ax, "eigenvalue λ", "share of energy")
-    heights, edges = np.histogram(values, bins, weights=shares)
+    if isinstance(spectrum, Spectrum) or len(values) == len(x):
+        heights, edges = np.histogram(values, bins, weights=shares)
+    else:  # each value stands for a window, whose energy is spread evenly
+        edges = np.linspace(0, values[-1] or 1, bins + 1)
+        ends = np.r_[0, (values[1:-1] + values[2:]) / 2, values[-1]][: len(values)]
+        heights = np.diff(np.interp(edges[1:], ends, shares.cumsum()), prepend=0)
     ax.stairs(heights, edges, fill=True, color=BLUE, alpha=0.75)
+    if heights[0] > _DOMINANT and heights[1:].sum() > np.finfo(float).eps:
+        ax.set_yscale("log")
     _running_total(ax, np.r_[edges[0], values], np.r_[0, shares.cumsum()])
     return ax
 
@@ -165,7 +186,7 @@ def response(
         )
     low = check_number("The start of interval", interval[0])
     grid = np.linspace(low, check_number("The end of interval", interval[1], above=low), 600)
-    curves = {name: gains(function, grid) for name, function in responses.items()}
+    curves = {name: gains(with_bound(g, grid[-1]), grid) for name, g in responses.items()}
 
     ax = chart(ax, "eigenvalue λ", "gain g(λ)")
     entries = []

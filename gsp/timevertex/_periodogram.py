@@ -10,25 +10,25 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from gsp._util.progress import progress
 from gsp._util.typing import Array, Normalization, Signal
-from gsp.calculus import laplacian, node_measure, node_scaling, symmetric_form
-from gsp.graphs import Graph, as_signal, component_labels
+from gsp.calculus import Operator, blocks_of, form_of, measure_of, root_masses
+from gsp.filters import Recurrence, chosen_normalization
+from gsp.graphs import Graph, as_signal
 from gsp.spectral import eigenpairs, spectral_bound
-from gsp.timevertex._cosines import frequencies, to_cosines
+from gsp.timevertex._joint_transform import frequencies, to_cosines
 
 _EXACT_NODES = 1000
 # The windows are Gaussians in the angle θ of λ = bound · sin²(θ/2), so they narrow towards λ = 0.
 _WINDOWS = 72  # each as wide, in standard deviations, as they are apart
-_PRODUCTS = 80  # for twice as many moments, which give each window to 1e-10
+_MOMENTS = 160  # enough to give each window to 1e-10
 _LEAKAGE = 1e-10
-_PROBES = 32
-_BLOCK = 16  # channels
+_ROUNDING = 1e-9  # a row whose sum is below this share of its diagonal sums to zero
+_PROBES = 32  # random signals, which count the eigenvalues in each window
 _LEAST_COUNT = 0.2  # a window with fewer eigenvalues than this sees only its neighbours' tails
 
 
 class Periodogram(NamedTuple):
-    """The mean square of each channel's Fourier coefficients, at or round some eigenvalues."""
+    """The mean square of each channel's Fourier coefficients, at or around some eigenvalues."""
 
     values: Array  # ascending
     counts: Array  # how many eigenvalues each row stands for
@@ -44,7 +44,7 @@ class JointPower(NamedTuple):
 
 
 def joint_power_spectrum(
-    graph: Graph, x: Signal, *, normalization: Normalization = "symmetric"
+    graph: Graph, x: Signal, *, normalization: Normalization = "random_walk"
 ) -> JointPower:
     """The squares of a table's joint Fourier coefficients, for plots.
 
@@ -63,28 +63,36 @@ def checked_signals(graph: Graph, x: Signal) -> Array:
     return x.reshape(len(x), -1).astype(float, copy=False)
 
 
-def periodogram(graph: Graph, columns: Array, normalization: Normalization) -> Periodogram:
-    """At each eigenvalue of a small graph, or in each window of a large one."""
+def periodogram(
+    graph: Graph | Operator, columns: Array, normalization: Normalization | None = None
+) -> Periodogram:
+    """At each eigenvalue of a small graph, or at zero and in each window of a large one."""
+    normalization = chosen_normalization(graph, normalization, "random_walk")
     if graph.n_nodes <= _EXACT_NODES:
         spectrum = eigenpairs(graph, normalization=normalization)
         return Periodogram(spectrum.values, np.ones(len(columns)), spectrum.transform(columns) ** 2)
 
     # The null space is known. Taken out, a large mean cannot leak into the windows.
-    form = symmetric_form(normalization)
-    columns = np.sqrt(node_measure(graph, normalization))[:, None] * columns
+    form = form_of(graph, normalization)
+    measure = measure_of(graph, normalization)
+    if measure is not None:
+        columns = np.sqrt(measure)[:, None] * columns
     null_space = _null_space(graph, form)
-    at_zero = np.mean((null_space.T @ columns) ** 2, axis=0, keepdims=True)
+    at_zero = np.sum((null_space.T @ columns) ** 2, axis=0) / max(null_space.shape[1], 1)
     bound = spectral_bound(graph, normalization=form)
     if bound == 0:
-        return Periodogram(np.zeros(1), np.array([null_space.shape[1]]), at_zero)
-    mapped = 2 / bound * laplacian(graph, normalization=form) - sp.eye_array(len(columns))
+        return Periodogram(np.zeros(1), np.array([len(columns)]), at_zero[None])
+
+    def moments(x: Array) -> Array:
+        return Recurrence.of(graph, form).moments(x - null_space @ (null_space.T @ x), _MOMENTS)
+
     probes = np.random.default_rng(0).choice([-1.0, 1.0], (len(columns), _PROBES))
-    density = _moments(mapped, null_space, probes).mean(axis=1)
+    density = moments(probes).mean(axis=1)
     windows, weighted_windows = _window_series(bound)
     counts = windows @ density
     kept = counts >= _LEAST_COUNT
     centres = weighted_windows[kept] @ density / counts[kept]
-    power = windows[kept] @ _moments(mapped, null_space, columns) / counts[kept, None]
+    power = windows[kept] @ moments(columns) / counts[kept, None]
     power = np.maximum(power, _LEAKAGE * power.max(axis=0))
     order = np.argsort(centres)
     return Periodogram(
@@ -94,28 +102,17 @@ def periodogram(graph: Graph, columns: Array, normalization: Normalization) -> P
     )
 
 
-def _null_space(graph: Graph, form: Normalization) -> sp.csr_array:
-    """An orthonormal column for each component."""
-    labels = component_labels(graph)
-    entries = 1 / node_scaling(graph, form)
+def _null_space(graph: Graph | Operator, form: Normalization) -> sp.csr_array:
+    """An orthonormal column for each component, if constants are null vectors."""
+    ones = np.ones(graph.n_nodes)
+    if isinstance(graph, Operator) and np.any(
+        abs(graph.matrix @ ones) > _ROUNDING * graph.matrix.diagonal()
+    ):
+        return sp.csr_array((graph.n_nodes, 0))
+    labels = blocks_of(graph).labels
+    entries = root_masses(graph, form)
     entries /= np.sqrt(np.bincount(labels, entries**2))[labels]
     return sp.csr_array((entries, (np.arange(len(labels)), labels)))
-
-
-def _moments(mapped: sp.csr_array, null_space: sp.csr_array, columns: Array) -> Array:
-    """xᵀ T_k x for each column outside the null space, by T_(j+k) = 2 T_j T_k - T_(j-k)."""
-    moments = np.empty((2 * _PRODUCTS, columns.shape[1]))
-    for start in progress(range(0, columns.shape[1], _BLOCK), "Power spectrum"):
-        block = slice(start, start + _BLOCK)
-        previous = columns[:, block] - null_space @ (null_space.T @ columns[:, block])
-        current = mapped @ previous
-        for k in range(_PRODUCTS):
-            moments[2 * k, block] = np.einsum("ic,ic->c", previous, previous)
-            moments[2 * k + 1, block] = np.einsum("ic,ic->c", previous, current)
-            previous, current = current, 2 * (mapped @ current) - previous
-    moments[2::2] = 2 * moments[2::2] - moments[0]
-    moments[3::2] = 2 * moments[3::2] - moments[1]
-    return moments
 
 
 def _window_series(bound: float) -> tuple[Array, Array]:
@@ -124,12 +121,11 @@ def _window_series(bound: float) -> tuple[Array, Array]:
 
     width = np.pi / _WINDOWS
     centres = width * (np.arange(_WINDOWS)[:, None] + 1 / 2)
-    count = 2 * _PRODUCTS
-    angles = np.pi * (np.arange(count) + 1 / 2) / count
+    angles = np.pi * (np.arange(_MOMENTS) + 1 / 2) / _MOMENTS
     # Mirrored at both ends, a Gaussian in the angle is a smooth function of its cosine.
     images = centres, -centres, 2 * np.pi - centres
     windows = sum(np.exp(-(((angles - image) / width) ** 2) / 2) for image in images)
     samples = np.array([windows, windows * bound * np.cos(angles / 2) ** 2]) / np.sqrt(2 * np.pi)
-    series = dct(samples) / count
+    series = dct(samples) / _MOMENTS
     series[..., 0] /= 2
     return series[0], series[1]

@@ -39,7 +39,7 @@ class PowerSpectrum:
 
 @ignoring_underflow
 def power_spectrum(
-    graph: Graph, x: Signal, *, normalization: Normalization = "symmetric"
+    graph: Graph, x: Signal, *, normalization: Normalization = "random_walk"
 ) -> Response:
     """Estimate the power spectrum P of stationary signals, for which E[x xᵀ] = P(L).
 
@@ -53,7 +53,7 @@ def power_spectrum(
     graph : Graph
     x : (n,) or (n, signals) signal
         Each column is one draw.
-    normalization : {"symmetric", "none", "random_walk"}
+    normalization : {"random_walk", "symmetric", "none"}
         Filter with the same one.
 
     Returns
@@ -100,7 +100,7 @@ def _round_hats(values: Array, knots: Array) -> Array:
 
 @ignoring_underflow
 def surrogates(
-    graph: Graph, x: Signal, n: int, *, normalization: Normalization = "symmetric", rng: Rng = 0
+    graph: Graph, x: Signal, n: int, *, normalization: Normalization = "random_walk", rng: Rng = 0
 ) -> Array:
     """Return random signals with exactly the power of x at every frequency of the graph.
 
@@ -115,8 +115,8 @@ def surrogates(
     x : (nodes,) or (nodes, channels) signal
     n : int
         How many surrogates.
-    normalization : {"symmetric", "none", "random_walk"}
-        Under ``"none"``, every surrogate has the mean of x.
+    normalization : {"random_walk", "symmetric", "none"}
+        Every surrogate has the mean of x: weighted by degree under the first, plain under the last.
     rng : int or Generator
 
     Returns
@@ -126,7 +126,7 @@ def surrogates(
     Examples
     --------
     >>> path = gsp.graphs.path(5)
-    >>> fakes = gsp.surrogates(path, [0, 0, 3, 4, 3], 2, normalization="none")
+    >>> fakes = gsp.surrogates(path, [0, 0, 3, 4, 3], 2)
     >>> [round(gsp.variation(path, fake, p=2, normalization="none"), 6) for fake in fakes]
     [11.0, 11.0]
     """

@@ -142,6 +142,6 @@ def test_a_normalization_is_not_silently_ignored():
     with pytest.raises(ValueError, match="used as it is"):
         gsp.eigenpairs(Operator(SPRING), normalization="random_walk")
     with pytest.raises(ValueError, match="used as it is"):
-        gsp.apply_filter(Operator(SPRING), X, np.cos, normalization="none")
+        gsp.apply_filter(Operator(SPRING), X, np.cos, normalization="symmetric")
     with pytest.raises(ValueError, match="used as it is"):
         gsp.embed(Operator(SPRING), 1, normalization="none")

@@ -62,9 +62,11 @@ def test_chungs_laplacian_is_that_of_networkx(seed, n, per_node, on_a_cycle):
     # For a periodic graph NetworkX takes the lazy walk, which halves the Laplacian.
     factor = 2 if nx.is_strongly_connected(g) and not nx.is_aperiodic(g) else 1
     expected = factor * nx.directed_laplacian_matrix(g)
-    assert_close(Operator.from_directed(g).matrix.toarray(), expected, 1e-10)
-    assert_close(Operator.from_directed(g).matrix @ np.eye(n), expected, 1e-10)
-    walk = Operator.from_directed(g, normalization="random_walk")
+    symmetric = Operator.from_directed(g, normalization="symmetric")
+    assert_close(symmetric.matrix.toarray(), expected, 1e-10)
+    assert_close(symmetric.matrix @ np.eye(n), expected, 1e-10)
+    walk = Operator.from_directed(g)
+    assert_close(gsp.apply_filter(walk, np.ones(n), gsp.filters.heat(3)), np.ones(n), 1e-6)
     combinatorial = factor * nx.directed_combinatorial_laplacian_matrix(g)
     assert_close(walk.matrix.toarray(), combinatorial, 1e-10)
     assert_close(gsp.eigenpairs(walk).values, np.linalg.eigvalsh(expected), 1e-10)
@@ -73,12 +75,13 @@ def test_chungs_laplacian_is_that_of_networkx(seed, n, per_node, on_a_cycle):
 def test_teleportation_can_be_chosen():
     g = nx.DiGraph(random_arcs(9, 2) + cycle(9))
     expected = nx.directed_laplacian_matrix(g, walk_type="pagerank", alpha=0.85)
-    assert_close(Operator.from_directed(g, teleport=0.15).matrix.toarray(), expected, 1e-10)
+    found = Operator.from_directed(g, teleport=0.15, normalization="symmetric")
+    assert_close(found.matrix.toarray(), expected, 1e-10)
 
 
 def test_symmetric_weights_give_the_laplacian():
     graph = gsp.graphs.path(7).with_self_loops()
-    found = Operator.from_directed(graph.adjacency).matrix
+    found = Operator.from_directed(graph.adjacency, normalization="symmetric").matrix
     assert_close(found.toarray(), gsp.laplacian(graph).toarray())
 
 
@@ -86,7 +89,7 @@ def test_symmetric_weights_give_the_laplacian():
 def test_a_rarely_visited_node_gets_its_exact_share(n, back):
     weights = sp.diags_array([back, 1.0], offsets=[-1, 1], shape=(n, n)).tolil()
     weights[0, 0], weights[-1, -1] = back, 1
-    mass = Operator.from_directed(weights, normalization="random_walk").mass
+    mass = Operator.from_directed(weights).mass
     np.testing.assert_allclose(mass, mass[0] * float(back) ** -np.arange(n), rtol=1e-9)
 
 
@@ -96,7 +99,7 @@ def test_a_large_graph_is_in_balance_without_a_dense_matrix(is_strong):
     n = 20_000
     weights = random_arcs(n, 3) + cycle(n) if is_strong else random_arcs(n, 3)
     tracemalloc.start()
-    operator = Operator.from_directed(weights, normalization="random_walk")
+    operator = Operator.from_directed(weights)
     kept = gsp.apply_filter(operator, np.ones(n), gsp.filters.heat(3))
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()

@@ -15,7 +15,7 @@ def eigenbasis(graph, normalization):
     return np.maximum(values, 0), vectors, np.sqrt(nu)[:, None]
 
 
-def relative_error(y, graph, x, response, normalization="symmetric"):
+def relative_error(y, graph, x, response, normalization="random_walk"):
     """The worst channel's ‖y - g(L) x‖ / (max|g| ‖x‖), against dense algebra."""
     assert y.shape == np.shape(x)
     values, vectors, root = eigenbasis(graph, normalization)

@@ -5,14 +5,12 @@ from itertools import product
 import networkx as nx
 import numpy as np
 import pytest
-import scipy.linalg
 import scipy.sparse as sp
 from hypothesis import given
 from hypothesis import strategies as st
 
 import gsp
 from gsp import filters
-from gsp.filters import _exact
 from tests.filters.support import relative_error
 from tests.support import assert_close, graphs, normalizations, public_dataset, seeds
 
@@ -26,6 +24,7 @@ SMOOTH = [
     filters.sgc(3),
     filters.appnp(),
 ]
+WALK = {"normalization": "random_walk"}
 SENSORS = gsp.graphs.sensor(400)
 
 
@@ -44,13 +43,13 @@ def test_real_graphs_meet_the_tolerance(name, rng):
     hats, meyer = filters.mexican_hat(4, bound=bound), filters.meyer(4, bound=bound)
     methods = ["chebyshev", "lanczos"]
     for response, method, rtol in product([*SMOOTH, *hats, meyer[1]], methods, [1e-3, 1e-6, 1e-10]):
-        y = gsp.apply_filter(graph, x, response, rtol=rtol, method=method)
+        y = gsp.apply_filter(graph, x, response, rtol=rtol, method=method, **WALK)
         assert relative_error(y, graph, x, response) <= rtol, (response, method)
     for bank in [hats, meyer]:
         for rtol in [1e-3, 1e-6, 1e-10]:
             options = {"rtol": rtol, "method": "chebyshev"}
             y = gsp.invert_bank(graph, gsp.apply_bank(graph, x, bank, **options), bank, **options)
-            assert np.linalg.norm(y - x) <= rtol * np.linalg.norm(x)
+            assert relative_error(y, graph, x, np.ones_like) <= rtol
 
 
 def test_every_number_of_channels(rng):
@@ -191,14 +190,36 @@ def test_the_exact_method_refuses_a_huge_graph(monkeypatch):
         gsp.apply_filter(gsp.graphs.path(50_000), np.ones(50_000), np.cos, method="exact")
 
 
-@pytest.mark.parametrize("small", [True, False])
-def test_the_heat_kernel_signature_is_the_diagonal(small, normalization, monkeypatch):
-    monkeypatch.setattr(_exact, "is_small", lambda graph: small)
-    graph, times = gsp.graphs.sensor(33), [0, 0.5, 2000]
-    matrix = gsp.laplacian(graph, normalization=normalization).toarray()
-    expected = np.column_stack([scipy.linalg.expm(-t * matrix).diagonal() for t in times])
-    signature = filters.heat_kernel_signature(graph, times, rtol=1e-9, normalization=normalization)
-    assert_close(signature, expected, 1e-9)
+@given(graphs, st.sampled_from(METHODS))
+def test_a_low_pass_filter_keeps_a_constant(graph, method):
+    constant = np.full(graph.n_nodes, 20.0)
+    for response in [filters.heat(5), filters.pagerank(0.1), filters.meyer(3)[0]]:
+        y = gsp.apply_filter(graph, constant, response, method=method, rtol=1e-8)
+        assert_close(y, constant, 1e-6)
+
+
+@pytest.mark.slow
+def test_smoothing_does_not_depend_on_the_zero_of_the_scale():
+    molene = public_dataset("molene")
+    kelvin = molene.features
+    smooth = gsp.apply_filter(molene.graph, kelvin, filters.heat(1), rtol=1e-9)
+    celsius = gsp.apply_filter(molene.graph, kelvin - 273.15, filters.heat(1), rtol=1e-9)
+    np.testing.assert_allclose(smooth, celsius + 273.15, atol=1e-5)
+    assert np.sqrt(np.mean((smooth - kelvin) ** 2)) < 1
+
+
+def test_a_spectrum_serves_in_place_of_its_graph(karate, normalization, rng):
+    x, bank = rng.normal(size=(34, 2)), filters.mexican_hat(4)
+    spectrum = gsp.eigenpairs(karate, normalization=normalization)
+    bands = gsp.apply_bank(spectrum, x, bank)
+    assert_close(bands, gsp.apply_bank(karate, x, bank, normalization=normalization), 1e-6)
+    assert_close(gsp.invert_bank(spectrum, bands, bank), x, 1e-10)
+    lowest = spectrum[:5]
+    assert_close(gsp.apply_filter(lowest, x, np.cos), lowest.filter(x, np.cos))
+    with pytest.raises(ValueError, match="Spectrum is used as it is"):
+        gsp.apply_filter(spectrum, x, np.cos, normalization=normalization)
+    with pytest.raises(ValueError, match="without a polynomial"):
+        gsp.apply_filter(spectrum, x, np.cos, order=3)
 
 
 @pytest.mark.parametrize(

@@ -29,7 +29,7 @@ def test_shapes_are_never_guessed(shape, rng):
 @given(graphs, st.sampled_from(BANKS), st.integers(3, 6), normalizations, seeds)
 def test_any_graph_makes_the_round_trip(graph, make, n, normalization, seed):
     x = np.random.default_rng(seed).normal(size=graph.n_nodes)
-    bank = make(n, bound=gsp.spectral_bound(graph, normalization=normalization) or 1)
+    bank = make(n)
     options = {"rtol": 1e-3, "method": "chebyshev", "normalization": normalization}
     y = gsp.invert_bank(graph, gsp.apply_bank(graph, x, bank, **options), bank, **options)
     assert relative_error(y, graph, x, np.ones_like, normalization) <= 1e-3
@@ -41,7 +41,7 @@ def test_each_method_makes_the_round_trip(make, method, rng):
     graph, x = gsp.graphs.sensor(320), rng.normal(size=320)
     bank, options = make(4, bound=gsp.spectral_bound(graph)), {"rtol": 1e-5, "method": method}
     y = gsp.invert_bank(graph, gsp.apply_bank(graph, x, bank, **options), bank, **options)
-    assert np.linalg.norm(y - x) <= 1e-5 * np.linalg.norm(x)
+    assert relative_error(y, graph, x, np.ones_like) <= 1e-5
 
 
 def test_an_ill_conditioned_bank_is_inverted_as_far_as_precision_allows(rng):
@@ -54,22 +54,24 @@ def test_an_ill_conditioned_bank_is_inverted_as_far_as_precision_allows(rng):
 
 def test_the_inverse_solves_least_squares(rng):
     bank, noise = filters.mexican_hat(3, bound=2), rng.normal(size=(3, 8))
+    root = np.tile(np.sqrt(P8.degrees), 3)  # the squares are weighted by degree
     analysis = gsp.apply_bank(P8, np.eye(8), bank, method="exact").reshape(24, 8)
-    expected = np.linalg.lstsq(analysis, noise.ravel())[0]
+    expected = np.linalg.lstsq(root[:, None] * analysis, root * noise.ravel())[0]
     assert_close(gsp.invert_bank(P8, noise, bank, rtol=1e-10, method="chebyshev"), expected, 1e-9)
 
 
 def test_ideal_bands_split_a_signal_even_at_an_eigenvalue(karate, rng):
     x, bank = rng.normal(size=34), [filters.lowpass(1), filters.highpass(1)]
     bands = gsp.apply_bank(karate, x, bank)
-    assert_close(bands[0], gsp.eigenpairs(karate).filter(x, lambda values: values < 1.001))
+    spectrum = gsp.eigenpairs(karate, normalization="random_walk")
+    assert_close(bands[0], spectrum.filter(x, lambda values: values < 1.001))
     assert_close(gsp.invert_bank(karate, bands, bank), x)
 
 
 @pytest.mark.parametrize(
     "bank",
     [
-        filters.itersine(4, bound=1),
+        filters.itersine(4)[:-1],
         filters.meyer(4, bound=2)[1:],
         [filters.lowpass(0.7), filters.highpass(0.700001)],
         [lambda values: values - 0.777],
@@ -81,9 +83,36 @@ def test_a_bank_with_a_gap_is_not_inverted(bank):
         gsp.invert_bank(P8, np.ones((len(bank), 8)), bank)
 
 
-def test_a_bound_below_the_spectrum_warns():
-    with pytest.warns(UserWarning, match="up to 2, but they reach 3.8.*normalization='none'"):
-        gsp.apply_bank(P8, np.ones(8), filters.meyer(3, bound=2), normalization="none")
+@pytest.mark.parametrize(
+    "bank",
+    [
+        filters.meyer(4),
+        filters.itersine(4),
+        filters.tight_frame(filters.mexican_hat(4), energy=1),
+        filters.tight_frame([filters.jackson(filters.lowpass(0.5), 20)], energy=1.01),
+    ],
+)
+def test_a_bank_takes_its_bound_from_the_graph(bank, karate, normalization):
+    bank = pickle.loads(pickle.dumps(bank))
+    spectrum = gsp.eigenpairs(karate, normalization=normalization)
+    bands = gsp.apply_bank(karate, spectrum.vectors, bank, normalization=normalization)
+    kept = sum(np.sum(spectrum.transform(band) ** 2, axis=0) for band in bands)
+    lower, upper = filters.frame_bounds(karate, bank, normalization=normalization)
+    assert_close(kept, np.full(34, upper), 1e-6)
+    assert 1 - 1e-9 < lower <= upper < 1.02
+    with pytest.raises(ValueError, match="takes its bound from a graph"):
+        bank[0](spectrum.values)
+
+
+def test_a_bound_below_the_spectrum_is_refused():
+    short, options = filters.meyer(3, bound=2), {"normalization": "none"}
+    for call in [
+        lambda: gsp.apply_bank(P8, np.ones(8), short, **options),
+        lambda: gsp.apply_filter(P8, np.ones(8), 2 * short[2], **options),
+        lambda: gsp.invert_bank(P8, np.ones((3, 8)), short, **options),
+    ]:
+        with pytest.raises(ValueError, match=r"up to 2, but they reach 3\.8.*Leave out bound"):
+            call()
     graph = gsp.graphs.sensor(320)
     top = gsp.eigenpairs(graph, 1, which="largest").values[0]
     gsp.apply_bank(graph, np.ones(320), filters.meyer(3, bound=top))
@@ -92,8 +121,9 @@ def test_a_bound_below_the_spectrum_warns():
 @pytest.mark.parametrize("make", BANKS)
 def test_frame_bounds_enclose_the_singular_values(make):
     path, bank = gsp.graphs.path(200), make(5, bound=2)
-    analysis = gsp.apply_bank(path, np.eye(200), bank, method="exact").reshape(-1, 200)
-    energies = np.linalg.svdvals(analysis) ** 2
+    root = np.sqrt(path.degrees)
+    analysis = root[:, None] * gsp.apply_bank(path, np.diag(1 / root), bank, method="exact")
+    energies = np.linalg.svdvals(analysis.reshape(-1, 200)) ** 2
     lower, upper = filters.frame_bounds(path, bank)
     assert lower - 1e-12 <= energies.min() < 1.01 * lower
     assert upper + 1e-12 >= energies.max() > 0.99 * upper
@@ -107,6 +137,30 @@ def test_network_responses_are_their_layers(karate, rng):
         z = 0.9 * s @ z + 0.1 * x
     bank = [filters.gcn(), filters.sgc(), filters.appnp()]
     assert_close(gsp.apply_bank(graph, x, bank, rtol=1e-12), [s @ x, s @ (s @ x), z])
+    assert_close(gsp.apply_filter(graph, x, 1 - filters.gcn(), rtol=1e-12), x - s @ x)
+
+
+def test_each_response_of_a_mixed_bank_keeps_its_own_laplacian(karate):
+    ones, bank = np.ones(34), [filters.gcn(), filters.heat(1)]
+    bands = gsp.apply_bank(karate, ones, bank)
+    assert_close(bands, [gsp.affinity(karate) @ ones, ones], 1e-6)
+    with pytest.raises(ValueError, match="Give one normalization"):
+        gsp.invert_bank(karate, bands, bank)
+
+
+def test_responses_combine_by_arithmetic(karate, rng):
+    a, b, values = filters.heat(5), filters.highpass(0.1), np.linspace(0, 2, 41)
+    combined = (np.float64(2) * a + 1) * b - a**2 / 4 + -a / (1 + a) * np.cos
+    g, h = np.exp(-5 * values), values > 0.1
+    expected = (2 * g + 1) * h - g**2 / 4 - g / (1 + g) * np.cos(values)
+    assert_close(pickle.loads(pickle.dumps(combined))(values), expected)
+    assert repr((1 - a) * b) == "(1 - heat(t=5)) * highpass(0.1)"
+    x = rng.normal(size=34)
+    in_turn = gsp.apply_filter(karate, gsp.apply_filter(karate, x, a, rtol=1e-12), b)
+    assert_close(gsp.apply_filter(karate, x, a * b), in_turn, 1e-10)
+    assert_close(gsp.apply_filter(karate, x, sum(g**2 for g in filters.meyer(4))), x, 1e-6)
+    with pytest.raises(TypeError, match="unsupported operand"):
+        a + "1"
 
 
 def test_responses_have_labels_and_can_be_pickled():

@@ -31,7 +31,7 @@ def test_the_damped_coefficients_are_pygsps():
 
 def test_a_damped_ideal_filter_applies_without_a_warning_and_reaches_its_order():
     path = gsp.graphs.path(6000)
-    damped = filters.jackson(filters.lowpass(0.5), 40, bound=gsp.spectral_bound(path))
+    damped = filters.jackson(filters.lowpass(0.5), 40)
     atom = gsp.apply_filter(path, path.impulse(3000), damped, rtol=1e-10)
     assert np.flatnonzero(abs(atom) > 1e-14)[[0, -1]].tolist() == [2960, 3040]
     assert atom.sum() == pytest.approx(1, abs=1e-3)
@@ -47,19 +47,22 @@ def test_a_completed_bank_keeps_the_energy_of_a_signal(bank, karate, rng):
     lower, upper = filters.frame_bounds(karate, tight)
     assert lower == pytest.approx(upper, rel=1e-12)
     bands = gsp.apply_bank(karate, x, tight)
-    assert np.sum(bands**2) == pytest.approx(upper * x @ x, rel=1e-6)
+    assert np.sum(bands**2 @ karate.degrees) == pytest.approx(upper * x**2 @ karate.degrees)
     assert_close(gsp.invert_bank(karate, bands, tight), x, 1e-5)
 
 
 def test_the_completion_is_smooth_enough_for_a_polynomial(karate, rng):
     tight, x = filters.tight_frame(filters.mexican_hat(5, bound=2), bound=2), rng.normal(size=34)
     found = gsp.apply_filter(karate, x, tight[-1], order=500)
-    assert_close(found, gsp.eigenpairs(karate).filter(x, tight[-1]), 1e-6)
+    assert_close(
+        found, gsp.eigenpairs(karate, normalization="random_walk").filter(x, tight[-1]), 1e-6
+    )
 
 
 def test_a_tight_bank_stays_and_too_little_energy_is_refused():
     meyer = filters.meyer(3, bound=2)
     assert filters.tight_frame(meyer, bound=2) == meyer
+    assert len(filters.tight_frame(filters.meyer(3))) == 3
     assert_close(filters.tight_frame(meyer, bound=2, energy=5)[-1](GRID), np.full(1001, 2))
     with pytest.raises(ValueError, match="energy must be at least"):
         filters.tight_frame(meyer, bound=2, energy=0.5)

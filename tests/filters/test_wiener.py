@@ -15,7 +15,7 @@ def test_it_gives_the_mean_of_the_gaussian_posterior(karate, noise, rng):
     signal = scipy.linalg.expm(-2 * matrix)
     of_noise = 0.1 * np.eye(34) + 0.2 * matrix if callable(noise) else noise**2 * np.eye(34)
     response = pickle.loads(pickle.dumps(filters.wiener(filters.heat(2), noise)))
-    y = gsp.apply_filter(karate, x, response, rtol=1e-10)
+    y = gsp.apply_filter(karate, x, response, rtol=1e-10, normalization="symmetric")
     assert_close(y, signal @ np.linalg.solve(signal + of_noise, x), 1e-9)
 
 

@@ -123,7 +123,6 @@ def test_entropy_is_that_of_the_normalised_aggregation_weights():
     [
         (lambda g: plot.spectrum(g), r"Pass gsp.eigenpairs\(graph\)"),
         (lambda g: plot.spectrum(np.eye(2)), r"a \(k,\) array"),
-        (lambda g: plot.energy(g, X), r"Pass gsp.eigenpairs\(graph\)"),
         (lambda g: plot.response([1, 2]), "a function of λ"),
         (lambda g: plot.response(np.sin, interval=(1, 0)), "end of interval"),
         (lambda g: plot.regimes(g, X), "gsp.filter_regimes"),

@@ -65,7 +65,8 @@ def test_a_bank_is_inverted_and_the_signature_is_the_diagonal(build, rng, monkey
     assert norm(operator, restored - x) <= 1e-6 * norm(operator, x)
     assert filters.frame_bounds(operator, filters.meyer(3, bound=bound)) == pytest.approx((1, 1))
     expected = dense_filter(operator, filters.heat(5 / bound)).diagonal()
-    assert_close(filters.heat_kernel_signature(operator, [5 / bound])[:, 0], expected, 1e-6)
+    signature = filters.heat_kernel_signature(operator, [5 / bound])[:, 0]
+    assert_close(signature * operator.mass, expected, 1e-6)
 
 
 def test_an_ideal_filter_at_zero_projects_on_the_null_space(build, rng):

@@ -12,19 +12,18 @@ from tests.support import assert_close, graphs, normalizations, seeds
 @pytest.mark.parametrize("n", [100, pytest.param(6000, marks=pytest.mark.slow)])
 def test_the_power_of_filtered_noise_is_the_squared_response(n, rng):
     graph = gsp.graphs.sensor(n)
-    white = rng.standard_normal((n, 200_000 // n))
-    x = gsp.apply_filter(graph, white, gsp.filters.heat(2)) + 1e3 * np.sqrt(graph.degrees)[:, None]
+    white = rng.standard_normal((n, 200_000 // n)) / np.sqrt(graph.degrees)[:, None]
+    x = gsp.apply_filter(graph, white, gsp.filters.heat(2)) + 1e3
     power = pickle.loads(pickle.dumps(gsp.power_spectrum(graph, x)))
     values = np.linspace(0.1, 1.4, 12)
     np.testing.assert_allclose(power(values), np.exp(-4 * values), rtol=0.15)
     gsp.apply_filter(graph, x[:, 0], lambda v: power(v) / (power(v) + 0.1))  # warns if it is rough
 
 
-@pytest.mark.parametrize("exact_nodes", [1000, 0])
-def test_white_noise_has_its_variance_at_every_frequency(exact_nodes, rng, monkeypatch):
-    monkeypatch.setattr("gsp.timevertex._periodogram._EXACT_NODES", exact_nodes)
-    x = 3e100 * rng.standard_normal((300, 100))
-    power = gsp.power_spectrum(gsp.graphs.grid(15, 20), x, normalization="none")
+@pytest.mark.parametrize("n", [300, 1200])
+def test_white_noise_has_its_variance_at_every_frequency(n, rng):
+    x = 3e100 * rng.standard_normal((n, 100))
+    power = gsp.power_spectrum(gsp.graphs.grid(15, n // 15), x, normalization="none")
     np.testing.assert_allclose(power([1, 4, 7]), 9e200, rtol=0.2)
 
 
@@ -37,12 +36,11 @@ def test_one_signal_on_any_graph_gives_a_finite_power(graph, normalization, seed
     assert (power(values) > 0).all() == x.any()
 
 
-@pytest.mark.parametrize("exact_nodes", [1000, 0])
-def test_the_joint_power_peaks_at_a_standing_wave(exact_nodes, monkeypatch):
-    monkeypatch.setattr("gsp.timevertex._periodogram._EXACT_NODES", exact_nodes)
-    nodes, times = np.ogrid[:200, :10]
+@pytest.mark.parametrize("n", [200, 1200])
+def test_the_joint_power_peaks_at_a_standing_wave(n):
+    nodes, times = np.ogrid[:n, :10]
     x = np.cos(2 * np.pi * nodes / 4) * np.cos(0.3 * np.pi * (times + 0.5))
-    joint = timevertex.joint_power_spectrum(gsp.graphs.ring(200), x)
+    joint = timevertex.joint_power_spectrum(gsp.graphs.ring(n), x)
     row, column = np.unravel_index(joint.power.argmax(), joint.power.shape)
     assert joint.values[row] == pytest.approx(1, abs=0.03)
     assert joint.frequencies[column] == pytest.approx(0.3 * np.pi)
@@ -64,4 +62,9 @@ def test_surrogates_keep_the_periodogram_and_the_mean(graph, normalization, rng)
 def test_surrogates_tell_a_local_peak_from_a_stationary_signal():
     graph = gsp.graphs.sensor(80)
     x = graph.impulse(5)
-    assert abs(gsp.surrogates(graph, x, 50)).max() < 0.9
+    energies = graph.degrees * gsp.surrogates(graph, x, 50) ** 2
+    assert energies.max() < 0.81 * graph.degrees[5]
+
+
+def test_a_constant_is_its_own_surrogate(karate):
+    assert_close(gsp.surrogates(karate, np.full(34, 20.0), 3), np.full((3, 34), 20.0))

@@ -46,14 +46,13 @@ def test_a_filter_solves_the_system_on_the_product_graph(graph, normalization, r
 
 
 @pytest.mark.parametrize("rtol", [1e-3, 1e-9])
-def test_a_large_graph_meets_rtol_without_eigenvectors(normalization, rtol, rng, monkeypatch):
-    monkeypatch.delattr("gsp.timevertex._filter.eigenpairs")
+def test_a_large_graph_meets_rtol(normalization, rtol, rng):
     graph, x = gsp.graphs.ring(600), rng.standard_normal((600, 5))
     filtered = timevertex.apply_filter(graph, x, smooth, rtol=rtol, normalization=normalization)
     assert np.linalg.norm(filtered - smoothed(graph, x, normalization)) < rtol * np.linalg.norm(x)
 
 
-def test_an_ideal_filter_is_exact_or_warns(rng, monkeypatch):
+def test_an_ideal_filter_is_exact_or_warns(rng):
     graph, x = gsp.graphs.ring(501), rng.standard_normal((501, 2))
     spectrum = gsp.eigenpairs(graph)
     c = timevertex.transform(spectrum, x)
@@ -64,9 +63,18 @@ def test_an_ideal_filter_is_exact_or_warns(rng, monkeypatch):
 
     expected = timevertex.inverse_transform(spectrum, c)
     assert_close(timevertex.apply_filter(graph, x, ideal), expected, 1e-9)
-    monkeypatch.setattr("gsp.timevertex._filter._EXACT_IF_ROUGH", 0)
-    with pytest.warns(gsp.ConvergenceWarning, match="smoother edge"):
-        timevertex.apply_filter(graph, x, ideal)
+    assert_close(timevertex.apply_filter(spectrum, x, ideal), expected, 1e-9)
+    with pytest.warns(gsp.ConvergenceWarning, match="At 1 of 2 frequencies.*Smooth it"):
+        timevertex.apply_filter(gsp.graphs.ring(5100), np.ones((5100, 2)), ideal)
+
+
+@pytest.mark.parametrize("weight", [1, 1e-70])
+def test_a_filter_is_right_at_a_node_of_tiny_degree(weight, karate, rng):
+    edges = np.column_stack(sp.triu(karate.adjacency).nonzero())
+    graph = gsp.Graph.from_edges([*edges.tolist(), (5, 34)], [1] * len(edges) + [weight])
+    constant, x = np.full((35, 6), 20.0), rng.standard_normal((35, 6))
+    assert_close(timevertex.apply_filter(graph, constant, smooth), constant, 1e-6)
+    assert_close(timevertex.apply_filter(graph, x, smooth), smoothed(graph, x, "random_walk"), 1e-6)
 
 
 def test_one_time_is_an_ordinary_signal(graph, rng):

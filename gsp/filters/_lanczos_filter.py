@@ -23,9 +23,9 @@ from gsp.filters._responses import jumps_of
 from gsp.filters._series import SAMPLES, Series, sample_points
 from gsp.spectral import Response, gains
 
-_MOST_STEPS = 6000  # T's eigenvectors take memory for its square
-_LEAST_STRIDE = 8  # steps between checks of the error,
-_STRIDE_SHARE = 0.25  # and this share of the steps so far, so that checks cost little in all
+_MOST_STEPS = 6000  # the eigenvectors of T take memory for the square of this
+# The error is checked after this many more steps, plus this share of the steps so far.
+_LEAST_STRIDE, _STRIDE_SHARE = 8, 0.25
 _GRID_ENTRIES = 2**18  # pairs of a grid point and a Ritz value that are held at once
 _COINCIDENT = 1e-16  # a grid point this close to a Ritz value is kept at that distance
 _ROUNDING = 16 * np.finfo(float).eps  # of a difference of gains, which are at most 1
@@ -118,7 +118,7 @@ def _peak_of_h(
         gaps = grid[rows, None] - ritz_values
         terms = residues / np.where(abs(gaps) > _COINCIDENT, gaps, _COINCIDENT)
         h = on_grid[rows] * terms.sum(axis=1, keepdims=True) - terms @ on_ritz_values
-        # Next to a Ritz value the difference quotient is all rounding, and its neighbours serve.
+        # Next to a Ritz value the difference quotient is only rounding noise, so discount it.
         noise = _ROUNDING * abs(terms).sum(axis=1, keepdims=True)
         peak = np.maximum(peak, (abs(h) - noise).max(axis=0))
     return peak

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 from typing import Self
@@ -10,49 +10,22 @@ from typing import Self
 import numpy as np
 
 from gsp._util.checks import check_number, ignoring_underflow
-from gsp._util.typing import Array, Normalization
-from gsp.calculus import Operator, form_of
-from gsp.filters._responses import Named, cutoffs_of, jumps_of
+from gsp._util.typing import Array
+from gsp.filters._banks import Bank
+from gsp.filters._responses import derived, jumps_of, needs_bound, with_bound, without_bound
 from gsp.filters._series import SAMPLES, sample_points
-from gsp.graphs import Graph
-from gsp.spectral import Response, gains, largest_eigenvalue
+from gsp.spectral import Response, gains
 
-_MISSED = 1e-12  # of the largest Σ g²: with less, the inverse would magnify errors a millionfold
-_HEADROOM = 0.1  # of the range of Σ g²: with none, its complement would have a kink at the peak
+_MISSED = 1e-12  # where Σ g² is below this share of its peak, a frequency counts as missed
+_HEADROOM = 0.1  # share of the range of Σ g² added to its peak, so that a complement has no kink
 _TIGHT = 1e-12  # a relative range of Σ g² that is only rounding
-_ZOOMS, _ZOOM_SAMPLES = 2, 500  # they place an extreme to 1e-8, where a smooth Σ g² is flat
-
-
-@ignoring_underflow
-def frame_bounds(
-    graph: Graph | Operator, bank: Iterable[Response], *, normalization: Normalization = "symmetric"
-) -> tuple[float, float]:
-    """Return A and B with A ‖x‖² ≤ ‖apply_bank(x)‖² ≤ B ‖x‖² for every signal.
-
-    They are the extremes of Σ g(λ)² over [0, `spectral_bound`]. The frame is tight if A = B, and
-    can be inverted if A > 0.
-
-    Parameters
-    ----------
-    graph : Graph or Operator
-    bank : sequence of callable
-    normalization : {"symmetric", "none", "random_walk"}
-
-    Examples
-    --------
-    >>> bank = gsp.filters.mexican_hat(4, bound=2)
-    >>> np.array(gsp.filters.frame_bounds(gsp.graphs.path(8), bank))
-    array([0.1094, 0.2476])
-    """
-    bank = check_bank(bank)
-    frame = Frame.of(bank, largest_eigenvalue(graph, form_of(graph, normalization)).upper)
-    return frame.lower, frame.upper
+_ZOOMS, _ZOOM_SAMPLES = 2, 500  # enough to locate an extreme to 1e-8
 
 
 @ignoring_underflow
 def tight_frame(
-    bank: Iterable[Response], *, bound: float, energy: float | None = None
-) -> tuple[Response, ...]:
+    bank: Iterable[Response], *, bound: float | None = None, energy: float | None = None
+) -> Bank:
     """Complete a bank to a tight frame, by adding the response √(energy - Σ g²).
 
     The bands of any signal x then have the squared norm energy · ‖x‖² in all, and no frequency is
@@ -61,50 +34,51 @@ def tight_frame(
     Parameters
     ----------
     bank : sequence of callable
-    bound : float
-        The end of the spectrum: ``gsp.spectral_bound(graph)``.
+    bound : float, optional
+        The end of the spectrum. By default `gsp.spectral_bound` of the graph that it is applied on.
     energy : float, optional
         Both frame bounds of the result: at least the greatest Σ g². By default that, plus a tenth
         of the range of Σ g². The new response is then smooth, and so cheap to apply.
 
     Examples
     --------
-    >>> bank = gsp.filters.tight_frame(gsp.filters.mexican_hat(4, bound=2), bound=2, energy=1)
+    >>> bank = gsp.filters.tight_frame(gsp.filters.mexican_hat(4), bound=2, energy=1)
     >>> len(bank), sum(g([0, 0.7, 2]) ** 2 for g in bank)
     (5, array([1., 1., 1.]))
     """
-    bank = tuple(check_bank(bank))
+    bank = check_bank(bank)
+    if energy is not None:
+        energy = check_number("energy", energy, above=0)
+    if bound is None:
+        # A bank that stretches with the spectrum is tight for every bound if it is for one.
+        stretches = all(map(needs_bound, bank))
+        if stretches and len(tight_frame(bank, bound=1, energy=energy)) == len(bank):
+            return bank
+        return (*bank, complement(bank, None, energy))
     bound = check_number("bound", bound, above=0)
+    bank = tuple(with_bound(g, bound) for g in bank)
     frame = Frame.of(bank, bound)
-    if energy is None:
-        energy = frame.upper + _HEADROOM * (frame.upper - frame.lower)
-    energy = check_number("energy", energy, above=0)
-    if energy < (1 - _TIGHT) * frame.upper:
-        raise ValueError(
-            f"energy must be at least the bank's greatest Σ g², {frame.upper:.12g}; got {energy}."
-        )
+    energy = frame.tight_energy(energy)
     if frame.lower >= (1 - _TIGHT) * energy:
         return bank
     return (*bank, complement(bank, bound, energy))
 
 
-def complement(bank: Sequence[Response], bound: float, energy: float) -> Response:
+def complement(bank: Sequence[Response], bound: float | None, energy: float | None) -> Response:
     """The response that `tight_frame` adds. Pickles call this."""
-    return Named(
-        "complement",
-        partial(_remainder, bank, energy),
-        jumps=sum(map(jumps_of, bank), ()),
-        bound=bound,
-        cutoffs=sum(map(cutoffs_of, bank), ()),
-        recipe=(complement, (bank, bound, energy)),
-    )
+    recipe = complement, (bank, bound, energy)
+    if bound is None:
+        return without_bound("complement", partial(complement, bank, energy=energy), recipe, bank)
+    bank = [with_bound(g, bound) for g in bank]
+    total = Frame.of(bank, bound).tight_energy(energy)
+
+    def remainder(*bands: Array) -> Array:
+        return np.sqrt(np.maximum(total - np.square(bands).sum(axis=0), 0))
+
+    return replace(derived("complement", remainder, bank, recipe), bound=bound)
 
 
-def _remainder(bank: Sequence[Response], energy: float, values: Array) -> Array:
-    return np.sqrt(np.maximum(energy - _energy(bank, values), 0))
-
-
-def check_bank(bank: Iterable[Response]) -> Sequence[Response]:
+def check_bank(bank: Iterable[Response]) -> Bank:
     """Return one or more responses."""
     if not isinstance(bank, Iterable):
         raise TypeError(f"bank must be a sequence of responses, got {bank!r}. Put one in a list.")
@@ -143,22 +117,29 @@ class Frame:
         """Relative errors of margin · ε in all bands, or all duals, move x by at most ε ‖x‖ / 2."""
         return 1 / (2 * math.sqrt(len(self.bank)) * self.condition)
 
+    def tight_energy(self, energy: float | None) -> float:
+        """The constant Σ g² of a tight frame that holds this one: a given one, or the default."""
+        if energy is None:
+            return self.upper + _HEADROOM * (self.upper - self.lower)
+        if energy < (1 - _TIGHT) * self.upper:
+            raise ValueError(
+                f"energy must be at least the bank's greatest Σ g², {self.upper:.12g}; "
+                f"got {energy}."
+            )
+        return energy
+
     def duals(self) -> list[Response]:
         """The responses g / Σ g²."""
         if self.condition == math.inf:
             raise ValueError(
                 f"bank cannot be inverted: it misses the frequencies near λ = {self.weakest:.4g}. "
-                "Add a response there, or build it with bound=gsp.spectral_bound(graph)."
+                "Add a response there, as gsp.filters.tight_frame does."
             )
-        jumps = tuple(jump for g in self.bank for jump in jumps_of(g))
-        cutoffs = tuple(cutoff for g in self.bank for cutoff in cutoffs_of(g))
-        return [
-            Named(f"dual of {g!r}", partial(self._dual, g), jumps, cutoffs=cutoffs)
-            for g in self.bank
-        ]
+        return [derived(f"dual of {g!r}", _dual, [g, *self.bank]) for g in self.bank]
 
-    def _dual(self, response: Response, values: Array) -> Array:
-        return gains(response, values) / _energy(self.bank, values)
+
+def _dual(band: Array, *bands: Array) -> Array:
+    return band / np.square(bands).sum(axis=0)
 
 
 def _extreme(

@@ -1,0 +1,151 @@
+"""Joint filters g(λ, ω). In the cosine basis, each column needs only the graph filter g(·, ω)."""
+
+import inspect
+from collections.abc import Callable
+from functools import partial
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gsp._util.checks import check_number, ignoring_underflow, real_array
+from gsp._util.limits import warn
+from gsp._util.progress import progress
+from gsp._util.typing import Array, Normalization, Signal
+from gsp.calculus import light_nodes, node_measure
+from gsp.filters import Request, aligned, analyse, chosen_normalization, sample_points
+from gsp.graphs import Graph
+from gsp.spectral import Spectrum, eigenpairs, in_dtype, spectral_bound
+from gsp.timevertex._joint_transform import frequencies, from_cosines, to_cosines
+
+JointResponse: TypeAlias = Callable[[Array, Array], ArrayLike]
+
+_SMALL_NODES = 500  # up to here, one product with the eigenvectors is quicker than T filters
+_INTERVALS = 2**12  # of the spectrum, on which the response is sampled to find its peak
+
+
+@ignoring_underflow
+def apply_filter(
+    graph: Graph | Spectrum,
+    x: Signal,
+    response: JointResponse,
+    *,
+    rtol: float = 1e-6,
+    normalization: Normalization | None = None,
+) -> Array:
+    """Scale each joint frequency of a table by g(λ, ω).
+
+    The frequencies are those of `transform`. At each ω this is `gsp.apply_filter` with g(·, ω), so
+    a low-pass filter keeps a constant, and a large graph needs no eigenvectors.
+
+    Parameters
+    ----------
+    graph : Graph or Spectrum
+    x : (n, T) signal
+        An (n,) signal is a single time.
+    response : callable
+        g, a function of two arrays of one shape: eigenvalues λ, and frequencies ω from 0 to below
+        π, in radians a step. A period of P steps is ω = 2π/P.
+    rtol : float
+        ‖error‖ ≤ rtol · max|g| · ‖x‖. Otherwise a `ConvergenceWarning` gives the bound reached.
+    normalization : {"random_walk", "symmetric", "none"}, optional
+        By default the first.
+
+    Returns
+    -------
+    ndarray, with the shape of x
+
+    Examples
+    --------
+    >>> def smooth(values, omega):
+    ...     return 1 / (1 + values + 2 - 2 * np.cos(omega))
+    >>> gsp.timevertex.apply_filter(gsp.graphs.path(2), [[15, 0], [0, 0]], smooth)
+    array([[7., 3.],
+           [3., 2.]])
+    """
+    x = aligned(graph, x)
+    rtol = check_number("rtol", rtol, least=1e-12, most=1)
+    normalization = chosen_normalization(graph, normalization, "random_walk")
+    _check_response(response)
+    if not x.size:
+        return x.copy()
+    columns = to_cosines(x.reshape(len(x), -1).astype(np.float64))
+    omega = frequencies(columns.shape[1])
+    if not isinstance(graph, Spectrum) and _suits_eigenvectors(graph, normalization):
+        graph = eigenpairs(graph, normalization=normalization)
+    if isinstance(graph, Spectrum):
+        gains = _gains(response, graph.values, omega)
+        columns = graph.inverse_transform(gains * graph.transform(columns))
+    else:
+        columns = _filter_each(graph, columns, omega, response, rtol, normalization)
+    filtered = from_cosines(columns)
+    return in_dtype("The filtered signal", filtered, x.dtype).reshape(x.shape)
+
+
+def _check_response(response: JointResponse) -> None:
+    try:
+        inspect.signature(response).bind("λ", "ω")
+    except TypeError:
+        raise TypeError(
+            f"response must be a function of λ and ω, got {type(response).__name__}. One of λ "
+            "alone goes to gsp.apply_filter."
+        ) from None
+    except ValueError:  # a compiled function need not state its arguments
+        pass
+
+
+def _suits_eigenvectors(graph: Graph, normalization: Normalization) -> bool:
+    """Whether a graph is small, and has no node of tiny degree, where eigenvectors cancel."""
+    has_light_nodes = light_nodes(node_measure(graph, normalization)).any()
+    return graph.n_nodes <= _SMALL_NODES and not has_light_nodes
+
+
+def _filter_each(
+    graph: Graph,
+    columns: Array,
+    omega: Array,
+    response: JointResponse,
+    rtol: float,
+    normalization: Normalization,
+) -> Array:
+    """Filter each column with its own response, to a tolerance relative to the peak of all."""
+    points = sample_points(spectral_bound(graph, normalization=normalization), _INTERVALS)
+
+    def gains_at(k: int, values: Array) -> Array:
+        return _gains(response, values, omega[k : k + 1])[:, 0]
+
+    extremes = [(g.min(), g.max()) for g in (gains_at(k, points) for k in range(len(omega)))]
+    allowed = rtol * np.abs(extremes).max()
+    filtered = np.empty(columns.shape)
+    misses: list[str] = []
+    for k, (low, high) in enumerate(progress(extremes, "Frequencies")):
+        if high - low <= allowed:  # the gain does not depend on λ
+            filtered[:, k] = (low + high) / 2 * columns[:, k]
+        else:
+            request = Request(allowed / max(high, -low), report=misses.append)
+            bank = [partial(gains_at, k)]
+            filtered[:, k] = analyse(graph, columns[:, k], bank, request, normalization)[0]
+    if misses:
+        warn(f"At {len(misses):,} of {len(omega):,} frequencies ω, rtol was missed. {misses[0]}")
+    return filtered
+
+
+def _gains(response: JointResponse, values: Array, omega: Array) -> Array:
+    """Evaluate a user's response on the (λ, ω) grid, and check what it returns."""
+    grid = np.meshgrid(values, omega, indexing="ij")
+    with np.errstate(all="ignore"):  # np.where(λ > 0, 1 / λ, 0) is a sound response
+        gains = real_array("response(λ, ω)", response(*grid))
+    shape = len(values), len(omega)
+    if gains.shape not in ((), shape):
+        raise ValueError(
+            f"response must return one gain for each pair of λ and ω, with their shape {shape}, "
+            f"but returned shape {gains.shape}."
+        )
+    gains = np.broadcast_to(gains.astype(float), shape)
+    if not np.isfinite(gains).all():
+        j, k = np.argwhere(~np.isfinite(gains))[0]
+        raise ValueError(
+            f"response must be finite, but is {gains[j, k]} at λ = {values[j]:.6g}, "
+            f"ω = {omega[k]:.6g}."
+        )
+    return gains
