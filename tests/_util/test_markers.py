@@ -10,7 +10,7 @@ QUANTITIES = {
     "rain": (RNG.exponential(2, 2000) * (RNG.random(2000) < 0.1)).round(1),
     "rare counts": RNG.poisson(0.05, 2000).astype(float),
     "humidity": RNG.normal(90, 10, 2000).clip(max=100),
-    "a machine that is on or off": RNG.normal(500, 2, 2000) * (RNG.random(2000) < 0.5),
+    "a machine that is on or off": RNG.normal(50, 0.2, 2000) * (RNG.random(2000) < 0.5),
     "two classes": RNG.choice([-1.0, 1], 2000),
 }
 
