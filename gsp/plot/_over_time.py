@@ -135,7 +135,7 @@ def joint_spectrum(
     x: Signal,
     *,
     ax: Axes | None = None,
-    normalization: Normalization = "symmetric",
+    normalization: Normalization = "random_walk",
     cmap: Any = None,
 ) -> Axes:
     """Plot a table's power over the frequency ω in time and the eigenvalue λ on the graph.
@@ -151,7 +151,7 @@ def joint_spectrum(
     x : (n, times) signal
         At two or more evenly spaced times, without gaps.
     ax : Axes, optional
-    normalization : {"symmetric", "random_walk", "none"}
+    normalization : {"random_walk", "symmetric", "none"}
     cmap : str or Colormap, optional
 
     Returns
