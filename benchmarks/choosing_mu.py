@@ -1,13 +1,14 @@
-"""How near mu="auto" comes to the best μ in hindsight: ``python -m benchmarks.choosing_mu``."""
+"""How near the chosen μ comes to the best in hindsight: ``python -m benchmarks.choosing_mu``."""
 
 import numpy as np
 from scipy.optimize import minimize_scalar
 
 import gsp
 
-DRAWS = 4
-EXPONENTS = (1, 1.5, 2)
-HEADER = '| Signal | Noise | p | Best μ | `"auto"` | Worst draw | σ estimated | `noise` alone |'
+DRAWS = 3
+EXPONENTS = (1, 2)
+SPIKE_SHARE, SPIKE_SIZES = 0.02, (10, 50)  # in deviations of the noise
+HEADER = '| Signal | σ | p | Best μ | `noise=σ` | `"estimate"` | With spikes | And `"huber"` |'
 
 
 def signals():
@@ -22,34 +23,37 @@ def signals():
         yield f"{title}, 24 times", table.graph, table.features[:, times].astype(float), noise
 
 
-def errors(graph, truth, x, noise, p):
-    """Those of the best μ, of "auto" with the noise and without, and of matching the noise."""
+def errors(graph, truth, noise, p, rng):
+    """Those of the columns of the table, for one draw of the noise and of the spikes."""
+    x = truth + rng.normal(0, noise, truth.shape)
+    spikes = noise * rng.uniform(*SPIKE_SIZES, x.shape) * rng.choice([-1, 1], x.shape)
+    spiky = x + spikes * (rng.random(x.shape) < SPIKE_SHARE)
 
     def error(solution):
         return np.sqrt(np.mean((solution.signal - truth) ** 2))
 
-    auto = gsp.denoise(graph, x, p=p, mu="auto", noise=noise)
+    chosen = gsp.denoise(graph, x, p=p, noise=noise)
     best = minimize_scalar(
         lambda log_mu: error(gsp.denoise(graph, x, p=p, mu=np.exp(log_mu))),
-        bounds=np.log(auto.mu) + np.array([-2, 2]),
+        bounds=np.log(np.median(chosen.mu)) + np.array([-2, 2]),
         options={"xatol": 0.05},
     )
-    blind = gsp.denoise(graph, x, p=p, mu="auto")
-    matched = gsp.denoise(graph, x, p=p, noise=noise)
-    return min(best.fun, error(auto)), error(auto), error(blind), error(matched)
+    others = [
+        gsp.denoise(graph, x, p=p, noise="estimate"),
+        gsp.denoise(graph, spiky, p=p, noise=noise),
+        gsp.denoise(graph, spiky, p=p, noise=noise, loss="huber"),
+    ]
+    return best.fun, error(chosen), *map(error, others)
 
 
 def main():
     print(HEADER)
     print("|---|--:|--:|--:|--:|--:|--:|--:|")
     for name, graph, truth, noise in signals():
-        rng = np.random.default_rng(2026)
-        draws = [truth + rng.normal(0, noise, truth.shape) for _ in range(DRAWS)]
         for p in EXPONENTS:
-            table = np.array([errors(graph, truth, x, noise, p) for x in draws])
-            best, auto, blind, matched = table.mean(axis=0)
-            worst = np.max(table[:, 1] / table[:, 0]) - 1
-            cells = f"{best:.3f} | {auto:.3f} | +{100 * worst:.1f} % | {blind:.3f} | {matched:.3f}"
+            rng = np.random.default_rng(2026)
+            means = np.mean([errors(graph, truth, noise, p, rng) for _ in range(DRAWS)], axis=0)
+            cells = " | ".join(f"{mean:.3f}" for mean in means)
             print(f"| {name} | {noise:g} | {p:g} | {cells} |", flush=True)
 
 

@@ -6,13 +6,12 @@ weights are too far apart for one solve, `_multiscale` makes several, each in it
 `_risk` chooses μ, from a `_noise_level` that is given or estimated.
 """
 
-from gsp.regularization._denoising import denoise, inpaint, regularize
+from gsp.regularization._denoising import Solution, denoise, inpaint, regularize
 from gsp.regularization._levels import LevelProblem
 from gsp.regularization._multiscale import solve_by_scales
 from gsp.regularization._newton import LEAST_EPS, polish
 from gsp.regularization._problem import Problem
 from gsp.regularization._smoothing import Hessian, Linearization, line_search, secant_slopes
-from gsp.regularization._solution import Solution
 from gsp.regularization._solver import iterates, solve
 
 __all__ = [

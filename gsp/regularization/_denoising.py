@@ -5,30 +5,80 @@ that is kept exact has an infinite weight there.
 """
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from gsp._util.checks import check_choice, check_number, ignoring_underflow
+from gsp._util.checks import (
+    check_choice,
+    check_no_overflow,
+    check_number,
+    finite_array,
+    ignoring_underflow,
+)
 from gsp._util.limits import check_memory, warn
 from gsp._util.typing import Array, Normalization, Rng, Signal
 from gsp.calculus import check_normalization, check_solver_p
-from gsp.graphs import Graph, as_signal, component_labels, name_nodes, node_index
-from gsp.regularization._discrepancy import match_noise
-from gsp.regularization._noise_level import estimate_noise
+from gsp.graphs import Graph, as_signal, component_labels, counted, name_nodes, node_index
+from gsp.regularization._noise import estimate_noise, find_spikes
+from gsp.regularization._problem import HUBER_THRESHOLD, Outcome, equal_rows
 from gsp.regularization._regularizer import Regularizer
-from gsp.regularization._risk import least_risk
-from gsp.regularization._solution import Solution, assemble
+from gsp.regularization._risk import choose_mu
 
 Mu: TypeAlias = float | Literal["auto"] | Signal
+Noise: TypeAlias = float | Literal["estimate"] | ArrayLike
 Loss: TypeAlias = Literal["squared", "huber"]
-
-THRESHOLD = 1.345
 
 # What Newton's method holds at once, for each channel.
 _BYTES_PER_EDGE = 80
 _BYTES_PER_NODE = 200
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Solution:
+    """A regularised signal, with the proof of how near it is to the best one.
+
+    Attributes
+    ----------
+    signal : ndarray of the shape of x
+    objective : float
+        S_p(F) + μ‖F - X‖², summed over channels if they were treated alone. Like `gap`, it refers
+        to the float64 signal, before any rounding to float32.
+    gap : float
+        The duality gap: no signal has an objective below ``objective - gap``. If every value is
+        known, F is also within √(gap / μ) of the minimiser, in the norm of the second term.
+    mu : float, (n,) or (channels,) ndarray, or None
+        The μ that was given, or the one chosen for each channel that was treated alone. None if
+        the known values were kept exact.
+    n_iter : int
+        The Newton steps, or at p = 1 perhaps the sweeps over the edges, of the slowest channel,
+        summed over the scales of weight that were solved one after another.
+    converged : bool
+        Whether every channel met the tolerance, also at nodes too weakly attached for the gap to
+        see. If not, there was a `ConvergenceWarning`, which names any node in doubt.
+    noise : float, (channels,) ndarray or None
+        The standard deviation of the noise, as given, or as estimated for each channel. None if it
+        was not needed.
+    spikes : ndarray of bool, of the shape of x, or None
+        The values that were left out as spikes. None if `mu` or `loss` was given.
+    """
+
+    signal: Array
+    objective: float
+    gap: float
+    mu: float | Array | None
+    n_iter: int
+    converged: bool
+    noise: float | Array | None = None
+    spikes: Array | None = None
+
+    def __repr__(self) -> str:
+        return (
+            f"Solution(shape {self.signal.shape}, objective {self.objective:.6g}, "
+            f"gap {self.gap:.1e}{'' if self.converged else ', not converged'})"
+        )
 
 
 @ignoring_underflow
@@ -78,9 +128,8 @@ def regularize(
     >>> gsp.regularize(edge, [1, 0], p=1, mu=2).signal
     array([0.75, 0.25])
     """
-    return denoise(
-        graph, x, p=p, mu=_check_mu(mu), coupled=True, rtol=rtol, normalization=normalization
-    )
+    mu = check_number("mu", mu, above=0)
+    return denoise(graph, x, p=p, mu=mu, coupled=True, rtol=rtol, normalization=normalization)
 
 
 @ignoring_underflow
@@ -90,8 +139,8 @@ def denoise(
     *,
     p: float,
     mu: Mu | None = None,
-    noise: float | None = None,
-    loss: Loss = "squared",
+    noise: Noise | None = None,
+    loss: Loss | None = None,
     coupled: bool = False,
     rtol: float = 1e-6,
     normalization: Normalization = "none",
@@ -107,28 +156,29 @@ def denoise(
     x : (n,) or (n, channels) signal
     p : float
         From 1 to 10.
-    mu : "auto", float or (n,) signal
-        A larger μ smooths less. ``"auto"`` chooses one μ for all channels, for the least squared
-        error by Stein's estimate, in about twenty solutions. With one μ for each node, make it
-        proportional to 1/variance. A node with μ = 0 is filled in from its neighbours.
-    noise : float, optional
-        The standard deviation of the noise, for ``mu="auto"`` and Huber's loss. By default it is
-        estimated, and what is rough in the signal itself may then be taken for noise.
-
-        Given without `mu`, under the squared loss, it makes the root mean square of f - x equal to
-        `noise`, to 0.1 %. That smooths too much: prefer ``mu="auto"``. If x varies by less than
-        `noise`, the result is flat, with μ = 0 and a warning.
-    loss : {"squared", "huber"}
-        For spikes, Huber's loss counts a misfit r beyond δ = 1.345 noise as 2δ|r| - δ², not r².
+    mu : float, (n,) signal, (channels,) array or "auto", optional
+        A larger μ smooths less. By default, or with ``"auto"``, each channel gets the μ with the
+        least squared error by Stein's estimate. That needs `noise`, and costs about twenty solves.
+        With one μ for each node, make it proportional to 1/variance. A node with μ = 0 is filled
+        in from its neighbours. If x is square, an array is read as one μ for each node.
+    noise : float, (channels,) array or "estimate", optional
+        The standard deviation of the noise. An estimate is only safe if the true signal is smooth:
+        whatever is rough in it is taken for noise, and removed.
+    loss : {"squared", "huber"}, optional
+        By default the loss is the square, but when μ is chosen, spikes are left out and filled in
+        from their neighbours. A spike is a single value that stands out far more than the rest of
+        the signal ever jumps. ``"squared"`` keeps every value. ``"huber"`` counts any misfit r
+        beyond δ = 1.345 noise as 2δ|r| - δ², and estimates the noise if only `mu` is given.
     coupled : bool
         Measure a difference by its norm over the channels, so that they jump at the same edges.
-        By default each channel is treated alone.
+        By default each channel is treated alone. Coupled channels whose noise differs are first
+        scaled to the noise of the noisiest, and μ and the objective refer to those units.
     rtol : float
         The duality gap to reach, relative to the objective of each channel.
     normalization : {"none", "symmetric", "random_walk"}
         Under "symmetric" the smoothest signal is √degree, and not a constant.
     rng : int or Generator
-        For the probes of ``mu="auto"``.
+        For the random probes by which μ is chosen.
 
     Returns
     -------
@@ -141,20 +191,15 @@ def denoise(
     array([0.1667, 0.1667, 0.1667, 2.8333, 2.8333, 2.8333])
     >>> step = np.repeat([0.0, 1.0], 200)
     >>> noisy = step + np.random.default_rng(0).normal(0, 0.1, 400)
-    >>> solution = gsp.denoise(gsp.graphs.path(400), noisy, p=1, mu="auto")
-    >>> round(solution.noise, 1), bool(np.std(solution.signal - step) < 0.03)
-    (0.1, True)
+    >>> noisy[100] = 9
+    >>> solution = gsp.denoise(gsp.graphs.path(400), noisy, p=1, noise=0.1)
+    >>> np.flatnonzero(solution.spikes), bool(np.std(solution.signal - step) < 0.03)
+    (array([100]), True)
     """
     x = as_signal(graph, x)
-    if mu is None and noise is None:
-        raise TypeError('Give either mu or noise. To have both chosen, pass mu="auto".')
-    regularizer = _regularizer(graph, p, normalization)
-    rtol = _check_rtol(rtol)
-    if mu is None and loss == "squared":
-        noise = check_number("noise", noise, above=0)
-        mu, outcomes = match_noise(regularizer, _groups(graph, x, coupled), noise, rtol)
-        return assemble(graph, x, outcomes, mu, rtol, noise)
-    return _restore(regularizer, x, "auto" if mu is None else mu, noise, loss, coupled, rtol, rng)
+    return _solve(
+        graph, x, p, "auto" if mu is None else mu, noise, loss, coupled, rtol, normalization, rng
+    )
 
 
 @ignoring_underflow
@@ -164,8 +209,8 @@ def inpaint(
     *,
     p: float,
     mu: Mu | None = None,
-    noise: float | None = None,
-    loss: Loss = "squared",
+    noise: Noise | None = None,
+    loss: Loss | None = None,
     coupled: bool = False,
     rtol: float = 1e-6,
     normalization: Normalization = "none",
@@ -188,9 +233,9 @@ def inpaint(
         names its node.
     p : float
         From 1 to 10.
-    mu : "auto", float or (n,) signal, optional
+    mu : float, (n,) signal, (channels,) array or "auto", optional
         Denoise the known values too, as `denoise` does. By default they are kept exact, unless
-        `noise` or `loss` is given, and μ is then ``"auto"``.
+        `noise` is given.
     noise, loss, coupled, rtol, normalization, rng
         As for `denoise`.
 
@@ -205,66 +250,108 @@ def inpaint(
     array([3., 5., 7., 9.])
     """
     x = as_signal(graph, x, allow_nan=True)
-    regularizer = _regularizer(graph, p, normalization)
-    rtol = _check_rtol(rtol)
-    if mu is None and (noise is not None or loss != "squared"):
+    if mu is None and (noise is not None or loss == "huber"):
         mu = "auto"
-    return _restore(regularizer, x, mu, noise, loss, coupled, rtol, rng)
+    return _solve(graph, x, p, mu, noise, loss, coupled, rtol, normalization, rng)
 
 
-def _restore(
-    regularizer: Regularizer,
+def _solve(
+    graph: Graph,
     x: Array,
+    p: float,
     mu: Mu | None,
-    noise: float | None,
-    loss: Loss,
+    noise: Noise | None,
+    loss: Loss | None,
     coupled: bool,
     rtol: float,
+    normalization: Normalization,
     rng: Rng,
 ) -> Solution:
-    """Choose what was left open, and solve. Without mu the known values are kept exact."""
-    graph = regularizer.graph
-    is_huber = check_choice("loss", loss, get_args(Loss)) == "huber"
-    is_auto = isinstance(mu, str) and check_choice("mu", mu, ["auto"]) == "auto"
-    if noise is not None:
-        if not (is_auto or is_huber):
-            raise TypeError('Give either mu or noise, unless mu="auto" or loss="huber".')
-        noise = check_number("noise", noise, above=0)
-    given = None if mu is None or is_auto else _checked_weights(graph, mu)
-    if isinstance(given, np.ndarray):
-        x = np.where(given == 0, np.nan, x.T).T
-    if x.size and np.isnan(x).all():
-        raise ValueError("x has no known value: every entry is NaN, or has mu = 0.")
-    stranded = _stranded(graph, x)
-    groups = _groups(graph, np.where(stranded, 0, x), coupled)
+    """Check the options, choose what was left open, and solve."""
+    regularizer = Regularizer(graph, check_normalization(normalization), check_solver_p(p))
+    rtol = check_number("rtol", rtol, above=0, most=1)
+    is_huber = loss is not None and check_choice("loss", loss, get_args(Loss)) == "huber"
+    is_chosen = isinstance(mu, str) and check_choice("mu", mu, ["auto"]) == "auto"
+    channels = np.array(np.column_stack([x]).T, np.float64, order="C")
+    width = max(len(channels), 1) if coupled else 1  # the channels of one problem
+    size = width * (_BYTES_PER_EDGE * graph.n_edges + _BYTES_PER_NODE * graph.n_nodes)
+    check_memory(size, f"{width:,} coupled channels", "Use denoise, which treats each alone.")
+    level = _checked_noise(noise, len(channels), is_chosen, is_huber)
+    given = None if mu is None or is_chosen else _checked_mu(graph, mu, len(channels) // width)
+    if not x.size:
+        return Solution(x.copy(), 0.0, 0.0, given, 0, True)
 
-    if x.size and (is_auto or is_huber):
-        rng = np.random.default_rng(rng)
-        if noise is None:
-            channels = np.column_stack([x]).T.astype(np.float64)
-            noise = estimate_noise(graph, channels, regularizer.normalization, rng)
-        if noise == 0:
-            warn(
-                "Most values of x equal the mean of their neighbours, so no noise was found to "
-                "choose mu or Huber's threshold by. Give noise.",
-                UserWarning,
-            )
-        else:
-            if is_huber:
-                regularizer = replace(regularizer, threshold=THRESHOLD * noise)
-            if is_auto:
-                given = least_risk(regularizer, groups, noise, rng)
+    # μ is a factor for each problem, times one for each node. Infinity keeps the values exact.
+    by_problem = np.ones(len(channels) // width)
+    by_node: Array | float = 1.0
+    if isinstance(given, np.ndarray) and len(given) == graph.n_nodes:
+        channels[:, given == 0] = np.nan
+        by_node = np.where(given > 0, given, given.max())  # any weight will do at an unknown value
+    else:
+        by_problem *= math.inf if given is None else given
+    unreached = _unreached(graph, channels)
 
-    outcomes = regularizer.minimise_each(groups, _positive(given), rtol)
-    solution = assemble(graph, x, outcomes, given, rtol, noise)
-    solution.signal[stranded] = np.nan
-    return solution
+    rng = np.random.default_rng(rng)
+    if level is None and (is_chosen or is_huber):
+        level = _estimated_noise(regularizer, channels, rng)
+        level = level if x.ndim == 2 else float(level[0])
+    deviations = np.zeros(len(channels)) + (0 if level is None else level)
+    spikes = None
+    if is_chosen and loss is None:
+        spikes = find_spikes(graph, channels, regularizer.normalization, deviations)
+        channels[spikes] = np.nan
+        spikes = spikes.T.reshape(x.shape)
+    channels[unreached] = 0
+
+    # Coupled channels share a μ, so they are scaled to the same noise.
+    problem_noise = deviations.reshape(-1, width).max(axis=1)
+    scales = np.ones(len(channels))
+    np.divide(deviations, problem_noise.repeat(width), out=scales, where=deviations > 0)
+    channels /= scales[:, None]
+    problems = channels.reshape(-1, width, graph.n_nodes)
+    if is_chosen and problem_noise.any():
+        by_problem = choose_mu(regularizer, problems, problem_noise, is_huber, rng)
+        given = by_problem if x.ndim == 2 and not coupled else float(by_problem[0])
+
+    thresholds = np.where(is_huber & (problem_noise > 0), HUBER_THRESHOLD * problem_noise, np.inf)
+    outcomes = _minimise(regularizer, problems, by_problem, by_node, thresholds, rtol)
+    rows = np.concatenate([outcome.signal for outcome in outcomes]) * scales[:, None]
+    signal = check_no_overflow("The solution", rows.T.astype(x.dtype, order="C"))
+    signal[unreached.T] = np.nan
+    objective = sum(outcome.objective for outcome in outcomes)
+    check_no_overflow("The objective", np.array(objective))
+    gap = sum(outcome.gap for outcome in outcomes)
+    n_iter = max(outcome.n_iter for outcome in outcomes)
+    converged = _check_convergence(graph, outcomes, rtol)
+    return Solution(
+        signal.reshape(x.shape), objective, gap, given, n_iter, converged, level, spikes
+    )
 
 
-def _checked_weights(graph: Graph, mu: Any) -> Array | float:
-    """One positive number, or one for each node that is at least zero."""
+def _minimise(
+    regularizer: Regularizer,
+    problems: Array,
+    by_problem: Array,
+    by_node: Array | float,
+    thresholds: Array,
+    rtol: float,
+) -> list[Outcome]:
+    """Solve those problems together that have the same μ and loss, so that they can share work."""
+    outcomes: dict[int, Outcome] = {}
+    for group in equal_rows(np.column_stack([by_problem, thresholds])):
+        if thresholds[group[0]] != regularizer.threshold:
+            regularizer = replace(regularizer, threshold=thresholds[group[0]])
+        found = regularizer.minimise_each(problems[group], by_problem[group[0]] * by_node, rtol)
+        outcomes.update(zip(group, found, strict=True))
+    return [outcomes[number] for number in range(len(problems))]
+
+
+def _checked_mu(graph: Graph, mu: Any, n_problems: int) -> Array | float:
+    """One positive number, one for each problem, or one for each node that may also be zero."""
     if np.isscalar(mu) or getattr(mu, "ndim", 1) == 0:
-        return _check_mu(mu)
+        return check_number("mu", mu, above=0)
+    if isinstance(mu, np.ndarray | list | tuple) and len(mu) == n_problems != graph.n_nodes:
+        return _positive_by_channel("mu", mu, n_problems)
     weights = as_signal(graph, mu, "mu").astype(np.float64)
     if weights.ndim != 1:
         raise ValueError(f"mu must be a number, or one for each node; got shape {weights.shape}.")
@@ -273,53 +360,85 @@ def _checked_weights(graph: Graph, mu: Any) -> Array | float:
     return weights
 
 
-def _positive(mu: Array | float | None) -> Array | float:
-    """μ as the solver takes it. Where it was zero the value is unknown, and any weight will do."""
-    if isinstance(mu, np.ndarray):
-        return np.where(mu > 0, mu, mu.max(initial=0))
-    return math.inf if mu is None else mu
+def _checked_noise(
+    noise: Any, n_channels: int, is_chosen: bool, is_huber: bool
+) -> Array | float | None:
+    """The deviation that was given, or None if it is to be estimated or is not needed."""
+    if noise is None and is_chosen:
+        raise TypeError(
+            "Give either mu or noise, the standard deviation of the noise. If the true signal is "
+            'smooth, so that everything rough in x is noise, you can pass noise="estimate".'
+        )
+    if noise is not None and not (is_chosen or is_huber):
+        raise TypeError('Give either mu or noise. Only loss="huber" can use both.')
+    if isinstance(noise, str) and noise != "estimate":
+        raise ValueError(f'noise must be a number, one for each channel, or "estimate": {noise!r}.')
+    if noise is None or isinstance(noise, str):
+        return None
+    if np.ndim(noise):
+        return _positive_by_channel("noise", noise, n_channels)
+    return check_number("noise", noise, above=0)
 
 
-def _stranded(graph: Graph, x: Array) -> Array:
-    """Mark, with a warning, the values in components that hold no known one."""
-    known = ~np.isnan(np.column_stack([x]))
-    if known.all():
-        return np.zeros(x.shape, bool)
-    labels = component_labels(graph)
-    rows, channels = known.nonzero()
-    reached = np.zeros((labels.max() + 1, known.shape[1]), bool)  # by component and channel
-    reached[labels[rows], channels] = True
-    stranded = (~reached).take(labels, axis=0)
-    if stranded.any():
-        affected = np.flatnonzero(stranded.any(axis=0)).tolist()
-        where = "" if len(affected) == known.shape[1] else f" in channel {name_nodes(affected)}"
+def _positive_by_channel(name: str, values: Any, n_channels: int) -> Array:
+    array = finite_array(name, values).astype(np.float64)
+    if array.shape != (n_channels,):
+        raise ValueError(
+            f"x has {counted(n_channels, 'channel')}, but {name} has shape {array.shape}."
+        )
+    if (array <= 0).any():
+        raise ValueError(f"{name} must be positive, but is not in channel {array.argmin()}.")
+    return array
+
+
+def _estimated_noise(regularizer: Regularizer, channels: Array, rng: np.random.Generator) -> Array:
+    deviations = estimate_noise(regularizer.graph, channels, regularizer.normalization, rng)
+    if not deviations.all():
         warn(
-            f"No known value reaches {node_index(graph).name(stranded.max(axis=1))}{where}, so "
-            "there is no result there. Give a value in each connected component.",
+            f"Most values of x equal the mean of their neighbours{_in_channels(deviations == 0)}, "
+            "so no noise was found there. If there is some, give its deviation as noise.",
             UserWarning,
         )
-    return stranded.reshape(x.shape)
+    return deviations
 
 
-def _check_mu(mu: float) -> float:
-    return check_number("mu", mu, above=0)
+def _unreached(graph: Graph, channels: Array) -> Array:
+    """Mark, with a warning, the values in components that hold no known one."""
+    known = ~np.isnan(channels)
+    if not known.any():
+        raise ValueError("x has no known value: every entry is NaN, or has mu = 0.")
+    if known.all():
+        return ~known
+    labels = component_labels(graph)
+    rows, nodes = known.nonzero()
+    reached = np.zeros((len(known), labels.max() + 1), bool)  # by channel and component
+    reached[rows, labels[nodes]] = True
+    unreached = (~reached).take(labels, axis=1)
+    if unreached.any():
+        warn(
+            f"No known value reaches {node_index(graph).name(unreached.any(axis=0))}"
+            f"{_in_channels(unreached.any(axis=1))}, so there is no result there. Give a value in "
+            "each connected component.",
+            UserWarning,
+        )
+    return unreached
 
 
-def _check_rtol(rtol: float) -> float:
-    return check_number("rtol", rtol, above=0, most=1)
+def _in_channels(affected: Array) -> str:
+    return "" if affected.all() else f" in channel {name_nodes(np.flatnonzero(affected).tolist())}"
 
 
-def _regularizer(graph: Graph, p: float, normalization: Normalization) -> Regularizer:
-    p = check_solver_p(p)
-    return Regularizer(graph, check_normalization(normalization), p)
-
-
-def _groups(graph: Graph, x: Array, coupled: bool) -> Array:
-    """The independent problems, in an array of shape (problems, channels, nodes)."""
-    if not x.size:
-        return np.empty((0, 1, len(x)))
-    channels = math.prod(x.shape[1:]) if coupled else 1
-    size = channels * (_BYTES_PER_EDGE * graph.n_edges + _BYTES_PER_NODE * len(x))
-    check_memory(size, f"{channels:,} coupled channels", "Use denoise, which treats each alone.")
-    rows = np.ascontiguousarray(np.column_stack([x]).T, np.float64)
-    return rows[None] if coupled else rows[:, None]
+def _check_convergence(graph: Graph, outcomes: list[Outcome], rtol: float) -> bool:
+    """Whether every problem met the tolerance. If not, warn with the figure reached."""
+    failed = [outcome for outcome in outcomes if not outcome.meets(rtol)]
+    if not failed:
+        return True
+    shortfall = f"The relative duality gap is {max(each.relative_gap for each in failed):.1e}"
+    doubtful = [outcome.doubtful for outcome in failed if outcome.doubtful is not None]
+    if doubtful:
+        nodes = node_index(graph).name(np.any(doubtful, axis=0))
+        shortfall += f", and the solution has not settled at {nodes}"
+    warn(
+        f"{shortfall}, which misses rtol={rtol:g}. Raise rtol, or narrow the range of the weights."
+    )
+    return False

@@ -21,6 +21,7 @@ import numpy as np
 from gsp._util.typing import Array
 from gsp.calculus import Edges, conjugate, dots
 
+HUBER_THRESHOLD = 1.345  # in deviations of the noise: Gaussian noise then loses 5 % of efficiency
 LEAST_OBJECTIVE = 1e-250  # below it, the squares in a gap may have underflowed
 
 _NO_STEPS = np.zeros((1, 1))

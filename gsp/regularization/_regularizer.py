@@ -86,22 +86,18 @@ class Regularizer:
         """The logarithm of S_p over that of the problem with signal and capacities of size 1."""
         return self.p * (math.log(unit) + math.log(self.edges.scale))
 
-    def balancing_log_mu(self, noise: float) -> float:
-        """The log μ at which a typical node's two terms balance, if it is off by the noise."""
+    def balancing_log_mu(self) -> float:
+        """The log μ at which a typical node's two terms are equal, if its value is off by 1."""
         edges = self.edges
         capacities = edges.at_nodes(edges.capacity, edges.capacity) / self.measure
         typical = np.median(capacities[capacities > 0]) if capacities.any() else 1.0
-        return math.log(typical) + self.log_size(noise) - 2 * math.log(noise)
+        return math.log(typical) + self.log_size(1)
 
-    def minimise(self, x: Array, mu: Array | float, rtol: float) -> Outcome:
-        """Minimise S_p(f) + Σ mu (f - x)² over known values, or that with Huber's loss.
+    def minimise_each(self, signals: Array, mu: Array | float, rtol: float) -> list[Outcome]:
+        """For each signal, minimise S_p(f) + Σ mu (f - x)², or that with Huber's loss.
 
         `mu` is positive, and one number or one for each node. Infinity keeps the values exact.
         """
-        return self.minimise_each(x[None], mu, rtol)[0]
-
-    def minimise_each(self, signals: Array, mu: Array | float, rtol: float) -> list[Outcome]:
-        """`minimise` for each of several signals."""
         direct = self._minimise_directly(signals, mu, rtol)
         pairs = progress(list(zip(signals, direct, strict=True)), "Channels")
         return [outcome or self._minimise_by_iteration(x, mu, rtol) for x, outcome in pairs]

@@ -1,72 +1,88 @@
-"""The choice of μ that makes the squared error least, by Stein's unbiased estimate of the risk.
+"""The choice of μ that minimises the squared error, by Stein's unbiased estimate of the risk.
 
 If x is the truth plus white Gaussian noise of deviation σ, then for any estimate f(x),
 
     ‖f - x‖² + 2σ² Σ_i ∂f_i/∂x_i
 
-has the mean of the squared error, plus a constant (Stein, 1981). The sum of derivatives is that of
-⟨z, f(x + εz) - f(x)⟩ / ε, for random signs z (Ramani, Blu and Unser, 2008). So each μ that is tried
-costs two solutions, at any p.
-
-A spike has no such noise. There the error is measured from the median of its neighbourhood instead.
+has the mean of the squared error, plus a constant (Stein, 1981). The sum of derivatives is the mean
+of ⟨z, f(x + εz) - f(x)⟩ / ε, for random signs z (Ramani, Blu and Unser, 2008). So each μ that is
+tried costs two solutions, at any p. The search works in units of the noise, where σ = 1.
 """
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 
+from gsp._util.progress import progress
 from gsp._util.typing import Array
-from gsp.regularization._noise_level import evenly_spread, spike_free
+from gsp.regularization._noise import evenly_spread, similar_channels, without_outliers
+from gsp.regularization._problem import HUBER_THRESHOLD
 from gsp.regularization._regularizer import Regularizer
 
-_NUDGE = 0.4  # ε over σ: far above the solver's error, and enough to smooth the kinks at p = 1
+_NUDGE = 0.4  # ε: far above the solver's error, and enough to smooth the kinks at p = 1
+_LEAST_NOISE = 1e-15  # relative to the signal
 _SEARCH_RTOL = 1e-6
-_ENOUGH_VALUES = 20_000  # the risk of so many is known to about 1 %, so other channels can wait
-_LEAST_SIGNALS = 8  # but a few of them should have a say
+_ENOUGH_ALONE = 1000  # values; the risk of fewer is so noisy that similar signals share a μ
+_ENOUGH_TOGETHER = 20_000  # values, whose risk is known to about 1 %
 _ENOUGH_SIGNS, _MOST_PROBES = 8000, 12  # a small problem is probed several times
+
 _STRIDE = math.log(3)
 _MOST_STRIDES = 25
-_LEVEL = 1e-4  # a change in the risk, over σ² a value, that is not worth another stride
+_LEVEL = 1e-4  # a change in the mean risk that is not worth another stride
 _LOG_MU_TOLERANCE = 0.15  # the risk is flat near its minimum, so this costs under 1 %
 
 
-def least_risk(
-    regularizer: Regularizer, signals: Array, noise: float, rng: np.random.Generator
-) -> float:
-    """The best μ for signals of shape (problems, channels, nodes), with NaN for gaps."""
-    most = max(_ENOUGH_VALUES // signals[0].size, _LEAST_SIGNALS)
-    signals = evenly_spread(signals, most)
-    n_known = max(int(np.count_nonzero(~np.isnan(signals))), 1)
-    n_probes = min(math.ceil(_ENOUGH_SIGNS / n_known), _MOST_PROBES)
-    probes = rng.choice([-1.0, 1.0], (len(signals), n_probes, *signals.shape[1:]))
+def choose_mu(
+    regularizer: Regularizer, signals: Array, noise: Array, is_huber: bool, rng: np.random.Generator
+) -> Array:
+    """The best μ for each of some (problems, channels, nodes) signals, with NaN for gaps.
+
+    `noise` has the deviation of each. Where it is zero, μ is infinite.
+    """
+    if is_huber:
+        regularizer = replace(regularizer, threshold=HUBER_THRESHOLD)
+    noisy = np.flatnonzero(noise)
+    signals = signals[noisy] / noise[noisy, None, None]
+    if np.nanmax(abs(signals)) * _LEAST_NOISE > 1:
+        raise ValueError("noise is so small that it is lost in the rounding of x.")
+    size = signals[0].size
+    pools = [[number] for number in range(len(signals))]
+    if size < _ENOUGH_ALONE:
+        spreads = np.array([np.nanstd(regularizer.split(x)[1]) for x in signals])
+        pools = similar_channels(spreads, size)
+
+    mu = np.full(len(noise), np.inf)
+    for pool in progress(pools, "Choosing mu"):
+        sample = evenly_spread(np.array(pool), max(_ENOUGH_TOGETHER // size, 1))
+        unit_mu = _least_risk(regularizer, signals[sample], rng)
+        mu[noisy[pool]] = unit_mu * noise[noisy[pool]] ** (regularizer.p - 2)
+    return mu
+
+
+def _least_risk(regularizer: Regularizer, signals: Array, rng: np.random.Generator) -> float:
+    """The best μ that some signals can share."""
     references = signals
     if regularizer.threshold < math.inf:
+        # An outlier says nothing about the truth, so the median of its neighbours stands in.
         graph, normalization = regularizer.graph, regularizer.normalization
-        references = np.array(
-            [[spike_free(graph, x, normalization, noise) for x in group] for group in signals]
-        )
+        references = np.array([without_outliers(graph, x, normalization) for x in signals])
+    is_gaussian = references == signals
+    n_probes = min(math.ceil(_ENOUGH_SIGNS / np.sum(~np.isnan(signals))), _MOST_PROBES)
+    probes = rng.choice([-1.0, 1.0], (n_probes, *signals.shape))
+    inputs = np.concatenate([signals, *(signals + _NUDGE * probes)])
 
     @cache
     def mean_risk(log_mu: float) -> float:
-        parts = zip(signals, references, probes, strict=True)
-        return sum(_risk(regularizer, math.exp(log_mu), noise, *part) for part in parts) / n_known
+        outcomes = regularizer.minimise_each(inputs, math.exp(log_mu), _SEARCH_RTOL)
+        solutions = np.reshape([outcome.signal for outcome in outcomes], (-1, *signals.shape))
+        f, nudged = solutions[0], solutions[1:]
+        derivatives = np.mean(probes * (nudged - f), axis=0) / _NUDGE
+        return float(np.nanmean((f - references) ** 2 + 2 * derivatives * is_gaussian))
 
-    return math.exp(_minimum(mean_risk, regularizer.balancing_log_mu(noise)))
-
-
-def _risk(
-    regularizer: Regularizer, mu: float, noise: float, x: Array, reference: Array, probes: Array
-) -> float:
-    """Stein's estimate for one problem, over σ²."""
-    f = regularizer.minimise(x, mu, _SEARCH_RTOL).signal
-    is_gaussian = reference == x
-    sensitivity = 0.0
-    for probe in probes:
-        nudged = regularizer.minimise(x + _NUDGE * noise * probe, mu, _SEARCH_RTOL).signal
-        sensitivity += np.sum((probe * (nudged - f))[is_gaussian]) / (_NUDGE * noise * len(probes))
-    return float(np.nansum(((f - reference) / noise) ** 2) + 2 * sensitivity)
+    return math.exp(_minimum(mean_risk, regularizer.balancing_log_mu()))
 
 
 def _minimum(risk: Callable[[float], float], start: float) -> float:

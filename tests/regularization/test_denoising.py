@@ -171,22 +171,14 @@ def test_larger_graphs_reach_the_gap(kind, p, rng):
         assert solution.gap <= 1e-6 * solution.objective
 
 
-@pytest.mark.parametrize("p", [1, 2, 4])
-@pytest.mark.parametrize("channels", [(), (3,)])
-def test_mu_is_chosen_to_match_the_noise(p, channels, rng):
-    clean = np.multiply.outer(np.arange(200) >= 100, np.ones(channels))
-    x = clean + rng.normal(0, 0.1, clean.shape)
-    solution = gsp.denoise(path(200), x, p=p, noise=0.1)
-    assert np.sqrt(np.mean((solution.signal - x) ** 2)) == pytest.approx(0.1, rel=1e-3)
-    assert_close(gsp.denoise(path(200), x, p=p, mu=solution.mu).signal, solution.signal, 0)
-    if p == 1:
-        assert np.sqrt(np.mean((solution.signal - clean) ** 2)) < 0.05
+@pytest.mark.parametrize("p", [1, 2])
+def test_noise_that_explains_everything_leaves_nearly_the_mean(p):
+    assert_close(gsp.denoise(path(3), [1, 2, 3], p=p, noise=10).signal, [2, 2, 2], 0.02)
 
 
-def test_noise_that_explains_everything_leaves_the_mean():
-    with pytest.warns(UserWarning, match="varies by only 0.816"):
-        solution = gsp.denoise(path(3), [1, 2, 3], p=1, noise=1)
-    assert (solution.signal.tolist(), solution.mu) == ([2, 2, 2], 0)
+@pytest.mark.parametrize("p", [1, 2])
+def test_noise_far_below_the_signal_changes_nothing(p):
+    assert_close(gsp.denoise(path(3), [1, 2, 4], p=p, noise=1e-9).signal, [1, 2, 4], 1e-8)
 
 
 @pytest.mark.slow

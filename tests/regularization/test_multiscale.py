@@ -177,11 +177,11 @@ def test_the_outliers_of_a_gaussian_cloud(p, normalization, rng):
 
 
 @pytest.mark.parametrize("p", [1, 2])
-def test_the_noise_is_matched_on_a_graph_with_outliers(p, normalization, rng):
+def test_mu_is_chosen_on_a_graph_with_outliers(p, normalization, rng):
     graph = path_with(triangle(10) | {(8, 10): 1e-50, (2, 13): 1e-30})
     x = rng.normal(size=14)
     solution = gsp.denoise(graph, x, p=p, noise=0.3, normalization=normalization)
-    assert np.sqrt(np.mean((solution.signal - x) ** 2)) == pytest.approx(0.3, rel=1e-3)
+    assert 0 < np.sqrt(np.mean((solution.signal - x) ** 2)) < 0.3
     assert_minimiser(graph, x, solution, p, solution.mu, normalization, cluster_sets(graph))
 
 
