@@ -9,6 +9,8 @@ import sys
 from collections.abc import Iterable
 from typing import Any
 
+from gsp._util.display import shorten_signatures
+
 # The private modules of format 1, under the public module that now offers their pickled names.
 _MOVED = {
     "gsp": """
@@ -39,10 +41,14 @@ _MOVED = {
 
 
 def publish(public: str, names: Iterable[str]) -> None:
-    """Make a public module the home of these names, and of those that moved out from under it."""
+    """Make a public module the home of these names, and of those that moved out from under it.
+
+    They also get the short signatures that ``help()`` shows.
+    """
     module = sys.modules[public]
     for name in names:
         _claim(getattr(module, name), public)
+        shorten_signatures(getattr(module, name))
     for former in _MOVED.get(public, "").split():
         sys.modules.setdefault(f"gsp.{former}", module)
 

@@ -11,7 +11,6 @@ from matplotlib.image import imread
 
 import gsp
 from gsp.cli import main
-from gsp.cli._analyze import _analysis as analysis
 
 EDGES = "from;to;weight\n=a;007;1,5\n007;NA;2\nNA;$x^;1\n$x^;=a;0,5\nNA;e;3\ny;z;1\n"
 SIGNAL = "node,$t^\ne,5\n=a,1\n007,\nNA,3\n$x^,0\n"
@@ -78,15 +77,58 @@ def test_rows_keep_their_ids_when_a_component_is_renumbered(analyze):
     assert table["gradient_norm"][[1, 2]].tolist() == pytest.approx([1, 5], rel=1e-6)
 
 
-def test_a_large_graph_gets_less_and_says_so(analyze, monkeypatch):
-    monkeypatch.setattr(analysis, "_FULL_SPECTRUM_NODES", 10)
-    monkeypatch.setattr(analysis, "_DEFAULT_P_PAIRS", {10: 2})
+@pytest.mark.slow
+def test_a_graph_of_many_edges_gets_its_p_eigenpair():
+    graph = gsp.Graph.from_points(np.random.default_rng(0).random((1500, 2)) * [3, 1], k=70)
+    assert graph.n_edges > 50_000
+    found = gsp.analysis.analyze(graph).p_spectrum
+    u = found.vectors[:, 1]
+    expected = found.values[1] * np.sign(u) * abs(u) ** 0.5
+    np.testing.assert_allclose(gsp.p_laplacian(graph, u, p=1.5), expected, atol=1e-6)
+
+
+def contents(folder="."):
+    return {file: file.read_bytes() for file in Path(folder).rglob("*") if file.is_file()}
+
+
+@pytest.mark.parametrize("name", ["nodes.csv", "summary.txt", "summary.json", "signal.png"])
+@pytest.mark.parametrize("text", ["mine", "[1]", '{"source": "edges.csv"}'])
+def test_a_users_own_file_is_never_overwritten(name, text, capsys):
+    Path(name).write_text(text)
+    before = contents()
+    assert main(["analyze", "edges.csv", "--out", "."]) == 2
+    assert f"would overwrite {name}" in capsys.readouterr().err
+    assert contents() == before
+
+
+def test_only_unchanged_results_for_the_same_graph_are_replaced(analyze, capsys):
+    quick = ["-k", "0", "--no-figures"]
+    for year in (2023, 2024):
+        Path(f"roads.{year}.csv").write_text(EDGES)
+        assert main(["analyze", f"roads.{year}.csv", *quick]) == 0
+        assert Path(f"roads.{year}-analysis/nodes.csv").exists()
+    capsys.readouterr()
+
     Path("out").mkdir()
-    Path("out/p_eigenvectors.png").write_text("from an earlier run")
-    summary = analyze("karate")
-    assert (len(summary["eigenvalues"]), summary["p_eigenvalues"]) == (7, [])
-    assert "skipped" in summary["notes"][0]
-    assert not Path("out/p_eigenvectors.png").exists()
+    Path("out/signal.png").write_text("mine")
+    analyze("roads.2023.csv", "-k", "0")
+    assert analyze("./roads.2023.csv", "-k", "0", "-p", "3")["p"] == 3
+    assert main(["analyze", "roads.2024.csv", *quick, "--out", "out"]) == 2
+    Path("out/nodes.csv").write_text("with my remarks")
+    before = contents("out")
+    assert main(["analyze", "roads.2023.csv", *quick, "--out", "out"]) == 2
+    assert contents("out") == before
+    assert Path("out/signal.png").read_text() == "mine"
+
+
+@pytest.mark.slow
+def test_python_saves_the_same_and_removes_its_stale_figures(analyze):
+    found = gsp.analysis.analyze(gsp.datasets.load("karate"), k=2, name="karate")
+    assert len(found.save("out")["files"]) == 7
+    assert analyze("karate", "-k", "2").items() >= found.summary().items()
+    assert sorted(map(str, contents("out"))) == [
+        f"out/{name}" for name in ("nodes.csv", "summary.json", "summary.txt")
+    ]
 
 
 @pytest.mark.parametrize("p", ["1", "2"])

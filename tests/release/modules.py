@@ -2,6 +2,7 @@
 
 MODULES = [
     "gsp",
+    "gsp.analysis",
     "gsp.calculus",
     "gsp.cli",
     "gsp.clustering",

@@ -1,4 +1,4 @@
-"""The flags of ``gsp demo``, and what it prints."""
+"""``gsp demo``: a tour of the toolkit."""
 
 import argparse
 from pathlib import Path
@@ -28,7 +28,7 @@ def add_parser(commands: Any) -> None:
 
 def run(args: argparse.Namespace) -> None:
     check_folder(args.out, [_FIGURE])
-    from gsp.cli._demo._tour import tour  # imports torch and Matplotlib
+    from gsp.demo import tour  # imports torch and Matplotlib
 
     file = args.out / _FIGURE
     for line in tour(file):

@@ -1,5 +1,0 @@
-"""``gsp analyze``: its flags are in `_command`, and its work is in the other modules."""
-
-from gsp.cli._analyze._command import add_parser
-
-__all__ = ["add_parser"]
