@@ -4,7 +4,6 @@
 """
 
 import sys
-import warnings
 from functools import partial
 
 import numpy as np
@@ -86,9 +85,7 @@ def clusters():
         if not normalised_cut(graph, mine) <= normalised_cut(graph, theirs):
             raise AssertionError("METIS has the lower normalised cut.")
 
-    return Contest(
-        lambda: gsp.cluster(renewed(graph), K, refine=True), partial(metis, graph, K), check
-    )
+    return Contest(lambda: gsp.cluster(renewed(graph), K), partial(metis, graph, K), check)
 
 
 def bisection():
@@ -134,7 +131,7 @@ CASES = [
 
 
 def print_cuts():
-    print("| Graph | k | `cluster` | `refine=True` | METIS | Smallest cluster |")
+    print("| Graph | k | `refine=False` | `cluster` | METIS | Smallest cluster |")
     print("|---|--:|--:|--:|--:|--:|")
     jobs = [(name, build, [K]) for name, build in FAMILIES.items()]
     jobs += [
@@ -153,10 +150,11 @@ def print_cuts():
 
 def print_accuracies():
     methods = {
+        "Default": partial(ours, method="auto"),
         "Harmonic": partial(ours, method="harmonic"),
         "Poisson": ours,
         "graphlearning": graphlearning,
-        "Poisson, with shares": partial(ours, shares=True),
+        "Default, with shares": partial(ours, method="auto", shares=True),
         "graphlearning, with shares": partial(graphlearning, shares=True),
     }
     print(f"| Labels a class | | {' | '.join(map(str, LABELS_A_CLASS))} |")
@@ -175,7 +173,6 @@ def print_accuracies():
 
 
 if __name__ == "__main__":
-    warnings.filterwarnings("ignore", "The labels have collapsed|.* went to a few outliers")
     tables = {"cuts": print_cuts, "labels": print_accuracies}
     for table in sys.argv[1:] or tables:
         tables[table]()

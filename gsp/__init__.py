@@ -21,7 +21,7 @@ from gsp.calculus import (
     p_laplacian,
     variation,
 )
-from gsp.clustering import cluster, embed, propagate_labels
+from gsp.clustering import class_scores, cluster, embed, propagate_labels
 from gsp.filters import apply_bank, apply_filter, invert_bank
 from gsp.graphs import Graph, learn_graph
 from gsp.io import read_graph, read_labels, read_mesh, read_signal, write_graph
@@ -84,6 +84,7 @@ __all__ = [
     "apply_bank",
     "apply_filter",
     "cheeger_cut",
+    "class_scores",
     "cluster",
     "coarsen",
     "denoise",

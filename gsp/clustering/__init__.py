@@ -1,7 +1,7 @@
-"""Spectral embedding and clustering."""
+"""Spectral embedding, clustering, and classification from a few labels."""
 
 from gsp.clustering._clusters import cluster
 from gsp.clustering._embedding import embed
-from gsp.clustering._labels import propagate_labels
+from gsp.clustering._label_propagation import class_scores, propagate_labels
 
-__all__ = ["cluster", "embed", "propagate_labels"]
+__all__ = ["class_scores", "cluster", "embed", "propagate_labels"]

@@ -1,18 +1,33 @@
 """Spectral clustering."""
 
+from functools import partial
+
 import numpy as np
+import scipy.sparse as sp
 
 from gsp._util.checks import check_count, ignoring_underflow
 from gsp._util.limits import warn
 from gsp._util.typing import Array, Normalization, Rng
-from gsp.calculus import check_normalization, check_solver_p, meaning_of, node_measure
-from gsp.clustering._embedding import FEW, OUTLIER_REMEDY
+from gsp.calculus import Operator, check_normalization, check_solver_p, meaning_of, node_measure
+from gsp.clustering._embedding import without_tiny_components
 from gsp.clustering._refinement import refined
-from gsp.graphs import Graph, check_graph, component_labels, components_of, counted, node_index
+from gsp.graphs import (
+    Graph,
+    check_graph,
+    component_labels,
+    components_of,
+    entry_rows,
+    neighbour_counts,
+    stored_adjacency,
+)
 from gsp.p_spectrum import bisect
 from gsp.spectral import eigenpairs
 
 _FAR = 1e4  # times the typical length: the square of more would cost k-means half its digits
+_PRIOR_EDGES = 30  # cut edges that `penalised_cut` adds to each cluster
+_REGULARISATION = 1 / 4  # of the mean degree. At 1, blocks of uneven size are lost
+_SMALL_CLUSTER = 1 / 4  # of the mean size
+_LOW_DEGREE = 0.01  # of the mean
 
 
 @ignoring_underflow
@@ -21,27 +36,25 @@ def cluster(
     k: int,
     *,
     p: float = 2,
-    refine: bool = False,
+    refine: bool = True,
     rng: Rng = 0,
     normalization: Normalization = "random_walk",
 ) -> Array:
     """Split the nodes into k clusters with few edges between them.
 
-    At p = 2 this is k-means on the k lowest eigenvectors: by default Shi and Malik's normalised cut
-    (2000). ``"none"`` relaxes the ratio cut, and ``"symmetric"`` scales rows to unit length, after
-    Ng, Jordan and Weiss (2002).
+    The aim is a low normalised cut, the sum over clusters of cut / volume, or under ``"none"`` a
+    low ratio cut, of cut / size. At p = 2 the search starts from k-means on the k lowest
+    eigenvectors (Shi and Malik, 2000), whose rows ``"symmetric"`` scales to unit length (Ng, Jordan
+    and Weiss, 2002). At other p it starts from recursive bisection at thresholds of second
+    p-eigenvectors (Bühler and Hein, 2009). That start and several partitions by METIS are then
+    improved by moving nodes and groups of nodes.
 
-    At other p it is recursive bisection at thresholds of second p-eigenvectors (Bühler and Hein,
-    2009), which lowers the sum over clusters of cut / mass, with the masses of `cheeger_cut`. That
-    takes longer, and near p = 1 it usually cuts less.
+    In a sparse network the lowest normalised cut often just trims a few dangling branches. Clusters
+    from regularised degrees (Qin and Rohe, 2013) then compete, and win if they cut less once every
+    cluster is charged for 30 more edges.
 
-    With `refine`, those clusters and several partitions by METIS are each improved by moving nodes
-    and groups of nodes, and the best is returned. Best means the lowest normalised cut, the sum
-    over clusters of cut / volume, or under ``"none"`` the lowest ratio cut, of cut / size. It is
-    never higher than without `refine`, nor than that of those partitions.
-
-    With more than k components, none is split: the k - 1 largest get a cluster each, the rest share
-    the last, and a warning says so. One also names a cluster of only a few outliers.
+    Tiny components join the largest cluster. If more than k components remain, none is split: the
+    k - 1 largest get a cluster each, the rest share the last, and a warning says so.
 
     Parameters
     ----------
@@ -51,7 +64,7 @@ def cluster(
     p : float
         The exponent of the Laplacian, from 1 to 10.
     refine : bool
-        Lower the cut by local search.
+        If False, return the start: the textbook method, which is quicker and cuts more.
     rng : int or Generator
         For the starts of k-means, of the searches for p-eigenvectors, and of the refinement.
     normalization : {"symmetric", "none", "random_walk"}
@@ -66,7 +79,7 @@ def cluster(
     >>> triangles = gsp.Graph.from_edges([(0, 1), (1, 2), (0, 2), (2, 3), (3, 4), (4, 5), (3, 5)])
     >>> gsp.cluster(triangles, 2)
     array([0, 0, 0, 1, 1, 1])
-    >>> np.bincount(gsp.cluster(gsp.graphs.ring(60), 4, refine=True))
+    >>> np.bincount(gsp.cluster(gsp.graphs.ring(60), 4))
     array([15, 15, 15, 15])
     """
     n = check_graph(graph).n_nodes
@@ -74,23 +87,61 @@ def cluster(
         raise ValueError(f"k must be at most the number of nodes, {n}; got {k}.")
     p = check_solver_p(p)
     normalization, rng = check_normalization(normalization), np.random.default_rng(rng)
-    components = len(components_of(graph).sizes)
-    if components > k:
+    main, rows = without_tiny_components(graph, k)
+    main_labels = _clusters(main, k, p, refine, normalization, rng)
+    labels = np.full(n, np.bincount(main_labels).argmax())
+    labels[rows] = main_labels
+    if len(components_of(graph).sizes) == k:  # a small clique is a better cluster than half of one
+        labels = min(labels, component_labels(graph), key=partial(penalised_cut, graph))
+    return _numbered(labels)
+
+
+def penalised_cut(graph: Graph, labels: Array) -> float:
+    """The normalised cut, as if each cluster had `_PRIOR_EDGES` more edges that leave it.
+
+    A set with few edges can have a low cut by chance. The extra edges make such a set cost nearly
+    1, the most that a cluster can, and hardly change the cost of a large one.
+    """
+    weights = stored_adjacency(graph)
+    own, other = labels[entry_rows(graph)], labels[weights.indices]
+    n_clusters = labels.max() + 1
+    counts = np.bincount(own, minlength=n_clusters)
+    volumes = np.bincount(own, weights.data, n_clusters)
+    cuts = np.bincount(own, weights.data * (own != other), n_clusters)
+    leaving = counts * np.divide(cuts, volumes, out=np.zeros(n_clusters), where=volumes > 0)
+    return float(np.sum((leaving + _PRIOR_EDGES) / (counts + _PRIOR_EDGES)))
+
+
+def _clusters(
+    graph: Graph,
+    k: int,
+    p: float,
+    refine: bool,
+    normalization: Normalization,
+    rng: np.random.Generator,
+) -> Array:
+    """The clusters of a graph without tiny components."""
+    n_components = len(components_of(graph).sizes)
+    if n_components > k:
         warn(
-            f"The graph has {components:,} components, more than k={k}, so the clusters only group "
-            "them. Raise k, or cluster graph.largest_component().",
+            f"The graph has {n_components:,} components, more than k={k}, so the clusters only "
+            "group them. Raise k, or cluster graph.largest_component().",
             UserWarning,
         )
-    if components >= k:
-        return _numbered(np.minimum(component_labels(graph), k - 1))
+    if n_components >= k:
+        return np.minimum(component_labels(graph), k - 1)
     if p == 2:
         labels = _numbered(_spectral_clusters(graph, k, normalization, rng))
     else:
         labels = _numbered(bisect(graph, k, p, normalization, rng))
-    if refine:
-        labels = _numbered(refined(graph, labels, normalization, rng))
-    _warn_of_outliers(graph, labels)
-    return labels
+    if not refine:
+        return labels
+    labels = refined(graph, labels, normalization, rng)
+    if normalization == "none" or not _may_have_trimmed_branches(graph, labels):
+        return labels
+    rival = _regularised_clusters(graph, labels, rng)
+    candidates = labels, rival, refined(graph, rival, normalization, rng)
+    return min(candidates, key=partial(penalised_cut, graph))
 
 
 def _spectral_clusters(
@@ -106,33 +157,44 @@ def _spectral_clusters(
         rows = components == component
         points = vectors[np.ix_(rows, owners == component)]
         if meaning_of(normalization).scales_by_degree:
-            points /= np.hypot.reduce(points, axis=1, keepdims=True)
+            points = _on_unit_sphere(points)
         labels[rows] += _k_means(points, weights[rows], points.shape[1], rng)
     return labels
 
 
-def _warn_of_outliers(graph: Graph, labels: Array) -> None:
-    """Say so if clusters were spent on a few nodes that hang loosely from their component."""
-    components = components_of(graph)
+def _may_have_trimmed_branches(graph: Graph, labels: Array) -> bool:
+    """Whether a small cluster has weakly attached nodes. Those of a mesh or a cloud have none."""
     sizes = np.bincount(labels)
-    _, first_rows = np.unique(labels, return_index=True)
-    homes = components.labels[first_rows]
-    even_sizes = components.sizes[homes] / np.bincount(homes)[homes]
-    tiny = sizes <= FEW * even_sizes
-    if tiny.any():
-        warn(
-            f"{counted(int(tiny.sum()), 'cluster')} of the {len(sizes)} went to a few outliers, "
-            f"{node_index(graph).name(tiny[labels])}. {OUTLIER_REMEDY}",
-            UserWarning,
-        )
+    in_small_cluster = sizes[labels] < _SMALL_CLUSTER * sizes.mean()
+    is_weak = (neighbour_counts(graph) <= 2) | (graph.degrees < _LOW_DEGREE * graph.degrees.mean())
+    return bool((in_small_cluster & is_weak).any())
+
+
+def _regularised_clusters(graph: Graph, labels: Array, rng: np.random.Generator) -> Array:
+    """Cluster each component anew, into as many clusters, with a constant added to the degrees."""
+    labels = labels.copy()
+    for rows in components_of(graph).rows():
+        names = np.unique(labels[rows])
+        if len(names) > 1:
+            weights = stored_adjacency(graph)[rows][:, rows]
+            degrees = graph.degrees[rows] + _REGULARISATION * graph.degrees[rows].mean()
+            operator = Operator(sp.diags_array(degrees) - weights, mass=degrees)
+            points = _on_unit_sphere(eigenpairs(operator, len(names)).vectors)
+            labels[rows] = names[_k_means(points, np.ones(len(rows)), len(names), rng)]
+    return labels
+
+
+def _on_unit_sphere(points: Array) -> Array:
+    lengths = np.hypot.reduce(points, axis=1, keepdims=True)
+    return np.divide(points, lengths, out=np.zeros(points.shape), where=lengths > 0)
 
 
 def _k_means(points: Array, weights: Array, k: int, rng: np.random.Generator) -> Array:
     """Weighted k-means, for points whose coordinates may be on very different scales.
 
-    An eigenvector that lives on a few light nodes is huge there, and scikit-learn's squared
-    distances would lose all the others beside it. Far points are therefore drawn in, and made
-    heavier to the same effect on the sum of squares: they still get a cluster of their own.
+    An eigenvector that lives on a few nodes of tiny degree is huge there, and rounding in
+    scikit-learn's squared distances would hide all other points. So far points are moved inwards,
+    and given more weight, which leaves their share of the sum of squares as it was.
     """
     from sklearn.cluster import KMeans
 

@@ -1,22 +1,24 @@
 """Laplacian eigenmaps."""
 
+from typing import Any, TypeVar
+
 import numpy as np
+import scipy.sparse as sp
 
 from gsp._util.checks import check_count, ignoring_underflow
 from gsp._util.limits import warn
 from gsp._util.typing import Array, Normalization
 from gsp.calculus import Operator, blocks_of, form_of, root_masses
-from gsp.graphs import Graph, check_domain, counted, domain_index
+from gsp.graphs import Graph, check_domain, domain_index
 from gsp.spectral import Spectrum, eigenpairs
 
-FEW = 0.01  # of the nodes that a cluster or a coordinate should be about
-OUTLIER_REMEDY = (
-    "Drop those nodes, or attach them more firmly: for points, with "
-    'Graph.from_points(sigma="local") or a larger k.'
-)
+_Domain = TypeVar("_Domain", Graph, Operator)
 
-_NO_SPREAD = 1e-4  # of a coordinate's unit variance: nodes that share less lie at one point
-_NO_SIGN = 1e-6  # of its largest entry: a vector's error is no change of sign
+_FEW = 0.01  # as a share of the nodes that a cluster or a coordinate should describe
+_FEW_EDGES = 50
+_NO_SPREAD = 1e-3  # of a coordinate's unit variance: nodes that share less lie at one point
+_NO_SIGN = 1e-6  # of a vector's largest entry: rounding errors below this are no change of sign
+_MOST_SKIPPED = 64  # eigenvectors that belong to outliers
 
 
 @ignoring_underflow
@@ -25,10 +27,10 @@ def embed(
 ) -> Array:
     """Place the nodes so that neighbours are close: Belkin and Niyogi's Laplacian eigenmaps (2003).
 
-    The coordinates are eigenvectors 2 … dim + 1, which by default solve (D - W) v = λ D v. With c
-    components, the first c - 1 only tell those apart, and a warning says so. One also names
-    outliers that take a coordinate for themselves. For a cloud of points that thins out, build the
-    graph with ``sigma="local"``, or a few far points will stretch the picture.
+    The coordinates are eigenvectors 2 … dim + 1, which by default solve (D - W) v = λ D v.
+    Outliers take no coordinate: an eigenvector that moves only a few nodes is skipped, and tiny
+    components lie at the origin. If c large components remain, the first c - 1 coordinates only
+    tell them apart, and a warning says so.
 
     An `Operator`'s first eigenvector is left out likewise, unless it changes sign. That of a signed
     graph does, and it is then the first coordinate: the one that shows the two camps.
@@ -52,27 +54,83 @@ def embed(
     n = check_domain(graph).n_nodes
     if check_count("dim", dim, least=1) >= n:
         raise ValueError(f"dim must be less than the number of nodes, {n}; got {dim}.")
-    is_operator = isinstance(graph, Operator)
     form = form_of(graph, normalization, default="random_walk")
-    spectrum = eigenpairs(graph, dim + 1, normalization=form if is_operator else normalization)
-    vectors = spectrum.vectors.copy()
-    measure = np.ones(n) if spectrum.measure is None else spectrum.measure
-    components = len(blocks_of(graph).sizes)
-    n_trivial = _count_trivial(spectrum) if is_operator else components
-    if components > 1:
-        _warn_of_components(graph, components, min(n_trivial - 1, dim), dim)
+    main, rows = without_tiny_components(graph, dim + 1)
+    spectrum, vectors = _spread_eigenvectors(main, dim + 1, normalization)
+    n_components = len(blocks_of(main).sizes)
+    n_trivial = _count_trivial(vectors) if isinstance(main, Operator) else n_components
+    if n_components > 1:
+        _warn_of_components(main, n_components, min(n_trivial - 1, dim), dim)
     if n_trivial > 1:
         # Mix the null vectors, so that the one to drop is the trivial one of the whole graph.
-        trivial = spectrum.transform(root_masses(graph, form) / np.sqrt(measure))[:n_trivial]
+        root_measure = 1 if spectrum.measure is None else np.sqrt(spectrum.measure)
+        trivial = vectors[:, :n_trivial].T @ (root_masses(main, form) * root_measure)
         rotation = np.linalg.qr(trivial[:, None], mode="complete").Q
         vectors[:, :n_trivial] = vectors[:, :n_trivial] @ rotation
-    _warn_if_localised(graph, vectors[:, n_trivial:], measure)
-    return vectors[:, 1:] if n_trivial else vectors[:, :-1]
+    places = np.zeros((n, dim))
+    places[rows] = vectors[:, 1:] if n_trivial else vectors[:, :-1]
+    return places
 
 
-def _count_trivial(spectrum: Spectrum) -> int:
+def without_tiny_components(graph: _Domain, k: int) -> tuple[_Domain, Array]:
+    """The components that deserve one of k clusters or eigenvectors, and the rows of their nodes.
+
+    A component is tiny if it has under 1 % of the nodes of a k-th of the largest, or if it has
+    under half of them and only a few dozen edges.
+    """
+    components = blocks_of(graph)
+    if len(components.sizes) == 1:
+        return graph, np.arange(graph.n_nodes)
+    matrix = sp.csr_array(graph.adjacency if isinstance(graph, Graph) else graph.matrix)
+    n_edges = np.bincount(components.labels, np.diff(matrix.indptr)) / 2
+    shares = components.sizes / (components.sizes[0] / k)
+    is_tiny = shares < np.where(n_edges < _FEW_EDGES, 1 / 2, _FEW)
+    rows = np.flatnonzero(~is_tiny[components.labels])
+    ids = [graph.nodes[row] for row in rows.tolist()]
+    if isinstance(graph, Graph):
+        main = graph.subgraph(ids)
+    else:
+        main = Operator(matrix[rows][:, rows], mass=graph.mass[rows], nodes=ids)
+    return main, domain_index(graph).rows(main.nodes, "nodes")
+
+
+def _spread_eigenvectors(
+    graph: Graph | Operator, k: int, normalization: Normalization
+) -> tuple[Spectrum, Array]:
+    """The k lowest eigenvectors that do not belong to outliers, and the spectrum they come from."""
+    options: dict[str, Any] = {"normalization": normalization} if isinstance(graph, Graph) else {}
+    most = min(k + _MOST_SKIPPED, graph.n_nodes)
+    count = k
+    while True:
+        spectrum = eigenpairs(graph, count, **options)
+        localised = np.array([_is_localised(graph, spectrum, v) for v in spectrum.vectors.T])
+        localised[: len(blocks_of(graph).sizes)] = False  # null vectors follow the degrees
+        if count - localised.sum() >= k or count == most:
+            break
+        count = min(k + 2 * int(localised.sum()), most)
+    if count - localised.sum() < k:
+        warn(
+            f"{localised.sum()} of the {count} lowest eigenvectors move only a few outliers, so "
+            "the embedding shows those. The weights span too wide a range.",
+            UserWarning,
+        )
+    return spectrum, spectrum.vectors[:, np.argsort(localised, kind="stable")[:k]]
+
+
+def _is_localised(graph: Graph | Operator, spectrum: Spectrum, vector: Array) -> bool:
+    """Whether an eigenvector moves a few nodes, and leaves the rest of their component together."""
+    measure = np.ones(len(vector)) if spectrum.measure is None else spectrum.measure
+    energies = (np.sqrt(measure) * vector) ** 2
+    components = blocks_of(graph).labels
+    rows = np.flatnonzero(components == components[energies.argmax()])
+    few, others = np.split(rows[np.argsort(-energies[rows])], [int(_FEW * len(rows))])
+    mean = np.average(vector[others], weights=measure[others])
+    spread = measure[others] @ (vector[others] - mean) ** 2
+    return bool(spread < _NO_SPREAD and energies[few].sum() > 1 / 2)
+
+
+def _count_trivial(vectors: Array) -> int:
     """How many of the first eigenvectors keep one sign, which is then the positive one."""
-    vectors = spectrum.vectors
     keeps_sign = vectors.min(axis=0) >= -_NO_SIGN * vectors.max(axis=0)
     return int(np.cumprod(keeps_sign).sum())
 
@@ -87,25 +145,3 @@ def _warn_of_components(graph: Graph | Operator, components: int, wasted: int, d
         f"The graph has {components:,} components, and {effect}. Embed {parts} on its own.",
         UserWarning,
     )
-
-
-def _warn_if_localised(graph: Graph | Operator, vectors: Array, measure: Array) -> None:
-    """Say so if eigenvectors live on a few nodes of their component, and so place no others."""
-    components = blocks_of(graph)
-    outliers = np.zeros(graph.n_nodes, bool)
-    n_localised = 0
-    for vector in vectors.T:
-        shares = (np.sqrt(measure) * vector) ** 2
-        rows = np.flatnonzero(components.labels == components.labels[shares.argmax()])
-        largest_first = rows[np.argsort(-shares[rows])]
-        few, others = np.split(largest_first, [int(FEW * len(rows))])
-        mean = np.average(vector[others], weights=measure[others])
-        if few.size and measure[others] @ (vector[others] - mean) ** 2 < _NO_SPREAD:
-            outliers[few[shares[few] > FEW * shares.max()]] = True
-            n_localised += 1
-    if n_localised:
-        warn(
-            f"{counted(n_localised, 'coordinate')} of the embedding went to a few outliers, "
-            f"{domain_index(graph).name(outliers)}. {OUTLIER_REMEDY}",
-            UserWarning,
-        )

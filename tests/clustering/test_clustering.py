@@ -1,3 +1,4 @@
+import networkx as nx
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -5,11 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.datasets import make_blobs
 from sklearn.manifold import spectral_embedding
-from sklearn.metrics import adjusted_rand_score
+from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 
 import gsp
+from benchmarks.clustering import cora
 from tests import uneven
-from tests.support import assert_close, graphs, normalizations
+from tests.support import assert_close, data_path, graphs, normalizations
 
 PATHS = gsp.Graph(sp.block_diag([gsp.graphs.path(n).adjacency for n in (3, 4, 5)]))
 
@@ -95,13 +97,71 @@ def test_three_blobs_are_found(sigma):
     assert adjusted_rand_score(blobs, labels) > 0.9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scale", [1e-6, 1e-40])
-def test_outliers_that_take_a_cluster_or_a_coordinate_are_named(scale):
-    blocks = gsp.graphs.block_model([400, 400], p_in=0.05, p_out=0.001).adjacency
-    weights = sp.block_diag([blocks, [[0, scale], [0, 0]]], format="lil")
+def test_outliers_take_no_cluster_and_no_coordinate(scale):
+    blocks = gsp.graphs.block_model([400, 400], p_in=0.05, p_out=0.001)
+    weights = sp.block_diag([blocks.adjacency, [[0, scale], [0, 0]]], format="lil")
     weights[0, 800] = 1e-9 * scale
     graph = gsp.Graph(weights, symmetrize="max")
-    with pytest.warns(UserWarning, match=r"1 cluster .* nodes 800, 801.*sigma=.local"):
-        assert gsp.cluster(graph, 3).tolist() == [0] * 400 + [1] * 400 + [2] * 2
-    with pytest.warns(UserWarning, match=r"1 coordinate .* nodes 800, 801"):
-        gsp.embed(graph, 2)
+    assert gsp.cluster(graph, 2)[:800].tolist() == [0] * 400 + [1] * 400
+    assert_close(abs(gsp.embed(graph, 2)[:800]), abs(gsp.embed(blocks, 2)), 1e-6)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_outliers_of_a_gaussian_cloud_take_no_coordinate(seed):
+    graph = gsp.Graph.from_points(np.random.default_rng(seed).normal(size=(500, 2)), k=10)
+    places = gsp.embed(graph, 2)
+    assert (abs(places) < 3 * places.std(axis=0)).all()
+
+
+def test_an_embedding_of_nothing_but_outliers_says_so():
+    weights = sp.block_diag([gsp.graphs.ring(300).adjacency, *[[[0, 1], [1, 0]]] * 70], "lil")
+    weights[range(70), range(300, 440, 2)] = np.geomspace(1e-9, 1e-5, 70)
+    with pytest.warns(UserWarning, match="move only a few outliers"):
+        gsp.embed(gsp.Graph(weights, symmetrize="max"), 2)
+
+
+@pytest.mark.parametrize("size", [5, 20])
+@pytest.mark.parametrize("refine", [True, False])
+def test_a_stray_pair_takes_no_cluster_and_no_coordinate(size, refine):
+    cliques = nx.barbell_graph(size, 0)
+    graph = gsp.Graph.from_edges([("x", "y"), *cliques.edges])
+    labels = gsp.cluster(graph, 2, refine=refine)
+    assert adjusted_rand_score(labels[2:], np.repeat([0, 1], size)) == 1
+    places = gsp.embed(graph, 1)
+    assert_close(abs(places[2:]), abs(gsp.embed(gsp.Graph.from_networkx(cliques), 1)))
+    assert not places[:2].any()
+
+
+def test_a_small_clique_is_a_better_cluster_than_half_of_a_large_one():
+    graph = gsp.graphs.block_model([50, 8], p_in=1, p_out=0)
+    assert gsp.cluster(graph, 2).tolist() == [0] * 50 + [1] * 8
+
+
+@pytest.mark.slow
+def test_the_roads_of_minnesota_are_split_in_earnest():
+    data_path("minnesota")
+    assert np.bincount(gsp.cluster(gsp.datasets.load("minnesota").graph, 2)).min() > 800
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(3))
+def test_sparse_blocks_are_found_in_spite_of_dangling_branches(seed):
+    graph = gsp.graphs.block_model([700] * 3, p_in=0.005, p_out=0.0005, rng=seed)
+    blocks = np.repeat(range(3), 700)
+    assert normalized_mutual_info_score(blocks, gsp.cluster(graph, 3)) > 0.5
+
+
+@pytest.mark.slow
+def test_the_clusters_of_cora_follow_its_topics():
+    data_path("cora")
+    graph, topics = cora()
+    assert normalized_mutual_info_score(topics, gsp.cluster(graph, 7)) > 0.4
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(3))
+def test_small_blobs_keep_their_clusters(seed):
+    points, blobs = make_blobs([1000, 50, 50], centers=[[0, 0], [7, 0], [0, 7]], random_state=seed)
+    assert adjusted_rand_score(blobs, gsp.cluster(gsp.Graph.from_points(points, k=8), 3)) > 0.95

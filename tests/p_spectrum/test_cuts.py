@@ -109,4 +109,5 @@ def test_bisection_near_p_1_cuts_less_than_k_means():
         sets = [np.flatnonzero(labels == label).tolist() for label in set(labels)]
         return sum(nx.cut_size(g, s, weight="weight") / nx.volume(g, s, "weight") for s in sets)
 
-    assert normalised_cut(gsp.cluster(graph, 5, p=1.2)) < normalised_cut(gsp.cluster(graph, 5))
+    near_1, at_2 = (normalised_cut(gsp.cluster(graph, 5, p=p, refine=False)) for p in (1.2, 2))
+    assert near_1 < at_2

@@ -128,7 +128,7 @@ def test_a_sphere_is_embedded_as_itself():
     assert_close(embedding @ rotation, vertices, 0.1)
 
 
-def test_an_embedding_warns_of_unused_vertices():
+def test_an_unused_vertex_takes_no_coordinate():
     vertices, faces = sphere(30)
-    with pytest.warns(UserWarning, match=r"1 of the 3 coordinates.*largest_component"):
-        gsp.embed(Operator.from_mesh(np.vstack([vertices, [0, 0, 0]]), faces), 3)
+    places = gsp.embed(Operator.from_mesh(np.vstack([vertices, [0, 0, 0]]), faces), 3)
+    assert_close(places, np.vstack([gsp.embed(Operator.from_mesh(vertices, faces), 3), [0, 0, 0]]))
