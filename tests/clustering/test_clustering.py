@@ -116,7 +116,9 @@ def test_the_outliers_of_a_gaussian_cloud_take_no_coordinate(seed):
 
 
 def test_an_embedding_of_nothing_but_outliers_says_so():
-    weights = sp.block_diag([gsp.graphs.ring(300).adjacency, *[[[0, 1], [1, 0]]] * 70], "lil")
+    weights = sp.block_diag(
+        [1000 * gsp.graphs.ring(300).adjacency, *[[[0, 1], [1, 0]]] * 70], "lil"
+    )
     weights[range(70), range(300, 440, 2)] = np.geomspace(1e-9, 1e-5, 70)
     with pytest.warns(UserWarning, match="move only a few outliers"):
         gsp.embed(gsp.Graph(weights, symmetrize="max"), 2)
