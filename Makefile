@@ -17,11 +17,12 @@ quick: .venv/has-dev
 	$(PYTEST) -m "not slow"
 
 # The quick tests, with each library at the lower bound that setup.cfg gives it.
+# Old libraries call what the newer ones beneath them have deprecated, which is no fault of gsp's.
 oldest:
 	$(PYTHON) -m venv .venv-oldest
 	sed -n 's/^    \([A-Za-z0-9_-]*\)>=/\1==/p' setup.cfg > .venv-oldest/bounds.txt
 	.venv-oldest/bin/python -m pip install --quiet --constraint .venv-oldest/bounds.txt --editable '.[dev]'
-	OMP_NUM_THREADS=1 .venv-oldest/bin/pytest $(PROCESSES) -m "not slow"
+	OMP_NUM_THREADS=1 .venv-oldest/bin/pytest $(PROCESSES) -m "not slow" -W ignore::DeprecationWarning
 
 lint: .venv/has-dev
 	$(BIN)/ruff check
