@@ -12,6 +12,7 @@ from benchmarks import (
     clustering,
     differentiable,
     eigenpairs,
+    files,
     filters,
     growth,
     learning,
@@ -28,6 +29,7 @@ TABLES = {
     "Spectra and filters": [*eigenpairs.CASES, *filters.CASES, *multiscale.CASES],
     "Denoising and restoration": [*nonlinear.CASES, *differentiable.CASES, *restoration.CASES],
     "Graphs, cuts and labels": [*building.CASES, *clustering.CASES],
+    "Files": files.CASES,
     "Networks": learning.CASES,
     "Growth and start-up": [*growth.CASES, *machine.CASES],
 }

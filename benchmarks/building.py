@@ -3,17 +3,14 @@
 `CASES` time them. ``python -m benchmarks.building`` prints the approximate search's recall.
 """
 
-import tempfile
 import time
-from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from scipy.spatial import cKDTree
 
 import gsp
 from benchmarks.harness import Case, Contest
-from benchmarks.workloads import blobs, random_edges
+from benchmarks.workloads import blobs
 
 K = 10
 RECALL = 0.95
@@ -50,27 +47,6 @@ def searching(points, peer):
     )
 
 
-def reading():
-    folder = tempfile.TemporaryDirectory()
-    edges = np.unique(np.sort(random_edges(10**6)), axis=0)
-    rng = np.random.default_rng(0)
-    table = pd.DataFrame(rng.permutation(edges), columns=["source", "target"])
-    table["weight"] = rng.uniform(0.1, 1, len(table)).round(4)
-
-    def file():  # which keeps the folder alive
-        return Path(folder.name, "edges.csv")
-
-    def peer():
-        read = pd.read_csv(file())
-        return gsp.Graph.from_edges(read[["source", "target"]].to_numpy(), read["weight"])
-
-    def check(ours, peers):
-        np.testing.assert_allclose(ours.label(ours.degrees)[list(peers.nodes)], peers.degrees)
-
-    table.to_csv(file(), index=False)
-    return Contest(lambda: gsp.read_graph(file()), peer, check)
-
-
 CASES = [
     Case(
         "Neighbours of 100,000 points, 3-D",
@@ -83,7 +59,6 @@ CASES = [
         lambda: searching(blobs(20_000), by_faiss),
         needs=("faiss",),
     ),
-    Case("A CSV of a million edges", "`pd.read_csv` and `from_edges`", reading),
 ]
 
 

@@ -13,7 +13,7 @@ from gsp._util.typing import Array
 from gsp.datasets._collections import GraphDataset
 from gsp.datasets._download import data_folder, fetch
 from gsp.graphs import Graph, unchecked_graph
-from gsp.io import Dialect, FilePath, Row, Table, blaming, read_table, read_text
+from gsp.io import FilePath, Row, Table, blaming, read_table
 
 # Stored models depend on these numberings, so they can only grow at the end.
 _BONDS = ("SINGLE", "DOUBLE", "TRIPLE", "AROMATIC")
@@ -88,8 +88,8 @@ def read_smiles(
     """
     chem, base = (require(f"rdkit.{name}", "experiments") for name in ("Chem", "rdBase"))
     with blaming(path), base.BlockLogs():
-        text = read_text(path, encoding)
-        table = read_table(text, Dialect(**dialect), _names_smiles).under_header()
+        table = read_table(path, is_header=_names_smiles, encoding=encoding, **dialect)
+        table = table.under_header()
         column, others = _columns(table, smiles, targets)
         advice = remedy("Mend it, or pass {} to choose the columns.", Option("targets"))
         values = table.numbers(others, advice).values

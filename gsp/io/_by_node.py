@@ -1,4 +1,4 @@
-"""Where a table keeps its node ids: down a column, or along its header."""
+"""Where a table keeps its node ids, down a column or along its header, and which nodes they are."""
 
 from typing import NamedTuple
 
@@ -7,33 +7,25 @@ import numpy as np
 from gsp._util.errors import Option, OptionError, Remedy, remedy
 from gsp._util.typing import Array
 from gsp.graphs import name_nodes
-from gsp.io._delimited import read_table
-from gsp.io._ids import Matcher, as_integer
-from gsp.io._names import IDS, TIMES, find, key
 from gsp.io._numbers import is_number, is_text
-from gsp.io._source import FilePath, read_text
-from gsp.io._table import Dialect, Row, Table, position
+from gsp.io._spelling import IDS, TIMES, Matcher, as_integer, find, key
+from gsp.io._text_table import Row, Table, position
 
-_SEARCHED = 10  # the leading columns that may hold ids without being named for it
+_SEARCHED = 10  # the first columns, in which ids are looked for whatever their names
 _OTHER_IDS = remedy(
     "If the graph should have the table's ids, read it with {} or {}. Check also {} and {}.",
     *map(Option, ["nodes", "id_attribute", "sep", "skiprows"]),
 )
 
 
-def read_node_table(path: FilePath, dialect: Dialect, encoding: str) -> Table:
-    """Read a table of values by node. Its header is not yet taken."""
-    return read_table(read_text(path, encoding), dialect, names_nodes)
-
-
-def names_nodes(row: Row) -> bool:
+def is_node_header(row: Row) -> bool:
     """Whether a row is the header of a table by node."""
     return find(row, IDS) is not None and sum(map(bool, row)) > 1 and not any(map(is_number, row))
 
 
 def columns_beside(table: Table, id_column: int) -> list[int]:
-    """The columns beside the ids, less the nameless row numbers that pandas and R write."""
-    row_numbers = any(table.names) and not table.names[0]
+    """The columns beside the ids, without the unnamed row numbers that pandas and R write."""
+    row_numbers = any(table.names) and not key(table.names[0])
     return [k for k in range(1 if row_numbers else 0, len(table.names)) if k != id_column]
 
 
@@ -42,17 +34,17 @@ def find_id_column(table: Table, matcher: Matcher, choice: str | int | None) -> 
     if choice is not None:
         positional = position(table.names, choice) is not None and choice != ""
         return (table if positional else table.under_header()).column("id_column", choice)
-    first = table.cells[0].tolist()
+    first = table.row(0)
     below = table.cells[1:] if len(table.cells) > 1 else table.cells
     named = [k for k, name in enumerate(first) if key(name) in set(IDS) - {"label"}]
     for columns in (named, range(min(len(first), _SEARCHED))):
-        found = {k: _fit(matcher.rows(set(below[:, k]))).nodes for k in columns}
+        found = {k: _matches(matcher.rows(set(below[:, k]))).nodes for k in columns}
         if any(found.values()):
             break
     most = max(found.values())
     best, *rivals = [k for k in found if found[k] == most]
     rivals = [k for k in rivals if is_text(first[k]) and (below[:, k] != below[:, best]).any()]
-    if most == len(below) and rivals and not first[best]:
+    if most == len(below) and rivals and not key(first[best]):
         raise OptionError(
             f"Both column {best} and column {first[rivals[0]]!r} may hold the ids.",
             *remedy("Pass {}.", Option("id_column")),
@@ -61,12 +53,12 @@ def find_id_column(table: Table, matcher: Matcher, choice: str | int | None) -> 
 
 
 def has_nodes_in_columns(table: Table, matcher: Matcher, column: int) -> bool:
-    """Whether the first row names nodes better than `column` does. A draw is an error."""
-    first = table.cells[0].tolist()
+    """Whether the first row names nodes better than `column` does. A tie is an error."""
+    first = table.row(0)
     corner = first[0]
-    across = _fit(matcher.rows(first if matcher.rows([corner])[0] >= 0 else first[1:]))
+    across = _matches(matcher.rows(first if matcher.rows([corner])[0] >= 0 else first[1:]))
     body = table.cells if is_number(first[column]) else table.cells[1:]
-    down = _fit(matcher.rows(body[:, column]))
+    down = _matches(matcher.rows(body[:, column]))
     if not (across.nodes or down.nodes):
         raise OptionError(
             f"No row or column holds the graph's ids ({name_nodes(matcher.ids)}); line "
@@ -89,7 +81,7 @@ def has_nodes_in_columns(table: Table, matcher: Matcher, column: int) -> bool:
             *remedy("Pass {} or {}.", Option("nodes_in", "rows"), Option("nodes_in", "columns")),
             *advice_by_position(table, n),
         )
-    return across.merit > down.merit
+    return across.quality > down.quality
 
 
 def node_rows(
@@ -102,7 +94,7 @@ def node_rows(
     rows = matcher.rows(table.cells[:, column])
     header = table.dialect.header
     if header is None:
-        header = _has_header(table.cells[0].tolist(), column, rows, len(matcher.ids))
+        header = _has_header(table.row(0), column, rows, len(matcher.ids))
     by_position = advice_by_position(table, len(matcher.ids), across=across)
     if header:
         table = table.under_header(or_data=rows[0] >= 0)
@@ -113,14 +105,14 @@ def node_rows(
 
 
 def _has_header(first: list[str], column: int, rows: Array, n_nodes: int) -> bool:
-    if names_nodes(first):
+    if is_node_header(first):
         return True
     if rows[0] >= 0:
         return False
     corner = first.pop(column)
     if key(corner) in ("", *IDS) or any(map(is_text, first)):
         return True
-    return is_text(corner) and _fit(rows).nodes == n_nodes
+    return is_text(corner) and _matches(rows).nodes == n_nodes
 
 
 def check_matches(
@@ -133,7 +125,7 @@ def check_matches(
 ) -> None:
     """Refuse ids that the graph lacks, and nodes that come twice.
 
-    `by_position` is the advice for cells that are no ids, and name some nodes only by chance.
+    `by_position` is the advice in case the cells are values, which match some ids only by chance.
     """
     unknown = rows < 0
     n = len(matcher.ids)
@@ -196,18 +188,18 @@ def may_number_sensors(row: Array) -> bool:
     return len(set(row)) == len(row) > 1 and all(map(str.isdigit, row))
 
 
-class _Fit(NamedTuple):
+class _Matches(NamedTuple):
     """How many nodes some cells name, and how many cells name none or repeat one."""
 
     nodes: int
     misses: int
 
     @property
-    def merit(self) -> tuple[bool, int]:
-        """A fit without misses beats any other."""
+    def quality(self) -> tuple[bool, int]:
+        """Higher is better, and to have no misses counts most."""
         return not self.misses, self.nodes - self.misses
 
 
-def _fit(rows: Array) -> _Fit:
+def _matches(rows: Array) -> _Matches:
     nodes = len(np.unique(rows[rows >= 0]))
-    return _Fit(nodes, len(rows) - nodes)
+    return _Matches(nodes, len(rows) - nodes)

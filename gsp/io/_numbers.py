@@ -9,11 +9,10 @@ import numpy as np
 
 from gsp._util.errors import Option, OptionError, Remedy, remedy
 from gsp._util.typing import Array
-from gsp.io.cells import Cells
 
-_MANY_CELLS = 10**5  # fewer do not repay loading a kernel
-_SAMPLE = 1000  # the cells in which to look for one that settles the decimal mark
 _GAPS = ["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"]
+# Among words there are fewer such marks, since "None" and "Na" may well be classes.
+_GAPS_AMONG_WORDS = {"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL"}
 _WORDS = {"true": 1.0, "false": 0.0} | dict.fromkeys(_GAPS, np.nan)
 _GROUPS = " \u00a0\u202f'’"
 _MARKS = Option("decimal", "."), Option("decimal", ",")
@@ -43,7 +42,7 @@ def is_number(text: str) -> bool:
 
 
 def as_float(text: str) -> float:
-    """The number that a program wrote, or NaN."""
+    """The value of a number in Python's notation, or NaN."""
     try:
         return float(text)
     except ValueError:
@@ -55,25 +54,22 @@ def is_gap(text: str) -> bool:
     return text.lower() in _GAPS
 
 
+def is_blank(cell: str, missing: Collection[str | float] = ()) -> bool:
+    """Whether a cell among words or classes is missing, by the usual marks or by these."""
+    is_marked = any(cell == str(mark) or as_float(cell) == as_float(str(mark)) for mark in missing)
+    return is_marked or cell in _GAPS_AMONG_WORDS
+
+
 def is_text(text: str) -> bool:
-    """Whether this is neither a number nor a word that stands for one, or for none."""
-    return not (text.lower() in _WORDS or is_number(text))
+    """Whether this is neither a number, nor True or False, nor a mark of a missing value."""
+    word = text.lower()
+    return not (word in _WORDS or word.lstrip("+-") in ("inf", "infinity") or is_number(text))
 
 
-def plain_numbers(cells: Cells, decimal: str | None, doubt_points: bool) -> Numbers | None:
-    """What `to_numbers` gives, if the cells are many, plainly written, and leave no doubt."""
-    if cells.starts.size < _MANY_CELLS:
-        return None
-    for mark in decimal or ".,":
-        values = cells.plain_numbers(mark)
-        if values is None:
-            continue
-        if decimal or (mark == "." and not doubt_points):
-            return Numbers(values, mark)
-        sample = cells[~cells.are_blank()][:_SAMPLE].texts()
-        if not all(map(_NUMBER[_OTHER_MARK[mark]].fullmatch, sample)):
-            return Numbers(values, mark)
-    return None
+def mostly_numbers(cells: Array) -> bool:
+    """Whether most filled cells are numbers. The few others are then errors, not text."""
+    filled = [cell for cell in cells.flat if cell]
+    return 2 * sum(map(is_number, filled)) > len(filled)
 
 
 def to_numbers(
@@ -85,19 +81,25 @@ def to_numbers(
     missing: Collection[str] = (),
     doubt_points: bool = False,
 ) -> Numbers:
-    """Convert text to floats, with NaN where it is blank. `place` describes a flat position.
+    """Convert text to floats, with NaN where it is blank. `place` names a cell by its flat index.
 
-    The decimal mark is the one under which every cell is a number. If both will do and they
-    disagree, as on 1,234, the caller must choose. 1.234 is questioned only if `doubt_points`.
+    The decimal mark is the one under which every cell is a number. If both marks fit and give
+    different values, as for 1,234, that is an error. For 1.234 it is one only if `doubt_points`.
     """
     import pandas as pd
 
+    if decimal != "," and not (doubt_points or missing):
+        with suppress(ValueError):  # most tables hold only plain numbers and blanks
+            values = np.where(cells == "", "nan", cells).astype(np.float64)
+            if not np.isinf(values).any():
+                return Numbers(values, ".")
+
     codes, texts = pd.factorize(cells.ravel())
     words = _WORDS | {word.lower(): np.nan for word in missing}
-    worded = np.array([text.lower() in words for text in texts], bool)
+    is_word = np.array([text.lower() in words for text in texts], bool)
     values = np.empty(len(texts))
-    values[worded] = [words[text.lower()] for text in texts[worded]]
-    numerals = texts[~worded]
+    values[is_word] = [words[text.lower()] for text in texts[is_word]]
+    numerals = texts[~is_word]
 
     def cite(numeral: str) -> str:
         return f"{place(int((cells == numeral).argmax()))} holds {numeral!r}"
@@ -120,7 +122,7 @@ def to_numbers(
                 f"{cite(numerals[k])}, which may mean {best[k]:g} or {other[k]:g}.",
                 *remedy("Pass {} or {}.", *_MARKS),
             )
-    values[~worded] = best
+    values[~is_word] = best
     return Numbers(values[codes].reshape(cells.shape), mark)
 
 

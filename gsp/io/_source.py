@@ -1,4 +1,4 @@
-"""From a path to its bytes or text, and errors that name the file."""
+"""From a path to its bytes or its text, and errors that name the file."""
 
 import bz2
 import gzip
@@ -18,17 +18,17 @@ from gsp._util.limits import check_memory
 
 FilePath: TypeAlias = str | os.PathLike[str]
 
-CHUNK = 2**19  # the bytes that are unpacked at a time
+CHUNK = 2**19  # the bytes that are decompressed at a time
 
-_PACKERS: dict[str, Any] = {".gz": gzip, ".bz2": bz2, ".xz": lzma, ".graphmlz": gzip}
-_FOREIGN = {
+_COMPRESSORS: dict[str, Any] = {".gz": gzip, ".bz2": bz2, ".xz": lzma, ".graphmlz": gzip}
+_UNSUPPORTED = {
     "Unpack it.": ".7z .tar .tgz .zip",
-    "Save it as CSV.": ".h5 .ods .parquet .rds .xls .xlsx",
+    "Save it as CSV or .xlsx.": ".h5 .ods .rds .xls",
     "Load it yourself, and call gsp.Graph, Graph.from_edges or Graph.from_networkx.": (
         ".cyjs .dot .gpickle .gv .json .pickle .picklez .pkl .pt .svg .xgmml"
     ),
 }
-GROWTH = 20  # about the peak memory of parsing, over the size of the text
+_GROWTH = 20  # the peak memory of parsing, as a multiple of the size of the text
 _ENCODINGS = remedy(
     "Pass its encoding, such as {} for a CSV from Windows, or {} for Excel's Unicode text.",
     Option("encoding", "cp1252"),
@@ -37,12 +37,12 @@ _ENCODINGS = remedy(
 
 
 class TooLargeError(MemoryError, ValueError):
-    """A file that would not fit in memory. Whoever catches bad input catches this too."""
+    """A file that would not fit in memory. It is bad input, and so also a ValueError."""
 
 
 @contextmanager
 def blaming(path: FilePath) -> Iterator[None]:
-    """Put the file's name before any complaint about its contents."""
+    """Put the file's name before any error about its contents."""
     try:
         yield
     except OptionError as error:
@@ -53,23 +53,31 @@ def blaming(path: FilePath) -> Iterator[None]:
         raise ValueError(f"{Path(path).name}: {error}") from None
 
 
+@contextmanager
+def parsing(format: str) -> Iterator[None]:
+    """Turn whatever a library's parser raises on a damaged file into a ValueError."""
+    try:
+        yield
+    except (MemoryError, ImportError):
+        raise
+    except Exception as error:
+        raise ValueError(f"This is not a valid {format} file: {error}") from None
+
+
 def suffix(path: FilePath) -> str:
     """The extension that tells the format: ``.csv`` for ``edges.CSV.gz``."""
     name = Path(Path(path).name.lower())
-    return name.with_suffix("").suffix if name.suffix in _PACKERS else name.suffix
+    return name.with_suffix("").suffix if name.suffix in _COMPRESSORS else name.suffix
 
 
 def read_bytes(path: FilePath) -> bytes:
     """The contents, decompressed if the name says so."""
-    for advice, suffixes in _FOREIGN.items():
-        if suffix(path) in suffixes.split():
-            raise ValueError(f"{suffix(path)} files are not supported. {advice}")
     status = Path(path).stat()
     check_size(status.st_size)
-    packer = _PACKERS.get(Path(path).suffix.lower())
-    with packer.open(path) if packer else Path(path).open("rb") as file:
+    compressor = _COMPRESSORS.get(Path(path).suffix.lower())
+    with compressor.open(path) if compressor else Path(path).open("rb") as file:
         try:
-            if packer and stat.S_ISREG(status.st_mode):
+            if compressor and stat.S_ISREG(status.st_mode):
                 deque(_chunks(file), maxlen=0)  # measure it first, without keeping any
                 file.seek(0)
             data = b"".join(_chunks(file))
@@ -90,11 +98,11 @@ def _chunks(file: BinaryIO) -> Iterator[bytes]:
 
 def packed(data: bytes, path: FilePath) -> bytes:
     """Contents for a file, compressed if its name says so."""
-    packer = _PACKERS.get(Path(path).suffix.lower())
-    return packer.compress(data) if packer else data
+    compressor = _COMPRESSORS.get(Path(path).suffix.lower())
+    return compressor.compress(data) if compressor else data
 
 
-def check_size(n_bytes: int, growth: int = GROWTH) -> None:
+def check_size(n_bytes: int, growth: int = _GROWTH) -> None:
     """Refuse contents that could not be parsed in memory."""
     check_memory(growth * n_bytes, "Reading the file", "Load it yourself, and call gsp.Graph.")
 
@@ -112,6 +120,8 @@ def decode(data: bytes, encoding: str) -> str:
     return text.removeprefix("\ufeff")
 
 
-def read_text(path: FilePath, encoding: str) -> str:
-    """The contents as text."""
-    return decode(read_bytes(path), encoding)
+def check_supported(suffix: str) -> None:
+    """Refuse a well-known kind of file that gsp does not read, and say what to do with it."""
+    for advice, suffixes in _UNSUPPORTED.items():
+        if suffix in suffixes.split():
+            raise ValueError(f"{suffix} files are not supported. {advice}")

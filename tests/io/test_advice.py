@@ -47,7 +47,7 @@ def as_flags(flags, options):
         ("My own network\na b\nb c", [0], NAMED),
         ("# note\nMy own network\nof three towns\na b\nb c", [0], NAMED),
         ("3 3 2\n1 2 0.5\n2 3 2", [0], WEIGHTED),
-        ("3 3 2\n1 3 0.5\n2 3 2", [1], {(3, 3): 2, (3, 1): 0.5, (3, 2): 2}),
+        ("3 3 2\n1 3 0.5\n2 3 2", [1], {(3, 3): 2, (1, 3): 0.5, (2, 3): 2}),
         ("1,2,0.5\n2,3,2\nTotal,,2.5\n,,\n# end\n", [0], WEIGHTED),
         ("from,to,km per day\n1,2,0.5\n2,3,2", [0], WEIGHTED),
         ("from,to,km\n1,2,0.5\n2,3,2", [1], PATH),

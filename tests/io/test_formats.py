@@ -72,9 +72,7 @@ MTX = "%%MatrixMarket matrix coordinate real symmetric\n% note\n3 3 2\n2 1 1.5\n
 @pytest.mark.parametrize(
     "text",
     [
-        MTX.replace(".", ","),
-        MTX.replace(" ", ","),
-        MTX.replace(" ", ";").replace(".", ","),
+        MTX.replace("1.5", "+1.5").replace("3 2 2", "3 2 0.2e+1"),
         MTX.replace(" ", "\t").replace("\n", "\r\n\r\n"),
         MTX.replace("real", "integer"),
         MTX.upper().strip(),
@@ -89,6 +87,14 @@ def test_matrix_market_as_resaved(saved, text):
     ("text", "cause"),
     [
         (MTX.replace("1.5", "1.5kg"), "plain numbers"),
+        (MTX.replace("1.5", "1,5"), "'2 1 1,5' must hold 3 numbers"),
+        (MTX.replace("1.5", "1+5"), "plain numbers"),
+        (MTX.replace(" ", ";"), "first line must go on like"),
+        ("*Vertices 2\n*Edges\n1 2 nan color red", "non-finite weight nan"),
+        ("*Vertices 2\n*Edges\n1 2 NA l", "non-finite weight nan"),
+        ("*Vertices 2\n*Edges\n1 2 inf c", "Line 3 holds 'inf'"),
+        ("*Vertices 2\n*Edges\n1 2 heavy color red", "Line 3 holds 'heavy'"),
+        ('<?xml version="1.0"?><svg/>', "no <graph>"),
         (MTX.replace("1.5", "1 500"), "3 numbers"),
         (MTX.replace("real", "pattern"), "2 numbers"),
         (MTX.replace("3 2 2", "4 2 2"), "not a valid"),
@@ -178,6 +184,13 @@ WRITTEN_BY_TOOLS = {
         ),
         {("a", "b"): 1},
     ),
+    "one key id for edges and nodes": (
+        graphml(
+            '<key id="d" for="edge" attr.name="weight"/><key id="d" for="node" attr.name="age"/>',
+            "<graph>" + EDGE.format('<data key="d">5</data>') + "</graph>",
+        ),
+        {("a", "b"): 5},
+    ),
     "one id twice": (graphml("", f"<graph>{EDGE.format('') * 2}</graph>"), {("a", "b"): 2}),
     "Gephi's 1.3": (gexf(AB, namespace="http://www.gexf.net/1.3"), {("a", "b"): 2}),
     "GEXF 1.2": (gexf(AB, namespace="http://gexf.net/1.2"), {("a", "b"): 2}),
@@ -203,6 +216,29 @@ def test_what_tools_write_is_read_rightly(saved, name):
     assert edges_of(read_graph(saved(text, "graph.txt"))) == expected
 
 
+@pytest.mark.parametrize("name", ["g", "g.xml", "g.csv", "g.json", "g.npz", "g.xlsx"])
+@pytest.mark.parametrize("encoding", ["UTF-8", "ISO-8859-1", "UTF-16"])
+def test_graphml_under_any_name_prefix_and_encoding(saved, name, encoding):
+    text = (
+        f'<?xml version="1.0" encoding="{encoding}"?><!-- *Vertices 2 -->'
+        '<g:graphml xmlns:g="http://graphml.graphdrawing.org/xmlns">'
+        '<g:key id="w" for="edge" attr.name="weight"/><g:graph>'
+        '<g:edge source="Zoë" target="b"><g:data key="w">5</g:data></g:edge></g:graph></g:graphml>'
+    )
+    assert edges_of(read_graph(saved(text.encode(encoding), name))) == {("Zoë", "b"): 5}
+
+
+def test_nested_graphs_keep_the_order_of_nodes_and_their_own_direction(saved):
+    depth = 10_000
+    opening = "".join(f'<node id="v{k}"><graph edgedefault="directed">' for k in range(depth))
+    inner = '<edge source="v0" target="v1"/>' + "</graph></node>" * depth
+    outer = '<node id="last"/><edge source="v1" target="last"/>'
+    path = saved(graphml("", f"<graph>{opening}{inner}{outer}</graph>"))
+    graph = read_graph(path, symmetrize="mean")
+    assert graph.nodes == (*(f"v{k}" for k in range(depth)), "last")
+    assert edges_of(graph) == {("v0", "v1"): 0.5, ("v1", "last"): 1}
+
+
 def test_weights_that_change_over_time_are_refused(saved):
     path = saved(dynamic(1, 2), "g.gexf")
     with pytest.raises(ValueError, match=r"changes over time.*weight=None"):
@@ -221,7 +257,7 @@ def test_sif(saved, sep):
 def test_matrix_market_without_its_banner(saved, value):
     path = saved("4 4 3\n" + "".join(f"{k + 1} {k}{value}\n" for k in (1, 2, 3)), "g.mtx")
     assert edges_of(read_graph(path)) == {(0, 1): 1, (1, 2): 1, (2, 3): 1}
-    assert edges_of(read_graph(path, format="edges")) == {(2, 1): 1, (2, 3): 1, (3, 4): 1}
+    assert edges_of(read_graph(path, format="edges")) == {(1, 2): 1, (2, 3): 1, (3, 4): 1}
 
 
 def test_cytoscape_names_its_nodes(saved):

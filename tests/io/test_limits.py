@@ -60,7 +60,7 @@ def test_a_declared_size_that_cannot_fit_is_refused_at_once(saved, text, n):
 @pytest.mark.filterwarnings("ignore:Only 1 of")
 @pytest.mark.parametrize("vertices", ["", '1 "a"\n'])
 def test_vertices_that_are_only_declared_cost_no_objects(saved, monkeypatch, vertices):
-    monkeypatch.setattr("gsp.io.formats._pajek._MOST_UNLISTED", 1000)
+    monkeypatch.setattr("gsp.io._numbered._MOST_UNLISTED", 1000)
     n = 50_000
     with within(40 * n):
         graph = read_graph(saved(f"*Vertices {n}\n{vertices}*Edges\n1 2"))
@@ -97,8 +97,8 @@ def test_entities_of_xml_cannot_multiply(saved):
 
 
 def test_short_rows_under_a_wide_one_are_not_filled_without_end(saved, monkeypatch):
-    monkeypatch.setattr("gsp.io._delimited._MOST_PADDING", 10**4)
-    with pytest.raises(ValueError, match="has 2 cells"):
+    monkeypatch.setattr("gsp._util.limits.memory_budget", lambda: 2**22)
+    with pytest.raises(MemoryError, match="Reading the file"):
         read_graph(saved("from,to" + "," * 1000 + "\na,b" * 1000))
 
 

@@ -1,4 +1,5 @@
 import gzip
+import struct
 
 import numpy as np
 import pytest
@@ -74,10 +75,84 @@ def test_the_solids_of_an_stl_file_are_joined_at_their_corners(tmp_path):
     assert gsp.read_mesh(tmp_path / "square", format="stl").faces.tolist() == [[0, 1, 2], [0, 2, 3]]
 
 
-def test_seams_are_closed_only_on_request(tmp_path):
+def test_seams_are_closed_unless_the_rows_must_stay(tmp_path):
     (tmp_path / "seam.obj").write_text(f"{V}v 1 0 0\nf 2 3 4 5\nf 8 6 4\n")
-    assert gsp.read_mesh(tmp_path / "seam.obj").n_nodes == 8
-    assert gsp.read_mesh(tmp_path / "seam.obj", merge=True).coords.tolist() == VERTICES
+    assert gsp.read_mesh(tmp_path / "seam.obj", merge=False).n_nodes == 8
+    assert gsp.read_mesh(tmp_path / "seam.obj").coords.tolist() == VERTICES
+
+
+def saved_mesh(path, vertices, faces):
+    """Write polygons in the format that the name shows. A PLY file has values around its lists."""
+    points = [" ".join(map(repr, vertex)) for vertex in np.asarray(vertices, float).tolist()]
+    lists = [" ".join(map(str, [len(face), *face])) for face in faces]
+    header = (
+        f"ply\nformat {path.stem} 1.0\nelement vertex {len(points)}\nproperty double x\n"
+        f"property double y\nproperty float64 z\nelement face {len(faces)}\nproperty short kind\n"
+        "property list uchar int vertex_indices\nproperty uchar red\nend_header"
+    )
+    if path.suffix == ".obj":
+        lines = [f"v {point}" for point in points]
+        lines += [" ".join(["f", *(str(k + 1) for k in face)]) for face in faces]
+    elif path.suffix == ".off":
+        lines = ["OFF", f"{len(points)} {len(faces)} 0", *points, *lists]
+    else:
+        lines = [header, *points, *(f"7 {line} 255" for line in lists)]
+    data = "\n".join(lines).encode()
+    if path.stem.startswith("binary"):
+        order = ">" if "big" in path.stem else "<"
+        records = [struct.pack(f"{order}hB{len(f)}iB", 7, len(f), *f, 255) for f in faces]
+        data = b"".join(
+            [f"{header}\n".encode(), np.asarray(vertices, f"{order}d").tobytes(), *records]
+        )
+    path.write_bytes(data)
+    return path
+
+
+NAMES = ["a.obj", "a.off", "ascii.ply", "binary_little_endian.ply", "binary_big_endian.ply"]
+
+
+def areas_of(mesh):
+    a, b, c = mesh.coords[mesh.faces].swapaxes(0, 1)
+    return np.linalg.norm(np.cross(b - a, c - a), axis=1) / 2
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_cube_with_its_own_vertices_for_each_side_is_one_surface(name, tmp_path):
+    square = np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
+    sides = [np.insert(square, axis, level, axis=1) for axis in range(3) for level in (0, 1)]
+    faces = np.arange(24).reshape(6, 4).tolist()
+    mesh = gsp.read_mesh(saved_mesh(tmp_path / name, np.vstack(sides), faces))
+    assert (mesh.n_nodes, areas_of(mesh).sum()) == (8, 6)
+    assert gsp.eigenpairs(mesh).values[1] > 1
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_file_may_mix_polygons(name, tmp_path):
+    house = [[0, 0, 0], [2, 0, 0], [2, 2, 0], [1, 3, 0], [0, 2, 0], [3, 0, 0], [3, 2, 0], [4, 1, 0]]
+    faces = [[5, 7, 6], [0, 1, 2, 3, 4], [1, 5, 6, 2]]
+    mesh = gsp.read_mesh(saved_mesh(tmp_path / name, house, faces))
+    assert (len(mesh.faces), areas_of(mesh).sum()) == (6, 8)
+
+
+@pytest.mark.parametrize(
+    ("corners", "area"),
+    [
+        ([(0, 0), (3, 0), (3, 3), (2, 3), (2, 1), (1, 1), (1, 3), (0, 3)], 7),
+        ([(0, 0), (1, 0), (2, 0), (2, 1), (0, 1)], 2),
+        ([(0, 0), (1, 0), (2, 0), (3, 0), (3, 1), (3, 2), (2, 2), (0, 2), (0, 1)], 6),
+        ([(0, 0), (2, 1), (4, 0), (2, 3)], 4),
+    ],
+)
+def test_a_polygon_is_covered_once_and_without_slivers(corners, area, tmp_path, rng):
+    n = len(corners)
+    for start in range(2 * n):
+        rotation = np.linalg.qr(rng.normal(size=(3, 3)))[0] if start < n else np.eye(3)
+        vertices = (np.pad(corners, [(0, 0), (0, 1)]) @ rotation).round(7)
+        face = np.roll(range(n), start).tolist()
+        mesh = gsp.read_mesh(saved_mesh(tmp_path / "a.obj", vertices, [face]))
+        assert areas_of(mesh).sum() == pytest.approx(area)
+        assert len(mesh.faces) == n - 2
+        assert areas_of(mesh).min() > 0.4
 
 
 @pytest.mark.parametrize("name", ["seams.obj", "plain.ply"])
@@ -103,18 +178,18 @@ def test_no_other_file_is_opened(name, tmp_path, monkeypatch):
         ("a.glb", "x", "must end in .obj"),
         ("a.obj", "", "empty"),
         ("a.obj", V, "no faces.*from_points"),
-        ("a.obj", f"{V}f 0 1 2\n", r"face 1 has the corners \[0, 1, 2\]"),
-        ("a.obj", f"{V}f 2 3 4\nf 2 3", "face 2 has the corners"),
+        ("a.obj", f"{V}f 0 1 2\n", r"Face 1 has the corners \[0, 1, 2\]"),
+        ("a.obj", f"{V}f 2 3 4\nf 2 3", "Face 2 has the corners"),
         ("a.obj", f"{V}f 2 3 8\n", "vertices 1 to 7"),
-        ("a.obj", f"v 1 2\n{V}f 2 3 4\n", "vertex 1 has fewer than three"),
-        ("a.obj", V.replace("0.5", "0,5") + "f 2 3 4\n", "cannot be read as OBJ"),
+        ("a.obj", f"v 1 2\n{V}f 2 3 4\n", "'v 1 2' has too few"),
+        ("a.obj", V.replace("0.5", "0,5") + "f 2 3 4\n", "'v 2 0,5 1' has too few"),
         ("a.obj", V.replace("0.5", "nan") + "f 2 3 4\n", "finite"),
         ("a.off", OFF[:-8], "cut short, after 8 of 9 lines"),
         ("a.off", V, "does not begin with OFF"),
         ("a.ply", PLY[:-8], "cut short"),
-        ("a.ply", PLY[:-3], "cannot be read|fewer than three"),
-        ("a.off", OFF[:-3], "cannot be read|fewer than three"),
-        ("a.ply", PLY.replace("3 2 5 3", "3 2 5 30"), "names vertex 30"),
+        ("a.ply", PLY[:-3], "'3 2 5' has too few"),
+        ("a.off", OFF[:-3], "'3 2 5' has too few"),
+        ("a.ply", PLY.replace("3 2 5 3", "3 2 5 30"), "Face 2 has the corners .2, 5, 30"),
         ("a.ply", OFF, "no header"),
         ("a.stl", "solid\nfacet normal 0 0 1\n", "no faces"),
     ],

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import gsp
-from gsp.io import read_graph, read_labels, read_signal, read_signal_and_layout, write_table
+from gsp.io import read_graph, read_labels, read_sets, read_signal, write_table
 from tests.io.support import SAVINGS
 from tests.support import data_path, path
 
@@ -184,17 +184,49 @@ def test_a_signal_that_cannot_fit_is_refused(saved, monkeypatch):
         read_signal(saved("time,0\n" + "noon,1\n" * 1000), path(1000))
 
 
-def test_the_layout_says_how_to_write_a_table_back(saved):
-    above = "Hourly means\n# in kelvin\n\n"
-    text = above + ";time;c;z;a\n;noon;1,5;9;\n\n;night;2;9;3\nEnd"
-    signal, layout = read_signal_and_layout(saved(text), ABC, ignore_unknown=True, skipfooter=1)
-    table = layout.table
-    assert (table.above, table.names, table.below) == (above, ["time", "c", "z", "a"], "End")
-    assert (table.dialect.sep, table.dialect.decimal, table.dialect.header) == (";", ",", True)
-    assert table.lines[layout.table_rows].tolist() == [5, 7]
-    assert table.columns[layout.table_columns].tolist() == [2, 4]
-    assert layout.nodes_in == "columns"
-    np.testing.assert_array_equal(signal.iloc[layout.graph_rows].T, [[1.5, nan], [2, 3]])
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        ("0 -1 2", {"a": 0, "c": 2}),
+        ("0.0 -1.0 unknown", {"a": 0}),
+        ("red -1 Unknown", {"a": "red"}),
+        ("-1 1 unknown", {"a": -1, "b": 1}),
+    ],
+)
+def test_minus_one_and_unknown_are_no_class(saved, cells, expected):
+    rows = [f"{node},{cell}" for node, cell in zip("abc", cells.split(), strict=True)]
+    assert read_labels(saved("\n".join(["id,class", *rows])), ABC).to_dict() == expected
+
+
+@pytest.mark.parametrize("name", ["Unnamed: 0", "", "id", "index", "row_id", "userId"])
+def test_a_column_that_numbers_the_rows_is_no_channel(saved, name):
+    table = saved(f"{name},node,grid\n7,a,1\n8,b,2\n11,c,3")
+    assert read_signal(table, ABC).columns.tolist() == ["grid"]
+    assert read_signal(table, ABC, by_position=True, nodes_in="rows").columns.tolist() == ["grid"]
+    assert read_signal(table, ABC, columns=0).iloc[:, 0].tolist() == [7, 8, 11]
+
+
+def test_words_are_kept_as_categories_on_request(saved):
+    table = saved("id,colour,x,note\nc,red,1,NA\na,'=blue,2,ok")
+    signal = read_signal(table, ABC, categories=True)
+    assert signal.dtypes.map(str).to_dict() == {
+        "colour": "category",
+        "x": "float64",
+        "note": "category",
+    }
+    assert signal.astype(object).fillna(0).to_numpy().tolist() == [
+        ["=blue", 2, "ok"],
+        [0, 0, 0],
+        ["red", 1, 0],
+    ]
+    assert read_signal(table, ABC, categories=True, columns="colour").shape == (3, 1)
+
+
+def test_masks_of_a_split_go_by_position_and_integers_are_ids(tmp_path):
+    graph = gsp.Graph(np.ones((4, 4)), nodes=[4, 3, 2, 1])
+    np.savez(tmp_path / "split.npz", train_mask=[True, False, False, False], test_idx=[1, 2])
+    train, _, test = read_sets(tmp_path / "split.npz", graph)
+    assert (np.flatnonzero(train).tolist(), np.flatnonzero(test).tolist()) == ([0], [2, 3])
 
 
 HOSTILE = ["=1+1", "+x", "-y", "@z", "'=q", "\t=r", "a;=b", "'plain", 'x,"y"', "# c", "a\nb", "007"]

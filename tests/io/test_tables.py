@@ -155,6 +155,7 @@ def test_the_error_names_the_option_that_resolves_it(saved, text, options, expec
         ("a;b;1,5\nb;c;2.5", "one decimal mark"),
         ("from,to\n1,#REF!", "spreadsheet error"),
         ("from,to\na,<NA>", "missing value"),
+        ("from,to\n1,2\n2,NA\nNA,3", "Line 3, column 'to', holds 'NA'"),
         ("New York Boston\nA B\nB C", r"Line 1 \('New', 'York', 'Boston'\)"),
         ("New York Boston\nNew York Rome\nBoston Rome x", "ends of the edges"),
         ("target,weight,note\na,1,x", "ends of the edges"),
@@ -173,7 +174,6 @@ def test_a_faulty_table_is_refused_with_the_cause(saved, text, cause):
     ("text", "warning"),
     [
         ("a,Bob\nbob,a", "look alike"),
-        ("from,to\n1,2\n2,NA", "not 'NA'"),
         ('from,to\n1,2\n2,"1,000"', "Most ids are integers"),
     ],
 )
@@ -182,8 +182,17 @@ def test_ids_that_look_mistyped_are_kept_and_pointed_out(saved, text, warning):
         assert read_graph(saved(text)).n_nodes == 3
 
 
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [("3,1\n1,2", "g.csv"), ("3 1 {}\n1 2 {}", "g.txt"), ("3 x 1\n1 x 2", "g.sif")],
+)
+def test_integer_ids_from_a_list_of_edges_are_sorted(saved, text, name):
+    graph = read_graph(saved(text, name))
+    assert (graph.nodes, graph.degrees.tolist()) == ((1, 2, 3), [2, 1, 1])
+
+
 def test_integer_ids_serve_as_integers(saved):
-    assert read_graph(saved("5,3\n3,9")).impulse(3).tolist() == [0, 1, 0]
+    assert read_graph(saved("5,3\n3,9")).impulse(3).tolist() == [1, 0, 0]
     assert read_graph(saved("2,1\n1,0")).nodes == range(3)
     assert read_graph(saved(f"1,{10**30}")).nodes == (1, 10**30)
 
@@ -248,7 +257,8 @@ def test_what_pandas_writes_is_read_exactly(scratch, graph, sep, decimal):
     edges = nx.to_pandas_edgelist(graph.to_networkx())
     for table in [pd.DataFrame(dense), *[edges] * bool(len(edges))]:
         table.to_csv(scratch, sep=sep, decimal=decimal)
-        read = read_graph(scratch, nodes=graph.nodes)
+        format = "edges" if table is edges else "adjacency"
+        read = read_graph(scratch, nodes=graph.nodes, format=format)
         np.testing.assert_array_equal(read.adjacency.toarray(), dense)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.io
+import scipy.linalg
 import scipy.sparse as sp
 from hypothesis import given
 from hypothesis import strategies as st
@@ -58,12 +59,13 @@ def test_arrays_hold_any_ids_and_coords(tmp_path, name, dimensions):
 @pytest.mark.parametrize(
     ("name", "options", "loss"),
     [
-        ("g.mtx", {"nodes": ["a", "b"]}, "'a' will read back as 0"),
-        ("g.csv", {"nodes": ["1", "0"]}, "'1' will read back as 0"),
+        ("g.csv", {"nodes": ["1", "0"]}, "'1' will read back as 1"),
         ("g.gml", {"nodes": [(0, 1), "b"]}, r"as '\(0, 1\)'"),
         ("g.csv", {"coords": [[0, 1], [2, 3]]}, "2-D coords"),
         ("g.net", {"coords": [[0, 1, 2], [3, 4, 5]]}, "3-D coords"),
         ("g.gexf", {"coords": np.eye(2, 5)}, "5-D coords"),
+        ("g.gml", {"coords": np.eye(2, 3)}, "3-D coords"),
+        ("g.npz", {"nodes": [b"a", "b"]}, "b'a' will read back as"),
     ],
 )
 def test_what_a_format_loses_is_named(tmp_path, name, options, loss):
@@ -75,7 +77,11 @@ def test_what_a_format_loses_is_named(tmp_path, name, options, loss):
 @pytest.mark.parametrize(
     ("name", "nodes", "cause"),
     [
+        ("g.mtx", ["a", "b"], "cannot hold the ids 'a', 'b'"),
+        ("g.mtx", [1, 2], "cannot hold the ids 1, 2"),
         ("g.csv", [1, "1"], "cannot hold"),
+        ("g.csv", ["#REF!", "a"], "cannot hold the id '#REF!'"),
+        ("g.csv", ["a\n# b\nc", "a"], "cannot hold"),
         ("g.csv", ["", "a"], "cannot hold"),
         ("g.graphml", ["\x01", "a"], "cannot hold"),
         ("g.gexf", [1, "1"], "cannot hold"),
@@ -114,6 +120,12 @@ def test_no_text_is_changed_in_silence(folder, name, nodes, seed):
         except UserWarning as warning:  # about ids that look mistyped
             message = str(warning)
             assert "read as" in message
+
+
+@pytest.mark.parametrize("matrix", [np.ones((5, 5)), 20 * scipy.linalg.toeplitz(range(5))])
+def test_a_written_matrix_is_known_to_hold_weights(tmp_path, matrix):
+    write_graph(gsp.Graph(matrix), tmp_path / "g.csv", format="adjacency")
+    assert_same(read_graph(tmp_path / "g.csv"), gsp.Graph(matrix))
 
 
 def test_loops_that_only_list_a_node_are_no_edges(tmp_path):

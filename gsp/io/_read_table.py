@@ -1,14 +1,14 @@
-"""From delimited text to a `Table`: find the separator and the first row, and split the rest."""
+"""From a file to a `Table`: find the separator and the first row, and split the text into cells."""
 
 import csv
+import io
 import re
-from array import array
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import chain, islice
 from statistics import mode
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -16,17 +16,16 @@ from gsp._util.errors import Option, OptionError, remedy
 from gsp._util.typing import Array
 from gsp.graphs import counted, name_nodes
 from gsp.io._numbers import is_number, is_text
-from gsp.io._table import Dialect, Row, Table
-from gsp.io.cells import Cells, split_regular
+from gsp.io._source import FilePath, check_size, read_bytes, suffix
+from gsp.io._text_table import Dialect, File, Row, Table
+from gsp.io._workbooks import WORKBOOKS
 
 _Line: TypeAlias = tuple[int, list[str]]  # its number from 1, and its cells
+_IsHeader: TypeAlias = Callable[[Row], bool]
 
 _HEAD = 200  # the rows that decide the separator and where the table starts
-_MANY_ROWS = 100  # fewer are as quick to split one by one
 _HEAD_SIZE = 2**20  # the most characters in which to look for the separator
-# Short rows are filled with blanks, but not so many that a small file would become a huge table.
-_MOST_PADDING = 10**7
-_PADDING_PER_ROW = 30
+_DETECTOR_SIZE = 2**13  # the characters that clevercsv is shown, since it is slow
 _COMMENT = re.compile(
     r"""^\ *+(?:
         \#(?:[ \#].*)?               # but #python is a name
@@ -39,19 +38,33 @@ _COMMENT = re.compile(
 _COMMENT_MARKS = "#", "%", "`", "---"  # every comment holds one
 _LINE = re.compile(r".+\n?|\n")
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\t]*$', re.IGNORECASE | re.MULTILINE)
-# A comma that no number holds: beside a letter, or in a run such as 1,2,3 or 1.5,2.
+# A comma that cannot be part of a number: beside a letter, or in a run such as 1,2,3 or 1.5,2.
 _SEPARATING_COMMA = re.compile(r"(?<!\d),\S|,[^\d\s]|,\d[\d.]*,|\d\.\d+,\d\d?\b")
 # Tabs only align the cells if they follow commas, or if spaces separate numbers too.
 _PADDING_TAB = re.compile(r",\t|^(?=.*\d +\d)[-\d.,eE+ \t]+$")
 _TOTALS = ("total", "totals", "grand total", "sum")
 
 
-def read_table(text: str, dialect: Dialect, is_header: Callable[[Row], bool]) -> Table:
-    """Split text into a table. `is_header` recognises a header that is beyond doubt."""
+def read_table(
+    path: FilePath, *, is_header: _IsHeader | None = None, encoding: str = "utf-8", **dialect: Any
+) -> Table:
+    """Read delimited text, Excel or Parquet as cells of text. The header is not yet taken off.
+
+    `is_header` recognises a row that is certainly the header, so that all above it is skipped.
+    """
+    file = File(read_bytes(path), suffix(path), encoding)
+    return split_table(file, file.text(), Dialect(**dialect), is_header or (lambda _: False))
+
+
+def split_table(file: File, text: str, dialect: Dialect, is_header: _IsHeader) -> Table:
+    """Split the text of a file into a table."""
+    if file.suffix in WORKBOOKS:
+        dialect = replace(dialect, sep=",")
+    if file.suffix == ".parquet":  # it always names its columns, and has nothing around them
+        dialect = replace(dialect, header=True, skiprows=0, skipfooter=0)
     body = blank_lines(text, dialect.skiprows or 0)
-    footer: list[str] = []
     if dialect.skipfooter:
-        body, *footer = body.rstrip().rsplit("\n", min(dialect.skipfooter, len(body)))
+        body = body.rstrip().rsplit("\n", min(dialect.skipfooter, len(body)))[0]
     sep = dialect.sep
     if hint := _EXCEL_HINT.match(body):
         body = blank_lines(body, 1)
@@ -63,8 +76,11 @@ def read_table(text: str, dialect: Dialect, is_header: Callable[[Row], bool]) ->
     head = list(islice(rows, _HEAD))
     if not head:
         raise ValueError("The file holds no data.")
+    is_long = len(head) == _HEAD
     if dialect.skiprows is None:
         n_titles = _count_titles(head, sep, is_header)
+        if n_titles and _lacks_corner(head[n_titles - 1 :]):
+            n_titles -= 1
         if n_titles and sep == " ":
             _refuse_doubtful_title(head[n_titles - 1 :], is_header)
         head = head[n_titles:]
@@ -72,17 +88,12 @@ def read_table(text: str, dialect: Dialect, is_header: Callable[[Row], bool]) ->
     if _lacks_corner(head):
         head[0][1].insert(0, "")
 
-    cells, lines = _regular_rectangle(head, bare, sep) or _rectangle(chain(head, rows), sep)
-    columns = np.flatnonzero([lengths.any() for lengths in cells.lengths.T])
-    table = Table(
-        raw=cells if len(columns) == cells.shape[1] else cells[:, columns],
-        names=[""] * len(columns),
-        lines=lines,
-        columns=columns,
-        dialect=replace(dialect, sep=sep),
-        above="".join(islice(_lines(text), lines[0] - 1)),
-        below="\n".join(footer),
-    )
+    check_size(len(head[0][1]) * bare.count("\n"))  # short rows are filled up to this many cells
+    regular = _split_by_pandas(head, bare, sep) if is_long else None
+    cells, lines = regular or _stack(chain(head, rows), sep)
+    columns = np.flatnonzero([any(column) for column in cells.T])
+    cells = cells if len(columns) == cells.shape[1] else cells[:, columns]
+    table = Table(cells, [""] * len(columns), lines, columns, replace(dialect, sep=sep), file)
     if dialect.skipfooter is None:
         _refuse_totals(table, body)
     return table
@@ -104,14 +115,33 @@ def _without_comments(text: str) -> str:
     return _COMMENT.sub("", text[:end]) + text[end:]
 
 
-def _lines(text: str) -> Iterator[str]:
-    """Each line with its end, without the copy of the text that a StringIO would make."""
-    return map(re.Match.group, _LINE.finditer(text))
+def _separator(text: str) -> str:
+    """The mark between the cells. It is blanks only if no other fits, since names hold them too."""
+    unquoted = re.sub(r'"[^"]*"', "q", text[:_HEAD_SIZE])
+    lines = list(islice(filter(str.strip, unquoted.split("\n")), _HEAD))
+    marks = [mark for mark in "\t;|," if 2 * sum(mark in line for line in lines) >= len(lines)]
+
+    sample = "\n".join(lines)
+    last = lines[-5:]  # well below any title
+    decimal_commas = re.search(r"\d,\d", sample) and not _SEPARATING_COMMA.search(sample)
+    if decimal_commas and all(re.search(r"\S[ \t;|]", line.strip()) for line in last):
+        marks = [mark for mark in marks if mark != ","]
+    if any(map(_PADDING_TAB.search, last)):
+        marks = [mark for mark in marks if mark != "\t"]
+    if len(marks) > 1:
+        from clevercsv import Detector
+
+        height = max(_DETECTOR_SIZE * len(lines) // max(len(sample), 1), 2)
+        shown = "\n".join(line[:_DETECTOR_SIZE] for line in lines[:height])
+        found = Detector().detect(shown, delimiters=marks)
+        if found is not None and found.delimiter in marks:
+            return str(found.delimiter)
+    return marks[0] if marks else " "
 
 
 def _rows(text: str, sep: str) -> Iterator[_Line]:
     """Each row that is not empty."""
-    lines = _lines(text)
+    lines: Iterator[str] = map(re.Match.group, _LINE.finditer(text))  # a StringIO would copy
     if sep == " ":
         lines = (line.replace("\t", " ").strip() for line in lines)
     reader = csv.reader(lines, delimiter=sep, skipinitialspace=True, strict=True)
@@ -125,31 +155,13 @@ def _rows(text: str, sep: str) -> Iterator[_Line]:
     except csv.Error as error:
         raise OptionError(
             f"Line {start} has a misplaced quotation mark or a huge cell ({error}).",
-            *remedy(f"Mend it, or pass {{}} if cells are not separated by {sep!r}.", Option("sep")),
+            *remedy(
+                f"Correct it, or pass {{}} if cells are not separated by {sep!r}.", Option("sep")
+            ),
         ) from None
 
 
-def _separator(text: str) -> str:
-    """The mark that most lines hold equally often. Blanks come last, since names hold them too."""
-    unquoted = re.sub(r'"[^"]*"', "q", text[:_HEAD_SIZE])
-    lines = list(islice(filter(str.strip, unquoted.split("\n")), _HEAD))
-    agreeing_lines = {}
-    for mark in "\t;|,":
-        counts = [line.count(mark) for line in lines if mark in line]
-        if counts and len(counts) >= len(lines) / 2:
-            agreeing_lines[mark] = max(Counter(counts).values())
-
-    sample = "\n".join(lines)
-    last = lines[-5:]  # well below any title
-    decimal_commas = re.search(r"\d,\d", sample) and not _SEPARATING_COMMA.search(sample)
-    if decimal_commas and all(re.search(r"\S[ \t;|]", line.strip()) for line in last):
-        agreeing_lines.pop(",", None)
-    if any(map(_PADDING_TAB.search, last)):
-        agreeing_lines.pop("\t", None)
-    return max(agreeing_lines, key=agreeing_lines.__getitem__, default=" ")
-
-
-def _count_titles(head: list[_Line], sep: str, is_header: Callable[[Row], bool]) -> int:
+def _count_titles(head: list[_Line], sep: str, is_header: _IsHeader) -> int:
     """How many rows lie above the table. One that may be data is kept, to be read or refused."""
     rows = [row for _, row in head]
     seen = Counter(chain.from_iterable(rows))
@@ -182,8 +194,8 @@ def _is_title(row: Row, below: Row, width: int, sep: str) -> bool:
     return sep == " " and len(row) != width and not is_number(row[-1])
 
 
-def _refuse_doubtful_title(head: list[_Line], is_header: Callable[[Row], bool]) -> None:
-    """Above rows of nothing but words, a longer line of words may be one of them."""
+def _refuse_doubtful_title(head: list[_Line], is_header: _IsHeader) -> None:
+    """Ask about a title above rows of words, since it may be a row whose names hold blanks."""
     (line, title), (first_line, first), *rest = head
     double_spaced = bool(rest) and rest[0][0] > first_line + 1
     set_apart = first_line > line + 1 and not double_spaced
@@ -201,9 +213,7 @@ def _extent(row: Row) -> int:
     return max(k for k, cell in enumerate(row, 1) if cell)
 
 
-def _header_in_comment(
-    text: str, first: _Line, sep: str, is_header: Callable[[Row], bool]
-) -> list[_Line]:
+def _header_in_comment(text: str, first: _Line, sep: str, is_header: _IsHeader) -> list[_Line]:
     """The header that SNAP and NumPy write as a comment above the first row, if there is one."""
     line, row = first
     if line == 1 or is_header(row):
@@ -218,39 +228,68 @@ def _header_in_comment(
 
 
 def _lacks_corner(head: list[_Line]) -> bool:
-    """Whether this is a matrix as R writes it, with no cell above the row labels."""
+    """Whether this is a matrix as R writes it, with no cell above the labels of the rows."""
     first, *rest = (row for _, row in head)
-    return bool(rest) and all(len(row) == len(first) + 1 and row[0] in first for row in rest)
+    if not rest or len(first) < 2 or any(len(row) != len(first) + 1 for row in rest):
+        return False
+    labels = [row[0] for row in rest]
+    numbers = [str(k) for k in range(1, min(len(first) + 1, _HEAD))]
+    return set(labels) <= set(first) or (labels == numbers and len(first) > 3)
 
 
-def _regular_rectangle(head: list[_Line], text: str, sep: str) -> tuple[Cells, Array] | None:
-    """As `_rectangle` on all the rows, if they are many, and regular from the head's last on."""
-    if len(head) < _MANY_ROWS:
+def _split_by_pandas(head: list[_Line], text: str, sep: str) -> tuple[Array, Array] | None:
+    """What `_stack` gives, but quickly. None unless each line from the head on is one full row.
+
+    pandas fills short rows silently and does not count lines, so only `_stack` can name a bad one.
+    """
+    import pandas as pd
+
+    if len(head) < 2 or not sep.isascii():
         return None
-    line, _ = head[-1]
-    cells, lines = _rectangle(iter(head[:-1]), sep)
-    whole = split_regular(text.split("\n", line - 1)[-1], sep, above=cells)
-    if whole is None:
+    above, lines_above = _stack(iter(head[:-1]), sep)
+    first_line = head[-1][0]
+    rest = text.split("\n", first_line - 1)[-1].rstrip("\n")
+    try:
+        cells = pd.read_csv(
+            io.BytesIO(rest.encode()),
+            sep=r"\s+" if sep == " " else sep,
+            header=None,
+            dtype=object,
+            na_filter=False,
+            skipinitialspace=True,
+            skip_blank_lines=False,
+            low_memory=False,
+        ).to_numpy()
+    except pd.errors.ParserError:
         return None
-    return whole[0], np.append(lines, line + whole[1])
+    if cells.shape != (rest.count("\n") + 1, above.shape[1]):
+        return None
+    if not rest.isascii() or any(blank in rest for blank in " \t" if blank != sep):
+        cells = np.frompyfunc(str.strip, 1, 1)(cells)
+
+    lines = first_line + np.arange(len(cells))
+    ends_blank = np.flatnonzero(cells[:, -1] == "")
+    is_empty = (cells[ends_blank] == "").all(axis=1)
+    n_separators = rest.count(sep) - ("".join(cells.flat).count(sep) if '"' in rest else 0)
+    has_all_separators = sep != " " and n_separators == cells.size - len(cells)
+    if not (is_empty.all() or has_all_separators):
+        return None
+    if is_empty.any():
+        cells, lines = (np.delete(part, ends_blank[is_empty], 0) for part in (cells, lines))
+    return np.vstack([above, cells]), np.append(lines_above, lines)
 
 
-def _rectangle(rows: Iterator[_Line], sep: str) -> tuple[Cells, Array]:
-    """Stack rows that are as wide as the first, but for blanks. Return their lines too."""
+def _stack(rows: Iterator[_Line], sep: str) -> tuple[Array, Array]:
+    """The cells and the lines of rows, which must be as wide as the first, apart from blanks."""
     first_line, first = next(rows)
-    width = len(first)
-    least = _extent(first)
-    cells = list(first)
-    lines = array("q", [first_line])
-    padding = 0
+    width, least = len(first), _extent(first)
+    cells, lines = list(first), [first_line]
     for line, row in rows:
         if len(row) != width:
             follows_number = is_number(cells[-width])
             if row[0].startswith(("#", "%")) and (len(row) == 1 or follows_number):
-                continue
-            padding += max(width - len(row), 0)
-            too_sparse = padding > _MOST_PADDING + _PADDING_PER_ROW * len(lines)
-            if len(row) < least or any(row[width:]) or too_sparse:
+                continue  # a comment without a blank after its mark
+            if len(row) < least or any(row[width:]):
                 raise OptionError(
                     f"Line {line} has {counted(len(row), 'cell')} ({name_nodes(row)}), "
                     f"but line {first_line} has {width}.",
@@ -263,7 +302,7 @@ def _rectangle(rows: Iterator[_Line], sep: str) -> tuple[Cells, Array]:
             row = (row + [""] * width)[:width]
         cells += row
         lines.append(line)
-    return Cells.of(np.array(cells, object).reshape(-1, width)), np.array(lines)
+    return np.array(cells, object).reshape(-1, width), np.array(lines)
 
 
 def _refuse_totals(table: Table, text: str) -> None:

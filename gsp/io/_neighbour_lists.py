@@ -5,10 +5,9 @@ import re
 from collections.abc import Iterator
 
 from gsp._util.errors import Option, OptionError, remedy
-from gsp.io._delimited import blank_lines
+from gsp.io._contents import Contents, Network, Request
+from gsp.io._read_table import blank_lines
 from gsp.io._source import check_size
-from gsp.io.formats._contents import Contents, Request
-from gsp.io.formats._network import Network
 
 NETWORKX_EDGE = re.compile(
     r"""\A\s*+(?=.*\}[ \t]*+$)            # the first line ends in a dict,
@@ -39,7 +38,7 @@ def read_networkx(text: str, request: Request) -> Contents:
                 *remedy("For a table, pass {}.", Option("format", "edges")),
             )
         network.add_edge(ends[0], ends[1], False, attributes)
-    return network.contents(request)
+    return network.contents(request).sorted()
 
 
 def read_adjlist(text: str, request: Request) -> Contents:
@@ -47,6 +46,7 @@ def read_adjlist(text: str, request: Request) -> Contents:
     check_size(len(text), _GROWTH)
     lines = [(number, line) for number, line in _lines(text) if not line.startswith("#")]
     stamped = NETWORKX_STAMP.match(text)
+    # A file of several lines for each node shows itself by its dicts, unless it has no edges.
     degrees_are_zero = all(line.endswith(" 0") for _, line in lines)
     star_with_loop = len(lines) > 1 and lines[-1][1] == "0 0"
     edgeless = stamped and degrees_are_zero and not star_with_loop
@@ -70,13 +70,12 @@ def read_adjlist(text: str, request: Request) -> Contents:
 
 def _multiline_adjlist(lines: list[tuple[int, str]]) -> Network:
     network = Network(pairs=True)
-    edges = []
     node = ""
     missing = 0
     for number, line in lines:
         if missing:
             ends, attributes = _split_dict(line, number, network)
-            edges.append((node, " ".join(ends), attributes))
+            network.add_edge(node, " ".join(ends), False, attributes)
             missing -= 1
             continue
         node, _, degree = line.rpartition(" ")
@@ -86,8 +85,6 @@ def _multiline_adjlist(lines: list[tuple[int, str]]) -> Network:
         missing = int(degree)
     if missing:
         raise ValueError(f"The file ends before the last {missing} neighbours of {node!r}.")
-    for node, neighbour, attributes in edges:  # now that the nodes are in their order
-        network.add_edge(node, neighbour, False, attributes)
     return network
 
 
@@ -105,8 +102,9 @@ def read_sif(text: str, request: Request) -> Contents:
             )
         network.add_node(node)
         for partner in rest[1:]:
+            network.add_node(partner)
             network.add_edge(node, partner, False)
-    return network.contents(request)
+    return network.contents(request).sorted()
 
 
 def read_lgl(text: str, request: Request) -> Contents:
@@ -119,13 +117,14 @@ def read_lgl(text: str, request: Request) -> Contents:
             node = rest[0]
             network.add_node(node)
         elif node is not None and first != "#" and len(rest) <= 1:
+            network.add_node(first)
             network.add_edge(node, first, False, [("weight", weight) for weight in rest])
         else:
             raise ValueError(
                 f"Line {number} must be '# node', or a neighbour and its weight under such a "
                 f"line, but reads {line[:80]!r}."
             )
-    return network.contents(request)
+    return network.contents(request).sorted()
 
 
 def _lines(text: str) -> Iterator[tuple[int, str]]:
@@ -148,7 +147,7 @@ def _split_dict(
         tree = ast.parse(_OBJECT.sub("...", found[2]), mode="eval").body
         if not isinstance(tree, ast.Dict):
             raise SyntaxError("it is no dict")
-        pairs = zip(tree.keys, map(_bare, tree.values), strict=True)
+        pairs = zip(tree.keys, map(_literal, tree.values), strict=True)
         values = {str(key.value): value for key, value in pairs if isinstance(key, ast.Constant)}
     except (SyntaxError, ValueError, RecursionError, MemoryError):  # the last two: deep nesting
         raise ValueError(
@@ -159,7 +158,7 @@ def _split_dict(
     return _ID.findall(ids) if sep == " " else ids.split(sep), attributes
 
 
-def _bare(tree: ast.expr) -> object:
+def _literal(tree: ast.expr) -> object:
     """The value of a constant, even inside ``np.float64()``, and the text of anything else."""
     if (
         isinstance(tree, ast.Call)

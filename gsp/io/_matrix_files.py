@@ -1,11 +1,13 @@
-"""Files of named arrays: NumPy's, SciPy's and MATLAB's."""
+"""Files of matrices: Matrix Market, Harwell-Boeing, and the named arrays of NumPy and MATLAB."""
 
 import io
 import json
 import math
+import re
 import struct
 import zipfile
 import zlib
+from collections import Counter
 from dataclasses import replace
 from typing import Any
 
@@ -15,19 +17,172 @@ import scipy.sparse as sp
 from gsp._util.checks import checked_coo
 from gsp._util.errors import Option, OptionError, remedy
 from gsp._util.typing import Array, Node
-from gsp.graphs import Graph, arcs, name_nodes, number_edges
-from gsp.io._names import WEIGHTS, find
-from gsp.io._source import CHUNK, check_size
-from gsp.io.formats._contents import Contents, Request, check_declared, parsing
+from gsp.graphs import Graph, arcs, counted, name_nodes, number_edges
+from gsp.io._contents import Contents, Request, both_ways, check_declared
+from gsp.io._source import CHUNK, check_size, parsing
+from gsp.io._spelling import WEIGHTS, find
+
+BANNER = re.compile(r"%MatrixMarket\b(.*)", re.IGNORECASE)
+HARWELL_BOEING = re.compile(r"\A.*+\n[ \d]++\n[RIPC][SUHZR][AE] +\d+ +\d+ +\d+")
+_KIND = re.compile(
+    r"matrix (coordinate|array) (real|double|integer|unsigned-integer|pattern|complex) "
+    r"(general|symmetric|skew-symmetric|hermitian)\b"
+)
+_INDEX = rb"\d+"
+_VALUE = rb"[-+]?(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d++)?"
+_DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
+_DATA_LINE = re.compile(r"^[ \t]*+[^%#\s].*", re.MULTILINE)
+_SQUARE_SIZES = re.compile(r"\s*(\d{1,18})\s+\1\s+(\d{1,18})\s*")
 
 _MATRICES = ["adjacency", "adj", "a", "w", "problema", "gw"]
 _PAIRS = ("edges", "edge_index")
 _COORDS = ["coords", "coordinates", "xy", "xyz", "pos", "problemauxcoord", "gcoords"]
 _VERSION = 1  # of the variables that gsp stores beside the matrix
-_OURS = ("gsp_format", "nodes", "coords")
+_EXTRAS = ("gsp_format", "nodes", "coords")
 _GROWTH = 4  # about the peak memory of loading arrays, over their size
 _MAT_HEADER = 128  # bytes, which end in the version and the byte order
 _MAT_COMPRESSED = 15  # the type of an element that zlib has packed
+
+
+def read_mtx(text: str, request: Request) -> Contents:
+    """Read a real Matrix Market file. One without its first line is a list of undirected pairs."""
+    from scipy.io import mmread
+
+    request.check_no_weight("mtx")
+    banner = BANNER.search(text)
+    sizes = _DATA_LINE.search(text, banner.end() if banner else 0)
+    if not (sizes and (banner or _SQUARE_SIZES.fullmatch(sizes[0]))):
+        raise OptionError(
+            "There is no %%MatrixMarket line with a line of sizes under it.",
+            *remedy("For an edge list, pass {}.", Option("format", "edges")),
+        )
+    if banner:
+        layout, field, symmetry = _kind(banner[1])
+    else:
+        entry = _DATA_LINE.search(text, sizes.end())
+        field = "pattern" if entry and len(entry[0].split()) == 2 else "real"
+        layout, symmetry = "coordinate", "general"
+    n, count = _declared(sizes[0], layout, symmetry)
+    entries = text[sizes.end() :].encode()
+    fields = [_INDEX, _INDEX] * (layout == "coordinate") + [_VALUE] * (field == "real")
+    _check_entries(entries, fields, count)
+
+    one_triangle = layout == "coordinate" and symmetry != "general"
+    header = f"%%MatrixMarket matrix {layout} {field} {'general' if one_triangle else symmetry}"
+    data = f"{header}\n{sizes[0]}".encode() + entries.replace(b"+", b"")  # SciPy refuses +1.5
+    with parsing("Matrix Market"):
+        matrix = mmread(io.BytesIO(data), spmatrix=False) if count else sp.coo_array((n, n))
+    contents = _square_matrix(_mirrored(matrix, symmetry) if one_triangle else matrix)
+    return replace(contents, pairs=not banner)
+
+
+def _invalid(reason: str) -> ValueError:
+    return ValueError(f"This is not a valid Matrix Market file: {reason}.")
+
+
+def _kind(banner: str) -> tuple[str, str, str]:
+    """The layout, the field and the symmetry. Integers are read as reals, so none is cut short."""
+    kind = _KIND.match(" ".join(banner.lower().split()))
+    if not kind or kind.group(1, 2) == ("array", "pattern"):
+        raise _invalid("its first line must go on like 'matrix coordinate real symmetric'")
+    if kind[2] == "complex":
+        raise ValueError("The matrix is complex, but weights must be real.")
+    return kind[1], "pattern" if kind[2] == "pattern" else "real", kind[3]
+
+
+def _declared(sizes: str, layout: str, symmetry: str) -> tuple[int, int]:
+    """The number of nodes, and of the entries that must follow."""
+    numbers = sizes.split()
+    wanted = 3 if layout == "coordinate" else 2
+    if len(numbers) != wanted or not all(map(str.isdecimal, numbers)):
+        raise _invalid(f"the line of sizes must hold {wanted} integers, but reads {sizes[:80]!r}")
+    n, columns, *listed = map(int, numbers)
+    if n != columns:
+        raise ValueError(f"An adjacency matrix must be square, but this has shape {n, columns}.")
+    stored = {"general": n * n, "skew-symmetric": n * (n - 1) // 2}.get(symmetry, n * (n + 1) // 2)
+    count = listed[0] if listed else stored
+    check_declared(n, count)
+    return n, count
+
+
+def _check_entries(entries: bytes, fields: list[bytes], count: int) -> None:
+    """Refuse malformed or missing lines, where SciPy would silently read what it can.
+
+    Lines that differ only in their digits have the same shape, so few shapes need checking.
+    """
+    valid = re.compile(rb"[ \t]*+(?:" + rb"[ \t]++".join(fields) + rb")?[ \t]*+")
+    shapes = entries.translate(_DIGITS_TO_ZERO).split(b"\n")
+    counts = Counter(shapes)
+    bad = {shape for shape in counts if not valid.fullmatch(shape)}
+    if bad:
+        first = next(k for k, shape in enumerate(shapes) if shape in bad)
+        line = entries.split(b"\n")[first].decode()
+        raise _invalid(
+            f"the line {line[:80]!r} must hold {counted(len(fields), 'number')}, "
+            "as plain numbers with whole indices"
+        )
+    found = sum(number for shape, number in counts.items() if shape.strip())
+    if found != count:
+        raise _invalid(f"it must hold {count:,} entries, but has {found:,}")
+
+
+def _mirrored(triangle: sp.coo_array, symmetry: str) -> sp.coo_array:
+    """Add the other triangle, which the file must not hold."""
+    n = triangle.shape[0]
+    rows, columns = triangle.coords
+    if (rows < columns).any() and (rows > columns).any():
+        listed = arcs(rows, columns, None, n).tocsr()
+        twice = sp.triu(listed.multiply(listed.T), 1)
+        if twice.nnz:
+            i, j = twice.row[0] + 1, twice.col[0] + 1
+            raise _invalid(
+                f"a {symmetry} matrix lists one triangle, but this has both {i} {j} and {j} {i}. "
+                f"If it lists them both throughout, change '{symmetry}' to 'general'"
+            )
+    matrix = both_ways(rows, columns, triangle.data, np.zeros(triangle.nnz, bool), n)
+    if symmetry == "skew-symmetric":
+        matrix.data[triangle.nnz :] *= -1
+    return matrix
+
+
+def line_of_sizes(text: str) -> int | None:
+    """The number of the first line of data, if it can be Matrix Market's sizes for the others."""
+    lines = _DATA_LINE.finditer(text)
+    first = next(lines, None)
+    sizes = _SQUARE_SIZES.fullmatch(first[0]) if first else None
+    if not (first and sizes):
+        return None
+    n = int(sizes[1])
+    ends = [end for line in lines for end in line[0].split()[:2]]
+    if not ends or len(ends) != 2 * int(sizes[2]):
+        return None
+    if not all(end.isdecimal() and int(end) <= n for end in ends):
+        return None
+    return text.count("\n", 0, first.start()) + 1
+
+
+def write_mtx(graph: Graph) -> bytes:
+    """The lower triangle, with the shortest digits that read back exactly."""
+    from scipy.io import mmwrite
+
+    if graph.nodes != range(graph.n_nodes):
+        raise ValueError(
+            f"Matrix Market cannot hold the ids {name_nodes(graph.nodes)}. Write .npz or .graphml, "
+            "or drop the ids first with gsp.Graph(graph.adjacency)."
+        )
+    file = io.BytesIO()
+    mmwrite(file, graph.adjacency.tocoo(), symmetry="symmetric")
+    return file.getvalue()
+
+
+def read_harwell_boeing(text: str, request: Request) -> Contents:
+    """Read a real, unsymmetric, assembled matrix: the kind that SciPy writes."""
+    from scipy.io import hb_read
+
+    request.check_no_weight("hb")
+    with parsing("Harwell-Boeing"):
+        matrix = hb_read(io.StringIO(text), spmatrix=False)
+    return _square_matrix(matrix)
 
 
 def read_npz(data: bytes, request: Request) -> Contents:
@@ -36,9 +191,9 @@ def read_npz(data: bytes, request: Request) -> Contents:
 
 
 def read_arrays(data: bytes) -> dict[str, Any]:
-    """The arrays of a .npz or .npy file by name, but for any that are pickled."""
+    """The arrays of a .npz or .npy file by name, without any that are pickled."""
     with parsing(".npz"):
-        return _numpy(data)
+        return _numpy_arrays(data)
 
 
 def read_mat(data: bytes, request: Request) -> Contents:
@@ -54,19 +209,19 @@ def read_mat(data: bytes, request: Request) -> Contents:
         if version == 1:
             _check_unpacked_size(data)
         for _, shape, kind in whosmat(io.BytesIO(data)):
-            if kind in ("cell", "struct", "object"):  # SciPy makes room before it reads
+            if kind in ("cell", "struct", "object"):  # SciPy allocates these before it reads them
                 check_declared(0, math.prod(shape))
         variables = loadmat(io.BytesIO(data), simplify_cells=True, spmatrix=False)
     return _find_graph(variables, request, "mat")
 
 
-def _numpy(data: bytes) -> dict[str, Any]:
+def _numpy_arrays(data: bytes) -> dict[str, Any]:
     if not zipfile.is_zipfile(io.BytesIO(data)):
         return {"array": np.lib.format.read_array(io.BytesIO(data), allow_pickle=False)}
     archive = np.load(io.BytesIO(data), allow_pickle=False)
     check_size(sum(member.file_size for member in archive.zip.infolist()), _GROWTH)
     if {"format", "data", "shape"} <= set(archive):
-        ours = {name: archive[name] for name in _OURS if {name, "gsp_format"} <= set(archive)}
+        ours = {name: archive[name] for name in _EXTRAS if {name, "gsp_format"} <= set(archive)}
         return {"matrix": sp.load_npz(io.BytesIO(data)), **ours}
     arrays = {}
     for name in archive:
@@ -81,7 +236,7 @@ def _numpy(data: bytes) -> dict[str, Any]:
 
 
 def _check_unpacked_size(data: bytes) -> None:
-    """Unpack the compressed elements of a MATLAB file a chunk at a time, only to count."""
+    """Unpack the compressed elements of a MATLAB file a chunk at a time, only to measure them."""
     tag = struct.Struct("<II" if data[_MAT_HEADER - 2 : _MAT_HEADER] == b"IM" else ">II")
     start = _MAT_HEADER
     size = 0
@@ -110,7 +265,7 @@ def _find_graph(variables: dict[str, Any], request: Request, format: str) -> Con
         return _pairs(tails, heads, arrays, request)
 
     request.check_no_weight(format)
-    contents = square_matrix(matrix)
+    contents = _square_matrix(matrix)
     n = matrix.shape[0]
     found = find(list(arrays), _COORDS)
     coords = None if found is None else list(arrays.values())[found]
@@ -168,7 +323,7 @@ def _is_square(array: Any) -> bool:
     return bool(array.ndim == 2 and array.shape[0] == array.shape[1])
 
 
-def square_matrix(matrix: Any) -> Contents:
+def _square_matrix(matrix: Any) -> Contents:
     """The entries of a dense or sparse matrix that comes from a file."""
     if not _is_square(matrix):
         raise ValueError(f"An adjacency matrix must be square, but this has shape {matrix.shape}.")
@@ -230,7 +385,7 @@ def _stored_ids(variables: dict[str, Any], n: int) -> list[Node] | None:
     if "nodes" not in variables:
         return None
     with parsing("gsp"):
-        ids = [_hashable(node) for node in json.loads(str(variables["nodes"]))]
+        ids = from_json(str(variables["nodes"]))
         if len(set(ids)) != n:
             raise ValueError(f"it must hold {n:,} distinct ids.")
     return ids
@@ -240,11 +395,21 @@ def _hashable(node: Any) -> Any:
     return tuple(map(_hashable, node)) if isinstance(node, list) else node
 
 
+def as_json(ids: Any) -> str:
+    """Ids as they are stored. JSON keeps 7 apart from "7", and needs no pickle."""
+    return json.dumps(list(ids), default=str)
+
+
+def from_json(text: str) -> list[Node]:
+    """The ids that `as_json` stored."""
+    return [_hashable(node) for node in json.loads(text)]
+
+
 def _extras(graph: Graph) -> dict[str, Any]:
-    """What gsp stores beside the matrix. JSON keeps 7 apart from "7", and needs no pickle."""
+    """What gsp stores beside the matrix."""
     extras: dict[str, Any] = {"gsp_format": _VERSION}
     if graph.nodes != range(graph.n_nodes):
-        extras["nodes"] = json.dumps(list(graph.nodes), default=str)
+        extras["nodes"] = as_json(graph.nodes)
     if graph.coords is not None:
         extras["coords"] = graph.coords
     return extras

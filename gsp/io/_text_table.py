@@ -1,22 +1,25 @@
-"""A table of text, with what is needed to cite a cell or to write the table back."""
+"""A table whose cells are text, with what is needed to cite a cell or to write the file back."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+import io
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Self, TypeAlias
 
 from gsp._util.checks import check_choice, check_count
 from gsp._util.errors import Option, OptionError, Remedy, remedy
 from gsp._util.typing import Array
 from gsp.graphs import name_nodes
-from gsp.io._numbers import Numbers, plain_numbers, to_numbers
-from gsp.io.cells import Cells
+from gsp.io._numbers import Numbers, is_number, to_numbers
+from gsp.io._source import check_supported, decode
+from gsp.io._workbooks import WORKBOOKS, Changes, edited_workbook, workbook_as_text
+from gsp.io._write_table import edited_text, new_line
 
 Row: TypeAlias = Sequence[str]
 
 
 @dataclass(frozen=True)
 class Dialect:
-    """How a table is written, in the options of `read_graph`. None leaves it to be found out."""
+    """How a table is written, in the options of `read_graph`. None means that gsp detects it."""
 
     sep: str | None = None
     decimal: str | None = None
@@ -34,30 +37,40 @@ class Dialect:
         check_count("skipfooter", self.skipfooter or 0)
 
 
+@dataclass(frozen=True)
+class File:
+    """The decompressed contents of a file, and how to turn them into text."""
+
+    contents: bytes = field(repr=False)
+    suffix: str
+    encoding: str
+
+    def text(self) -> str:
+        """The contents as text, which for Excel and Parquet is CSV."""
+        check_supported(self.suffix)
+        if self.suffix in WORKBOOKS:
+            return workbook_as_text(self.contents, self.suffix)
+        return decode(self.contents, self.encoding)
+
+
 @dataclass(frozen=True, eq=False)
 class Table:
     """A rectangle of cells, without the file's empty rows and columns."""
 
-    raw: Cells
+    cells: Array  # of strings, without the blanks around them
     names: Row  # of the columns; blank until a header is taken
     lines: Array  # where each row is in the file, from 1
     columns: Array  # where each column is in the file, from 0
     dialect: Dialect  # with the separator that was found
-    above: str  # the titles and comments before the first row, as they were written
-    below: str  # the lines that skipfooter left out
-
-    @property
-    def cells(self) -> Array:
-        """Every cell as a string. For a large table, `raw` and `row` are much quicker."""
-        return self.raw.texts()
+    file: File
 
     def row(self, number: int) -> list[str]:
         """The cells of one row."""
-        return list(self.raw[number].texts())
+        return self.cells[number].tolist()
 
     def under_header(self, *, or_data: bool = False) -> Self:
-        """The same table, with its first row as the names. `or_data`: it could be read as data."""
-        if len(self.raw) == 1:
+        """The same table, with its first row as the names. `or_data`: that row might be data."""
+        if len(self.cells) == 1:
             advice = remedy("If it is data, pass {}.", Option("header", False)) if or_data else ()
             raise OptionError("There is a header but no data.", *advice)
         body = self.take(slice(1, None))
@@ -65,7 +78,7 @@ class Table:
 
     def take(self, rows: Any) -> Self:
         """Some of the rows."""
-        return replace(self, raw=self.raw[rows], lines=self.lines[rows])
+        return replace(self, cells=self.cells[rows], lines=self.lines[rows])
 
     def column(self, option: str, choice: str | int) -> int:
         """The column that an option gives, by name or by position."""
@@ -88,17 +101,52 @@ class Table:
         self, columns: Sequence[int], advice: Remedy, missing: Collection[str] = ()
     ) -> Numbers:
         """Some columns as floats, with NaN for blanks."""
-        cells = self.raw[:, columns]
-        doubt_points = self.dialect.sep == ";"  # where points usually group thousands
-        plain = None if missing else plain_numbers(cells, self.dialect.decimal, doubt_points)
-        return plain or to_numbers(
-            cells.texts(),
+        return to_numbers(
+            self.cells[:, columns],
             lambda k: self.place(k // len(columns), columns[k % len(columns)]),
             decimal=self.dialect.decimal,
             advice=advice,
             missing=missing,
-            doubt_points=doubt_points,
+            doubt_points=self.dialect.sep == ";",  # in such files, points often group thousands
         )
+
+    def file_lines(self) -> list[str]:
+        """The lines of the file, with their own ends and any byte-order mark."""
+        if self.file.suffix in WORKBOOKS:
+            return list(io.StringIO(self.file.text()))
+        return list(
+            io.TextIOWrapper(io.BytesIO(self.file.contents), self.file.encoding, newline="")
+        )
+
+    def rewritten(
+        self, changes: Changes, added: Sequence[Mapping[int, str]] = (), *, decimal: str = "."
+    ) -> bytes:
+        """The file with new text in some cells, and with rows `added` under the last one.
+
+        Cells are given by their line and column in the file. Numbers are given with a decimal
+        point, which becomes `decimal`.
+        """
+        last = int(self.lines[-1])
+        if self.file.suffix in WORKBOOKS:
+            if added and self.dialect.skipfooter:
+                raise ValueError("Rows cannot be added above the footer of a workbook. Delete it.")
+            changes = {**changes, **dict(enumerate(added, last + 1))}
+            return edited_workbook(self.file.contents, self.file.suffix, changes)
+
+        def spelled(text: str) -> str:
+            return text.replace(".", decimal) if decimal != "." and is_number(text) else text
+
+        sep, lines = str(self.dialect.sep), self.file_lines()
+        changes = {line: {k: spelled(row[k]) for k in row} for line, row in changes.items()}
+        last += "".join(self.cells[-1]).count("\n")
+        line_end = lines[0][len(lines[0].rstrip("\r\n")) :] or "\n"
+        if added:
+            width = range(self.columns[-1] + 1)
+            new = [new_line([spelled(row.get(k, "")) for k in width], sep) for row in added]
+            lines[last - 1 : last] = [
+                row.rstrip("\r\n") + line_end for row in [lines[last - 1], *new]
+            ]
+        return edited_text(lines, set(self.lines.tolist()), sep, changes).encode(self.file.encoding)
 
 
 def position(names: Row, choice: str | int) -> int | None:

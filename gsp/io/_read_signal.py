@@ -1,0 +1,374 @@
+"""Signals from tables: which cells hold the values, and for which nodes and channels."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from gsp._util.checks import check_choice
+from gsp._util.errors import Option, OptionError, remedy
+from gsp._util.limits import check_memory, warn
+from gsp._util.typing import Array, Node
+from gsp.graphs import Graph, check_graph, name_nodes
+from gsp.io._by_node import (
+    advice_by_position,
+    check_matches,
+    columns_beside,
+    find_id_column,
+    has_nodes_in_columns,
+    is_node_header,
+    may_number_sensors,
+    node_rows,
+)
+from gsp.io._numbers import as_float, is_blank, is_number, is_text
+from gsp.io._read_table import read_table
+from gsp.io._source import FilePath, blaming
+from gsp.io._spelling import IDS, TIMES, Matcher, as_integer, clean, key
+from gsp.io._text_table import Table, position
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_BYTES_PER_VALUE = 24  # the array, and two copies on its way into a DataFrame
+_ADVICE = remedy(
+    "Correct it, or pass {} if it marks a gap, or {} to choose what to read.",
+    Option("missing"),
+    Option("columns"),
+)
+_QUANTITY = re.compile(r"[<>~$€£]? ?[-+−]?[.,]?\d[\d.,]*+\D*")  # such as 21.5 °C, but not a date
+_COUNTER = re.compile(r"(?i:|#|unnamed: \d+|level_0|index|idx|row|(?:.*[\W_])?id)|.*[a-z]I[dD]")
+
+
+def read_signal(
+    path: FilePath,
+    graph: Graph,
+    *,
+    columns: str | int | Iterable[str | int] | None = None,
+    nodes_in: Literal["rows", "columns"] | None = None,
+    id_column: str | int | None = None,
+    by_position: bool = False,
+    ignore_unknown: bool = False,
+    missing: str | float | Iterable[str | float] = (),
+    categories: bool = False,
+    sep: str | None = None,
+    decimal: str | None = None,
+    header: bool | None = None,
+    skiprows: int | None = None,
+    skipfooter: int | None = None,
+    encoding: str = "utf-8",
+) -> pd.DataFrame:
+    r"""Read a table of measurements, and match it to a graph by node id.
+
+    Each node has a row of the file, with its id in some column, or a column, with its id in the
+    header. Blank cells and absent nodes become NaN, which `inpaint` fills. Columns of words are
+    left out, and so is an index or a second id that only numbers the rows.
+
+    Parameters
+    ----------
+    path : str or path
+        Delimited text, which may be compressed, or an ``.xlsx`` or ``.parquet`` file.
+    graph : Graph
+    columns : str, int or list of them, optional
+        The channels to keep, by name or by position from 0. With nodes in rows, these are columns
+        of the file. With nodes in columns, they are its rows of data.
+    nodes_in : {None, "rows", "columns"}
+        By default, wherever the ids are found.
+    id_column : str or int, optional
+        With nodes in rows, the column of their ids.
+    by_position : bool
+        The table has no ids, and follows the order of ``graph.nodes``.
+    ignore_unknown : bool
+        Leave out ids that are not in the graph. By default they are an error.
+    missing : str, number or list of them
+        More marks of a gap, such as -999, beside a blank, NA, N/A, NaN, null and None.
+    categories : bool
+        With nodes in rows, keep each column of words, as a pandas ``category``.
+    sep, decimal, header, skiprows, skipfooter, encoding
+        As for `read_graph`.
+
+    Returns
+    -------
+    (n, channels) DataFrame
+        Of float64 apart from categories, indexed by node id in the graph's row order.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> path = pathlib.Path(tempfile.mkdtemp(), "weather.csv")
+    >>> _ = path.write_text("day,Bergen,Oslo\nMon,4.5,-2\nTue,,-3.5\n")
+    >>> gsp.read_signal(path, gsp.Graph.from_edges([("Oslo", "Bergen")]))
+            Mon  Tue
+    node
+    Oslo   -2.0 -3.5
+    Bergen  4.5  NaN
+    """
+    signal, _ = read_signal_and_layout(
+        path,
+        graph,
+        columns=columns,
+        nodes_in=nodes_in,
+        id_column=id_column,
+        by_position=by_position,
+        ignore_unknown=ignore_unknown,
+        missing=missing,
+        categories=categories,
+        sep=sep,
+        decimal=decimal,
+        header=header,
+        skiprows=skiprows,
+        skipfooter=skipfooter,
+        encoding=encoding,
+    )
+    return signal
+
+
+def read_signal_and_layout(
+    path: FilePath,
+    graph: Graph,
+    *,
+    columns: Any = None,
+    nodes_in: str | None = None,
+    id_column: str | int | None = None,
+    by_position: bool = False,
+    ignore_unknown: bool = False,
+    missing: Any = (),
+    categories: bool = False,
+    **options: Any,
+) -> tuple[pd.DataFrame, Layout]:
+    """`read_signal`, and where each value stands in the file, for writing it back."""
+    import pandas as pd
+
+    ids = check_graph(graph).nodes
+    check_choice("nodes_in", nodes_in, (None, "rows", "columns"))
+    wanted = None if columns is None else listed(columns)
+    gaps = [str(mark) for mark in listed(missing)]
+    choice = _Choice(wanted, gaps, categories)
+    with blaming(path):
+        table = read_table(path, is_header=is_node_header, **options)
+        if by_position:
+            layout = _layout_by_position(table, ids, nodes_in, choice)
+        else:
+            layout = _layout_by_id(table, ids, nodes_in, id_column, ignore_unknown, choice)
+        what = f"A signal of {len(ids):,} nodes and {len(layout.channels):,} channels"
+        advice = "Choose fewer channels, or take the subgraph of the table's nodes."
+        check_memory(_BYTES_PER_VALUE * len(ids) * len(layout.channels), what, advice)
+        table, block = layout.table.take(layout.table_rows), np.array(layout.table_columns)
+        may_be_words = categories and layout.nodes_in == "rows"
+        is_words = np.array([may_be_words and _holds_words(table, k, gaps) for k in block])
+        values = np.full((len(table.cells), len(block)), np.nan)
+        values[:, ~is_words], decimal = table.numbers(block[~is_words].tolist(), _ADVICE, gaps)
+
+    signal = np.full((len(ids), len(layout.channels)), np.nan)
+    signal[layout.graph_rows] = values if layout.nodes_in == "rows" else values.T
+    marks = [as_float(mark.replace(",", ".")) for mark in gaps]  # -999 also stands for -999.0
+    signal[np.isin(signal, marks)] = np.nan
+    frame = graph.label(signal).set_axis(layout.channels, axis="columns")
+    for channel in np.flatnonzero(is_words):
+        words = np.full(len(ids), None)
+        cells = table.cells[:, block[channel]]
+        words[layout.graph_rows] = [None if is_blank(cell, gaps) else clean(cell) for cell in cells]
+        frame.isetitem(channel, pd.Categorical(words))
+    table = replace(layout.table, dialect=replace(table.dialect, decimal=decimal))
+    return frame, replace(layout, table=table)
+
+
+def listed(choice: Any) -> list[Any]:
+    """An option that takes one value or several, as a list."""
+    return list(choice) if np.iterable(choice) and not isinstance(choice, str) else [choice]
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """A signal is the block ``table.cells[table_rows][:, table_columns]``, or its transpose."""
+
+    table: Table
+    nodes_in: Literal["rows", "columns"]
+    table_rows: list[int]
+    table_columns: list[int]
+    graph_rows: Array  # of each node of the block
+    channels: list[Any]  # the name of each channel of the block
+    captions: list[int] = field(default_factory=list)  # columns that say what a row's channel is
+
+    def file_lines(self) -> list[str]:
+        """The lines of the file."""
+        return self.table.file_lines()
+
+
+def rewritten(layout: Layout, changes: Any) -> bytes:
+    """The file with other numbers in some cells."""
+    return layout.table.rewritten(changes)
+
+
+@dataclass(frozen=True)
+class _Choice:
+    """What the user has said about the channels."""
+
+    wanted: list[Any] | None
+    gaps: list[str]  # more marks of a missing value
+    categories: bool
+
+
+def _layout_by_id(
+    table: Table,
+    ids: Sequence[Node],
+    nodes_in: str | None,
+    id_column: str | int | None,
+    ignore_unknown: bool,
+    choice: _Choice,
+) -> Layout:
+    """Find the ids in a column or in the header."""
+    matcher = Matcher(ids)
+    if nodes_in != "columns":
+        column = find_id_column(table, matcher, id_column)
+        undecided = nodes_in is None and id_column is None
+        if not (undecided and has_nodes_in_columns(table, matcher, column)):
+            table, rows = node_rows(table, matcher, column, ignore_unknown)
+            return _nodes_in_rows(table, rows, columns_beside(table, column), choice)
+
+    by_position = advice_by_position(table, len(ids))
+    table = table.under_header()
+    names = np.array(table.names, object)
+    rows = matcher.rows(names)
+    captions = _captions(table, rows, len(ids), choice.gaps)
+    nodes = np.delete(np.arange(len(rows)), captions)
+    if not len(nodes):
+        raise ValueError(f"The header names no node of the graph: {table.describe()}.")
+    places = [f"Column {k}" for k in nodes]
+    check_matches(rows[nodes], names[nodes], places, matcher, ignore_unknown, by_position)
+    return _nodes_in_columns(table, rows, captions, choice.wanted)
+
+
+def _layout_by_position(
+    table: Table,
+    ids: Sequence[Node],
+    nodes_in: str | None,
+    choice: _Choice,
+) -> Layout:
+    """Find the side of a table without ids that is as long as the graph has nodes."""
+    n = len(ids)
+    first = table.cells[0]
+    header = table.dialect.header
+    if header is None:
+        header = any(map(is_text, set(first) - set(choice.gaps)))
+        if not header and len(first) == n and may_number_sensors(first):
+            raise OptionError(
+                f"Line {table.lines[0]} may hold values or the numbers of sensors.",
+                *remedy("Pass {} or {}.", Option("header", False), Option("header", True)),
+            )
+    table = table.under_header(or_data=True) if header else table
+    height, width = table.cells.shape
+    captions = [] if width == n else _captions(table, np.full(width, -1), n, choice.gaps)
+    down = height == n and nodes_in != "columns"
+    across = width - len(captions) == n and nodes_in != "rows" and not (down and captions)
+    if down == across:
+        advice = remedy("Give it one row or one column for each node.")
+        if down:
+            advice = remedy(
+                "Pass {} or {}.", Option("nodes_in", "rows"), Option("nodes_in", "columns")
+            )
+        elif height == (n - 1 if header else n + 1):
+            doubt = "data" if header else "a header"
+            advice = remedy(
+                f"If its first line is {doubt}, pass {{}}.", Option("header", not header)
+            )
+        raise OptionError(
+            f"The table has {height:,} rows of {width:,} values, and the graph has {n:,} nodes.",
+            *advice,
+        )
+    if down:
+        _warn_of_other_order(table.cells[:, 0], table.names[0], ids)
+        return _nodes_in_rows(table, np.arange(n), range(width), choice)
+    nodes = np.delete(np.arange(width), captions)
+    _warn_of_other_order(np.array(table.names, object)[nodes], "id", ids)
+    rows = np.full(width, -1)
+    rows[nodes] = np.arange(n)
+    return _nodes_in_columns(table, rows, captions, choice.wanted)
+
+
+def _warn_of_other_order(cells: Array, name: str, ids: Sequence[Node]) -> None:
+    """Warn if a table that is read by position holds the ids, in another order."""
+    if not (key(name) in IDS or any(map(is_text, cells))):
+        return
+    rows = Matcher(ids).rows(cells)
+    in_order = np.arange(len(ids))
+    if (np.sort(rows) == in_order).all() and (rows != in_order).any():
+        warn(
+            "The table holds the graph's ids in another order, but is read by position as asked.",
+            UserWarning,
+        )
+
+
+def _nodes_in_rows(table: Table, rows: Array, columns: Sequence[int], choice: _Choice) -> Layout:
+    """Each of the columns is a channel. `rows` are the graph's, or -1."""
+    nodes = np.flatnonzero(rows >= 0)
+    known = table.take(nodes)
+    if choice.wanted is None:
+        columns = [
+            k for k in columns if choice.categories or not _holds_words(known, k, choice.gaps)
+        ]
+        columns = [k for k in columns if not _numbers_the_rows(known, k)]
+    else:
+        columns = [table.column("columns", name) for name in choice.wanted]
+    if not columns:
+        raise OptionError(
+            f"No column holds numbers beside the ids: {known.describe()}.",
+            *remedy("To read one that only numbers the rows, pass {}.", Option("columns")),
+        )
+    channels = [clean(table.names[column]) or k for k, column in enumerate(columns)]
+    return Layout(table, "rows", nodes.tolist(), columns, rows[nodes], channels)
+
+
+def _numbers_the_rows(table: Table, column: int) -> bool:
+    """Whether a column is an index or a second id. In a sorted table, that gives away the order."""
+    if not (any(table.names) and _COUNTER.fullmatch(table.names[column])):
+        return False
+    numbers = set(map(as_integer, table.cells[:, column]))
+    return None not in numbers and len(numbers) == len(table.cells)
+
+
+def _nodes_in_columns(
+    table: Table, rows: Array, captions: list[int], wanted: list[Any] | None
+) -> Layout:
+    """Each row is a channel, named by its captions. `rows` are the graph's, or -1."""
+    nodes = np.flatnonzero(rows >= 0)
+    leading = [k for k in captions if k < nodes[0]] or captions[-1:]
+    names = [" ".join(row).strip() or k for k, row in enumerate(table.cells[:, leading])]
+    kept = list(range(len(names)))
+    if wanted is not None:
+        texts = [str(name) for name in names]
+        kept = [_chosen_row(texts, choice) for choice in wanted]
+    channels = [names[k] for k in kept]
+    return Layout(table, "columns", kept, nodes.tolist(), rows[nodes], channels, captions)
+
+
+def _chosen_row(names: list[str], choice: str | int) -> int:
+    row = position(names, choice)
+    if row is None:
+        raise ValueError(
+            f"columns asks for the channel {choice!r}, but the rows are {name_nodes(names, 8)}."
+        )
+    return row
+
+
+def _captions(table: Table, rows: Array, n_nodes: int, gaps: list[str]) -> list[int]:
+    """The columns that name no node but say what a row is, such as its time."""
+    complete = len(set(rows) - {-1}) == n_nodes
+    return [
+        k
+        for k in np.flatnonzero(rows < 0).tolist()
+        if (any(table.names) and key(table.names[k]) in ("", *TIMES))
+        or _holds_words(table, k, gaps)
+        or (k == 0 and complete and is_text(table.names[k]))
+    ]
+
+
+def _holds_words(table: Table, column: int, gaps: list[str]) -> bool:
+    """Whether a column holds words or dates, and nothing that may be a measurement."""
+    cells = table.cells[:, column]
+    if any(is_number(cell) or _QUANTITY.fullmatch(cell) for cell in cells):
+        return False
+    return any(is_text(cell) and cell not in gaps for cell in cells)

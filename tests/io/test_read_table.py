@@ -1,0 +1,137 @@
+"""Tables of any length and kind, as cells of text, and written back in their own layout."""
+
+import csv
+import io
+import random
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import gsp
+from gsp.io import read_table, write_table
+from tests.io.support import SAVINGS, delimited, edges_of
+
+IDS = [range(9), ["a", "Bob", "x y", "Zoë", "a;b", "007", "a long name of several words"]]
+ABC = gsp.Graph.from_edges([("a", "b"), ("b", "c")])
+LONG = "from,to,weight\n" + "1,2,0.5\n" * 300
+
+
+@pytest.mark.parametrize("saving", SAVINGS)
+def test_a_long_table_gives_the_sum_of_its_rows(saving, saved):
+    rng = random.Random(saving)
+    for ids in IDS:
+        rows = [[*sorted(rng.sample(ids, 2)), rng.choice([0.5, 0.125, 30])] for _ in range(300)]
+        expected = {}
+        for tail, head, weight in rows:
+            expected[tail, head] = expected.get((tail, head), 0) + weight
+        graph = gsp.read_graph(saved(SAVINGS[saving]([["source", "target", "weight"], *rows])))
+        assert {tuple(sorted(ends)): w for ends, w in edges_of(graph).items()} == expected
+
+
+@pytest.mark.parametrize(
+    ("rest", "cause"),
+    [
+        ("1,2\n1,2,3", "Line 302 has 2 cells"),
+        ("1,2,3,4\n1,2", "Line 302 has 4 cells"),
+        ('1,"2,3\n1,2,3', "Line 302 has a misplaced quotation mark"),
+        ("\n# note\n,,\n1,2,x", "Line 305, column 'weight', holds 'x'"),
+        ('"a\nb",2,1\n1,,1', "Line 304, column 'to', is blank"),
+        ('"a,b",2\n1,2,1', "Line 302 has 2 cells"),
+    ],
+)
+def test_a_fault_far_down_is_named_by_its_line(saved, rest, cause):
+    with pytest.raises(ValueError, match=cause):
+        gsp.read_graph(saved(LONG + rest))
+
+
+def test_the_numbers_of_a_long_table_are_exact(saved, rng):
+    values = rng.normal(size=400) * 10.0 ** rng.integers(-20, 20, 400)
+    text = delimited([["id", "x"], *enumerate(values.tolist())])
+    assert gsp.read_signal(saved(text), gsp.graphs.path(400))["x"].tolist() == values.tolist()
+
+
+def test_only_the_chosen_cells_are_rewritten(saved):
+    text = '\ufeffHourly means\r\n\r\n;time;c;a\r\n;noon; "1,5";\r\n;night;2;3\r\nEnd'
+    table = read_table(saved(text), skipfooter=1).under_header()
+    assert (table.lines.tolist(), table.columns.tolist()) == ([4, 5], [1, 2, 3])
+    assert table.rewritten({}).decode() == text
+    data = table.rewritten({4: {2: "7.5", 3: "0.25"}}, [{1: "a;b", 3: "-1.5"}], decimal=",")
+    expected = text.replace('"1,5";', '"7,5";0,25').replace("End", ';"a;b";;-1,5\r\nEnd')
+    assert data.decode() == expected
+
+
+def test_rewriting_disarms_formulas_and_changes_no_other_text(saved):
+    notes = ['"=x" he said', "a=b", "-", "=1+1", '=HYPERLINK("x")']
+    table = read_table(saved(delimited([["note", "x"], *([note, 1] for note in notes)])))
+    rows = list(csv.reader(io.StringIO(table.rewritten({}).decode())))
+    assert [row[0] for row in rows[1:]] == [*notes[:3], "'=1+1", '\'=HYPERLINK("x")']
+
+
+@pytest.fixture(params=[".xlsx", ".parquet"])
+def workbook(request, tmp_path):
+    """Save a DataFrame as Excel or as Parquet."""
+    pytest.importorskip("openpyxl" if request.param == ".xlsx" else "pyarrow")
+
+    def save(frame, name="table", index=False):
+        path = tmp_path / f"{name}{request.param}"
+        (frame.to_excel if request.param == ".xlsx" else frame.to_parquet)(path, index=index)
+        return path
+
+    return save
+
+
+def test_every_reader_takes_a_workbook(workbook):
+    edges = pd.DataFrame({"from": ["007", "a, b"], "to": ["a, b", "NA"], "weight": [1.234, 2]})
+    nodes = pd.DataFrame({"x": [1, np.nan, 1 / 4], "kind": ["u", "v", None]})
+    nodes.index = pd.Index(["NA", "007", "a, b"], name="id")
+    table = workbook(nodes, "nodes", index=True)
+    graph = gsp.read_graph(workbook(edges), nodes=table)
+    assert edges_of(graph) == {("NA", "a, b"): 2, ("007", "a, b"): 1.234}
+    np.testing.assert_array_equal(gsp.read_signal(table, graph), nodes[["x"]])
+    assert gsp.read_labels(table, graph, column="kind").to_dict() == {"NA": "u", "007": "v"}
+    matrix = pd.DataFrame(ABC.adjacency.toarray(), list("abc"), list("abc"))
+    assert edges_of(gsp.read_graph(workbook(matrix, index=True))) == edges_of(ABC)
+
+
+@pytest.mark.parametrize("index", [False, True])
+def test_a_workbook_is_rewritten_with_its_types(workbook, index):
+    times = pd.date_range("2024-01-01 06:00", periods=3, freq="h")
+    frame = pd.DataFrame({"time": times[:2], "id": ["007", "12"], "a": [1, 2], "b": [np.nan, 4]})
+    path = workbook(frame.set_index("time") if index else frame, index=index)
+    table = read_table(path).under_header()
+    assert table.row(0)[:3] == ["2024-01-01 06:00:00", "007", "1"]
+    added = [{0: str(times[2]), 1: "042", 2: "5"}]
+    path.write_bytes(table.rewritten({2: {3: "0.5"}, 3: {2: "2.5", 3: ""}}, added, decimal=","))
+    table = read_table(path).under_header()
+    assert table.cells[:, :2].T.tolist() == [list(map(str, times)), ["007", "12", "042"]]
+    expected = [[1, 0.5], [2.5, np.nan], [5, np.nan]]
+    np.testing.assert_array_equal(table.numbers([2, 3], ()).values, expected)
+
+
+def test_a_table_is_written_as_its_name_says(workbook):
+    path = workbook(pd.DataFrame())
+    write_table(pd.DataFrame({"x": [1.5, np.nan], "class": ["=red", "b"]}, ["c", "a"]), path)
+    assert gsp.read_signal(path, ABC)["x"].dropna().to_dict() == {"c": 1.5}
+    assert gsp.read_labels(path, ABC).to_dict() == {"a": "b", "c": "=red"}
+
+
+def test_a_damaged_workbook_is_named(workbook):
+    path = workbook(pd.DataFrame({"from": [1], "to": [2]}))
+    path.write_bytes(path.read_bytes()[:-30])
+    with pytest.raises(ValueError, match=r"^table\.\w+: This is not a valid"):
+        gsp.read_graph(path)
+
+
+def test_a_sheet_with_a_title_an_error_and_a_second_sheet(tmp_path):
+    book = pytest.importorskip("openpyxl").Workbook()
+    for row in [["Roads"], [], [None, "from", "to", "weight"], [None, 1, 2, "#DIV/0!"]]:
+        book.active.append(row)
+    book.create_sheet("empty")
+    book.save(path := tmp_path / "roads.xlsx")
+    with pytest.raises(ValueError, match="Line 4, column 'weight', holds '#ERROR!'"):
+        gsp.read_graph(path)
+    book.create_sheet("rail").append(["from", "to"])
+    book.save(path)
+    with pytest.warns(UserWarning, match="and not 'rail'"):
+        assert edges_of(gsp.read_graph(path, weight=None)) == {(1, 2): 1}
