@@ -22,14 +22,13 @@ from gsp.calculus import (
     variation,
 )
 from gsp.clustering import class_scores, cluster, embed, propagate_labels
+from gsp.cuts import Cut, cheeger_cut
 from gsp.filters import apply_bank, apply_filter, invert_bank
 from gsp.graphs import Graph, learn_graph
 from gsp.io import read_graph, read_labels, read_mesh, read_signal, write_graph
 from gsp.multiscale import Coarsening, Pyramid, coarsen, pyramid, sparsify
 from gsp.p_spectrum import (
-    Cut,
     PSpectrum,
-    cheeger_cut,
     p_convolution,
     p_eigenpairs,
     p_eigenvalue_bound,

@@ -14,10 +14,11 @@ from gsp import datasets, plot
 from gsp._util.files import replacing
 from gsp._util.typing import Array
 from gsp.calculus import Operator, laplacian, variation
+from gsp.cuts import cheeger_cut
 from gsp.datasets import NodeDataset
 from gsp.experiments import run_on_nodes, settings_for
 from gsp.graphs import Graph, path
-from gsp.p_spectrum import cheeger_cut, p_eigenpairs
+from gsp.p_spectrum import p_eigenpairs
 from gsp.propagation import verify_proposition1
 from gsp.regularization import denoise
 from gsp.restoration import restore

@@ -1,18 +1,37 @@
-"""Cuts of a graph in CSR form, without loops: thresholds, moves of single nodes, and flows."""
+"""Cuts of a graph in CSR form, without self-loops: sweeps, moves of nodes, flows, coarsening."""
 
 from heapq import heapify, heappop, heappush
 
 import numpy as np
 
 from gsp._kernels.jit import inlined, kernel
+from gsp._kernels.products import entries
 from gsp._util.typing import Array
 
 _SWEEPS = 8  # over the nodes, after which their heights have drifted and are measured again
-_WEAKEST_PARTNER = 0.5  # of the closeness of a node's best neighbour
+_LEAST_REMAINDER = 1e-9  # of a cluster's mass: what a move leaves must be more than rounding
+_DRIFT = 0.05  # by which a move may have become worse, and still keep its place in the queue
 
 
 @kernel
-def threshold_cuts(tail: Array, head: Array, weights: Array, position: Array) -> Array:
+def cut_ratios(
+    indptr: Array, indices: Array, weights: Array, masses: Array, labels: Array, k: int
+) -> Array:
+    """The weight of the edges that leave each of k parts, over its mass, or infinity if empty."""
+    cuts, totals = np.zeros(k), np.zeros(k)
+    for i in range(len(labels)):
+        leaving = 0.0
+        for e in entries(indptr, i):
+            leaving += weights[e] * (labels[indices[e]] != labels[i])
+        cuts[labels[i]] += leaving
+        totals[labels[i]] += masses[i]
+    for part in range(k):
+        cuts[part] = cuts[part] / totals[part] if totals[part] else np.inf
+    return cuts
+
+
+@kernel
+def threshold_cuts(indptr: Array, indices: Array, weights: Array, position: Array) -> Array:
     """For each place k, the weight of the edges from a position up to k to one beyond it.
 
     Adding a weight where its range starts and subtracting it where it stops would lose light cuts
@@ -21,21 +40,21 @@ def threshold_cuts(tail: Array, head: Array, weights: Array, position: Array) ->
     """
     n = len(position)
     blocks = np.zeros(2 * n + 1)
-    for e, weight in enumerate(weights):
-        start = n + min(position[tail[e]], position[head[e]])
-        stop = n + max(position[tail[e]], position[head[e]])
-        while start < stop:  # take the odd block off either end, and then count in pairs
-            blocks[start] += weight * (start & 1)
-            blocks[stop - 1] += weight * (stop & 1)
-            start = (start + 1) >> 1
-            stop >>= 1
+    for i in range(n):
+        for e in entries(indptr, i):
+            start, stop = n + position[i], n + position[indices[e]]
+            while start < stop:  # take the odd block off either end, and then count in pairs
+                blocks[start] += weights[e] * (start & 1)
+                blocks[stop - 1] += weights[e] * (stop & 1)
+                start = (start + 1) >> 1
+                stop >>= 1
     for block in range(2, 2 * n):
         blocks[block] += blocks[block >> 1]
     return blocks[n : 2 * n - 1]
 
 
 @kernel
-def move_nodes(
+def move_between_sides(
     indptr: Array, indices: Array, weights: Array, masses: Array, sides: Array, patience: int
 ) -> bool:
     """One pass of Fiduccia and Mattheyses (1982), on the ratio cut / the lesser mass.
@@ -51,7 +70,7 @@ def move_nodes(
     offers = [[(0.0, 0) for _ in range(0)] for _ in range(2)]
     for i in range(n):
         across = 0.0
-        for k in range(indptr[i], indptr[i + 1]):
+        for k in entries(indptr, i):
             is_cut = sides[indices[k]] != sides[i]
             across += weights[k] * is_cut
             costs[i] += -weights[k] if is_cut else weights[k]
@@ -88,7 +107,7 @@ def move_nodes(
         n_moves += 1
         if ratio < best:
             best, n_kept = ratio, n_moves
-        for k in range(indptr[node], indptr[node + 1]):
+        for k in entries(indptr, node):
             j = np.intp(indices[k])
             if not has_moved[j]:
                 costs[j] += 2 * weights[k] if sides[j] == sides[node] else -2 * weights[k]
@@ -96,6 +115,113 @@ def move_nodes(
     for node in moves[n_kept:n_moves]:
         sides[node] ^= 1
     return n_kept > 0
+
+
+@inlined
+def _best_move(
+    links: Array, home: int, degree: float, mass: float, cuts: Array, totals: Array
+) -> tuple[float, int]:
+    """The least change in Σ cut / mass that a node can make, and the cluster that it would join.
+
+    Let the node have degree d, mass m, and the weight l of edges into a cluster whose ratio is
+    r = cut / M. If it joins, r changes by (d - 2l - rm) / (M + m), and if it leaves, by
+    (2l - d + rm) / (M - m). Neither subtracts two ratios, so both are accurate for a tiny mass.
+    """
+    remainder = totals[home] - mass
+    least, target = np.inf, -1
+    if not remainder > _LEAST_REMAINDER * totals[home]:
+        return least, target
+    for c in range(len(links)):
+        if links[c] > 0 and c != home:
+            joining = (degree - 2 * links[c] - cuts[c] / totals[c] * mass) / (totals[c] + mass)
+            if joining < least:
+                least, target = joining, c
+    leaving = (2 * links[home] - degree + cuts[home] / totals[home] * mass) / remainder
+    return least + leaving, target
+
+
+@kernel
+def move_between_clusters(
+    indptr: Array,
+    indices: Array,
+    weights: Array,
+    masses: Array,
+    labels: Array,
+    k: int,
+    patience: int,
+) -> float:
+    """One pass of Fiduccia and Mattheyses (1982) on Σ cut / mass, in place. Return its fall.
+
+    Each node moves at most once, the best first, even uphill. After `patience` moves without a new
+    lowest sum, those moves are undone. No cluster is emptied.
+    """
+    n = len(labels)
+    links = np.zeros((n, k))  # from each node into each cluster
+    degrees = np.zeros(n)
+    cuts = np.zeros(k)
+    totals = np.zeros(k)
+    sizes = np.zeros(k, np.int64)
+    queue = [(0.0, 0) for _ in range(0)]  # an empty list, whose type Numba can tell
+    for i in range(n):
+        for e in entries(indptr, i):
+            links[i, labels[indices[e]]] += weights[e]
+            degrees[i] += weights[e]
+            if labels[indices[e]] != labels[i]:
+                cuts[labels[i]] += weights[e]
+        totals[labels[i]] += masses[i]
+        sizes[labels[i]] += 1
+
+    keys = np.full(n, np.inf)  # each node's latest entry in the queue; its others are stale
+    for i in range(n):
+        keys[i], target = _best_move(links[i], labels[i], degrees[i], masses[i], cuts, totals)
+        if target >= 0:
+            queue.append((keys[i], i))
+    heapify(queue)
+
+    origins = np.full(n, -1)  # the cluster that a node has left
+    on_trial = [0 for _ in range(0)]  # the nodes that have moved since the lowest sum
+    rise = 0.0
+    fall = 0.0
+    while queue and len(on_trial) < patience:
+        key, i = heappop(queue)
+        home = labels[i]
+        if key != keys[i] or origins[i] >= 0 or sizes[home] == 1:
+            continue
+        # Every move changes two clusters' ratios, and so changes a little what the others gain.
+        keys[i], target = _best_move(links[i], home, degrees[i], masses[i], cuts, totals)
+        if target < 0:
+            continue
+        if queue and keys[i] > max(key, queue[0][0]) + _DRIFT * abs(key):
+            heappush(queue, (keys[i], i))
+            continue
+
+        cuts[home] += 2 * links[i, home] - degrees[i]
+        cuts[target] += degrees[i] - 2 * links[i, target]
+        totals[home] -= masses[i]
+        totals[target] += masses[i]
+        sizes[home] -= 1
+        sizes[target] += 1
+        labels[i] = target
+        origins[i] = home
+        on_trial.append(i)
+        rise += keys[i]
+        if rise < 0:
+            fall -= rise
+            rise = 0.0
+            on_trial.clear()
+
+        for e in entries(indptr, i):
+            j = np.int64(indices[e])
+            links[j, home] -= weights[e]
+            links[j, target] += weights[e]
+            if origins[j] < 0:
+                change, _ = _best_move(links[j], labels[j], degrees[j], masses[j], cuts, totals)
+                if change < keys[j]:  # one that has become worse is found out when its turn comes
+                    keys[j] = change
+                    heappush(queue, (change, j))  # type: ignore[misc]
+    for i in on_trial:
+        labels[i] = origins[i]
+    return fall
 
 
 @inlined
@@ -124,7 +250,7 @@ def _measure_heights(
     while done < count:
         i = order[done]
         done += 1
-        for k in range(indptr[i], indptr[i + 1]):
+        for k in entries(indptr, i):
             j = indices[k]
             if heights[j] == n and room[mirror[k]] > 0:
                 heights[j] = heights[i] + 1
@@ -141,7 +267,7 @@ def _discharge(
     n = len(excess)
     while excess[i] > 0 and heights[i] < n:
         lowest = n - 1
-        for k in range(indptr[i], indptr[i + 1]):
+        for k in entries(indptr, i):
             j = indices[k]
             if room[k] > 0 and heights[j] < heights[i]:
                 amount = min(excess[i], room[k])
@@ -180,25 +306,66 @@ def push_and_relabel(
 
 
 @kernel
-def match(indptr: Array, indices: Array, weights: Array, masses: Array, order: Array) -> Array:
-    """Number groups of one or two. In turn, each free node takes its best free neighbour.
+def aggregate(
+    indptr: Array, indices: Array, weights: Array, masses: Array, regions: Array, order: Array
+) -> Array:
+    """Gather the nodes into small groups, none of which spans two regions. Return their labels.
 
-    That is the one with the most weight for its mass, unless the edge is among the node's weakest.
+    In the given order, a node that is still alone joins the neighbour to which it has the most
+    weight for the mass that they would have together.
     """
-    groups = np.full(len(masses), -1)
-    n_groups = 0
+    groups = np.full(len(order), -1)
+    totals = np.zeros(len(order))
+    count = 0
     for i in order:
         if groups[i] >= 0:
             continue
-        partner, best, best_of_all = i, 0.0, 0.0
-        for k in range(indptr[i], indptr[i + 1]):
-            j = np.intp(indices[k])
-            closeness = weights[k] / masses[j]
-            best_of_all = max(best_of_all, closeness)
-            if groups[j] < 0 and closeness > best:
-                partner, best = j, closeness
-        groups[i] = n_groups
-        if best >= _WEAKEST_PARTNER * best_of_all:
-            groups[partner] = n_groups
-        n_groups += 1
+        strongest, partner = -1.0, np.int64(i)
+        for e in entries(indptr, i):
+            j = np.int64(indices[e])
+            if regions[j] == regions[i]:
+                other_mass = totals[groups[j]] if groups[j] >= 0 else masses[j]
+                strength = weights[e] / (masses[i] + other_mass)
+                if strength > strongest:
+                    strongest, partner = strength, j
+        if groups[partner] < 0:
+            groups[partner] = count
+            totals[count] = masses[partner]
+            count += 1
+        if partner != i:
+            groups[i] = groups[partner]
+            totals[groups[i]] += masses[i]
     return groups
+
+
+@kernel
+def contract(
+    indptr: Array, indices: Array, weights: Array, masses: Array, groups: Array, n_groups: int
+) -> tuple[Array, Array, Array, Array]:
+    """The graph with one node for each group. Parallel edges add, and its rows are not sorted."""
+    first = np.full(n_groups, -1)  # with `following`, a linked list of each group's members
+    following = np.empty(len(groups), np.intp)
+    totals = np.zeros(n_groups)
+    for i in range(len(groups) - 1, -1, -1):
+        following[i] = first[groups[i]]
+        first[groups[i]] = i
+        totals[groups[i]] += masses[i]
+
+    starts = np.zeros(n_groups + 1, indptr.dtype)
+    neighbours, sums = np.empty_like(indices), np.empty_like(weights)
+    places = np.full(n_groups, -1)  # of the latest entry in each column
+    count = 0
+    for group in range(n_groups):
+        i = first[group]
+        while i >= 0:
+            for e in entries(indptr, i):
+                other = groups[indices[e]]
+                if other == group:
+                    continue
+                if places[other] < starts[group]:
+                    places[other], neighbours[count], sums[count] = count, other, 0.0
+                    count += 1
+                sums[places[other]] += weights[e]
+            i = following[i]
+        starts[group + 1] = count
+    return starts, neighbours[:count], sums[:count], totals

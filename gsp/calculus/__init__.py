@@ -21,7 +21,6 @@ from gsp.calculus._forms import n_entries as n_entries
 from gsp.calculus._forms import root_masses as root_masses
 from gsp.calculus._fused import least_gradient as least_gradient
 from gsp.calculus._fused import unit_of as unit_of
-from gsp.calculus._linkage import Hierarchy as Hierarchy
 from gsp.calculus._low_rank import SparseMinusRankTwo as SparseMinusRankTwo
 from gsp.calculus._matrices import affinity, laplacian
 from gsp.calculus._normalization import check_normalization as check_normalization

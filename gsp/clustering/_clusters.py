@@ -10,7 +10,7 @@ from gsp._util.limits import warn
 from gsp._util.typing import Array, Normalization, Rng
 from gsp.calculus import Operator, check_normalization, check_solver_p, meaning_of, node_measure
 from gsp.clustering._embedding import without_tiny_components
-from gsp.clustering._refinement import refined
+from gsp.cuts import refined
 from gsp.graphs import (
     Graph,
     check_graph,

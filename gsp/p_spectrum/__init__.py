@@ -5,16 +5,14 @@ finishes it. `_multistart` decides which of them to run. At p = 1, `cuts` does a
 For what hangs on by very weak edges, `_weak_parts` guesses and `_chord_newton` finishes.
 """
 
+from gsp.p_spectrum._bisection import bisect
 from gsp.p_spectrum._bounds import p_eigenvalue_bound
 from gsp.p_spectrum._p_eigenpairs import p_eigenpairs
 from gsp.p_spectrum._p_spectrum import PSpectrum, p_convolution, p_polynomial
-from gsp.p_spectrum.cuts import Cut, bisect, cheeger_cut
 
 __all__ = [
-    "Cut",
     "PSpectrum",
     "bisect",
-    "cheeger_cut",
     "p_convolution",
     "p_eigenpairs",
     "p_eigenvalue_bound",

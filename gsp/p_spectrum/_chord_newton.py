@@ -21,8 +21,9 @@ import scipy.sparse as sp
 from scipy.sparse.linalg import splu
 
 from gsp._util.typing import Array
-from gsp.calculus import Edges, Hierarchy, conjugate, phi
+from gsp.calculus import Edges, conjugate, phi
 from gsp.p_spectrum._problem import Eigenproblem, Pair
+from gsp.regularization import Hierarchy
 
 _MOST_STEPS = 60  # a flow that belongs at zero falls only by a fixed factor a step
 _TARGET = 1e-13  # the least rtol that a user may ask for

@@ -11,7 +11,6 @@ from gsp._util.typing import Array
 from gsp.p_spectrum._chord_newton import chord_newton
 from gsp.p_spectrum._newton import FEW_STEPS, newton, smoothed_newton
 from gsp.p_spectrum._problem import Eigenproblem, Pair
-from gsp.p_spectrum._weak_parts import weak_mergers
 
 _MOST_ATTEMPTS = 8
 _STEP_GROWTH = 1.5
@@ -49,7 +48,7 @@ def first_certified(pairs: Iterable[Pair], rtol: float) -> Pair | None:
 
 def _corrections(problem: Eigenproblem, u: Array) -> Iterator[Pair]:
     yield newton(problem, u, steps=FEW_STEPS)
-    if weak_mergers(problem, 1):
+    if problem.weak_parts(1):
         yield chord_newton(problem, u)
     if problem.p < 2:
         yield from smoothed_newton(problem, u)

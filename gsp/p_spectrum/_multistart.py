@@ -21,15 +21,19 @@ import numpy as np
 from gsp._util.progress import progress
 from gsp._util.typing import Array
 from gsp.calculus import phi
+from gsp.cuts import (
+    WEAK,
+    WeakPart,
+    best_cut,
+)
 from gsp.p_spectrum._chord_newton import chord_newton
 from gsp.p_spectrum._continuation import Start, first_certified, follow_branch
+from gsp.p_spectrum._indicators import cut_pair, node_pairs
 from gsp.p_spectrum._inverse_power import inverse_power_method
 from gsp.p_spectrum._newton import FEW_STEPS, newton, smoothed_newton
 from gsp.p_spectrum._power import ROUGH_TOLERANCE, Stage, power_method
 from gsp.p_spectrum._problem import MOST_NODES_FOR_DENSE_STEPS, Eigenproblem, Guess, Pair
 from gsp.p_spectrum._reweighting import BY_LIKENESS, BY_RANK, reweight
-from gsp.p_spectrum._weak_parts import WEAK, wavelet, weak_mergers
-from gsp.p_spectrum.cuts import best_side, cut_pair, node_pairs
 
 # The direction of a search, as the sign that puts its best value first.
 _DOWNWARDS = 1
@@ -86,7 +90,7 @@ class Search(NamedTuple):
             yield from node_pairs(problem, count)
         else:
             hints = (start.vector for start in starts)
-            side = best_side(problem, self.n_starts, self.rng, hints)
+            side = best_cut(problem, problem, self.n_starts, self.rng, hints)
             yield cut_pair(problem, side, self.rtol)
 
     def _lowest(self, count: int) -> Iterator[Pair | None]:
@@ -101,7 +105,7 @@ class Search(NamedTuple):
     def _of_weak_parts(self, count: int) -> list[Pair]:
         """The pair of each weak merger's wavelet, or where that may mislead, of a linear vector."""
         problem = self.problem
-        mergers = weak_mergers(problem, count + 1)  # one to spare, since these are estimates
+        mergers = problem.weak_parts(count + 1)  # one to spare, since these are estimates
         found: list[Pair] = []
         in_doubt = []
         for rank, merger in enumerate(progress(mergers, "Weak parts")):
@@ -154,7 +158,7 @@ class Search(NamedTuple):
         problem = self.problem
         starts = problem.smooth_starts(self.n_starts, self.rng)
         if problem.p < _NEAR_CUT:
-            side = best_side(problem.at(1), self.n_starts, self.rng)
+            side = best_cut(problem.at(1), problem, self.n_starts, self.rng)
             starts = chain([side.mask * problem.edges.null], starts)
         return self._finish_best((inverse_power_method(problem, u) for u in starts), _DOWNWARDS)
 
@@ -286,3 +290,12 @@ def _ranks_to_try(count: int) -> int:
 
 def _best_first(pairs: Iterable[Pair | None], direction: int) -> list[Pair]:
     return sorted(filter(None, pairs), key=lambda pair: direction * pair.value)
+
+
+def wavelet(problem: Eigenproblem, merger: WeakPart) -> Array:
+    """The centred vector whose level is constant on each of the two clusters, and 0 elsewhere."""
+    light = np.logaddexp2.reduce(problem.log_masses[merger.lighter])
+    heavy = np.logaddexp2.reduce(problem.log_masses[merger.heavier])
+    heavy_level = -np.exp2((light - heavy) / (problem.p - 1))
+    levels = np.where(merger.lighter, 1, np.where(merger.heavier, heavy_level, 0))
+    return levels * problem.edges.null

@@ -17,7 +17,10 @@ import numpy as np
 from gsp._linalg import minimal_residual
 from gsp._util.typing import Array
 from gsp.calculus import conjugate, phi
-from gsp.p_spectrum._problem import LIGHT, MOST_NODES_FOR_DENSE_STEPS, Eigenproblem, Pair
+from gsp.cuts import (
+    LIGHT,
+)
+from gsp.p_spectrum._problem import MOST_NODES_FOR_DENSE_STEPS, Eigenproblem, Pair
 from gsp.regularization import Linearization
 
 MANY_STEPS = 40

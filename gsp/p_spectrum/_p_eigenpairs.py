@@ -21,14 +21,16 @@ from gsp._util.limits import check_memory, warn
 from gsp._util.progress import progress
 from gsp._util.typing import Array, Normalization, Rng
 from gsp.calculus import check_normalization, check_solver_p, node_measure, node_scaling
+from gsp.cuts import (
+    count_starts,
+)
 from gsp.graphs import Graph, check_graph, components_of, entry_rows, node_index
 from gsp.p_spectrum._chord_newton import chord_newton, pair_with_flows
 from gsp.p_spectrum._continuation import Start
 from gsp.p_spectrum._multistart import Search
 from gsp.p_spectrum._newton import newton
 from gsp.p_spectrum._p_spectrum import PSpectrum
-from gsp.p_spectrum._problem import Eigenproblem, Pair, count_starts
-from gsp.p_spectrum._weak_parts import weak_mergers
+from gsp.p_spectrum._problem import Eigenproblem, Pair
 from gsp.spectral import Spectrum, eigenpairs, with_fixed_signs
 
 _VECTORS_PER_PAIR = 20  # what the searches hold at once
@@ -175,7 +177,7 @@ def _linear(search: Search, k: int, which: Literal["smallest", "largest"]) -> li
     for rank, column in enumerate(columns, 1):
         if column.residual > search.rtol or column.doubtful:
             n_searched = rank
-    if n_searched and which == "smallest" and weak_mergers(whole, 1):
+    if n_searched and which == "smallest" and whole.weak_parts(1):
         searched = _search(search, n_searched, largest=False, starts=[])
         if len(searched) == n_searched:
             columns[:n_searched] = searched
@@ -267,7 +269,7 @@ def _mended(search: Search, pair: Pair) -> Pair:
 def _missed_weak_parts(problem: Eigenproblem, pairs: list[Pair], count: int) -> Array:
     """The nodes of the weakest part that should have a pair among these, and has none."""
     values = sorted(pair.value for pair in pairs)
-    for merger, value in zip(weak_mergers(problem, count), values, strict=False):
+    for merger, value in zip(problem.weak_parts(count), values, strict=False):
         # The estimate counts one edge of the cut, and one end of that edge's difference.
         leaving = np.count_nonzero(
             merger.lighter[problem.edges.tail] != merger.lighter[problem.edges.head]

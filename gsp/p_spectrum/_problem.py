@@ -13,8 +13,6 @@ unless λ is so small that the differences which carry its flows are lost in rou
 A residual is a norm weighted by the measure, so the rows of *light* nodes are also checked singly.
 """
 
-import math
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -23,39 +21,18 @@ import numpy as np
 from scipy.linalg import norm
 
 from gsp._linalg import EXACT, DenseFactorError, LaplacianSystem, laplacian_solver
-from gsp._util.checks import check_count
-from gsp._util.limits import check_memory
-from gsp._util.typing import Array, Normalization
-from gsp.calculus import (
-    Edges,
-    Hierarchy,
-    conjugate,
-    log_cut_weights,
-    node_measure,
-    node_scaling,
-    phi,
-)
+from gsp._util.typing import Array
+from gsp.calculus import conjugate, phi
+from gsp.cuts import LIGHT, Quotient
 from gsp.graphs import Graph
 from gsp.spectral import eigenpairs
 
 MOST_NODES_FOR_DENSE_STEPS = 120  # up to here a dense solve is quicker than iteration
 
-LIGHT = 1e-4  # a node with less than this share of the largest mass hardly counts in a norm
-
 _ROUNDING = 64 * np.finfo(float).eps  # of a difference between entries that took a few operations
 _ALWAYS_FACTORISED = 2000  # nodes; even a dense factor is then quick
-_SMOOTH_VECTORS = 8  # how many linear eigenvectors are mixed into starts
 _START_RTOL = 1e-5  # a start need not be an exact linear eigenvector
 _LEVEL_DIFFERENCE = 1e-12  # at p = 1, a relative difference below this is the rounding of zero
-
-# By default the starts together visit about this many edges a step, within the limits below.
-_EDGES_OVER_ALL_STARTS = 50_000
-_FEWEST_STARTS = 4
-_MOST_STARTS = 32
-
-# Every start is kept, paused, until the best are known.
-_BYTES_PER_START = 2000
-_BYTES_PER_ELEMENT = 48  # for each node and edge
 
 
 class Guess(NamedTuple):
@@ -76,41 +53,8 @@ class Pair(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Eigenproblem:
+class Eigenproblem(Quotient):
     """Dᵀ(capacity · φ_p(D u)) = λ · measure · φ_p(u). The graph's own eigenvalue is `unit` · λ."""
-
-    graph: Graph
-    normalization: Normalization
-    p: float
-
-    @cached_property
-    def edges(self) -> Edges:
-        """The edges of the graph."""
-        # An eigenvalue may be proportional to the weakest edge, so none is raised to a floor.
-        return Edges.of(self.graph, self.normalization, self.p, least_capacity=math.ulp(0))
-
-    @cached_property
-    def measure(self) -> Array:
-        """ν, scaled to a largest value of 1."""
-        measure = node_measure(self.graph, self.normalization)
-        return measure / measure.max()
-
-    @cached_property
-    def masses(self) -> Array:
-        """What each node adds to the mass of a set, at p = 1."""
-        return self.measure * self.edges.null
-
-    @cached_property
-    def log_masses(self) -> Array:
-        """The base-2 logarithm of ν / σ^p: each node's mass, for levels in the graph's units."""
-        log_sigma = np.log2(node_scaling(self.graph, self.normalization))
-        return np.log2(node_measure(self.graph, self.normalization)) - self.p * log_sigma
-
-    @cached_property
-    def hierarchy(self) -> Hierarchy:
-        """The clusters at each scale of weight, for levels in the graph's units."""
-        log_weights = log_cut_weights(self.graph, self.normalization, self.p)
-        return Hierarchy.of(self.edges.tail, self.edges.head, log_weights, self.graph.n_nodes)
 
     @cached_property
     def can_be_factorised(self) -> bool:
@@ -125,23 +69,9 @@ class Eigenproblem:
         return True
 
     @cached_property
-    def unit(self) -> float:
-        """What the scaling of capacities and measure has taken out of λ."""
-        largest_measure = node_measure(self.graph, self.normalization).max()
-        return float(np.power(self.edges.scale, self.p) / largest_measure)
-
-    @cached_property
     def root_capacity(self) -> Array:
         """The factor that turns a difference into a gradient."""
         return self.edges.capacity ** (1 / self.p)
-
-    @cached_property
-    def node_values(self) -> Array:
-        """ρ: the quotient of each node's indicator."""
-        edges = self.edges
-        at_tail = edges.capacity * edges.near**self.p
-        at_head = edges.capacity * edges.far**self.p
-        return edges.at_nodes(at_tail, at_head) / self.measure
 
     def at(self, p: float) -> Self:
         """The same graph's problem at another p."""
@@ -163,12 +93,6 @@ class Eigenproblem:
             bounds = bounds * (1 + ratios ** (1 / (self.p - 1))) ** (self.p - 1)
         return float(bounds.max(initial=0))
 
-    def lowest_linear_vectors(self, count: int) -> Array:
-        """Up to `count` eigenvectors at p = 2 as rows, from the second upwards."""
-        count = min(count + 1, self.graph.n_nodes)
-        spectrum = eigenpairs(self.graph, count, normalization=self.normalization)
-        return np.ascontiguousarray(spectrum.vectors.T[1:])
-
     def highest_linear_vectors(self, count: int) -> Array:
         """Up to `count` eigenvectors at p = 2 as rows, from the largest downwards."""
         count = min(count, self.graph.n_nodes - 1)
@@ -177,30 +101,9 @@ class Eigenproblem:
         )
         return np.ascontiguousarray(spectrum.vectors.T[::-1])
 
-    @cached_property
-    def smooth_vectors(self) -> Array:
-        """The first few `lowest_linear_vectors`."""
-        return self.lowest_linear_vectors(_SMOOTH_VECTORS)
-
-    def smooth_starts(self, count: int, rng: np.random.Generator) -> Iterator[Array]:
-        """The lowest linear eigenvectors, for up to half of `count`, and then random mixtures."""
-        vectors = self.smooth_vectors
-        n_pure = min(len(vectors), (count + 1) // 2)
-        yield from vectors[:n_pure]
-        # Few vectors have few mixtures that differ: about one for each choice of signs -, 0 and +.
-        n_distinct = 3 ** len(vectors) - 3
-        for _ in range(min(count - n_pure, n_distinct)):
-            n_mixed = rng.integers(2, len(vectors) + 1)
-            yield rng.standard_normal(n_mixed) @ vectors[:n_mixed]
-
     def impulse(self, node: int) -> Array:
         """The indicator of one node."""
         return np.eye(1, self.graph.n_nodes, node)[0]
-
-    def quotient(self, u: Array) -> float:
-        """The Rayleigh quotient, S_p(u) / Σ measure |u|^p."""
-        variation = abs(self.edges.differences(u)) ** self.p @ self.edges.capacity
-        return float(variation / (abs(u) ** self.p @ self.measure))
 
     def typical_difference(self, u: Array) -> float:
         """The mean size of D u, in the sense of S_p."""
@@ -304,17 +207,6 @@ class Eigenproblem:
         residual = np.maximum(balance_error, law_error)
         is_valid = value > 0 and not np.isnan(residual)
         return Pair(float(value), u, y, float(residual) if is_valid else np.inf)
-
-
-def count_starts(graph: Graph, n_starts: int | None) -> int:
-    """The number of starts asked for, or as many as the size of the graph makes cheap."""
-    if n_starts is not None:
-        n_starts = check_count("n_starts", n_starts, least=1)
-        size = n_starts * (_BYTES_PER_START + _BYTES_PER_ELEMENT * (graph.n_nodes + graph.n_edges))
-        check_memory(size, f"{n_starts:,} starts", "Lower n_starts.")
-        return n_starts
-    affordable = _EDGES_OVER_ALL_STARTS // max(graph.n_edges, 1)
-    return min(max(affordable, _FEWEST_STARTS), _MOST_STARTS)
 
 
 def _relative_norm(error: Array, reference: Array, weights: Array) -> float:

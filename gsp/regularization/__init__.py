@@ -8,6 +8,7 @@ weights are too far apart for one solve, `_multiscale` makes several, each in it
 
 from gsp.regularization._denoising import Solution, denoise, inpaint, regularize
 from gsp.regularization._levels import LevelProblem
+from gsp.regularization._linkage import Hierarchy
 from gsp.regularization._multiscale import solve_by_scales
 from gsp.regularization._newton import LEAST_EPS, polish
 from gsp.regularization._problem import Problem
@@ -17,6 +18,7 @@ from gsp.regularization._solver import iterates, solve
 __all__ = [
     "LEAST_EPS",
     "Hessian",
+    "Hierarchy",
     "LevelProblem",
     "Linearization",
     "Problem",

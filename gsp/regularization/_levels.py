@@ -15,7 +15,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from gsp._util.typing import Array
-from gsp.calculus import Hierarchy
+from gsp.regularization._linkage import Hierarchy
 
 
 @dataclass(frozen=True, eq=False)

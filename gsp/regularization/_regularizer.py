@@ -21,7 +21,6 @@ from gsp._util.progress import progress
 from gsp._util.typing import Array, Normalization
 from gsp.calculus import (
     Edges,
-    Hierarchy,
     dots,
     log_cut_weights,
     node_measure,
@@ -31,6 +30,7 @@ from gsp.calculus import (
 from gsp.graphs import Graph, component_labels
 from gsp.regularization._forest import forest_of, minimise_on_forest
 from gsp.regularization._levels import LevelProblem
+from gsp.regularization._linkage import Hierarchy
 from gsp.regularization._multiscale import (
     FULLY_VISIBLE,
     VISIBLE,

@@ -24,8 +24,9 @@ from functools import cached_property
 import numpy as np
 
 from gsp._util.typing import Array
-from gsp.calculus import LEAST_CAPACITY, Edges, Hierarchy
+from gsp.calculus import LEAST_CAPACITY, Edges
 from gsp.regularization._levels import LevelProblem, log_norms
+from gsp.regularization._linkage import Hierarchy
 from gsp.regularization._problem import Problem
 
 # The difference that a capped edge may show, as a share of its nodes' size. It is far below any

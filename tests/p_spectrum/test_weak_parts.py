@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import gsp
 from tests import dense
-from tests.p_spectrum.test_cuts import ratios
+from tests.cuts.test_cheeger import ratios
 from tests.p_spectrum.test_p_eigenpairs import phi
 from tests.scales import KINDS, all_sets, wide_graph
 from tests.support import assert_close, normalizations, seeds

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import gsp
 from benchmarks.clustering import metis, normalised_cut
-from gsp._kernels.partition import move_nodes
+from gsp._kernels.cuts import move_between_clusters
 from tests import uneven
 from tests.support import graphs, random_graph, seeds
 
@@ -27,7 +27,7 @@ def test_a_pass_lowers_the_cut_by_what_it_says(seed, k):
     labels = np.random.default_rng(seed).permutation(20) % k
     before = dense_cut(graph, labels, graph.degrees)
     weights = graph.adjacency.copy()
-    fall = move_nodes(
+    fall = move_between_clusters(
         weights.indptr, weights.indices, weights.data, graph.degrees.copy(), labels, k, 9
     )
     assert fall > 0

@@ -12,13 +12,17 @@ import numpy as np
 
 from gsp._util.progress import progress
 from gsp._util.typing import Array, Normalization
+from gsp.cuts import (
+    Level,
+    best_cut,
+    count_starts,
+    side_sums,
+    sweep,
+    with_light_nodes_placed,
+)
 from gsp.graphs import Graph, component_labels
 from gsp.p_spectrum._inverse_power import inverse_power_method
-from gsp.p_spectrum._problem import Eigenproblem, count_starts
-from gsp.p_spectrum._weak_parts import weak_mergers, with_light_nodes_placed
-from gsp.p_spectrum.cuts._network import Network
-from gsp.p_spectrum.cuts._search import best_side
-from gsp.p_spectrum.cuts._thresholds import side_sums, thresholds
+from gsp.p_spectrum._problem import Eigenproblem
 
 _MOST_STARTS = 8  # fewer than for a single cut, since there are about 2k of them to find
 
@@ -58,11 +62,11 @@ def _best_split(whole: Eigenproblem, inside: Array, p: float, rng: np.random.Gen
     masses = whole.masses[rows]
     ratio_now = outward.sum() / masses.sum()
     inner = edges.part(inside[edges.tail] & inside[edges.head], inside)
-    network = Network.of(inner, masses)
+    level = Level.of(inner.ends, inner.cut_weights(1), masses)
 
     best = _Split(sys.float_info.max, rows[:1])  # a last resort, so that there are k clusters
     for levels in _second_levels(whole.on(rows).at(p), rng):
-        order, cuts = thresholds(network, levels)
+        order, cuts = sweep(level, levels)
         outward_below, outward_above = side_sums(outward[order])
         mass_below, mass_above = side_sums(masses[order])
         ratios = (cuts + outward_below) / mass_below + (cuts + outward_above) / mass_above
@@ -83,8 +87,8 @@ def _second_levels(problem: Eigenproblem, rng: np.random.Generator) -> list[Arra
     null = problem.edges.null
     n_starts = min(count_starts(problem.graph, None), _MOST_STARTS)
     if problem.p == 1:
-        return [best_side(problem, n_starts, rng).mask, problem.smooth_vectors[0] / null]
-    candidates = [merger.lighter for merger in weak_mergers(problem, n_starts)]
+        return [best_cut(problem, problem, n_starts, rng).mask, problem.smooth_vectors[0] / null]
+    candidates = [merger.lighter for merger in problem.weak_parts(n_starts)]
     for u in problem.smooth_starts(n_starts, rng):
         candidates += [guess.vector / null for guess in islice(inverse_power_method(problem, u), 1)]
     return candidates

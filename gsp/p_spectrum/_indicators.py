@@ -12,11 +12,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from gsp.cuts import (
+    WEAK,
+    Cut,
+    balanced_signs,
+)
 from gsp.p_spectrum._chord_newton import balanced_flows
 from gsp.p_spectrum._problem import Eigenproblem, Pair
-from gsp.p_spectrum._weak_parts import WEAK
-from gsp.p_spectrum.cuts._improvement import balanced_signs
-from gsp.p_spectrum.cuts._network import Side
 from gsp.regularization import Problem, iterates
 
 _FLOWS_GAP = 1e-13  # the relative duality gap of the denoising
@@ -28,7 +30,7 @@ _MOST_REROUTINGS = 8  # each fills some more edges
 _LEAST_ROOM = 1e-9  # a full edge may still have to give up some of its flow
 
 
-def cut_pair(problem: Eigenproblem, side: Side, rtol: float) -> Pair:
+def cut_pair(problem: Eigenproblem, side: Cut, rtol: float) -> Pair:
     """Look for the flows that make a side's indicator an eigenvector.
 
     The cut edges are full, so only the flows on the others are left to find.
@@ -71,13 +73,13 @@ def node_pairs(problem: Eigenproblem, count: int) -> Iterator[Pair]:
         yield problem.pair(problem.node_values[node], problem.impulse(node))
 
 
-def _is_weak(problem: Eigenproblem, side: Side) -> bool:
+def _is_weak(problem: Eigenproblem, side: Cut) -> bool:
     """Whether the weight of the cut would be lost in the rounding of the other edges."""
     weight = side.ratio * problem.masses[side.mask].sum()
     return bool(weight < WEAK * problem.edges.cut_weights(1).max())
 
 
-def _denoising_step(problem: Eigenproblem, side: Side) -> Problem:
+def _denoising_step(problem: Eigenproblem, side: Cut) -> Problem:
     """The problem that a step from this side solves."""
     null = problem.edges.null
     mu = side.ratio / 2 * problem.masses / null**2
