@@ -10,7 +10,6 @@ from gsp.graphs._adjacency import number_edges as number_edges
 from gsp.graphs._adjacency import read_only_view as read_only_view
 from gsp.graphs._adjacency import square_entries as square_entries
 from gsp.graphs._adjacency import undirected as undirected
-from gsp.graphs._components import Components as Components
 from gsp.graphs._domain import Domain as Domain
 from gsp.graphs._domain import check_domain as check_domain
 from gsp.graphs._domain import checked_coords as checked_coords
@@ -18,7 +17,8 @@ from gsp.graphs._domain import domain_index as domain_index
 from gsp.graphs._domain import per_domain as per_domain
 from gsp.graphs._domain import signal_on as signal_on
 from gsp.graphs._domain import type_and_remedy as type_and_remedy
-from gsp.graphs._generators import block_model, grid, path, ring, sensor
+from gsp.graphs._generators import block_model, grid, path, product, ring, sensor
+from gsp.graphs._graph import Components as Components
 from gsp.graphs._graph import Graph
 from gsp.graphs._graph import as_signal as as_signal
 from gsp.graphs._graph import check_graph as check_graph
@@ -30,18 +30,17 @@ from gsp.graphs._graph import node_index as node_index
 from gsp.graphs._graph import per_graph as per_graph
 from gsp.graphs._graph import stored_adjacency as stored_adjacency
 from gsp.graphs._graph import unchecked_graph as unchecked_graph
-from gsp.graphs._labels import has_label as has_label
 from gsp.graphs._learning import learn_graph as learn_graph
-from gsp.graphs._nodes import NodeIndex as NodeIndex
-from gsp.graphs._nodes import counted as counted
-from gsp.graphs._nodes import distinct_ids as distinct_ids
-from gsp.graphs._nodes import is_missing as is_missing
-from gsp.graphs._nodes import is_numbering as is_numbering
-from gsp.graphs._nodes import is_table as is_table
-from gsp.graphs._nodes import labelled as labelled
-from gsp.graphs._nodes import name_nodes as name_nodes
-from gsp.graphs._nodes import plain_ids as plain_ids
-from gsp.graphs._products import product
+from gsp.graphs._missing_labels import has_label as has_label
+from gsp.graphs._node_ids import NodeIndex as NodeIndex
+from gsp.graphs._node_ids import counted as counted
+from gsp.graphs._node_ids import distinct_ids as distinct_ids
+from gsp.graphs._node_ids import is_missing as is_missing
+from gsp.graphs._node_ids import is_numbering as is_numbering
+from gsp.graphs._node_ids import is_table as is_table
+from gsp.graphs._node_ids import labelled as labelled
+from gsp.graphs._node_ids import name_nodes as name_nodes
+from gsp.graphs._node_ids import plain_ids as plain_ids
 from gsp.graphs._recall import neighbour_recall
 
 __all__ = ["Graph", "block_model", "grid", "neighbour_recall", "path", "product", "ring", "sensor"]

@@ -1,4 +1,4 @@
-"""From what users have to a checked, symmetric adjacency matrix."""
+"""Turn matrices, tables and lists of edges into a checked, symmetric adjacency matrix."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, TypeAlias, cast
@@ -11,7 +11,7 @@ from gsp._util.errors import AsymmetryError, Option
 from gsp._util.limits import check_memory
 from gsp._util.typing import Array, Node
 from gsp.graphs._domain import Domain, is_networkx, type_and_remedy
-from gsp.graphs._nodes import NodeIndex, distinct_ids, is_table, labelled, name_nodes, plain_ids
+from gsp.graphs._node_ids import NodeIndex, distinct_ids, is_table, labelled, name_nodes, plain_ids
 
 Symmetrize: TypeAlias = Literal["max", "mean"] | None
 
@@ -56,7 +56,7 @@ def symmetric_matrix(
 
 
 def directed_pair(matrix: sp.csr_array, precision: np.dtype) -> tuple[int, int] | None:
-    """An edge whose two weights differ by more than rounding, beside the largest at either end."""
+    """An edge whose two weights differ by more than rounding, relative to the largest nearby."""
     if not unmatched_pair(matrix, precision):
         return None
     noise = max(_COMPUTED_ERROR, 8 * float(np.finfo(precision).eps))
@@ -93,7 +93,7 @@ def _by_labels(name: str, table: Any, nodes: Iterable[Node] | None) -> tuple[Arr
     ids = labels if nodes is None else distinct_ids(nodes)
     if set(ids) != set(labels):
         if [*labels, *table.columns] == 2 * [*range(len(labels))]:
-            return table.to_numpy(), ids  # pandas' default numbering labels nothing
+            return table.to_numpy(), ids  # pandas' default numbers are no ids
         raise ValueError(
             f"nodes must be the labels of {name}, {name_nodes(labels)}; got {name_nodes(ids)}. "
             f"To rename its rows by position, pass {name}.to_numpy()."
@@ -101,7 +101,7 @@ def _by_labels(name: str, table: Any, nodes: Iterable[Node] | None) -> tuple[Arr
     if len(table.columns) != len(labels):
         raise ValueError(f"{name} must be square, got shape {table.shape}.")
     index = NodeIndex(ids)
-    # The caller judges NaN, and can name both ends of its edge.
+    # The caller refuses NaN, since it can name both ends of its edge.
     values = index.align(table.T, f"{name}.columns", allow_nan=True).T
     return values[np.argsort(index.rows(labels, f"{name}.index"))], ids
 

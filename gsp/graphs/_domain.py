@@ -1,4 +1,4 @@
-"""The nodes that signals live on: what a `Graph` and an `Operator` have in common."""
+"""The domain of a signal: the nodes, which a `Graph` and an `Operator` have in common."""
 
 # ruff: noqa: SLF001
 
@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gsp._util.typing import Array, Node, Signal
-from gsp.graphs._nodes import NodeIndex, counted, is_table, labelled
+from gsp.graphs._node_ids import NodeIndex, counted, is_table, labelled
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -1,13 +1,16 @@
-"""A few graphs with coordinates, for examples and plots. NetworkX generates many more."""
+"""Standard graphs with coordinates, and products of graphs. NetworkX generates many more."""
+
+import itertools
+from typing import Literal
 
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
-from gsp._util.checks import check_count, check_number
+from gsp._util.checks import check_choice, check_count, check_number, ignoring_underflow
 from gsp._util.typing import Array, Rng
 from gsp.graphs._adjacency import check_size
-from gsp.graphs._graph import Graph
+from gsp.graphs._graph import Graph, check_graph
 
 
 def path(n: int) -> Graph:
@@ -30,7 +33,7 @@ def ring(n: int) -> Graph:
     Graph(5 nodes, 5 edges)
     """
     check_size(check_count("n", n, least=3))
-    return _joining(np.arange(n), np.roll(np.arange(n), 1), _circle(n))
+    return _unweighted(np.arange(n), np.roll(np.arange(n), 1), _circle(n))
 
 
 def grid(rows: int, columns: int | None = None) -> Graph:
@@ -49,7 +52,7 @@ def grid(rows: int, columns: int | None = None) -> Graph:
     node = np.arange(rows * columns).reshape(rows, columns)
     tails, heads = np.append(node[:, :-1], node[:-1]), np.append(node[:, 1:], node[1:])
     row, column = np.divmod(node.ravel(), columns)
-    return _joining(tails, heads, np.column_stack([column, rows - 1 - row]))
+    return _unweighted(tails, heads, np.column_stack([column, rows - 1 - row]))
 
 
 def sensor(n: int, *, k: int = 6, rng: Rng = 0) -> Graph:
@@ -101,7 +104,50 @@ def block_model(sizes: ArrayLike, *, p_in: float, p_out: float, rng: Rng = 0) ->
     centres = np.repeat(_circle(len(counts)), counts, axis=0)
     coords = centres + rng.normal(scale=0.7 / max(len(counts), 2), size=(n, 2))
     tails, heads = np.vstack(edges).T
-    return _joining(tails, heads, coords)
+    return _unweighted(tails, heads, coords)
+
+
+@ignoring_underflow
+def product(
+    a: Graph, b: Graph, *, kind: Literal["cartesian", "kronecker", "strong"] = "cartesian"
+) -> Graph:
+    """Return the product of two graphs, such as a network of sensors and a path of times.
+
+    Row ``i * b.n_nodes + j`` is the pair of row i of a and row j of b, and its id is the pair of
+    their ids. So a table of a's nodes by b's nodes is the signal ``table.ravel()``.
+
+    Parameters
+    ----------
+    a, b : Graph
+    kind : {"cartesian", "kronecker", "strong"}
+        The weights are A ⊗ I + I ⊗ B, or A ⊗ B, or the sum of both. In the Cartesian product an
+        edge moves in one graph at a time, and each eigenvalue of D - W is the sum of one of a's and
+        one of b's.
+
+    Returns
+    -------
+    Graph
+        Without coords.
+
+    Examples
+    --------
+    >>> ladder = gsp.graphs.product(gsp.Graph.from_edges([("a", "b")]), gsp.graphs.path(3))
+    >>> ladder
+    Graph(6 nodes, 7 edges)
+    >>> ladder.nodes[:4]
+    (('a', 0), ('a', 1), ('a', 2), ('b', 0))
+    """
+    first, second = check_graph(a).adjacency, check_graph(b).adjacency
+    factors = []
+    if check_choice("kind", kind, ("cartesian", "kronecker", "strong")) != "kronecker":
+        factors += [(first, sp.eye_array(b.n_nodes)), (sp.eye_array(a.n_nodes), second)]
+    if kind != "cartesian":
+        factors += [(first, second)]
+    entries = sum(int(left.nnz) * int(right.nnz) for left, right in factors)
+    check_size(a.n_nodes * b.n_nodes + entries / 2)
+    with np.errstate(over="ignore"):  # Graph names an edge whose weight has overflowed
+        weights = sum(sp.kron(left, right, format="csr") for left, right in factors)
+    return Graph(weights, nodes=itertools.product(a.nodes, b.nodes))
 
 
 def _entries(rows: int, columns: int, p: float, rng: np.random.Generator) -> Array:
@@ -115,6 +161,6 @@ def _circle(n: int) -> Array:
     return np.column_stack([np.cos(angles), np.sin(angles)])
 
 
-def _joining(tails: Array, heads: Array, coords: Array) -> Graph:
+def _unweighted(tails: Array, heads: Array, coords: Array) -> Graph:
     arcs = sp.coo_array((np.ones(len(tails)), (tails, heads)), shape=(len(coords), len(coords)))
     return Graph(arcs, coords=coords, symmetrize="max")

@@ -1,15 +1,15 @@
-"""The graph: a small immutable value."""
+"""The immutable `Graph`, its connected components, and the access that the rest of gsp has."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
-from gsp._linalg import permuted, rows_of_entries
+from gsp._linalg import breadth_first_order, permuted, rows_of_entries
 from gsp._util.checks import (
     check_count,
     check_no_overflow,
@@ -32,9 +32,8 @@ from gsp.graphs._adjacency import (
     symmetric_matrix,
     undirected,
 )
-from gsp.graphs._components import Components
 from gsp.graphs._domain import Domain, checked_coords, per_domain, type_and_remedy
-from gsp.graphs._nodes import NodeIndex, counted, is_numbering, name_nodes
+from gsp.graphs._node_ids import NodeIndex, counted, is_numbering, name_nodes
 from gsp.graphs._points import Angles, Sigma, checked_points, gaussian_neighbours
 
 if TYPE_CHECKING:
@@ -365,7 +364,7 @@ class Graph(Domain):
         return self._new(matrix, ids, None if self._coords is None else self._coords[rows])
 
     def __getstate__(self) -> dict[str, Any]:
-        # Copies carry nothing derived. Pickles of format 1 have no state, but call `_new`.
+        # Cached results are left out. Pickles of format 1 have no state, but call `_new`.
         parts = {"adjacency": self._matrix.copy(), "nodes": self.nodes, "coords": self._coords}
         return {"format": 2, **parts}
 
@@ -441,6 +440,41 @@ def neighbour_counts(graph: Graph) -> Array:
     """How many other nodes each node is joined to."""
     counts: Array = np.diff(graph._matrix.indptr) - (graph._matrix.diagonal() != 0)
     return counts
+
+
+class Components(NamedTuple):
+    """Rows grouped by connected component. The largest is component 0, and ties go by first row."""
+
+    labels: Array  # the component of each row
+    order: Array  # the rows of component 0, then those of component 1, and so on
+    sizes: Array
+
+    @classmethod
+    def of(cls, adjacency: sp.csr_array) -> Self:
+        """Find the components of a symmetric matrix."""
+        search = breadth_first_order(adjacency)
+        found = np.empty(adjacency.shape[0], np.intp)
+        found[search.order] = np.repeat(np.arange(len(search.sizes)), search.sizes)
+        largest_first = np.argsort(-search.sizes, kind="stable")
+        labels = np.argsort(largest_first)[found]
+        components = cls(labels, np.argsort(labels, kind="stable"), np.bincount(labels))
+        for array in components:
+            array.flags.writeable = False
+        return components
+
+    @property
+    def starts(self) -> Array:
+        """Where each component begins in `order`."""
+        return self.sizes.cumsum() - self.sizes
+
+    def spans(self) -> list[slice]:
+        """Each component's part of `order`, which is its block of a matrix in that order."""
+        limits = zip(self.starts.tolist(), self.sizes.tolist(), strict=True)
+        return [slice(start, start + size) for start, size in limits]
+
+    def rows(self) -> list[Array]:
+        """The rows of each component."""
+        return [self.order[span] for span in self.spans()]
 
 
 @per_graph

@@ -4,8 +4,8 @@ With a cost c_e for each candidate edge, the weights w ≥ 0 minimise
 
     Σ_e (c_e w_e + w_e²) - Σ_i log d_i.
 
-Give each node a price y_i > 0 for its degree, by -log d = max_y (1 + log y - y d). At given prices
-the best weights are w_ij = max(0, y_i + y_j - c_ij) / 2, which leaves the concave dual
+Each node gets a dual variable y_i > 0, its *price*, by -log d = max_y (1 + log y - y d). At given
+prices the best weights are w_ij = max(0, y_i + y_j - c_ij) / 2, which leaves the concave dual
 
     Σ_i (1 + log y_i) - Σ_e w_e².
 
@@ -25,9 +25,9 @@ from gsp._util.progress import progress
 from gsp._util.typing import Array
 from gsp.graphs._graph import Graph
 from gsp.graphs._neighbours import neighbour_distances
-from gsp.graphs._nodes import NodeIndex, distinct_ids, is_table, labelled
+from gsp.graphs._node_ids import NodeIndex, distinct_ids, is_table, labelled
 
-_CANDIDATES_PER_NEIGHBOUR = 4  # the model seldom wants an edge beyond so many times k
+_CANDIDATES_PER_NEIGHBOUR = 4  # times k. The model seldom chooses an edge to a farther node
 _LEAST_CANDIDATES = 30
 _MOST_COST = 1e4  # an outlier's degree is about 1/cost, and rounding would lose it beyond this
 _CLOSE = 0.02  # the search for θ stops when the mean number of neighbours is this close to k,
@@ -135,12 +135,12 @@ def _candidates(signals: Array, k: float) -> tuple[EdgeList, Array]:
 
 
 def _with_k_neighbours(edges: EdgeList, squares: Array, k: float, rtol: float) -> _Solution:
-    """Bisect on log θ. Dearer edges are fewer."""
+    """Bisect on log θ. A larger θ makes edges cost more, and so leaves fewer."""
     too_dense, too_sparse = 0.0, np.inf
     theta = 1.0
     least_miss = np.inf
     for _ in progress(range(_MOST_TRIALS), "Learning a graph"):
-        solution = solve_log_degree(edges, np.minimum(theta * squares, _MOST_COST), rtol)
+        solution = _solve_log_degree(edges, np.minimum(theta * squares, _MOST_COST), rtol)
         miss = _mean_neighbours(solution, edges.n_nodes) / k - 1
         if abs(miss) < least_miss:
             best, least_miss = solution, abs(miss)
@@ -161,13 +161,13 @@ def _mean_neighbours(solution: _Solution, n: int) -> float:
     return 2 * int(np.count_nonzero(solution.weights)) / n
 
 
-def solve_log_degree(edges: EdgeList, costs: Array, rtol: float) -> _Solution:
+def _solve_log_degree(edges: EdgeList, costs: Array, rtol: float) -> _Solution:
     """Maximise the dual by Newton's method, from prices at which every node has an edge."""
     cheapest = np.full(edges.n_nodes, np.inf)
     np.minimum.at(cheapest, edges.tail, costs)
     np.minimum.at(cheapest, edges.head, costs)
     prices = cheapest + 1
-    # The surplus y_i + y_j - c_ij is updated, not formed anew: at an outlier that would cancel.
+    # Update y_i + y_j - c_ij step by step: recomputing it would cancel large terms at an outlier.
     surplus = prices[edges.tail] + prices[edges.head] - costs
     for _ in range(_MOST_STEPS):
         weights = np.maximum(surplus, 0) / 2

@@ -1,7 +1,9 @@
-"""The exact nearest neighbours of points, with distances that rounding has not spoilt.
+"""The exact nearest neighbours of points, with accurate distances.
 
-In many dimensions the quick search expands ‖x - y‖² into ‖x‖² + ‖y‖² - 2⟨x, y⟩. That loses the
-distance between points that are close together and far from the origin, such as Unix times.
+In a few dimensions the search walks scikit-learn's k-d tree. In many, scikit-learn expands
+‖x - y‖² into ‖x‖² + ‖y‖² - 2⟨x, y⟩, which is quick. But rounding then hides the distance between
+points that are close together and far from the origin, such as Unix times. So those points are
+centred, or searched for again by subtracting coordinates.
 """
 
 import math
@@ -10,10 +12,11 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from gsp._kernels import neighbours as kernels
 from gsp._util.limits import check_memory
+from gsp._util.progress import progress
 from gsp._util.typing import Array
 from gsp.graphs._adjacency import BYTES_PER_EDGE
-from gsp.graphs._tree_search import as_matrix, nearest_in_tree, suits_batches, without_selves
 
 _EUCLIDEAN = ("euclidean", "l2", "minkowski", "nan_euclidean", "p")
 _FAR = 1000  # a point this many neighbour distances from the origin loses six digits of ‖x - y‖²
@@ -21,6 +24,10 @@ _SAFE_EXPONENT = 300  # coordinates within 2^±300 can be squared and summed
 _TREE_DIMENSIONS = 15  # in more, a tree visits nearly every point
 _SAMPLE = 100  # points whose neighbours are counted before all are searched for
 _BATCH = 2**18  # differences of coordinates that are held at once
+_FEWEST_POINTS = 2000  # with fewer, our walk of the tree saves less time than it takes to load
+_MOST_NEIGHBOURS = 200  # our walk keeps sorted lists, which for more are slower than a heap
+_LEAF_SIZE = 30  # that of NearestNeighbors. Ties depend on it
+_LEAVES_AT_ONCE = 32  # between chances for Ctrl-C
 
 
 def neighbour_distances(
@@ -80,9 +87,40 @@ def _euclidean(points: Any, k: int | None, radius: float | None) -> sp.csr_array
         uses_a_tree = _uses_a_tree(points, k)
         return _search(points, k, radius, "euclidean") if uses_a_tree else _within(points, radius)
     check_pairs(n * k, "Lower k.")
-    if _uses_a_tree(points, k) and suits_batches(n, k):
-        return nearest_in_tree(points, k)
+    if _uses_a_tree(points, k) and n >= _FEWEST_POINTS and k <= _MOST_NEIGHBOURS:
+        return _nearest_in_tree(points, k)
     return as_matrix(*exact_neighbours(points, k, np.arange(n)), n)
+
+
+def _nearest_in_tree(points: Array, k: int) -> sp.csr_array:
+    """The distance from each of more than k + 1 points to its k nearest.
+
+    The points of a leaf have much the same neighbours, so sixteen of them walk the tree together,
+    one in each lane of a SIMD vector. The distances equal scikit-learn's, which breaks any ties.
+    """
+    from sklearn.neighbors import KDTree
+
+    n = len(points)
+    tree = KDTree(points, leaf_size=_LEAF_SIZE)
+    _, order, nodes, boxes = map(np.array, tree.get_arrays())
+    spans = np.column_stack([nodes["idx_start"], nodes["idx_end"]])
+    leaves = np.flatnonzero(nodes["is_leaf"])
+    in_order = np.ascontiguousarray(points[order])
+
+    squares = np.full((n, k + 1), np.inf)  # one more than is wanted, which shows a tie
+    found = np.zeros((n, k + 1), np.intp)
+    for start in progress(range(0, len(leaves), _LEAVES_AT_ONCE), "Neighbours"):
+        some = leaves[start : start + _LEAVES_AT_ONCE]
+        kernels.search_tree(some, in_order, spans, boxes, squares, found)
+
+    distances = np.empty((n, k))
+    neighbours = np.empty((n, k), np.intp)
+    distances[order] = np.sqrt(squares[:, :k])
+    neighbours[order] = order[found[:, :k]]
+    tied = order[squares[:, k - 1] == squares[:, k]]
+    if len(tied):
+        distances[tied], neighbours[tied] = _without_selves(tied, *tree.query(points[tied], k + 1))
+    return as_matrix(distances, neighbours, n)
 
 
 def exact_neighbours(points: Any, k: int, rows: Array) -> tuple[Array, Array]:
@@ -108,11 +146,25 @@ def exact_neighbours(points: Any, k: int, rows: Array) -> tuple[Array, Array]:
 
 def _quick_neighbours(points: Any, k: int, rows: Array) -> tuple[Array, Array]:
     search = _fitted(points, k, None, "euclidean")
-    return without_selves(rows, *search.kneighbors(points[rows], k + 1))
+    return _without_selves(rows, *search.kneighbors(points[rows], k + 1))
+
+
+def _without_selves(rows: Array, distances: Array, neighbours: Array) -> tuple[Array, Array]:
+    """Drop each point from its own list. If the list holds only its duplicates, drop the first."""
+    is_other = neighbours != rows[:, None]
+    is_other[is_other.all(axis=1), 0] = False
+    return distances[is_other].reshape(len(rows), -1), neighbours[is_other].reshape(len(rows), -1)
+
+
+def as_matrix(distances: Array, neighbours: Array, n: int) -> sp.csr_array:
+    """Lists of equal length, as the rows of a matrix with a column for each of n points."""
+    n_rows, k = distances.shape
+    indptr = k * np.arange(n_rows + 1)
+    return sp.csr_array((distances.ravel(), neighbours.ravel(), indptr), shape=(n_rows, n))
 
 
 def _within(points: Any, radius: float) -> sp.csr_array:
-    """If need be, search as far beyond the radius as rounding reaches, and then measure again."""
+    """The pairs within a radius. Where rounding matters, search wider, and then measure exactly."""
     if not _too_far(points, radius).any():
         return _search(points, None, radius, "euclidean")
     moved = points if sp.issparse(points) else _centred(points)
@@ -151,7 +203,7 @@ def _uses_a_tree(points: Any, k: int | None) -> bool:
 
 
 def _candidates(points: Any, row: int, reach: float) -> Array:
-    """The other points that could, for all that rounding shows, lie within reach of one."""
+    """The other points that may lie within `reach` of one, allowing for rounding errors."""
     from sklearn.metrics import euclidean_distances
 
     point = points[[row]]
@@ -161,7 +213,7 @@ def _candidates(points: Any, row: int, reach: float) -> Array:
 
 
 def _widened(distance: float, norm: float, points: Any) -> float:
-    """A distance plus what rounding can make of it, twice, for points of this norm."""
+    """A distance plus twice its largest rounding error, for points of this norm."""
     rounding = 8 * np.finfo(float).eps * math.sqrt(points.shape[1])
     return math.hypot(distance, math.sqrt(rounding) * (norm + distance))
 
@@ -175,6 +227,7 @@ def exact_distances(points: Any, rows: Array, columns: Array) -> Array:
 
 
 def _too_far(points: Any, reach: Array | float) -> Array:
+    """Whether each point is too far from the origin for distances of this size to be accurate."""
     return _norms(points) > _FAR * reach
 
 

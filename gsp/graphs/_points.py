@@ -11,9 +11,9 @@ from gsp._util.errors import Option, OptionError, remedy
 from gsp._util.limits import check_memory
 from gsp._util.typing import Array, Rng
 from gsp.graphs._adjacency import square_entries
-from gsp.graphs._cell_search import approximate_distances
+from gsp.graphs._approximate_neighbours import approximate_distances
 from gsp.graphs._neighbours import nearest_stored, neighbour_distances
-from gsp.graphs._nodes import is_table, labelled
+from gsp.graphs._node_ids import is_table, labelled
 
 Sigma: TypeAlias = float | Literal["local"] | None
 Angles: TypeAlias = Literal["degrees", "radians"] | None

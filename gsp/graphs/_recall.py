@@ -4,7 +4,7 @@ import numpy as np
 
 from gsp._util.checks import check_choice, check_count, ignoring_underflow
 from gsp._util.typing import Rng
-from gsp.graphs._cell_search import euclidean_places, sampled_recall
+from gsp.graphs._approximate_neighbours import euclidean_places, sampled_recall
 from gsp.graphs._graph import Graph, check_graph
 from gsp.graphs._neighbours import unit_of_length
 

@@ -7,8 +7,6 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist, pdist
 
 import gsp
-from gsp._linalg import EdgeList
-from gsp.graphs._learning import solve_log_degree
 from tests.support import assert_close, seeds
 
 
@@ -16,12 +14,16 @@ from tests.support import assert_close, seeds
 def test_the_weights_are_those_of_cvxpy(rng):
     import cvxpy as cp
 
-    costs = 3 * pdist(rng.normal(size=(20, 4)), "sqeuclidean")
-    tail, head = np.array(np.triu_indices(20, 1), np.uint32)
+    x = rng.normal(size=(20, 4))
+    graph = gsp.learn_graph(x, k=5, rtol=1e-12)
+    tail, head = np.triu_indices(20, 1)
+    weights, squares = graph.adjacency.toarray()[tail, head], pdist(x, "sqeuclidean")
+    theta = (20 - 2 * weights @ weights) / (squares @ weights)  # no scaling lowers a minimum
     ends = np.eye(20)[tail] + np.eye(20)[head]
-    w = cp.Variable(len(costs), nonneg=True)
-    cp.Problem(cp.Minimize(costs @ w + cp.sum_squares(w) - cp.sum(cp.log(ends.T @ w)))).solve()
-    assert_close(solve_log_degree(EdgeList(tail, head, 20), costs, 1e-12).weights, w.value, 1e-3)
+    w = cp.Variable(len(weights), nonneg=True)
+    objective = theta * squares @ w + cp.sum_squares(w) - cp.sum(cp.log(ends.T @ w))
+    cp.Problem(cp.Minimize(objective)).solve()
+    assert_close(weights, w.value, 1e-3)
 
 
 @settings(max_examples=15)

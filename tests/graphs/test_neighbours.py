@@ -8,7 +8,6 @@ from sklearn.neighbors import NearestNeighbors
 
 import gsp
 from gsp.graphs import neighbour_recall
-from gsp.graphs._tree_search import nearest_in_tree
 from tests.support import seeds
 
 CLOUDS = {
@@ -30,18 +29,22 @@ def assert_identical(ours, theirs):
 
 
 @pytest.mark.slow
-@settings(max_examples=60)
+@settings(max_examples=30)
 @given(
     seeds,
     st.sampled_from(list(CLOUDS)),
-    st.integers(50, 600),
+    st.integers(2000, 2600),
     st.integers(1, 15),
     st.integers(1, 24),
 )
 def test_the_tree_gives_scikit_learns_neighbours_to_the_last_bit(seed, cloud, n, dimensions, k):
     points = CLOUDS[cloud](np.random.default_rng(seed), (n, dimensions))
     search = NearestNeighbors(n_neighbors=k, algorithm="kd_tree").fit(points)
-    assert_identical(nearest_in_tree(points, k), search.kneighbors_graph(mode="distance"))
+    weights = search.kneighbors_graph(mode="distance")
+    sigma = weights.data.max() or 1.0
+    weights.data = np.exp(-((weights.data / sigma) ** 2))
+    graph = gsp.Graph.from_points(points, k=k, sigma=sigma)
+    assert_identical(graph.adjacency, weights.maximum(weights.T))
 
 
 @pytest.mark.slow
@@ -52,11 +55,6 @@ def test_a_large_cloud_has_the_documented_weights(rng):
     assert_identical(gsp.Graph.from_points(points, k=6).adjacency, weights.maximum(weights.T))
 
 
-@pytest.fixture
-def approximating(monkeypatch):
-    monkeypatch.setattr("gsp.graphs._cell_search._FEWEST_POINTS", 1000)
-
-
 def true_recall(graph, distances, k):
     np.fill_diagonal(distances, np.inf)
     is_near = distances <= np.partition(distances, k - 1, axis=1)[:, [k - 1]] * (1 + 1e-9)
@@ -64,11 +62,10 @@ def true_recall(graph, distances, k):
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("approximating")
 @pytest.mark.parametrize("metric", ["euclidean", "sqeuclidean", "cosine"])
 @pytest.mark.parametrize("recall", [0.5, 0.95])
 def test_the_recall_asked_is_reached_and_measured(metric, recall, rng):
-    points = rng.normal(size=(1500, 16))
+    points = rng.normal(size=(5000, 16))
     graph = gsp.Graph.from_points(points, k=8, metric=metric, recall=recall, sigma=20)
     distances = cdist(points, points, metric)
     edges = graph.adjacency.tocoo()
@@ -79,11 +76,10 @@ def test_the_recall_asked_is_reached_and_measured(metric, recall, rng):
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("approximating")
 @pytest.mark.parametrize("cloud", CLOUDS)
 @pytest.mark.parametrize(("k", "unit"), [(5, 1), (60, 1e200)])
 def test_awkward_clouds_reach_the_recall_too(cloud, k, unit, rng):
-    points = CLOUDS[cloud](rng, (1000, 16))
+    points = CLOUDS[cloud](rng, (5000, 16))
     graph = gsp.Graph.from_points(unit * points, k=k, recall=0.8)
     assert true_recall(graph, cdist(points, points), k) >= 0.8
     assert np.diff(graph.adjacency.indptr).min() >= k
@@ -91,9 +87,8 @@ def test_awkward_clouds_reach_the_recall_too(cloud, k, unit, rng):
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("approximating")
 def test_the_approximate_search_follows_its_seed(rng):
-    points = rng.normal(size=(1000, 16))
+    points = rng.normal(size=(5000, 16))
     first, again, other = (
         gsp.Graph.from_points(points, k=5, recall=0.5, rng=seed).adjacency for seed in (1, 1, 2)
     )

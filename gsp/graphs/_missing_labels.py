@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gsp._util.typing import Array
-from gsp.graphs._nodes import is_missing, labelled
+from gsp.graphs._node_ids import is_missing, labelled
 
 _WORDS_FOR_NO_LABEL = ("", "unknown")
 _SIGNS = {"-1": -1, "-1.0": -1, "1": 1, "1.0": 1, "+1": 1, "+1.0": 1}  # as files write them

@@ -17,6 +17,7 @@ from gsp._kernels import neighbours as kernels
 from gsp._util.progress import progress
 from gsp._util.typing import Array
 from gsp.graphs._neighbours import (
+    as_matrix,
     check_pairs,
     exact_distances,
     exact_neighbours,
@@ -24,7 +25,6 @@ from gsp.graphs._neighbours import (
     neighbour_distances,
     unit_of_length,
 )
-from gsp.graphs._tree_search import as_matrix
 
 _FEWEST_POINTS = 5000  # the exact search is as quick for fewer,
 _FEWEST_DIMENSIONS = 9  # and in fewer dimensions
@@ -80,13 +80,13 @@ def sampled_recall(points: Array, joined: sp.csr_array, k: int, rng: np.random.G
 
 def _search_cells(points: Array, k: int, recall: float, rng: np.random.Generator) -> sp.csr_array:
     n = len(points)
-    rough = _in_float32(points)
-    centres = _centres(rough, rng)
-    cells = _nearest_cells(rough, centres, 1)[:, 0]
+    points32 = _in_float32(points)
+    centres = _centres(points32, rng)
+    cells = _nearest_cells(points32, centres, 1)[:, 0]
     members = _grouped(np.arange(n), cells, len(centres))
     rows = _sample(n, _SAMPLE, rng)
     n_visits = _visits_needed(
-        rough[rows], centres, cells[exact_neighbours(points, k, rows)[1]], recall
+        points32[rows], centres, cells[exact_neighbours(points, k, rows)[1]], recall
     )
 
     squares = np.full((n, k), np.inf, np.float32)
@@ -94,15 +94,15 @@ def _search_cells(points: Array, k: int, recall: float, rng: np.random.Generator
     # In the order of the cells, so that a batch of points visits few of them.
     batches = np.array_split(np.concatenate(members), math.ceil(n * n_visits / _MOST_VISITS))
     for batch in progress(batches, "Neighbours"):
-        visits = _nearest_cells(rough[batch], centres, n_visits)
+        visits = _nearest_cells(points32[batch], centres, n_visits)
         visitors = _grouped(batch.repeat(n_visits), visits.ravel(), len(centres))
-        for guests, hosts in progress(list(zip(visitors, members, strict=True)), "Cells"):
-            for span, block in _blocks(rough[guests], rough[hosts]):
-                kernels.offer(guests[span], hosts, block, squares, found)
+        for queries, targets in progress(list(zip(visitors, members, strict=True)), "Cells"):
+            for span, block in _blocks(points32[queries], points32[targets]):
+                kernels.offer(queries[span], targets, block, squares, found)
 
-    lonely = np.flatnonzero(np.isinf(squares[:, -1]))  # their cells hold fewer than k others
-    if len(lonely):
-        found[lonely] = exact_neighbours(points, k, lonely)[1]
+    short = np.flatnonzero(np.isinf(squares[:, -1]))  # their cells hold fewer than k others
+    if len(short):
+        found[short] = exact_neighbours(points, k, short)[1]
     distances = exact_distances(points, np.arange(n).repeat(k), found.ravel())
     return as_matrix(distances.reshape(n, k), found, n)
 
@@ -110,9 +110,9 @@ def _search_cells(points: Array, k: int, recall: float, rng: np.random.Generator
 def _visits_needed(sample: Array, centres: Array, true_cells: Array, recall: float) -> int:
     """How many cells each point must visit, given those that hold a sample's true neighbours."""
     squares = np.vstack([block for _, block in _blocks(sample, centres)])
-    turns = np.take_along_axis(squares.argsort(axis=1).argsort(axis=1), true_cells, axis=1)
+    ranks = np.take_along_axis(squares.argsort(axis=1).argsort(axis=1), true_cells, axis=1)
     for n_visits in range(1, len(centres)):
-        recalls = (turns < n_visits).mean(axis=1)
+        recalls = (ranks < n_visits).mean(axis=1)
         if recalls.mean() - _MARGIN * recalls.std() / math.sqrt(len(sample)) >= recall:
             return n_visits
     return len(centres)

@@ -86,7 +86,7 @@ class NodeIndex:
         n = len(self.ids)
         if self._are_nodes(table.index):
             is_transposed = len(table.columns) == n > len(table.index)
-        else:  # numbered columns say little, unless there is one for each node
+        else:  # columns 0, 1, … may just be channels, unless there is one for each node
             is_transposed = len(table.columns) == n or self.ids != range(n)
         if is_transposed:
             raise ValueError(
@@ -135,7 +135,7 @@ def is_missing(value: Any) -> bool:
     """Whether this is None, NaN, NaT or pandas' NA. The last three do not equal themselves."""
     try:
         return value is None or bool(value != value)
-    except TypeError:  # NA will not even say that
+    except TypeError:  # NA has no truth value
         return True
 
 
@@ -157,7 +157,7 @@ def plain_ids(nodes: Any) -> list[Node]:
 
 
 def _are_plain(ids: Iterable[Any]) -> bool:
-    """Whether all ids are integers or strings. This is much quicker than a look at each."""
+    """Whether all ids are integers or strings. This is much quicker than testing each."""
     return set(map(type, ids)) <= {int, str}
 
 
