@@ -21,7 +21,7 @@ def variables():
 
 def waves(graph, spectrum, **_):
     figure, (top, bottom) = plt.subplots(2, 4, figsize=(9, 3.9), height_ratios=[1, 2.4])
-    chain = gsp.eigenpairs(gsp.graphs.path(60), normalization="none")
+    chain = gsp.eigenpairs(gsp.graphs.path(60))
     for above, below, k in zip(top, bottom, [1, 3, 8, 25], strict=True):
         above.plot(chain.vectors[:, k], ".-", markersize=3, linewidth=0.8)
         above.set_title(f"wave {k}", size="medium")
@@ -33,12 +33,13 @@ def waves(graph, spectrum, **_):
     return figure
 
 
-def filtering(graph, spectrum, coefficients, blurred, **_):
+def filtering(graph, spectrum, x, blurred, **_):
+    coefficients = spectrum.transform(np.sqrt(graph.degrees) * x)  # those that a filter scales
     figure, (left, middle, right) = plt.subplots(1, 3, figsize=(9.5, 2.9))
     left.semilogy(spectrum.values[1:], abs(coefficients[1:]), ".", markersize=4)
     left.set(xlabel="eigenvalue λ", ylabel="size of the coefficient", ylim=(0.01, 50))
     left.spines[["top", "right"]].set_visible(False)
-    gsp.plot.response(gsp.filters.heat(0.5), spectrum=spectrum, ax=middle)
+    gsp.plot.response(gsp.filters.heat(2), spectrum=spectrum, ax=middle)
     gsp.plot.signal(graph, blurred, ax=right, label="K")
     return figure
 

@@ -2,6 +2,7 @@
 
 from gsp.calculus import _fused
 from gsp.calculus._cotangent import Areas as Areas
+from gsp.calculus._directed import SparseMinusRankTwo as SparseMinusRankTwo
 from gsp.calculus._edges import LEAST_CAPACITY as LEAST_CAPACITY
 from gsp.calculus._edges import Edges as Edges
 from gsp.calculus._edges import check_solver_p as check_solver_p
@@ -21,7 +22,6 @@ from gsp.calculus._forms import n_entries as n_entries
 from gsp.calculus._forms import root_masses as root_masses
 from gsp.calculus._fused import least_gradient as least_gradient
 from gsp.calculus._fused import unit_of as unit_of
-from gsp.calculus._low_rank import SparseMinusRankTwo as SparseMinusRankTwo
 from gsp.calculus._matrices import affinity, laplacian
 from gsp.calculus._normalization import check_normalization as check_normalization
 from gsp.calculus._normalization import incidence as incidence

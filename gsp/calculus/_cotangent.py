@@ -16,7 +16,7 @@ from gsp._util.typing import Array
 
 Areas: TypeAlias = Literal["barycentric", "voronoi"]
 
-_FLAT = 1e-8  # height over longest side: a flatter triangle's weights would drown its neighbours'
+_FLAT = 1e-8  # height over longest side: a flatter triangle has huge, meaningless weights
 _NEXT, _LAST = [1, 2, 0], [2, 0, 1]  # the other two corners, for each corner of a triangle
 
 
@@ -54,11 +54,11 @@ def stiffness_and_mass(points: Array, faces: Array, areas: Areas) -> tuple[sp.cs
     sides = corners[:, _LAST] - corners[:, _NEXT]  # side i faces corner i
     squares = np.sum(sides**2, axis=2)
     double_areas = np.hypot.reduce(np.cross(sides[:, 0], sides[:, 1]), axis=1)
-    sound = double_areas > _FLAT * squares.max(axis=1)
-    if not sound.any():
+    has_area = double_areas > _FLAT * squares.max(axis=1)
+    if not has_area.any():
         raise ValueError("No face of the mesh has an area: the corners of each lie on a line.")
-    faces, sides, squares = faces[sound], sides[sound], squares[sound]
-    double_areas = double_areas[sound, None]
+    faces, sides, squares = faces[has_area], sides[has_area], squares[has_area]
+    double_areas = double_areas[has_area, None]
 
     cotangents = -np.sum(sides[:, _NEXT] * sides[:, _LAST], axis=2) / double_areas
     ends = faces[:, _NEXT].ravel(), faces[:, _LAST].ravel()
@@ -93,7 +93,7 @@ def _warn_if_unjoined(points: Array, faces: Array) -> None:
         return
     if len(np.unique(points[corners], axis=0)) < len(corners):
         warn(
-            "No two faces share a vertex, so each is a surface of its own. Merge the repeated "
-            "vertices, as gsp.read_mesh(path, merge=True) does.",
+            "No two faces share a vertex, so each is a surface of its own. If they should form "
+            "one, give the corners that coincide the same index.",
             UserWarning,
         )

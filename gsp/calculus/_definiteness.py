@@ -12,8 +12,8 @@ from gsp.calculus._matrices import scaled
 from gsp.graphs import directed_pair
 
 _EPS = float(np.finfo(float).eps)
-_SUM_ROUNDING = 8  # times eps and the sizes of its terms: a sum that is less may be zero
-_NEGLIGIBLE = 1e-13  # of the largest eigenvalue: one that is less negative is a rounded zero
+_SUM_ROUNDING = 8  # a sum counts as zero below this many eps times the sizes of its terms
+_NEGLIGIBLE = 1e-13  # an eigenvalue above minus this share of the largest is a rounded zero
 _DENSE_NODES = 1000  # up to here, all eigenvalues take a fraction of a second
 _LANCZOS_STEPS = 1000  # they find an eigenvalue below -3e-4 λ_max, but for a chance of 1e-9
 
@@ -32,7 +32,7 @@ def finite_matrix(name: str, entries: sp.coo_array, ids: Sequence[Node]) -> sp.c
 
 
 def symmetric(name: str, entries: sp.coo_array, ids: Sequence[Node], remedy: str) -> sp.csr_array:
-    """The matrix, without such asymmetry as rounding explains."""
+    """The matrix made exactly symmetric. More asymmetry than rounding explains is an error."""
     matrix = finite_matrix(name, entries, ids)
     if pair := directed_pair(matrix, entries.dtype):
         i, j = pair
@@ -44,7 +44,7 @@ def symmetric(name: str, entries: sp.coo_array, ids: Sequence[Node], remedy: str
 
 
 def semi_definite(matrix: sp.csr_array, precision: np.dtype, ids: Sequence[Node]) -> sp.csr_array:
-    """A symmetric matrix without negative eigenvalues, not even from a lower precision."""
+    """Refuse a matrix with a negative eigenvalue, and repair one that float32 rounding caused."""
     _check_diagonal(matrix, ids)
     eps = float(np.finfo(precision).eps)
     if eps > _EPS and rows_sum_to_zero(matrix, eps):

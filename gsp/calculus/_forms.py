@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from gsp._kernels.products import Csr
 from gsp._util.typing import Array, Normalization
 from gsp.calculus._definiteness import rows_sum_to_zero
-from gsp.calculus._low_rank import SparseMinusRankTwo
+from gsp.calculus._directed import SparseMinusRankTwo
 from gsp.calculus._matrices import laplacian
 from gsp.calculus._normalization import (
     check_normalization,

@@ -49,7 +49,7 @@ def gradient_norms(graph: Graph, x: Array) -> Array:
 
 def variation(graph: Graph, x: Array, p: float, normalization: Normalization) -> float:
     sums, unit = _node_sums(graph, x, p, normalization, entry_weights(graph, normalization))
-    half = np.float64(unit) ** (p / 2)  # twice, since unit^p may overflow where the result does not
+    half = np.float64(unit) ** (p / 2)  # applied twice, since unit^p alone may overflow
     return float(sums.sum() / 2 * half * half)
 
 

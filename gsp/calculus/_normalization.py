@@ -28,9 +28,9 @@ from gsp._util.checks import check_choice
 from gsp._util.typing import Array, Normalization
 from gsp.graphs import Graph, entry_rows, per_graph
 
-_ONES = read_only(np.empty(0))  # how kernels spell a weight of 1 on every entry
-_LIGHT = 1e-4  # of the mean of ν: an error at such a node counts a hundredth as much in the norm
-_FLOAT32_SPAN = 1e8  # of √degree
+_ONES = read_only(np.empty(0))  # kernels read an empty array as a weight of 1 on every entry
+_LIGHT = 1e-4  # a node is light below this share of the mean of ν
+_FLOAT32_SPAN = 1e8  # the largest ratio of √degree that float32 weights can serve
 
 
 class Meaning(NamedTuple):
@@ -82,7 +82,7 @@ def node_measure(graph: Graph, normalization: Normalization) -> Array:
 
 
 def light_nodes(measure: Array) -> Array:
-    """The nodes to which a norm weighted by ν gives too little weight to vouch for them."""
+    """The nodes of so small a measure ν that a norm weighted by ν hides a large error there."""
     return measure < _LIGHT * measure.mean() if measure.size else np.zeros(0, bool)
 
 

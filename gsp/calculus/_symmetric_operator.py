@@ -12,10 +12,14 @@ from numpy.typing import ArrayLike
 from gsp._util.checks import check_choice, check_no_overflow, check_number, ignoring_underflow
 from gsp._util.display import card
 from gsp._util.typing import Array, Node, Normalization, Signal
-from gsp.calculus._chung import TELEPORT, chung_laplacian, is_strongly_connected
 from gsp.calculus._cotangent import Areas, checked_mesh, stiffness_and_mass
 from gsp.calculus._definiteness import finite_matrix, semi_definite, symmetric
-from gsp.calculus._low_rank import SparseMinusRankTwo
+from gsp.calculus._directed import (
+    TELEPORT,
+    SparseMinusRankTwo,
+    chung_laplacian,
+    is_strongly_connected,
+)
 from gsp.calculus._matrices import scaled, signed_laplacian
 from gsp.calculus._normalization import meaning_of
 from gsp.graphs import (

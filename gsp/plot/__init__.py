@@ -8,10 +8,8 @@ from gsp._util.pickles import publish as _publish
 from gsp.plot._layout import layout
 from gsp.plot._on_graph import classes, eigenvectors, flow, signal
 from gsp.plot._over_time import joint_spectrum, series
-from gsp.plot._p_spectra import p_eigenvalues
 from gsp.plot._proposition import node_responses, regimes, verification
-from gsp.plot._spectra import density, energy, response, spectrum
-from gsp.plot._spectrogram import spectrogram
+from gsp.plot._spectra import density, energy, p_eigenvalues, response, spectrogram, spectrum
 from gsp.plot._style import BLUE as BLUE
 from gsp.plot._style import GREY as GREY
 from gsp.plot._style import INK as INK

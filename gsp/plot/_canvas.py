@@ -1,4 +1,4 @@
-"""A graph on a pair of axes, in two or three dimensions."""
+"""A graph or a mesh on a pair of axes, in two or three dimensions."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -7,21 +7,26 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
+from matplotlib.cm import ScalarMappable
+from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.colors import to_rgba
 from matplotlib.lines import Line2D
-from mpl_toolkits.mplot3d.art3d import Line3DCollection
+from mpl_toolkits.mplot3d.art3d import Line3DCollection, Poly3DCollection
 
 from gsp._util.typing import Array, Node, Signal
 from gsp.calculus import Operator, couplings
 from gsp.graphs import Graph, check_domain, domain_index, signal_on
 from gsp.plot._layout import layout
 from gsp.plot._names import write_names
-from gsp.plot._style import GREY, MOST_VECTORS, ORANGE, axes, legend
+from gsp.plot._style import GREY, MIST, MOST_VECTORS, ORANGE, axes, legend
 
 MOST_EDGES = 30_000  # more would be slow to draw, and lie under the nodes
 _MOST_NAMES = 1000
 _HIGHLIGHT = "#d62728"  # a red that is in none of the default colour maps
+# A face that is seen edge-on keeps this much of its brightness. With no shading a surface has no
+# shape, and with more its colours would no longer match the colour bar.
+_DARKEST = 0.7
+_SEAM = 0.3  # points. Smoothing leaves a pale line between faces, unless each has its own rim
 
 
 @dataclass(frozen=True)
@@ -116,7 +121,7 @@ class Canvas:
         self.ax.scatter(*points.T, s=size, zorder=2, rasterized=rasterized, **rim | look)
 
     def draw_rings(self, rows: Array, size: Any) -> None:
-        """Put a red ring round some nodes of this size."""
+        """Put a red ring around some nodes of this size."""
         if len(rows):
             diameter = np.sqrt(self.node_size if size is None else size) + 6
             self.draw_nodes(rows, diameter**2, color="none", edgecolors=_HIGHLIGHT, linewidths=1.5)
@@ -170,3 +175,48 @@ def _fit_box(ax: Any, points: Array) -> None:
     ax.set(xlim=x, ylim=y, zlim=z, zlabel="z")
     ax.set_box_aspect(spans, zoom=1.1)
     ax.computed_zorder = False
+
+
+def draw_faces(
+    canvas: Canvas, faces: Array, painting: tuple[Array, ScalarMappable] | None, *, outlined: bool
+) -> None:
+    """Give each face the colour of the mean of its corners, or grey if one is unknown."""
+    ax, corners = canvas.ax, canvas.points[faces]
+    colours = np.tile(to_rgba(MIST), (len(faces), 1))
+    if painting is not None:
+        values, scale = painting
+        means = (values[faces] / 3).sum(axis=1)
+        known = ~np.isnan(means)
+        colours[known] = scale.to_rgba(means[known])
+
+    kind: Any = PolyCollection
+    own = canvas.graph.coords
+    if ax.name == "3d":
+        kind = Poly3DCollection
+        colours[:, :3] *= _brightness(corners, _towards_viewer(ax))[:, None]
+    elif own is not None and own.shape[1] == 3 and np.array_equal(own[:, :2], canvas.points):
+        # A solid on flat axes is seen from above, so the highest faces are drawn last.
+        colours[:, :3] *= _brightness(own[faces], np.array([0, 0, 1]))[:, None]
+        order = np.argsort(own[faces, 2].sum(axis=1))
+        corners, colours = corners[order], colours[order]
+
+    look = {"facecolors": colours, "edgecolors": GREY if outlined else colours, "linewidths": _SEAM}
+    polygons = kind(corners, zorder=1, rasterized=len(faces) > MOST_VECTORS, **look)
+    ax.add_collection(polygons, autolim=ax.name != "3d")
+    if ax.name != "3d":
+        ax.autoscale_view()
+
+
+def _towards_viewer(ax: Any) -> Array:
+    elevation, azimuth = np.radians([ax.elev, ax.azim])
+    level = np.cos(elevation)
+    return np.array([level * np.cos(azimuth), level * np.sin(azimuth), np.sin(elevation)])
+
+
+def _brightness(corners: Array, light: Array) -> Array:
+    """Lambert's law for both sides of each face."""
+    sides = corners[:, 1:] - corners[:, :1]
+    sides /= abs(sides).max(initial=0) or 1
+    normals = np.cross(sides[:, 0], sides[:, 1])
+    lengths = np.maximum(np.linalg.norm(normals, axis=1), np.finfo(float).tiny)
+    return _DARKEST + (1 - _DARKEST) * np.minimum(abs(normals @ light) / lengths, 1)

@@ -62,7 +62,7 @@ def _place(graph: Graph | Operator, dim: int, rng: Rng) -> Array:
             span = slice(start, start + n)
             points[span] = _relax(blocks[span, span], dim, n / len(size), random)
 
-    # Shrink the small components, or a few stray pairs would take the room of a dense giant.
+    # Shrink the small components, or a few stray pairs would crowd out the largest.
     radii = np.maximum.reduceat(np.linalg.norm(points, axis=1), starts) + 0.3
     room = np.minimum(radii, 1.3 * radii[:1] * np.sqrt(sizes / sizes[:1]))
     points *= np.repeat(room / radii, sizes)[:, None]
@@ -80,7 +80,7 @@ def _relax(matrix: sp.csr_array, dim: int, share: float, random: np.random.Gener
     hops = np.column_stack([_hops(matrix, pivot) for pivot in pivots])
     x = _scaling(hops, pivots, dim) + random.normal(0, 0.05, (n, dim))
 
-    # Each pivot stands for n / len(pivots) nodes, but not at close range, where the edges rule.
+    # Each pivot stands for n / len(pivots) nodes, except at close range, where edges suffice.
     weights = np.where(hops > 1, np.minimum(n / len(pivots), hops**2) / np.maximum(hops, 1) ** 2, 0)
     edges = matrix.sign()
     rows, total = edges.tocoo().row, weights.sum(axis=1) + edges.sum(axis=1)
@@ -93,13 +93,13 @@ def _relax(matrix: sp.csr_array, dim: int, share: float, random: np.random.Gener
         own = pushes.sum(axis=1) + pulls.sum(axis=1)
         target = (weights - pushes) @ x[pivots] + edges @ x - pulls @ x + own[:, None] * x
         x += 0.8 * (target / total[:, None] - x)  # a full step would make pairs swap places
-    if len(pivots) < n:  # twins that are not pivots have not repelled each other
+    if len(pivots) < n:  # nodes with the same neighbours would otherwise coincide
         x += random.normal(0, 0.08, x.shape)
     return x - (x.min(axis=0) + x.max(axis=0)) / 2
 
 
 def _hops(matrix: sp.csr_array, source: int) -> Array:
-    """Distances from one node, by doubling up its breadth-first tree: quicker than Dijkstra."""
+    """Distances from one node, by pointer jumping in its breadth-first tree."""
     _, above = breadth_first_order(matrix, source)
     hops, above[source] = (above >= 0).astype(np.float64), source
     while (above != source).any():
@@ -118,7 +118,7 @@ def _scaling(hops: Array, pivots: Array, dim: int) -> Array:
 
 
 def _orbits(radii: Array, dim: int) -> Array:
-    """Centres for discs: the first in the middle, and the rest side by side on rings round it."""
+    """Centres for discs: the first in the middle, and the rest side by side on rings around it."""
     distance, angle = np.zeros((2, len(radii)))
     inner = outer = radii[0] if len(radii) else 0.0
     turned = 0.0

@@ -12,7 +12,7 @@ from mpl_toolkits.mplot3d.proj3d import proj_transform
 from gsp._util.typing import Array
 from gsp.plot._style import GREY, INK, PLAIN
 
-# The places to try round a node, as directions (right, up), and how a text is aligned in each.
+# The places to try around a node, as directions (right, up), and how a text is aligned in each.
 _DIRECTIONS = ((0, 1), (0, -1), (1, 0), (-1, 0), (1, 1), (-1, 1), (1, -1), (-1, -1))
 _HORIZONTAL = {-1: "right", 0: "center", 1: "left"}
 _VERTICAL = {-1: "top", 0: "center", 1: "bottom"}

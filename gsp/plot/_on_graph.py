@@ -15,8 +15,7 @@ from gsp._util.checks import check_count, check_number, finite_array
 from gsp._util.typing import Array, Node, Signal
 from gsp.calculus import Operator, check_flow_shape
 from gsp.graphs import Graph, check_graph, domain_index, is_table, labelled, signal_on
-from gsp.plot._canvas import MOST_EDGES, Canvas, positions
-from gsp.plot._mesh import draw_faces
+from gsp.plot._canvas import MOST_EDGES, Canvas, draw_faces, positions
 from gsp.plot._style import (
     BLUE,
     GREY,
@@ -86,7 +85,7 @@ def signal(
     edges : bool, optional
         Whether to draw the edges. By default they are drawn, except on a mesh with a signal.
     highlight : iterable of node ids, or (n,) mask
-        Nodes to put a red ring round.
+        Nodes to put a red ring around.
     size_by : (n,) signal, optional
         The areas of the nodes are in proportion to it. `node_size` is then that of the largest.
     log : bool
@@ -124,9 +123,9 @@ def signal(
         if values is None:
             canvas.draw_nodes(size=sizes, color=BLUE)
         else:
-            known = ~np.isnan(values)
-            canvas.draw_nodes(known, sizes, c=values[known], cmap=scale.cmap, norm=scale.norm)
-            _draw_unknown(canvas, ~known, sizes)
+            rows = _peaks_last(values)
+            canvas.draw_nodes(rows, sizes, c=values[rows], cmap=scale.cmap, norm=scale.norm)
+            _draw_unknown(canvas, np.isnan(values), sizes)
     canvas.draw_rings(highlighted, sizes)
 
     if values is not None and colorbar:
@@ -327,11 +326,22 @@ def _vectors_on(graph: Graph | Operator, spectrum: Any) -> Array:
     if nodes is None:
         return vectors
     if set(nodes) != set(graph.nodes):
-        # Numbers are no names, and a graph that was renamed throughout keeps its order.
+        # Plain row numbers, or ids that were all renamed, leave the order as it is.
         if nodes == range(len(nodes)) or set(nodes).isdisjoint(graph.nodes):
             return vectors
         raise ValueError("spectrum belongs to a graph with other nodes. Pass that graph.")
     return vectors[np.argsort(domain_index(graph).rows(nodes, "spectrum"))]
+
+
+def _peaks_last(values: Array) -> Array:
+    """The rows with a value, with any rare peaks last, so that no neighbour covers them."""
+    known = np.flatnonzero(~np.isnan(values))
+    if not known.size:
+        return known
+    halves = values[known] / 2  # whose differences cannot overflow
+    distances = abs(halves - np.median(halves))
+    is_peak = distances / 2 > np.quantile(distances, 0.9)
+    return known[np.argsort(distances * is_peak, kind="stable")]
 
 
 def _draw_unknown(canvas: Canvas, rows: Array, size: Any) -> None:

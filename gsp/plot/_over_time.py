@@ -9,7 +9,6 @@ from matplotlib.ticker import LogLocator
 
 from gsp._util.typing import Array, Node, Normalization, Signal
 from gsp.graphs import Graph, as_signal, is_table, labelled, node_index
-from gsp.plot._bands import edges_round, in_bands
 from gsp.plot._style import (
     BLUE,
     INK,
@@ -21,6 +20,8 @@ from gsp.plot._style import (
     chart,
     colour_bar,
     colour_scale,
+    edges_round,
+    in_bands,
     legend,
 )
 from gsp.restoration import Restoration

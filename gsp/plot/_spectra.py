@@ -1,4 +1,4 @@
-"""Eigenvalues, and what lies over them: densities, energies and filters."""
+"""Charts of eigenvalues, and of what depends on them: densities, energies and filters."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -8,11 +8,26 @@ from matplotlib.axes import Axes
 
 from gsp._util.checks import check_count, check_number, finite_array
 from gsp._util.typing import Array, Signal
-from gsp.calculus import Operator
-from gsp.filters import aligned, with_bound
-from gsp.graphs import Graph
-from gsp.plot._style import BLUE, INK, ORANGE, chart, legend, palette, second_axis
-from gsp.spectral import Density, Response, Spectrum, gains, spectral_density
+from gsp.calculus import Operator, meaning_of
+from gsp.filters import Spectrogram, aligned, with_bound
+from gsp.graphs import Graph, check_graph
+from gsp.p_spectrum import PSpectrum, p_eigenvalue_bound
+from gsp.plot._on_graph import one_channel
+from gsp.plot._style import (
+    BLUE,
+    GREY,
+    INK,
+    MIST,
+    ORANGE,
+    chart,
+    colour_bar,
+    colour_scale,
+    in_bands,
+    legend,
+    palette,
+    second_axis,
+)
+from gsp.spectral import Density, Response, Spectrum, gains, spectral_density, spectrum_signal
 from gsp.timevertex import periodogram
 
 _MOST_BINS = 100_000  # far more than a figure has pixels across
@@ -64,7 +79,7 @@ def density(
     Parameters
     ----------
     density : Density, Graph or Operator
-        From `gsp.spectral_density`, which is called with its defaults for a graph. The band round
+        From `gsp.spectral_density`, which is called with its defaults for a graph. The band around
         the running total is its ``error``.
     ax : Axes, optional
     bandwidth : float, optional
@@ -206,6 +221,116 @@ def response(
     ax.set_xlim(grid[0], grid[-1])
     legend(ax, entries, loc="best")
     return ax
+
+
+def spectrogram(
+    transform: Spectrogram, *, ax: Axes | None = None, order: Signal | None = None, cmap: Any = None
+) -> Axes:
+    """Plot the power that a signal has at each eigenvalue, near each node.
+
+    The power is the square of the transform, averaged in bands of λ.
+
+    Parameters
+    ----------
+    transform : Spectrogram
+        From `gsp.filters.windowed_fourier`.
+    ax : Axes, optional
+    order : (n,) signal, optional
+        The nodes are sorted by it, so that neighbours stand side by side. A coordinate, cluster
+        labels or the Fiedler vector will do. By default they are in the graph's order.
+    cmap : str or Colormap, optional
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> chirp = np.cos(np.arange(100) ** 2 / 80)
+    >>> found = gsp.filters.windowed_fourier(gsp.graphs.path(100), chirp, gsp.filters.heat(30))
+    >>> ax = gsp.plot.spectrogram(found)
+    """
+    if not isinstance(transform, Spectrogram):
+        raise TypeError("transform must be a result of gsp.filters.windowed_fourier.")
+    coefficients = transform.coefficients.astype(np.float64)
+    if not coefficients.size:
+        raise ValueError("The transform has no nodes, so there is nothing to draw.")
+    if order is not None:
+        keys = one_channel(spectrum_signal(transform.spectrum, order), "order")
+        coefficients = coefficients[np.argsort(keys, kind="stable")]
+    coefficients /= abs(coefficients).max() or 1  # the squares of any values then stay in range
+    lambda_edges, power = in_bands(transform.spectrum.values, coefficients.T**2)
+    power /= power.max() or 1
+
+    ax = chart(ax, "node" if order is None else "node, in the given order", "eigenvalue λ")
+    ax.grid(False)
+    scale = colour_scale(power, (0, 1), cmap or "magma")
+    node_edges = np.arange(len(coefficients) + 1) - 0.5
+    cells = ax.pcolormesh(node_edges, lambda_edges, power, rasterized=True)
+    cells.set(cmap=scale.cmap, norm=scale.norm)
+    colour_bar(ax, scale, "power / peak")
+    return ax
+
+
+def p_eigenvalues(graph: Graph, spectra: Iterable[PSpectrum], *, ax: Axes | None = None) -> Axes:
+    """Plot p-eigenvalues against p, under `gsp.p_eigenvalue_bound`.
+
+    The scale is logarithmic, so the zeros are left out. If each p has equally many values, lines
+    join them in order of size. Those guide the eye, and need not follow one branch.
+
+    Parameters
+    ----------
+    graph : Graph
+    spectra : iterable of PSpectrum
+        Results of `gsp.p_eigenpairs` under one normalization. Several may have the same p, such
+        as those of both ends.
+    ax : Axes, optional
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> path = gsp.graphs.path(4)
+    >>> ax = gsp.plot.p_eigenvalues(path, [gsp.p_eigenpairs(path, 4, p=p) for p in (1.5, 2, 3)])
+    """
+    spectra = _checked_p_spectra(check_graph(graph), spectra)
+    ps, normalization = sorted({found.p for found in spectra}), spectra[0].normalization
+    pooled = (np.concatenate([s.values for s in spectra if s.p == p]) for p in ps)
+    columns = [np.sort(values[values > 0]) for values in pooled]
+    grid = np.linspace(
+        *((ps[0], ps[-1]) if len(ps) > 1 else (max(ps[0] - 0.5, 1), ps[0] + 0.5)), 40
+    )
+    bounds = [p_eigenvalue_bound(graph, p=p, normalization=normalization) for p in grid]
+
+    ax = chart(ax, "p", "eigenvalue λ")
+    counts = [len(values) for values in columns]
+    if len(set(counts)) == 1:
+        ax.plot(ps, np.array(columns), color=BLUE, alpha=0.5, linewidth=1)
+    dots = ax.scatter(np.repeat(ps, counts), np.concatenate(columns), s=16, color=BLUE, zorder=3)
+    entries: list[tuple[Any, str]] = [(ax.plot(grid, bounds, color=INK, lw=1.2)[0], "bound")]
+    if meaning_of(normalization).scales_by_degree:
+        fine = np.linspace(grid[0], grid[-1], 400)  # this bound jumps at p = 2
+        paper = [p_eigenvalue_bound(graph, p=p, method="paper") for p in fine]
+        entries.insert(0, (ax.plot(fine, paper, "--", color=GREY)[0], "the paper's bound"))
+    if any(bounds):
+        ax.set_yscale("log")
+    top = ax.set_ylim(ax.get_ylim())[1]
+    ax.fill_between(grid, bounds, top, color=MIST, alpha=0.6, linewidth=0)
+    legend(ax, [*entries, (dots, "eigenvalues")], loc="lower left")
+    return ax
+
+
+def _checked_p_spectra(graph: Graph, spectra: Any) -> list[PSpectrum]:
+    spectra = list(spectra) if isinstance(spectra, Iterable) else [spectra]
+    if not spectra or not all(isinstance(found, PSpectrum) for found in spectra):
+        raise TypeError("spectra must be a list of results of gsp.p_eigenpairs.")
+    if len({found.normalization for found in spectra}) > 1:
+        raise ValueError("spectra must share one normalization, since the bound depends on it.")
+    if any(len(found.vectors) != graph.n_nodes for found in spectra):
+        raise ValueError(f"spectra must belong to this graph, which has {graph.n_nodes:,} nodes.")
+    return spectra
 
 
 def _running_total(ax: Axes, at: Array, total: Array) -> Axes:

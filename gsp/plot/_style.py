@@ -16,10 +16,11 @@ from gsp._util.typing import Array
 BLUE, ORANGE, GREEN = "#2b6cb0", "#e07b22", "#2f9e77"
 INK, GREY, MIST = "#2d3748", "#8b95a3", "#dde2e8"
 
-MOST_VECTORS = 5000  # beyond this, a PDF or SVG holds a picture of the artist
+MOST_VECTORS = 5000  # more shapes than this are stored in a PDF or SVG as a bitmap
+_LAMBDA_BANDS = 60  # the most rows of a picture over eigenvalues
 
-_NARROW = 2.0  # inches: a third of a page, less its labels
-_RIPPLE = 1e-4  # of the largest size. A filter's error around zero is not a sign
+_NARROW = 2.0  # inches: narrower axes get smaller text
+_RIPPLE = 1e-4  # smaller values, relative to the largest, count as zero and not as negative
 # The rarer sign centres a colour scale if it has this share of the values, or of the largest size.
 _SHARE_OF_VALUES, _SHARE_OF_SIZE = 0.2, 0.5
 
@@ -79,7 +80,7 @@ def colour_scale(values: Array, limits: tuple[float, float] | None, cmap: Any) -
     if limits is None and _has_both_signs(known, reach):
         low, high = -reach, reach
     is_centred = low == -high and high > 0
-    if high - low <= 1e-12 * reach:  # rounding is no pattern
+    if high - low <= 1e-12 * reach:  # a constant: do not magnify its rounding errors
         low, high = low - (reach or 1) / 2, high + (reach or 1) / 2
     colours = plt.get_cmap(cmap or ("coolwarm" if is_centred else "viridis"))
     return ScalarMappable(Normalize(low, high), colours)
@@ -142,3 +143,20 @@ def palette(n: int, *, ordered: bool = False) -> list[Any]:
     if n <= 20:
         return list(plt.get_cmap("tab10" if n <= 10 else "tab20")(np.arange(n)))
     return list(plt.get_cmap("turbo")(np.linspace(0, 1, n)))
+
+
+def in_bands(values: Array, power: Array) -> tuple[Array, Array]:
+    """The edges of bands of λ, none of them empty, and the mean of the rows in each."""
+    # Rounding to the nearest band keeps the copies of an eigenvalue such as 0 or 1 together.
+    bands = np.round(_LAMBDA_BANDS * values / (values[-1] or 1))
+    _, starts, counts = np.unique(bands, return_index=True, return_counts=True)
+    centres = np.add.reduceat(values, starts) / counts
+    return edges_round(centres), np.add.reduceat(power, starts) / counts[:, None]
+
+
+def edges_round(centres: Array) -> Array:
+    """Edges halfway between increasing centres, and as far beyond the first and the last."""
+    if len(centres) == 1:
+        return centres + np.array([-0.5, 0.5])
+    padded = np.pad(centres, 1, mode="reflect", reflect_type="odd")
+    return (padded[:-1] + padded[1:]) / 2

@@ -13,9 +13,8 @@ from gsp.graphs import Graph, neighbour_counts
 from gsp.plot._style import BLUE, GREEN, GREY, chart, legend, palette, second_axis
 from gsp.propagation import MessageWeights, aggregation_entropy
 
-_RISING = re.compile(
-    r"accuracy|auc\b|\bf1\b|score", re.IGNORECASE
-)  # scores of which more is better
+# The names of scores for which higher is better.
+_RISING = re.compile(r"accuracy|auc\b|\bf1\b|score", re.IGNORECASE)
 
 
 def history(history: Any, *, ax: Axes | None = None) -> Axes:
@@ -72,7 +71,7 @@ def _spelled(name: object) -> str:
 
 
 def entropy(graph: Graph, weights: MessageWeights, *, ax: Axes | None = None) -> Axes:
-    """Plot a histogram of how evenly the nodes listen to their neighbours.
+    """Plot a histogram of how evenly the nodes weigh their neighbours.
 
     It shows `gsp.aggregation_entropy`, and in grey its limit log N_i, for equal weights. Nodes with
     fewer than two neighbours have no choice, and are left out.

@@ -1,8 +1,8 @@
 """The message passing of Fu, Zhao and Bian (2022), and the filter that it is at each node."""
 
-from gsp.propagation._entropy import aggregation_entropy
 from gsp.propagation._message_passing import (
     MessageWeights,
+    aggregation_entropy,
     fidelity,
     frozen_laplacian,
     message_passing,

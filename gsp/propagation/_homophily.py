@@ -2,12 +2,13 @@
 
 import numbers
 from collections.abc import Mapping
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from gsp._util.typing import Array
-from gsp.graphs import Graph, entry_rows, is_missing, is_table, labelled, node_index, plain_ids
+from gsp.graphs import Graph, entry_rows, has_label, is_table, labelled, node_index, plain_ids
 
 _UNLABELLED = -1
 _DIGITS = 7  # cut-offs are measured to 1e-8, so those that agree in this many digits are tied
@@ -40,15 +41,16 @@ def _centred_ranks(values: Array) -> Array:
 
 def _class_numbers(graph: Graph, labels: Any) -> Array:
     """A number for the class of each row. A node that is absent, missing or masked has none."""
-    rows, values = _rows_and_values(graph, labelled(labels))
-    classes = {value for value in values if not is_missing(value)}
+    labels = labelled(labels)
+    rows, values = _rows_and_values(graph, labels)
+    is_known = has_label(labels)
+    values = list(compress(values, is_known))
+    classes = set(values)
     if any(isinstance(value, numbers.Real) and value % 1 for value in classes):
         raise ValueError("labels must be classes, but some are fractions. Sort them into bins.")
-    if classes != {-1, 1}:  # which is a common pair of classes
-        classes.discard(_UNLABELLED)
     number_of = {value: number for number, value in enumerate(classes)}
     result = np.full(graph.n_nodes, _UNLABELLED)
-    result[rows] = [number_of.get(value, _UNLABELLED) for value in values]
+    result[rows[is_known]] = [number_of[value] for value in values]
     return result
 
 

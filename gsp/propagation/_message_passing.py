@@ -26,9 +26,9 @@ from gsp._util.checks import (
 from gsp._util.progress import progress
 from gsp._util.typing import Array, Signal
 from gsp.calculus import fused, network_of, stencil_of
-from gsp.graphs import Graph, as_signal, entry_rows, neighbour_counts
+from gsp.graphs import Graph, as_signal, check_graph, entry_rows, neighbour_counts
 
-_RELATIVE_EPS = 1e-4  # of the typical gradient: too small to matter, except on level edges
+_RELATIVE_EPS = 1e-4  # of the typical gradient: it matters only between equal neighbours
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -178,6 +178,50 @@ def frozen_laplacian(
     return sp.diags_array(cutoffs(graph, diffusivity), format="csr") - neighbours
 
 
+@ignoring_underflow
+def aggregation_entropy(graph: Graph, weights: MessageWeights) -> Array:
+    r"""Return the entropy of each node's aggregation weights, in nats.
+
+    .. math:: H_i = -\sum_j a_{ij} \log a_{ij}, \qquad
+              a_{ij} \propto \alpha_i M_{ij} / \sqrt{d_i d_j}, \qquad \sum_j a_{ij} = 1
+
+    It is 0 for a node that gives all its weight to one neighbour, or has none. It is at most
+    log N_i, for equal weights on its N_i neighbours.
+
+    Parameters
+    ----------
+    graph : Graph
+    weights : MessageWeights
+        From `message_weights`, at a signal or at a hidden state of a trained pGNN.
+
+    Returns
+    -------
+    (n,) ndarray
+
+    Examples
+    --------
+    The middle of a path follows the neighbour that is like it at p = 1, and both at p = 2:
+
+    >>> path = gsp.Graph.from_edges([(0, 1), (1, 2)])
+    >>> x = np.sqrt(path.degrees) * [0, 0, 1]
+    >>> gsp.aggregation_entropy(path, gsp.message_weights(path, x, p=1, mu=1)).round(2)
+    array([0., 0., 0.])
+    >>> gsp.aggregation_entropy(path, gsp.message_weights(path, x, p=2, mu=1))
+    array([0.    , 0.6931, 0.    ])
+    """
+    from scipy.special import entr
+
+    if not isinstance(weights, MessageWeights):
+        raise TypeError("weights must be the result of gsp.message_weights.")
+    if len(weights.alpha) != check_graph(graph).n_nodes:
+        raise ValueError(f"weights has {len(weights.alpha):,} nodes, but graph {graph.n_nodes:,}.")
+    entries = weights.M.tocoo()
+    received = entries.data / np.sqrt(graph.degrees[entries.col])  # row i's own factors cancel
+    totals = np.bincount(entries.row, received)[entries.row]
+    shares = np.divide(received, totals, out=np.zeros_like(received), where=totals > 0)
+    return np.bincount(entries.row, entr(shares), graph.n_nodes).astype(np.float64)
+
+
 def fidelity(p: float, mu: float) -> float:
     """κ = 2μ/p, the weight of X in a step."""
     return 2 * check_number("mu", mu, above=0) / p
@@ -199,9 +243,9 @@ def smoothing(graph: Graph, x: Array, p: float, eps: float | None) -> float:
 
 def _refuse_zero_gradients(graph: Graph, x: Array) -> None:
     rows, columns = entry_rows(graph), graph.adjacency.indices
-    is_level = (fused.gradient_norms(graph, x) == 0) & (rows != columns)
-    if is_level.any():
-        entry = is_level.argmax()
+    is_flat = (fused.gradient_norms(graph, x) == 0) & (rows != columns)
+    if is_flat.any():
+        entry = is_flat.argmax()
         edge = graph.nodes[rows[entry]], graph.nodes[columns[entry]]
         raise ValueError(
             f"With eps=0 and p < 2 the edge {edge} has an infinite weight, because the "

@@ -15,13 +15,13 @@ from gsp.timevertex._periodogram import checked_signals, periodogram
 from gsp.timevertex._whittle import distinct, fit_log_power
 
 _MOST_KNOTS = 60
-_ROUNDING = 0.2  # of a corner, as a share of the distance to the nearest knot
+_CORNER = 0.2  # the width of a smoothed corner, as a share of the distance to the nearest knot
 _POWER_FLOOR = 1e-32  # of the largest squared value: rounding alone gives as much
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PowerSpectrum:
-    """A response whose logarithm is a broken line, with round corners so that filters converge."""
+    """A response whose logarithm is piecewise linear, with smooth corners for quick filters."""
 
     knots: Array
     log_power: Array
@@ -30,7 +30,7 @@ class PowerSpectrum:
         """The power at each eigenvalue."""
         values = real_array("values", values).astype(float)
         with np.errstate(under="ignore"):
-            basis = _round_hats(values.ravel(), self.knots)
+            basis = _smooth_hats(values.ravel(), self.knots)
             return np.exp(basis @ self.log_power).reshape(values.shape)
 
     def __repr__(self) -> str:
@@ -44,9 +44,12 @@ def power_spectrum(
     """Estimate the power spectrum P of stationary signals, for which E[x xᵀ] = P(L).
 
     P(λ) is the expected square of the Fourier coefficient at λ, so white noise of deviation σ has
-    P = σ². The mean is not removed. The estimate is a smooth fit to the periodogram, whose detail
-    grows with the amount of data. Beyond 1,000 nodes it takes 80 products with L for each signal,
-    and no eigenvectors. It then resolves about 2 % of the spectrum's width, and less near zero.
+    P = σ² under ``"none"``. Under the default, coefficients are weighted by √degree, and that holds
+    for noise of variance σ² / degree. The mean is not removed, and counts at λ = 0.
+
+    The estimate is a smooth fit to the periodogram, whose detail grows with the amount of data.
+    Beyond 1,000 nodes it takes 80 products with L for each signal, and no eigenvectors. It then
+    resolves about 2 % of the spectrum's width, and less near zero.
 
     Parameters
     ----------
@@ -74,24 +77,24 @@ def power_spectrum(
     values, counts, power = periodogram(graph, columns / unit, normalization)
     knots = _knots(values, counts, columns.size)
     mean_squares = power.mean(axis=1) + _POWER_FLOOR
-    log_power = fit_log_power(_round_hats(values, knots), mean_squares, counts * columns.shape[1])
+    log_power = fit_log_power(_smooth_hats(values, knots), mean_squares, counts * columns.shape[1])
     return PowerSpectrum(knots, log_power + 2 * np.log(unit))
 
 
 def _knots(values: Array, counts: Array, n_coefficients: int) -> Array:
-    """Knots that crowd at low frequencies, as power does. Zero has its own, for the mean."""
+    """Knots that are denser at low frequencies. Zero has its own, for the power of the mean."""
     n_knots = min(2 + round(n_coefficients ** (1 / 3)), _MOST_KNOTS)
     shares = np.linspace(0, 1, n_knots) ** 2
     chosen = values[np.searchsorted(np.cumsum(counts)[:-1], shares * counts.sum())]
     return distinct(np.sort(np.r_[chosen, values[values > 0][:1]]))
 
 
-def _round_hats(values: Array, knots: Array) -> Array:
+def _smooth_hats(values: Array, knots: Array) -> Array:
     """Like `hats` for values ≥ 0, with each max(0, λ - knot) replaced by a smooth softplus."""
     if len(knots) == 1:
         return np.ones((len(values), 1))
     spacings = np.diff(knots)
-    widths = _ROUNDING * np.minimum(spacings, np.r_[spacings[1:], np.inf])
+    widths = _CORNER * np.minimum(spacings, np.r_[spacings[1:], np.inf])
     corners = widths * np.logaddexp(0, (values[:, None] - knots[1:]) / widths)
     ramps = np.column_stack([values, corners])
     rises = -np.diff(ramps, axis=1) / spacings  # each from 0 to 1, between two knots

@@ -40,9 +40,8 @@ def fit_log_power(basis: Array, mean_squares: Array, counts: Array | float) -> A
     halves = np.broadcast_to(counts / 2, mean_squares.shape)
     steps = np.diff(np.eye(basis.shape[1]), axis=0)
     penalty = steps.T @ steps / _USUAL_STEP**2
-    weights = (
-        np.abs(basis.T) * halves + np.finfo(np.float32).tiny
-    )  # a knot may have no frequency near it
+    # The tiny term serves a knot that has no frequency near it.
+    weights = np.abs(basis.T) * halves + np.finfo(np.float32).tiny
     log_power = np.log(weights @ mean_squares / weights.sum(axis=1))
     for _ in range(_MOST_STEPS):
         ratios = mean_squares * np.exp(-basis @ log_power)

@@ -183,3 +183,14 @@ def test_oversized_requests_are_refused_before_a_figure_is_made(karate):
     with pytest.raises(ValueError, match="bins must be at most"):
         plot.energy(spectrum, karate.degrees, bins=10**10)
     assert not plt.get_fignums()
+
+
+def test_no_neighbour_is_painted_over_an_impulse():
+    graph = gsp.Graph(
+        gsp.graphs.path(50).adjacency, coords=np.c_[np.arange(50) // 25, np.zeros(50)]
+    )
+    ax = plot.signal(graph, graph.impulse(3), colorbar=False)
+    ax.figure.canvas.draw()
+    x, y = ax.transData.transform(graph.coords[3]).astype(int)
+    red, green, blue, _ = np.asarray(ax.figure.canvas.buffer_rgba())[-y, x]
+    assert min(red, green) > 200 > blue  # yellow, the top of the scale

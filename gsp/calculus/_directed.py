@@ -5,26 +5,72 @@ steps go along the arc i → j. The mean of that flow in the two directions is a
 with the degrees φ, whose Laplacian is Φ - (ΦP + PᵀΦ)/2.
 """
 
+from typing import Self
+
 import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.linalg import LinearOperator, bicgstab, splu
 
-from gsp._util.limits import warn
+from gsp._linalg import on_kernels
+from gsp._util.limits import check_memory, warn
 from gsp._util.progress import progress
 from gsp._util.typing import Array
-from gsp.calculus._low_rank import SparseMinusRankTwo
-from gsp.calculus._matrices import signed_laplacian
+from gsp.calculus._matrices import scaled, signed_laplacian
 
 TELEPORT = 0.05  # the chance of a jump, as in NetworkX
 
 _BALANCE = 1e-12  # by how much a node's inflow may differ from its outflow, relative to either
-_FACTOR_NODES = 1000  # up to here a factor is quick, however the nodes are joined
+_FACTOR_NODES = 1000  # up to here an LU factor is quick for any graph
 _SURVEY_STEPS = 100  # of the walk, to find a node that it visits often
 _ROUNDS = 6  # of refinement. Two are usual, and each further one reaches lighter nodes
 _ROUND_RTOL = 1e-8
-_ROUND_ITERATIONS = 500  # a walk that needs more has bottlenecks, which keep a factor sparse
+_ROUND_ITERATIONS = 500  # if that is too few, the graph has bottlenecks, and a factor stays sparse
 _SWEEPS = 30  # before each round: they carry values from heavy nodes to light ones
 _REMEDY = "Pass a larger teleport, such as teleport=0.05."
+
+
+class SparseMinusRankTwo(LinearOperator):
+    """S - (a bᵀ + b aᵀ), for a sparse symmetric S and the two columns a and b of `pair`.
+
+    Teleportation joins every pair of nodes, and gives a Laplacian of this form.
+    """
+
+    def __init__(self, sparse: sp.csr_array, pair: Array) -> None:
+        super().__init__(np.float64, sparse.shape)
+        self.sparse = sparse
+        self.pair = pair
+
+    @property
+    def nnz(self) -> int:
+        """How many numbers a product reads."""
+        return int(self.sparse.nnz + 2 * self.pair.size)
+
+    def diagonal(self) -> Array:
+        """The (n,) entries on the diagonal."""
+        return self.sparse.diagonal() - 2 * self.pair.prod(axis=1)
+
+    def toarray(self) -> Array:
+        """The dense (n, n) matrix."""
+        n = len(self.pair)
+        check_memory(24 * n**2, f"A dense matrix of {n:,} nodes", "Multiply by it instead.")
+        outer = np.outer(*self.pair.T)
+        return self.sparse.toarray() - (outer + outer.T)
+
+    def scaled(self, factors: Array) -> Self:
+        """F A F, for F = diag(factors)."""
+        return type(self)(scaled(self.sparse, factors), factors[:, None] * self.pair)
+
+    def _matmat(self, x: Array) -> Array:
+        if x.dtype.kind == "c":
+            return self._matmat(x.real) + 1j * self._matmat(x.imag)
+        x = np.asarray(x, np.float64)
+        return on_kernels(self.sparse) @ x - self.pair @ (self.pair.T @ x)[::-1]
+
+    def _matvec(self, x: Array) -> Array:
+        return self._matmat(x)
+
+    def _adjoint(self) -> Self:
+        return self
 
 
 def is_strongly_connected(weights: sp.csr_array) -> bool:
@@ -61,18 +107,18 @@ def chung_laplacian(
 def _visits_between_returns(walk: sp.csr_array) -> Array:
     """How often the walk visits each node before it is back home: a multiple of φ.
 
-    Home is a much visited node, since the way back to a rare one is lost to rounding.
+    Home is a node that is visited often: the chance of returning to a rare one would underflow.
     """
     shares = np.ones(walk.shape[0])
     for _ in range(_SURVEY_STEPS):
-        shares = (shares + shares @ walk) / 2  # lazy, lest it go round in cycles
+        shares = (shares + shares @ walk) / 2  # a lazy walk, which cannot oscillate
     is_home = np.arange(len(shares)) == shares.argmax()
     until_home = walk @ sp.diags_array(1.0 * ~is_home)
     return _expected_visits(until_home, 1.0 * is_home, shares / shares.max())
 
 
 def _expected_visits(walk: sp.csr_array, starts: Array, guess: Array | None = None) -> Array:
-    """Solve x = starts + Qᵀx for a walk Q that ends, to each node's own precision."""
+    """Solve x = starts + Qᵀx for a walk Q that ends, with a small relative error at every node."""
     arrivals = sp.csr_array(walk.T)
     if len(starts) > _FACTOR_NODES:
         visits = _by_refinement(arrivals, starts, starts if guess is None else guess)
