@@ -23,7 +23,7 @@ from gsp.calculus import (
 )
 from gsp.clustering import class_scores, cluster, embed, propagate_labels
 from gsp.cuts import Cut, cheeger_cut
-from gsp.filters import apply_bank, apply_filter, invert_bank
+from gsp.filters import FrequencyResponse, apply_bank, apply_filter, frequency_response, invert_bank
 from gsp.graphs import Graph, learn_graph
 from gsp.io import read_graph, read_labels, read_mesh, read_signal, write_graph
 from gsp.multiscale import Coarsening, Pyramid, coarsen, pyramid, sparsify
@@ -67,6 +67,7 @@ __all__ = [
     "ConvergenceWarning",
     "Cut",
     "Density",
+    "FrequencyResponse",
     "Graph",
     "Lanczos",
     "MessageWeights",
@@ -93,6 +94,7 @@ __all__ = [
     "embed",
     "filter_regimes",
     "filters",
+    "frequency_response",
     "frozen_laplacian",
     "get_num_threads",
     "gradient",

@@ -15,6 +15,9 @@ from gsp.filters._filtering import chosen_normalization as chosen_normalization
 from gsp.filters._filtering import prepare as prepare
 from gsp.filters._frame import complement as complement
 from gsp.filters._frame import tight_frame
+from gsp.filters._frequency_response import Bands as Bands
+from gsp.filters._frequency_response import FrequencyResponse as FrequencyResponse
+from gsp.filters._frequency_response import frequency_response as frequency_response
 from gsp.filters._heat_signature import heat_kernel_signature
 from gsp.filters._plan import Request as Request
 from gsp.filters._recurrence import Recurrence as Recurrence
@@ -31,6 +34,7 @@ from gsp.filters._responses import (
     wiener,
 )
 from gsp.filters._responses import jumps_of as jumps_of
+from gsp.filters._responses import needs_bound as needs_bound
 from gsp.filters._responses import with_bound as with_bound
 from gsp.filters._series import chebyshev_coefficients, jackson
 from gsp.filters._series import check_order as check_order

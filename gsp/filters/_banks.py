@@ -2,21 +2,31 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TypeAlias
+from typing import Any
 
 import numpy as np
 
 from gsp._util.checks import check_count, check_number
 from gsp._util.typing import Array
-from gsp.filters._responses import Named, without_bound
+from gsp.filters._responses import Named, picture_of, without_bound
 from gsp.spectral import Response
-
-Bank: TypeAlias = tuple[Response, ...]
 
 # Hammond's design. Its low-pass filter stands in for the wavelets below bound / 20.
 _COARSEST_SCALE = 40  # times 1/bound: that wavelet peaks at half of bound / 20
 _LOWPASS_WIDTH = 1 / 50  # times bound
 _LOWPASS_HEIGHT = 1.2 / np.e  # a little above the wavelets' peak of 1/e
+
+
+class Bank(tuple[Response, ...]):
+    """A tuple of responses that draws itself in a notebook."""
+
+    __slots__ = ()
+
+    def _repr_html_(self) -> str | None:
+        return picture_of(repr(self), self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return tuple, (tuple(self),)
 
 
 def mexican_hat(n: int, *, bound: float | None = None) -> Bank:
@@ -101,7 +111,7 @@ def _bank(
         bound = check_number("bound", bound, above=0)
         return Named(label, partial(band, i, n, bound), bound=bound, recipe=recipe)
 
-    return tuple(member(i, bound) for i in range(check_count("n", n, least=2)))
+    return Bank(member(i, bound) for i in range(check_count("n", n, least=2)))
 
 
 def _mexican_hat(i: int, n: int, bound: float, values: Array) -> Array:

@@ -54,14 +54,14 @@ def tight_frame(
         stretches = all(map(needs_bound, bank))
         if stretches and len(tight_frame(bank, bound=1, energy=energy)) == len(bank):
             return bank
-        return (*bank, complement(bank, None, energy))
+        return Bank([*bank, complement(bank, None, energy)])
     bound = check_number("bound", bound, above=0)
-    bank = tuple(with_bound(g, bound) for g in bank)
+    bank = Bank(with_bound(g, bound) for g in bank)
     frame = Frame.of(bank, bound)
     energy = frame.tight_energy(energy)
     if frame.lower >= (1 - _TIGHT) * energy:
         return bank
-    return (*bank, complement(bank, bound, energy))
+    return Bank([*bank, complement(bank, bound, energy)])
 
 
 def complement(bank: Sequence[Response], bound: float | None, energy: float | None) -> Response:
@@ -82,7 +82,7 @@ def check_bank(bank: Iterable[Response]) -> Bank:
     """Return one or more responses."""
     if not isinstance(bank, Iterable):
         raise TypeError(f"bank must be a sequence of responses, got {bank!r}. Put one in a list.")
-    if not (responses := tuple(bank)):
+    if not (responses := Bank(bank)):
         raise ValueError("bank must hold at least one response.")
     return responses
 

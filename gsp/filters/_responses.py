@@ -12,6 +12,7 @@ from numpy.polynomial.polynomial import polyval
 from numpy.typing import ArrayLike
 
 from gsp._util.checks import check_count, check_number, finite_array, ignoring_underflow, real_array
+from gsp._util.display import picture
 from gsp._util.typing import Array
 from gsp.spectral import Response, gains
 
@@ -70,6 +71,9 @@ class Named:
 
     def __repr__(self) -> str:
         return self.label
+
+    def _repr_html_(self) -> str | None:
+        return picture_of(self.label, [self])
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Pickles of format 1 hold the fields. They name this class and the formulas below.
@@ -146,6 +150,16 @@ def is_network_layer(response: Response) -> bool:
         return False
     is_walk = isinstance(response.formula, partial) and response.formula.func is _walk
     return is_walk or any(map(is_network_layer, response.parts))
+
+
+def picture_of(title: str, responses: Sequence[Response]) -> str | None:
+    """A small chart of some responses for a notebook, or None if one cannot be evaluated."""
+    bound = bound_of(responses) or 2.0
+    values = np.linspace(0, bound, 250)
+    try:
+        return picture(title, values, [gains(with_bound(g, bound), values) for g in responses])
+    except ValueError:  # as for 1 / lowpass(1)
+        return None
 
 
 def name_of(response: Response) -> str:

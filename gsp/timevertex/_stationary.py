@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gsp._util.checks import check_count, ignoring_underflow, real_array
+from gsp._util.display import picture
 from gsp._util.limits import check_memory
 from gsp._util.progress import progress
 from gsp._util.typing import Array, Normalization, Rng, Signal
@@ -35,6 +36,11 @@ class PowerSpectrum:
 
     def __repr__(self) -> str:
         return f"power_spectrum(λ from 0 to {self.knots[-1]:.4g})"
+
+    def _repr_html_(self) -> str:
+        values = np.linspace(0, self.knots[-1], 250)
+        decibels = 10 * np.log10(np.maximum(self(values), np.finfo(float).tiny))
+        return picture(f"{self!r}, in dB", values, [decibels])
 
 
 @ignoring_underflow
