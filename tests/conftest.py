@@ -37,4 +37,4 @@ def karate():
 @pytest.fixture
 def forbid_factors(monkeypatch):
     """Call it to make solvers behave as they do on a graph whose factor would not fit."""
-    return lambda: monkeypatch.setattr("gsp._linalg._cholesky.memory_budget", lambda: 0)
+    return lambda: monkeypatch.setattr("gsp._linalg._factors.memory_budget", lambda: 0)

@@ -10,8 +10,7 @@ import numpy as np
 
 from gsp._kernels.laplacian import multiply
 from gsp._kernels.products import Csr
-from gsp._linalg._cholesky import DenseFactorError, factorize
-from gsp._linalg._elimination import approximate_inverse
+from gsp._linalg._factors import DenseFactorError, approximate_inverse, factorize
 from gsp._linalg._krylov import Iterate, LinearMap, converged, packed_iterates
 from gsp._linalg._orderings import in_order, is_narrow, local_order
 from gsp._linalg._patterns import on_kernels

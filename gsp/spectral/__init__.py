@@ -1,18 +1,19 @@
 """Eigenpairs, the graph Fourier transform, Lanczos, spectral density and resistances."""
 
 from gsp.spectral._bound import largest_eigenvalue as largest_eigenvalue
+from gsp.spectral._bound import reordered_laplacian as reordered_laplacian
 from gsp.spectral._bound import spectral_bound
-from gsp.spectral._components import Batch as Batch
-from gsp.spectral._components import at_every_node as at_every_node
-from gsp.spectral._components import component_pairs as component_pairs
+from gsp.spectral._by_component import Batch as Batch
+from gsp.spectral._by_component import at_every_node as at_every_node
+from gsp.spectral._by_component import component_pairs as component_pairs
 from gsp.spectral._density import Density, spectral_density
 from gsp.spectral._eigenpairs import eigenpairs
 from gsp.spectral._electrical import effective_resistance, kron_reduction
 from gsp.spectral._lanczos import Lanczos, lanczos
-from gsp.spectral._reordered import reordered_laplacian as reordered_laplacian
 from gsp.spectral._spectrum import Response as Response
 from gsp.spectral._spectrum import Spectrum
 from gsp.spectral._spectrum import cancellation as cancellation
+from gsp.spectral._spectrum import filtering_basis as filtering_basis
 from gsp.spectral._spectrum import gains as gains
 from gsp.spectral._spectrum import in_dtype as in_dtype
 from gsp.spectral._spectrum import spectrum_signal as spectrum_signal

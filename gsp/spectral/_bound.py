@@ -1,17 +1,18 @@
-"""The top of the spectrum, without an eigendecomposition."""
+"""What iterative methods need of a Laplacian: a bound on its spectrum, and fast products."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from gsp._linalg import gauss_rule, recurrence
+from gsp._linalg import Reordered, gauss_rule, recurrence, reordered
 from gsp._util.checks import ignoring_underflow
 from gsp._util.progress import progress
 from gsp._util.typing import Normalization
-from gsp.calculus import Operator, eigenvalue_ceiling, form_of, matrix_of
+from gsp.calculus import Operator, SparseMinusRankTwo, eigenvalue_ceiling, form_of, matrix_of
 from gsp.graphs import Graph, per_domain
-from gsp.spectral._reordered import DENSE_EIGH_NODES, reordered_laplacian
+
+DENSE_EIGH_NODES = 300  # up to here, a dense eigensolver is faster than any iteration
 
 _SLACK = 0.02  # how far the largest Ritz value may fall short,
 _RISK = 1e-9  # except for this share of start vectors
@@ -71,3 +72,12 @@ def _steps_needed(n: int) -> int:
     """After m steps the risk is at most 1.648 √n exp(-(2m - 1) √slack)."""
     exponent = math.log(1.648 * math.sqrt(n) / _RISK)
     return math.ceil((exponent / math.sqrt(_SLACK) + 1) / 2)
+
+
+@per_domain
+def reordered_laplacian(graph: Graph | Operator, form: Normalization) -> Reordered:
+    """A symmetric form, prepared for many products. One with teleportation stays as it is."""
+    matrix = matrix_of(graph, form)
+    if isinstance(matrix, SparseMinusRankTwo):
+        return Reordered(matrix, np.arange(graph.n_nodes))
+    return reordered(matrix)

@@ -13,8 +13,8 @@ from gsp._util.progress import progress
 from gsp._util.typing import Array, Normalization, Rng
 from gsp.calculus import Operator, eigenvalue_ceiling, form_of
 from gsp.graphs import Graph
+from gsp.spectral._bound import DENSE_EIGH_NODES, reordered_laplacian
 from gsp.spectral._eigenpairs import eigenpairs
-from gsp.spectral._reordered import DENSE_EIGH_NODES, reordered_laplacian
 
 _RANDOM_SIGNS = 200_000  # in all the probes together, for a standard error of about 0.2 %
 _LEAST_PROBES, _MOST_PROBES = 4, 100

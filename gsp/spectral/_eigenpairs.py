@@ -3,14 +3,16 @@
 from typing import Literal
 
 import numpy as np
+import scipy.sparse as sp
 
-from gsp._linalg import is_uneven
+from gsp._linalg import has_wide_range, on_kernels
 from gsp._util.checks import check_choice, check_count, check_number, ignoring_underflow
 from gsp._util.limits import check_memory, warn
 from gsp._util.typing import Array, Normalization
 from gsp.calculus import Matrix, Operator, form_of, matrix_of, measure_of, root_masses
 from gsp.graphs import Graph, check_domain, domain_index
-from gsp.spectral._components import ASK_FOR_FEWER, Batch, at_every_node, component_pairs
+from gsp.spectral._bound import DENSE_EIGH_NODES
+from gsp.spectral._by_component import ASK_FOR_FEWER, Batch, at_every_node, component_pairs
 from gsp.spectral._spectrum import Spectrum, with_fixed_signs
 
 _ROW_ALLOWANCE = 1e4  # times rtol, by which a single row may miss: the solvers stop on a norm
@@ -22,7 +24,7 @@ def eigenpairs(
     k: int | None = None,
     *,
     which: Literal["smallest", "largest"] = "smallest",
-    normalization: Normalization = "symmetric",
+    normalization: Normalization | None = None,
     rtol: float = 1e-10,
     maxiter: int = 500,
 ) -> Spectrum:
@@ -41,14 +43,16 @@ def eigenpairs(
         How many pairs. By default all n, which takes memory for several n by n matrices.
     which : {"smallest", "largest"}
         The end of the spectrum that they come from.
-    normalization : {"symmetric", "none", "random_walk"}
-        Under ``"random_walk"`` the vectors are orthonormal when nodes are weighted by degree.
+    normalization : {"symmetric", "none", "random_walk"}, optional
+        Under ``"random_walk"`` the vectors are orthonormal when nodes are weighted by degree. By
+        default the pairs are those of ``"symmetric"``, while `Spectrum.filter` uses the random
+        walk's, which have the same eigenvalues and keep a constant, as `apply_filter` does.
     rtol : float
         Each residual is at most rtol · 2 max L_ii, where 2 max L_ii lies between λ_max and
         2 λ_max. Otherwise a `ConvergenceWarning` gives the figure reached. It also names any node
         whose own row of the equation misses by over 10⁴ rtol, however small that node's degree.
     maxiter : int
-        The most restarts of an iterative solver.
+        The most restarts of the block Lanczos method.
 
     Returns
     -------
@@ -68,6 +72,8 @@ def eigenpairs(
     if k > n:
         raise ValueError(f"k must be at most the number of nodes, {n}; got {k}.")
     largest = check_choice("which", which, ("smallest", "largest")) == "largest"
+    is_default = normalization is None and isinstance(graph, Graph)
+    normalization = "symmetric" if normalization is None else normalization
     form = form_of(graph, normalization)
     rtol = check_number("rtol", rtol, least=1e-14, most=1e-2)
     maxiter = check_count("maxiter", maxiter, least=1)
@@ -81,29 +87,36 @@ def eigenpairs(
         for batch in component_pairs(graph, matrix, form, k, largest, rtol, maxiter)
     ]
     values, vectors = _merge(batches, n, k, largest)
-    scale = 2 * matrix.diagonal().max() or 1.0
-    residuals = np.linalg.norm((matrix @ vectors - vectors * values) / scale, axis=0)
+    diagonal = matrix.diagonal()
+    scale = 2 * diagonal.max() or 1.0
+    residuals = _relative_residuals(matrix, values, vectors, scale)
     if not residuals.max() <= rtol:
-        warn(
-            f"eigenpairs reached a relative residual of {residuals.max():.1e}, not rtol={rtol:g}. "
-            "Raise maxiter or rtol."
-        )
-    elif _has_uneven_rows(graph, matrix, form):
-        _judge_rows(graph, matrix, form, values, vectors, _ROW_ALLOWANCE * rtol)
+        warn(f"eigenpairs reached a relative residual of {residuals.max():.1e}, not rtol={rtol:g}.")
+    elif _has_wide_rows(root_masses(graph, form), diagonal):
+        _check_rows(graph, matrix, form, values, vectors, _ROW_ALLOWANCE * rtol)
     measure = measure_of(graph, normalization)
     if measure is not None:
         vectors /= np.sqrt(measure)[:, None]
-    return Spectrum(values, with_fixed_signs(vectors), scale * residuals, measure, graph.nodes)
+    degrees = measure_of(graph, "random_walk") if is_default else None
+    vectors = with_fixed_signs(vectors)
+    return Spectrum(values, vectors, scale * residuals, measure, graph.nodes, degrees)
 
 
-def _has_uneven_rows(graph: Graph | Operator, matrix: Matrix, form: Normalization) -> bool:
-    """Whether the masses or the diagonal span so much that a norm cannot vouch for every row."""
-    diagonal = matrix.diagonal()
-    root_diagonal = np.sqrt(np.where(diagonal > 0, diagonal, diagonal.max()))
-    return bool(is_uneven(root_masses(graph, form)) or is_uneven(root_diagonal))
+def _relative_residuals(matrix: Matrix, values: Array, vectors: Array, scale: float) -> Array:
+    is_large = sp.issparse(matrix) and len(vectors) > DENSE_EIGH_NODES
+    errors = (on_kernels(matrix) if is_large else matrix) @ vectors
+    errors -= vectors * values
+    errors /= scale  # so that the squares cannot overflow
+    return np.sqrt(np.einsum("ij,ij->j", errors, errors))
 
 
-def _judge_rows(
+def _has_wide_rows(roots: Array, diagonal: Array) -> bool:
+    """Whether the masses or the diagonal span so much that a small norm can hide a wrong row."""
+    positive = diagonal[diagonal > 0]
+    return bool(positive.size and (has_wide_range(roots) or has_wide_range(np.sqrt(positive))))
+
+
+def _check_rows(
     graph: Graph | Operator,
     matrix: Matrix,
     form: Normalization,
@@ -113,8 +126,6 @@ def _judge_rows(
 ) -> None:
     """Warn of rows of the equation that fail on their own scale, which a norm need not show."""
     diagonal = matrix.diagonal()
-    if not diagonal.any():
-        return
     sigma = 1 / root_masses(graph, form)
     row_scales = diagonal + np.median(diagonal[diagonal > 0])
     errors = np.zeros(graph.n_nodes)
@@ -125,7 +136,7 @@ def _judge_rows(
         warn(
             f"The eigenvectors miss their equation by up to {errors.max():.1e} of their largest "
             f"entry at {domain_index(graph).name(~(errors <= tolerance))}. The degrees span too "
-            "many decades: narrow the range of the weights or masses, or lower rtol."
+            "many decades: narrow the range of the weights or masses."
         )
 
 
@@ -134,6 +145,8 @@ def _merge(batches: list[Batch], n: int, k: int, largest: bool) -> tuple[Array, 
     values = np.concatenate([batch.values.ravel() for batch in batches])
     ranked = np.argsort(values, kind="stable")
     chosen = ranked[-k:] if largest else ranked[:k]
+    if batches[0].rows.shape[1] == n:  # the graph is connected
+        return values[chosen], batches[0].vectors[0].take(chosen, axis=1)
     columns = np.full(len(values), -1)  # each pair's column in the result, if it has one
     columns[chosen] = np.arange(k)
     ends = np.cumsum([batch.values.size for batch in batches])

@@ -39,6 +39,8 @@ class Spectrum:
         ``"random_walk"``, or its mass in an `Operator`. None means 1.
     nodes : sequence or None
         The id of each row, by which dicts and tables are aligned. None means 0 … n-1.
+    degrees : (n,) ndarray or None
+        Given if `filter` is to use the random walk's eigenvectors V / √d, which keep a constant.
     """
 
     values: Array
@@ -46,6 +48,7 @@ class Spectrum:
     residuals: Array
     measure: Array | None = None
     nodes: Sequence[Node] | None = None
+    degrees: Array | None = None
 
     @ignoring_underflow
     def transform(self, x: Signal) -> Array:
@@ -66,7 +69,7 @@ class Spectrum:
         array([2.8284, 1.4142])
         """
         x = spectrum_signal(self, x)
-        return in_dtype("The transform", self._analyse(x), x.dtype)
+        return in_dtype("The transform", _coefficients(self, x), x.dtype)
 
     @ignoring_underflow
     def inverse_transform(self, coefficients: ArrayLike) -> Array:
@@ -93,7 +96,7 @@ class Spectrum:
                 f"({k}, channels), but has shape {c.shape}."
             )
         x = self.vectors @ c
-        self._judge_light_nodes(np.any(c != 0, axis=tuple(range(1, c.ndim))), c, x)
+        _check_cancellation(self, np.any(c != 0, axis=tuple(range(1, c.ndim))), c, x)
         return in_dtype("The signal", x, c.dtype)
 
     @ignoring_underflow
@@ -101,6 +104,9 @@ class Spectrum:
         """Return V g(R) Vᵀ ν x, where R holds the values.
 
         With a partial spectrum this is a filter of rank k, which drops the rest of x.
+
+        If `eigenpairs` was given no normalization, V and ν are the random walk's here. So the
+        result is that of `apply_filter`, and a constant c becomes g(0) c.
 
         Parameters
         ----------
@@ -122,10 +128,11 @@ class Spectrum:
         """
         x = spectrum_signal(self, x)
         g = self._gains(response)
-        filtered = self.vectors @ (g * self._analyse(x).T).T
-        if self.measure is not None:
-            weighted = (np.sqrt(self.measure) * x.T).T
-            self._judge_light_nodes(abs(g), weighted, abs(g).max(initial=0) * x)
+        basis = filtering_basis(self)
+        filtered = basis.vectors @ (g * _coefficients(basis, x).T).T
+        if basis.measure is not None:
+            weighted = (np.sqrt(basis.measure) * x.T).T
+            _check_cancellation(basis, abs(g), weighted, abs(g).max(initial=0) * x)
         return in_dtype("The filtered signal", filtered, x.dtype)
 
     def __getitem__(self, pairs: int | slice | ArrayLike) -> "Spectrum":
@@ -150,31 +157,6 @@ class Spectrum:
             )
         return given
 
-    def _judge_light_nodes(self, weights: Array, whole: Array, like: Array) -> None:
-        """Warn where a sum of weighted vectors cancels to less than the error of its coefficients.
-
-        In each channel, those are off in proportion to the norm of `whole`, and the result is about
-        as large as `like`.
-        """
-        if self.measure is None or not whole.size:
-            return
-        light = light_nodes(self.measure)
-        if not light.any():
-            return
-        sizes = abs(like).reshape(len(like), -1).max(axis=0)
-        norms = np.hypot.reduce(whole.reshape(len(whole), -1), axis=0)
-        relative_norm = np.max(norms[sizes > 0] / sizes[sizes > 0], initial=0)
-        errors = relative_norm * cancellation(self.vectors, weights, self.residuals)
-        lost = light & (errors > _NODE_TOLERANCE)
-        if lost.any():
-            warn(
-                f"The result may be far off at {_index(self).name(lost)}, of tiny degree, where "
-                "huge eigenvectors cancel. Use gsp.apply_filter, which needs none."
-            )
-
-    def _analyse(self, x: Array) -> Array:
-        return self.vectors.T @ (x if self.measure is None else (self.measure * x.T).T)
-
     def __repr__(self) -> str:
         n, k = self.vectors.shape
         if not k:
@@ -190,11 +172,46 @@ def spectrum_signal(spectrum: Spectrum, x: Signal) -> Array:
     return _index(spectrum).align(x, "x")
 
 
+def filtering_basis(spectrum: Spectrum) -> Spectrum:
+    """The pairs that `Spectrum.filter` uses."""
+    if spectrum.degrees is None:
+        return spectrum
+    vectors = spectrum.vectors / np.sqrt(spectrum.degrees)[:, None]
+    return replace(spectrum, vectors=vectors, measure=spectrum.degrees, degrees=None)
+
+
+def _coefficients(spectrum: Spectrum, x: Array) -> Array:
+    return spectrum.vectors.T @ (x if spectrum.measure is None else (spectrum.measure * x.T).T)
+
+
+def _check_cancellation(spectrum: Spectrum, weights: Array, signal: Array, result: Array) -> None:
+    """Warn where a sum of weighted eigenvectors is smaller than the error of its terms.
+
+    In each channel, that error is proportional to the norm of `signal`. It is compared with the
+    largest entry of `result`.
+    """
+    if spectrum.measure is None or not signal.size:
+        return
+    is_tiny = light_nodes(spectrum.measure)
+    if not is_tiny.any():
+        return
+    sizes = abs(result).reshape(len(result), -1).max(axis=0)
+    norms = np.hypot.reduce(signal.reshape(len(signal), -1), axis=0)
+    relative_norm = np.max(norms[sizes > 0] / sizes[sizes > 0], initial=0)
+    errors = relative_norm * cancellation(spectrum.vectors, weights, spectrum.residuals)
+    is_lost = is_tiny & (errors > _NODE_TOLERANCE)
+    if is_lost.any():
+        warn(
+            f"The result may be off by {errors[is_lost].max():.1e} of its size at "
+            f"{_index(spectrum).name(is_lost)}, of tiny degree, where huge eigenvectors cancel."
+        )
+
+
 def cancellation(vectors: Array, weights: Array, residuals: Array | float = 0.0) -> Array:
     """The error at each node of Σ_k weight_k ⟨v_k, x⟩ v_k, for an x of unit norm.
 
     A coefficient is off by about the rounding or the residual of its vector. Under a measure, a
-    vector that lives on a light node is huge there, and so is that error.
+    vector that is concentrated on a node of tiny degree is huge there, and so is that error.
     """
     return abs(vectors) @ (weights * np.maximum(residuals, _COEFFICIENT_ROUNDING))
 
@@ -210,7 +227,7 @@ def gains(response: Response, values: Array) -> Array:
             "response must be a function of the eigenvalues, such as gsp.filters.heat(1), got "
             f"{type(response).__name__}. A sequence of responses goes to gsp.apply_bank."
         )
-    with np.errstate(all="ignore"):  # np.where(λ > 0, 1 / λ, 0) is a sound response
+    with np.errstate(all="ignore"):  # np.where(λ > 0, 1 / λ, 0) is a valid response
         result = real_array("response(λ)", response(values.flatten()))
     if result.shape not in ((), (values.size,)):
         raise ValueError(

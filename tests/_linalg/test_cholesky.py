@@ -9,7 +9,7 @@ from scipy.sparse.linalg import splu
 import gsp
 from gsp._kernels.cholesky import Factor, Tree
 from gsp._kernels.minimum_degree import minimum_degree_order
-from gsp._linalg import _cholesky, on_kernels, permuted
+from gsp._linalg import _factors, on_kernels, permuted
 from tests.support import assert_close, graphs, seeds
 
 
@@ -36,7 +36,7 @@ def test_the_factor_is_choleskys(graph):
 def test_a_factor_solves_for_any_channels_and_leaves_them_alone(graph, channels, seed):
     matrix = definite(graph)
     b = np.random.default_rng(seed).normal(size=(graph.n_nodes, *channels))
-    x = _cholesky.factorize(matrix)(b)
+    x = _factors.factorize(matrix)(b)
     assert_close(x, np.linalg.solve(matrix.toarray(), b))
 
 
@@ -47,17 +47,17 @@ def test_the_size_of_a_factor_is_known_beforehand(power_law):
 
 
 def test_a_factor_that_would_not_fit_is_not_attempted(power_law, monkeypatch):
-    assert_close(_cholesky.factorize(power_law)(power_law @ np.ones(600)), np.ones(600))
-    monkeypatch.setattr(_cholesky, "memory_budget", lambda: 2**18)
-    monkeypatch.setattr(_cholesky, "Factor", None)
-    with pytest.raises(_cholesky.DenseFactorError):
-        _cholesky.factorize(power_law)
+    assert_close(_factors.factorize(power_law)(power_law @ np.ones(600)), np.ones(600))
+    monkeypatch.setattr(_factors, "memory_budget", lambda: 2**18)
+    monkeypatch.setattr(_factors, "Factor", None)
+    with pytest.raises(_factors.DenseFactorError):
+        _factors.factorize(power_law)
 
 
 def test_a_matrix_that_rounding_makes_singular_is_still_solved():
     path = gsp.laplacian(gsp.graphs.path(5), normalization="none") + 1e-20 * sp.eye_array(5)
     matrix, b = sp.block_diag([path, path], format="csr"), np.tile([1.0, 0, 0, 0, -1], 2)
-    assert_close(matrix @ _cholesky.factorize(matrix)(b), b)
+    assert_close(matrix @ _factors.factorize(matrix)(b), b)
 
 
 def ordered(matrix, is_hub=None, limit=10**9):
@@ -100,6 +100,6 @@ def test_the_ordering_gives_up_when_the_limit_is_passed(power_law):
 
 def test_a_factor_made_in_several_calls_is_the_same(power_law, monkeypatch, rng):
     b = rng.normal(size=600)
-    whole = _cholesky.factorize(power_law)(b)
+    whole = _factors.factorize(power_law)(b)
     monkeypatch.setattr("gsp._kernels.cholesky._OPERATIONS_PER_CALL", 1000)
-    np.testing.assert_array_equal(_cholesky.factorize(power_law)(b), whole)
+    np.testing.assert_array_equal(_factors.factorize(power_law)(b), whole)

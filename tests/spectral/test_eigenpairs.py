@@ -4,9 +4,10 @@ import pytest
 import scipy.sparse as sp
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.linalg import expm
 
 import gsp
-from gsp._linalg._eigen import _extremal, _transformations
+from gsp._linalg import _extremal
 from tests import dense
 from tests.support import assert_close, graphs, normalizations, public_dataset, seeds
 
@@ -48,6 +49,8 @@ HARD = {
     "complete": from_networkx(nx.complete_graph(320)),
     "tree": from_networkx(nx.balanced_tree(2, 8)),
     "power law": from_networkx(nx.barabasi_albert_graph(600, 4, seed=0)).with_self_loops(),
+    "wheel": from_networkx(nx.wheel_graph(400)),
+    "rook": from_networkx(nx.cartesian_product(nx.complete_graph(18), nx.complete_graph(19))),
     "twelve decades": widely_weighted(gsp.graphs.grid(20), 12),
     "twins": side_by_side(gsp.graphs.ring(310), gsp.graphs.path(4), gsp.graphs.ring(310)),
 }
@@ -64,23 +67,29 @@ def test_large_graphs_agree_with_dense_algebra(name, which, normalization):
     assert_right(HARD[name], 24, which, normalization)
 
 
-@pytest.mark.parametrize("name", sorted(HARD.keys() - {"twelve decades"}))
+@pytest.mark.parametrize("name", HARD)
 def test_no_factor_is_needed(name, forbid_factors):
     forbid_factors()
     assert_right(HARD[name], 24)
 
 
+@pytest.mark.parametrize("k", [2, 9, 17, 26, 45])
+def test_every_copy_is_found_wherever_k_cuts_a_repeated_eigenvalue(k):
+    """Twenty equal arms around a hub repeat eigenvalues 19 times, more than any block holds."""
+    spider = nx.Graph((max(node - 20, 0), node) for node in range(1, 401))
+    assert_right(from_networkx(spider), k)
+
+
 def test_a_polynomial_that_damps_wanted_pairs_is_not_believed(monkeypatch):
-    monkeypatch.setattr(_transformations, "is_narrow", lambda matrix: False)
-    monkeypatch.setattr(
-        _transformations, "_ritz_values", lambda *args: np.r_[np.arange(99) / 1e4, 1]
-    )
+    surveys = _extremal._surveys
+
+    def overcounting(*args):
+        for values, weights in surveys(*args):
+            yield np.r_[values[0] - 1e-3, values], np.r_[1, weights]
+
+    monkeypatch.setattr(_extremal, "is_narrow", lambda matrix: False)
+    monkeypatch.setattr(_extremal, "_surveys", overcounting)
     assert_right(HARD["power law"], 5)
-
-
-def test_the_block_solver_alone_finds_every_copy(monkeypatch):
-    monkeypatch.setattr(_extremal, "transformations", lambda *args: [])
-    assert_right(HARD["hypercube"], 10)
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -108,21 +117,17 @@ def test_both_ends_of_a_long_path_converge(n):
 
 def test_reaching_the_limit_is_reported(forbid_factors):
     forbid_factors()
-    with pytest.warns(gsp.ConvergenceWarning, match=r"residual of \d.*Raise maxiter"):
-        spectrum = gsp.eigenpairs(gsp.graphs.path(5000), 3, maxiter=2)
-    assert spectrum.vectors.shape == (5000, 3)
+    with pytest.warns(gsp.ConvergenceWarning, match=r"residual of \d.*not rtol"):
+        spectrum = gsp.eigenpairs(gsp.graphs.path(50_000), 3, which="largest", maxiter=1)
+    assert spectrum.vectors.shape == (50_000, 3)
     assert spectrum.residuals.max() > 1e-8
 
 
-def test_an_unfinished_search_for_copies_is_reported(monkeypatch):
-    path = gsp.graphs.path(400)
-
-    def search(matrix, *args):
-        return np.linalg.eigh(matrix.toarray())[1][:, 1:3], False
-
-    monkeypatch.setattr(_extremal, "_deflated_arpack", search)
+def test_an_unfinished_search_is_reported_even_if_its_residuals_are_small(monkeypatch):
+    search = _extremal.highest_vectors
+    monkeypatch.setattr(_extremal, "highest_vectors", lambda *args: (search(*args)[0], 2))
     with pytest.warns(gsp.ConvergenceWarning, match="may have missed"):
-        gsp.eigenpairs(path, 3, maxiter=2)
+        gsp.eigenpairs(gsp.graphs.path(400), 3)
 
 
 def test_all_pairs_can_be_asked_for_but_no_more():
@@ -165,6 +170,17 @@ def test_the_fourier_transform_inverts_and_diagonalises(graph, normalization, se
     assert_close(spectrum.inverse_transform(spectrum.transform(x)), x, 1e-10)
     expected = x + dense.p_laplacian(graph, x, 2, normalization)
     assert_close(spectrum.filter(x, lambda values: 1 + values), expected, 1e-10)
+
+
+@given(graphs, st.integers(1, 5))
+def test_by_default_a_spectrum_filters_as_the_random_walk_and_keeps_a_constant(graph, k):
+    n, heat = graph.n_nodes, gsp.filters.heat(5)
+    spectrum, x = gsp.eigenpairs(graph), np.cos(np.arange(n))
+    assert_close(spectrum.vectors, gsp.eigenpairs(graph, normalization="symmetric").vectors)
+    walk = gsp.laplacian(graph, normalization="random_walk").toarray()
+    assert_close(spectrum.filter(x, heat), expm(-5 * walk) @ x, 1e-9)
+    lowest = spectrum[: len(graph.components()) + k]
+    assert_close(lowest.filter(np.full(n, 20.0), heat), np.full(n, 20.0), 1e-9)
 
 
 def test_a_partial_transform_projects(karate, normalization, rng):

@@ -108,7 +108,7 @@ def test_each_component_of_a_signed_graph_competes_for_the_lowest_places():
     ids=["repeated eigenvalues", "crowded eigenvalues", "no arcs"],
 )
 def test_teleportation_loses_no_eigenvalue(weights, which):
-    operator = Operator.from_directed(weights)
+    operator = Operator.from_directed(weights, normalization="symmetric")
     exact = np.linalg.eigvalsh(operator.matrix.toarray())
     expected = exact[:6] if which == "smallest" else exact[-6:]
     assert_close(gsp.eigenpairs(operator, 6, which=which).values, expected, 1e-9)

@@ -8,31 +8,37 @@ import numpy as np
 import scipy.sparse as sp
 
 from gsp._linalg import (
-    graded_eigenpairs,
-    highest_eigenvectors,
-    is_uneven,
+    HALF_PRECISION,
+    ROUNDING,
+    EdgeList,
+    Pairs,
+    ScaledMatrix,
+    has_wide_range,
+    laplacian_pairs,
     lowest_eigenvectors,
+    on_kernels,
     permuted,
-    resolve_light_rows,
+    refined_eigenvectors,
+    rounding_of_entries,
     rows_of_entries,
+    semi_definite_pairs,
+    within_bounds,
 )
 from gsp._util.limits import check_memory
 from gsp._util.progress import progress
 from gsp._util.typing import Array, Normalization
 from gsp.calculus import Matrix, Operator, blocks_of, is_laplacian, root_masses
 from gsp.graphs import Components, Graph
-from gsp.spectral import _semi_definite
-from gsp.spectral._reordered import DENSE_EIGH_NODES
-from gsp.spectral._rounding import LOST, ROUNDING, is_graded
+from gsp.spectral._bound import DENSE_EIGH_NODES
 
 ASK_FOR_FEWER = (
     "Ask for fewer pairs with k, or use apply_filter and spectral_density, which need none."
 )
 
-_DENSE_SHARE = 8  # a dense solver is quicker when more than one pair in so many is wanted
+_DENSE_SHARE = 8  # a dense solver is faster when more than one pair in so many is wanted
 _BATCH_ENTRIES = 2**20  # in the dense matrices of one batch: enough to amortise a call to LAPACK
-_SAME = 1e-14  # the ends of a rigid edge differ by rounding, which its weight must not magnify
-_GRADED_ROUNDING = 1e-14  # of the graded solver, relative to each eigenvalue
+_SAME = 1e-14  # the ends of a very heavy edge differ by rounding, which its weight must not magnify
+_NEGATIVE = 1e-10  # of the largest eigenvalue: no rounding makes one so negative
 
 
 class Batch(NamedTuple):
@@ -51,7 +57,7 @@ def component_pairs(
     k: int,
     largest: bool = False,
     rtol: float = 1e-10,
-    maxiter: int = 1,
+    maxiter: int = 500,
 ) -> Iterator[Batch]:
     """The pairs of each component that could be among the k wanted of a symmetric form."""
     components = blocks_of(graph)
@@ -64,10 +70,10 @@ def component_pairs(
     for start, count, size in progress(_batches(components), "Components"):
         span = slice(start, start + count * size)
         rows = components.order[span].reshape(count, size)
-        null = None if null_vector is None else _unit_rows(null_vector[rows])[:, :, None]
+        null = None if null_vector is None else _unit_rows(null_vector[rows])
         wanted = min(most, size)
         if wanted == 1 and not largest and null is not None:
-            yield Batch(rows, np.zeros((count, 1)), null, np.zeros((count, 1)))
+            yield Batch(rows, np.zeros((count, 1)), null[:, :, None], np.zeros((count, 1)))
         elif size <= max(DENSE_EIGH_NODES, _DENSE_SHARE * wanted):
             yield _dense_batch(rows, _block(matrix, span), null, wanted, largest)
         else:
@@ -77,10 +83,10 @@ def component_pairs(
             for i in range(count):
                 block = _block(matrix, slice(start + i * size, start + (i + 1) * size))
                 if null is None:
-                    values, vectors, rounding = _semi_definite.some_pairs(block, *request)
+                    pairs = _semi_definite_extremes(block, *request)
                 else:
-                    values, vectors, rounding = _some_pairs(block, null[i], *request)
-                yield Batch(rows[i, None], values[None], vectors[None], rounding[None])
+                    pairs = _laplacian_extremes(block, null[i], *request)
+                yield Batch(rows[i, None], *(part[None] for part in pairs))
 
 
 def at_every_node(
@@ -88,22 +94,22 @@ def at_every_node(
 ) -> Batch:
     """The same pairs, with vectors that stay right when they are divided by the root masses."""
     roots = root_masses(graph, form)[batch.rows]
-    uneven = np.flatnonzero(is_uneven(roots))
+    uneven = has_wide_range(roots).nonzero()[0]
     if not (uneven.size and sp.issparse(matrix)):  # teleportation gives every node some mass
         return batch
     vectors = batch.vectors.copy()
     for i in uneven:
         block = matrix[batch.rows[i]][:, batch.rows[i]]
-        vectors[i] = resolve_light_rows(block, roots[i], batch.values[i], vectors[i])
+        vectors[i] = refined_eigenvectors(block, roots[i], batch.values[i], vectors[i])
     return batch._replace(vectors=vectors)
 
 
 def _batches(components: Components) -> list[tuple[int, int, int]]:
     """The first row, number and size of runs of equally large components."""
     sizes, starts = components.sizes, components.starts
-    new_size = np.flatnonzero(np.diff(sizes, prepend=0)).tolist()
+    changes = (sizes[1:] != sizes[:-1]).nonzero()[0] + 1
     batches = []
-    for first, last in pairwise([*new_size, len(sizes)]):
+    for first, last in pairwise([0, *changes.tolist(), len(sizes)]) if len(sizes) else ():
         size = int(sizes[first])
         most = max(1, _BATCH_ENTRIES // size**2)
         batches += [(int(starts[i]), min(most, last - i), size) for i in range(first, last, most)]
@@ -123,13 +129,10 @@ def _unit_rows(rows: Array) -> Array:
 def _dense_batch(rows: Array, blocks: Matrix, null: Array | None, k: int, largest: bool) -> Batch:
     count, size = rows.shape
     check_memory(40 * count * size**2, f"The spectrum of {size:,} connected nodes", ASK_FOR_FEWER)
-    if null is None:
-        values, vectors, rounding = _semi_definite.all_pairs(_stacked(blocks, size))
-    else:
-        values, vectors, rounding = _all_pairs(blocks, null)
+    stack = _stacked(blocks, size)
+    pairs = semi_definite_pairs(stack) if null is None else laplacian_pairs(stack, null)
     kept = slice(size - k, size) if largest else slice(k)
-    vectors = np.ascontiguousarray(vectors[:, :, kept])
-    return Batch(rows, values[:, kept], vectors, rounding[:, kept])
+    return Batch(rows, *(np.ascontiguousarray(part[..., kept]) for part in pairs))
 
 
 def _stacked(blocks: Matrix, size: int) -> Array:
@@ -141,56 +144,49 @@ def _stacked(blocks: Matrix, size: int) -> Array:
     return stack.reshape(-1, size, size)
 
 
-def _all_pairs(blocks: sp.csr_array, null: Array) -> tuple[Array, Array, Array]:
-    """The values, vectors and the values' rounding, for each block of a scaled Laplacian."""
-    size = null.shape[1]
-    stack = _stacked(blocks, size)
-    # Pushed below zero, the null vector cannot mix with those of tiny eigenvalues.
-    highest = stack.max(axis=(1, 2), keepdims=True)
-    stack -= highest * null * null.mT
-    values, vectors = np.linalg.eigh(stack)
-    graded = is_graded(values)
-    for i in np.flatnonzero(graded):
-        own = _block(blocks, slice(i * size, (i + 1) * size)).toarray()
-        values[i, 1:], vectors[i, :, 1:] = graded_eigenpairs(own, null[i, :, 0])
-    values = np.minimum(_positive(values), 2 * highest[:, 0])  # Gershgorin's bound
-    rounding = np.where(graded[:, None], _GRADED_ROUNDING * values, ROUNDING * values[:, -1:])
-    values[:, 0] = rounding[:, 0] = 0  # the null vector is written down
-    vectors[:, :, :1] = null
-    return values, vectors, rounding
-
-
-def _some_pairs(
-    block: sp.csr_array, null: Array, k: int, largest: bool, rtol: float, maxiter: int
-) -> tuple[Array, Array, Array]:
-    """The same for k pairs at one end of the spectrum of a large block."""
-    ceiling = 2 * block.diagonal().max()
-    scaled = block / ceiling  # its spectrum lies in [0, 1]
-    rounding = np.full(k, ROUNDING * ceiling)
-    if largest:
-        vectors = highest_eigenvectors(scaled, k, rtol, maxiter)
-        return _rayleigh_quotients(block, null, vectors), vectors, rounding
-    vectors = lowest_eigenvectors(scaled, k - 1, null, rtol, maxiter)
-    values = np.r_[0, _rayleigh_quotients(block, null, vectors)]
-    return values, np.hstack([null, vectors]), rounding
-
-
-def _rayleigh_quotients(matrix: sp.csr_array, null: Array, vectors: Array) -> Array:
-    """uᵀAu. Where that is lost to cancellation, it is summed as squared differences on edges."""
-    values = np.einsum("ij,ij->j", vectors, matrix @ vectors)
+def _laplacian_extremes(
+    matrix: sp.csr_array, null: Array, k: int, largest: bool, rtol: float, maxiter: int
+) -> Pairs:
+    """The k pairs at one end of the spectrum of a large, connected Laplacian."""
     ceiling = 2 * matrix.diagonal().max()
-    lost = np.flatnonzero(values < LOST * ceiling)
-    if lost.size:
-        edges = sp.triu(matrix, 1)
-        balance = np.sqrt(null[edges.row, 0]) / np.sqrt(null[edges.col, 0])
-        for j in lost:
-            near = vectors[edges.row, j] / balance
-            differences = near - vectors[edges.col, j] * balance
-            differences[abs(differences) <= _SAME * abs(near)] = 0
-            values[j] = np.sum((np.sqrt(-edges.data) * differences) ** 2)
-    return np.minimum(_positive(values), ceiling)
+    scaled = ScaledMatrix(matrix / ceiling, null=null)
+    vectors = lowest_eigenvectors(scaled.reflected() if largest else scaled, k, rtol, maxiter)
+    values = np.einsum("ij,ij->j", vectors, on_kernels(matrix) @ vectors)
+    n_zeros = 0 if largest else 1
+    for j in n_zeros + np.flatnonzero(values[n_zeros:] < HALF_PRECISION * ceiling):
+        values[j] = _energy_on_edges(matrix, null, vectors[:, j])
+    values = within_bounds(values, ceiling)
+    values[:n_zeros] = 0
+    return Pairs(values, vectors, np.full(k, ROUNDING * ceiling))
 
 
-def _positive(values: Array) -> Array:
-    """Only null vectors have the eigenvalue zero, whatever rounding says."""
-    return np.maximum(values, np.finfo(float).tiny)
+def _energy_on_edges(matrix: sp.csr_array, null: Array, u: Array) -> float:
+    """uᵀAu as a sum of squared differences, which has no cancellation."""
+    edges, entries = EdgeList.from_adjacency(matrix)
+    balance = np.sqrt(null[edges.tail]) / np.sqrt(null[edges.head])
+    at_tail = u[edges.tail] / balance
+    differences = at_tail - u[edges.head] * balance
+    differences[abs(differences) <= _SAME * abs(at_tail)] = 0
+    return np.sum((np.sqrt(-entries) * differences) ** 2)
+
+
+def _semi_definite_extremes(
+    matrix: Matrix, k: int, largest: bool, rtol: float, maxiter: int
+) -> Pairs:
+    """The same for a matrix that is known only to be semi-definite."""
+    diagonal = matrix.diagonal()
+    if sp.issparse(matrix):
+        ceiling = abs(matrix).sum(axis=1).max()  # by Gershgorin
+        # The residuals are checked against twice the diagonal, which may be less.
+        rtol *= min(2 * diagonal.max() / ceiling, 1)
+        scaled = ScaledMatrix(matrix / ceiling)
+    else:
+        ceiling = 2 * diagonal.max()
+        scaled = ScaledMatrix(matrix.sparse / ceiling, matrix.pair / np.sqrt(ceiling))
+    vectors = lowest_eigenvectors(scaled.reflected() if largest else scaled, k, rtol, maxiter)
+    values = np.einsum("ij,ij->j", vectors, matrix @ vectors)
+    if values.min() < -_NEGATIVE * ceiling:
+        raise ValueError(
+            f"The Operator is not positive semi-definite: it has the eigenvalue {values.min():.3g}."
+        )
+    return Pairs(values, vectors, rounding_of_entries(diagonal, vectors)).with_exact_zeros()

@@ -1,0 +1,167 @@
+"""The highest eigenpairs of a symmetric operator, by the block Lanczos method with thick restarts.
+
+The basis grows by a block of vectors at a time, because the kernels multiply eight vectors in about
+twice the time of one, and blocks are orthogonalised by matrix products. When the basis is full, it
+is replaced by its best Ritz vectors (Wu and Simon, 2000). Vectors are the *rows* of arrays here.
+
+A Krylov space with b random starts holds b directions of each eigenspace, or all of them if there
+are fewer. So an eigenvalue that is found fewer than b times has no other copy. One that is found b
+times ends the run, and the next run starts anew, orthogonal to everything found so far.
+"""
+
+from collections.abc import Iterator
+from itertools import count
+from typing import NamedTuple
+
+import numpy as np
+
+from gsp._linalg._krylov import LinearMap
+from gsp._util.progress import progress
+from gsp._util.typing import Array
+
+_EPS = float(np.finfo(float).eps)
+_TINY = float(np.finfo(float).tiny)
+_MANY_PAIRS = 40  # for more, orthogonalisation is most of the work, and wider blocks make it faster
+_SPARE_BLOCKS = 6  # in the basis, beyond twice the number of pairs
+_SAME = 10  # times the tolerance: eigenvalues that are closer may be copies of one
+_BREAKDOWN = 1e-14  # of a block's image: a new direction that is shorter is only rounding
+_CHUNK = 4096  # columns of the basis that a restart rotates at a time, so that it needs no copy
+
+
+class Transformation(NamedTuple):
+    """A symmetric map of (block, n) arrays. The wanted eigenvalues lie above its `floor`."""
+
+    apply: LinearMap
+    floor: float = 0.0
+
+
+class _Ritz(NamedTuple):
+    """The Ritz pairs of a basis, with the highest first."""
+
+    values: Array
+    rotation: Array  # each row combines the basis into one Ritz vector
+    residuals: Array
+    basis: Array
+
+    def appended_to(self, known: Array, count: int) -> Array:
+        """The known vectors, and then so many Ritz vectors."""
+        vectors = np.empty((len(known) + count, known.shape[1]))
+        vectors[: len(known)] = known
+        np.matmul(self.rotation[:count], self.basis, out=vectors[len(known) :])
+        return vectors
+
+
+def highest_vectors(
+    transformation: Transformation,
+    known: Array,
+    k: int,
+    rtol: float,
+    restarts: int,
+    rng: np.random.Generator,
+) -> tuple[Array, int]:
+    """Add to the known eigenvectors those of the highest other eigenvalues, until there are k.
+
+    Also returns how many have converged. Those come first, and none is missing among them.
+    """
+    apply, floor = transformation
+    width = 16 if k > _MANY_PAIRS else 8
+    while remaining := k - len(known):
+        for ritz in _ritz_pairs(apply, known, remaining, width, restarts, rng):
+            wanted, tolerance = _reachable(ritz.values, floor, remaining, width, rtol)
+            is_converged = ritz.residuals < tolerance * (ritz.values - floor)
+            n_converged = int(np.cumprod(is_converged[:wanted]).sum())
+            if n_converged == wanted:
+                break
+        else:
+            return ritz.appended_to(known, remaining), len(known) + n_converged
+        known = ritz.appended_to(known, wanted)
+        del ritz  # the next run needs the memory of its basis
+    return known, k
+
+
+def _reachable(values: Array, floor: float, k: int, width: int, rtol: float) -> tuple[int, float]:
+    """How many of k pairs one run can give, and the tolerance that they must meet."""
+    # An eigenvalue that fills a block may have more copies, which must come before lower ones.
+    spans = values[: 1 - width] - values[width - 1 :]
+    for start in np.flatnonzero(spans <= _SAME * rtol * values[: 1 - width])[:1]:
+        k = min(k, int(np.sum(values >= (1 - _SAME * rtol) * values[start])))
+    # Rounding is relative to the highest eigenvalue. Much lower ones wait for a run without it,
+    # and it must be deflated to full precision for their sake.
+    span = max(rtol / (4 * _EPS), 10)
+    n_accurate = int(np.sum(span * np.maximum(values, floor) >= values[0]))
+    if n_accurate <= k and n_accurate < len(values):
+        return n_accurate, _EPS
+    return k, rtol
+
+
+def _ritz_pairs(
+    apply: LinearMap, known: Array, k: int, width: int, restarts: int, rng: np.random.Generator
+) -> Iterator[_Ritz]:
+    """One run, which yields its Ritz pairs as they improve. It keeps k or more at each restart."""
+    first, n = known.shape  # the Krylov basis follows the known vectors
+    capacity = 2 * k + _SPARE_BLOCKS * width
+    basis = np.empty((first + capacity + width, n))
+    basis[:first] = known
+    start = rng.uniform(-1, 1, (width, n))
+    # A start in the operator's range has no trace of the eigenvectors that it damps most.
+    basis[first : first + width] = apply(start - start @ known.T @ known)
+    del start
+    _orthonormalise(basis[: first + width], width, 0, rng)
+    projected = np.zeros((capacity, capacity))  # the lower triangle of Q A Qᵀ
+    size, coupled_from = 0, 0
+    for step in progress(count(1), "Eigenpairs"):
+        size += width
+        end = first + size
+        basis[end : end + width] = apply(basis[end - width : end])
+        overlaps, coupling = _orthonormalise(basis[: end + width], width, coupled_from, rng)
+        projected[size - width : size, :size] = overlaps[:, first:]
+        coupled_from = end - width
+
+        is_full = size + width > capacity
+        steps_per_test = 1 + 10 * size**2 // (n * width)  # which keeps the tests a small cost
+        if not is_full and step % steps_per_test:
+            continue
+        values, vectors = np.linalg.eigh(projected[:size, :size])
+        values, rotation = values[::-1], vectors.T[::-1].copy()
+        residuals = np.linalg.norm(rotation[:, -width:] @ coupling, axis=1)
+        yield _Ritz(values, rotation, residuals, basis[first:end])
+        if is_full:
+            restarts -= 1
+            if not restarts:
+                return
+            size, coupled_from = k + (capacity - k) // 3, 0
+            for column in range(0, n, _CHUNK):
+                chunk = basis[first:, column : column + _CHUNK]
+                chunk[:size] = rotation[:size] @ chunk[: end - first]
+            basis[first + size : first + size + width] = basis[end : end + width]
+            projected[:size, :size] = np.diag(values[:size])
+
+
+def _orthonormalise(
+    basis: Array, width: int, coupled_from: int, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """Make the last block W of a basis Q orthonormal, in place: W = C Q + R W'. Return C and R.
+
+    But for rounding, W is already orthogonal to the rows before `coupled_from`, so the first pass
+    skips those. Passes repeat until one has lost little to cancellation, usually the second.
+    """
+    block = basis[-width:]
+    overlaps, coupling = np.zeros((width, len(basis) - width)), np.eye(width)
+    while True:
+        products = block @ basis[coupled_from:].T
+        along, gram = products[:, :-width], products[:, -width:]
+        # By Pythagoras, this is the Gram matrix of what the projection will leave.
+        squares, axes = np.linalg.eigh(gram - along @ along.T)
+        lengths = np.sqrt(np.maximum(squares, _EPS * gram.trace() + _TINY))
+        projection = np.hstack([-along, np.eye(width)])
+        block[:] = ((axes / lengths).T @ projection) @ basis[coupled_from:]
+        overlaps[:, coupled_from:] += coupling @ along
+        coupling = coupling @ axes * lengths
+        if not coupled_from and squares[0] > gram.trace() / (4 * width):
+            return overlaps, coupling
+        # Where the Krylov space has ended, it goes on in a random direction.
+        scale = max(abs(overlaps).max(initial=0), abs(coupling).max())
+        for row in np.flatnonzero(abs(coupling).max(axis=0) <= _BREAKDOWN * scale):
+            block[row] = rng.standard_normal(block.shape[1]) / np.sqrt(block.shape[1])
+            coupling[:, row] = 0
+        coupled_from = 0

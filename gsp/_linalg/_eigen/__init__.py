@@ -1,1 +1,0 @@
-"""Eigenpairs of sparse symmetric matrices."""
