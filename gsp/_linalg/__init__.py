@@ -1,6 +1,6 @@
 """Sparse linear algebra that needs no `Graph`. Its callers have checked their input."""
 
-from gsp._linalg._chebyshev import apply_each_series, series_diagonals, sum_of_series
+from gsp._linalg._chebyshev import apply_each_series, sum_of_series
 from gsp._linalg._dense_eigenpairs import (
     HALF_PRECISION,
     ROUNDING,
@@ -70,7 +70,6 @@ __all__ = [
     "rounding_of_entries",
     "rows_of_entries",
     "semi_definite_pairs",
-    "series_diagonals",
     "sum_of_series",
     "tridiagonalize",
     "within_bounds",

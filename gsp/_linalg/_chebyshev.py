@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from gsp._kernels.chebyshev import combine, spread
-from gsp._kernels.lanes import LANES, empty_like, pack
+from gsp._kernels.lanes import empty_like
 from gsp._kernels.ordering import scatter
 from gsp._linalg._orderings import Reordered, channel_blocks, gathered
 from gsp._util.progress import progress
@@ -44,22 +44,6 @@ def sum_of_series(operator: Reordered, bound: float, series: Sequence[Array], xs
         stack = _gather(xs[:, :, channels], operator.order)
         total = combine(operator.matrix, 0, bound, progress(falling_terms, "Chebyshev"), stack)
         _scatter(total, operator.order, out[None, :, channels])
-    return out
-
-
-def series_diagonals(operator: Reordered, bound: float, series: Sequence[Array]) -> Array:
-    """What each series leaves of an impulse at its own node: (f, n)."""
-    table = _coefficients_by_order(series)
-    n = len(operator.order)
-    no_sums = [(k, np.empty(0)) for k in range(1, len(table))]  # only T_k x itself is wanted
-    out = np.empty((len(series), n))
-    for start in progress(range(0, n, LANES), "Impulses"):
-        rows = np.arange(start, min(start + LANES, n))
-        impulses = pack(np.eye(n, LANES, -start))
-        at_own_node = rows, rows - start
-        polynomials = spread(operator.matrix, 0, bound, no_sums, impulses, impulses)
-        diagonals = [impulses[at_own_node], *(term[at_own_node] for term in polynomials)]
-        out[:, operator.order[rows]] = table.T @ diagonals
     return out
 
 

@@ -15,7 +15,7 @@ from gsp._util.typing import Array, Normalization, Signal
 from gsp.calculus import light_nodes, node_measure
 from gsp.filters import Request, aligned, analyse, chosen_normalization, sample_points
 from gsp.graphs import Graph
-from gsp.spectral import Spectrum, eigenpairs, in_dtype, spectral_bound
+from gsp.spectral import Spectrum, eigenpairs, filtering_basis, in_dtype, spectral_bound
 from gsp.timevertex._joint_transform import frequencies, from_cosines, to_cosines
 
 JointResponse: TypeAlias = Callable[[Array, Array], ArrayLike]
@@ -74,8 +74,9 @@ def apply_filter(
     if not isinstance(graph, Spectrum) and _suits_eigenvectors(graph, normalization):
         graph = eigenpairs(graph, normalization=normalization)
     if isinstance(graph, Spectrum):
-        gains = _gains(response, graph.values, omega)
-        columns = graph.inverse_transform(gains * graph.transform(columns))
+        basis = filtering_basis(graph)
+        gains = _gains(response, basis.values, omega)
+        columns = basis.inverse_transform(gains * basis.transform(columns))
     else:
         columns = _filter_each(graph, columns, omega, response, rtol, normalization)
     filtered = from_cosines(columns)
