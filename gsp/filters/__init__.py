@@ -34,7 +34,7 @@ from gsp.filters._responses import (
     wiener,
 )
 from gsp.filters._responses import jumps_of as jumps_of
-from gsp.filters._responses import needs_bound as needs_bound
+from gsp.filters._responses import name_of as name_of
 from gsp.filters._responses import with_bound as with_bound
 from gsp.filters._series import chebyshev_coefficients, jackson
 from gsp.filters._series import check_order as check_order

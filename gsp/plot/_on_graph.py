@@ -1,6 +1,5 @@
 """Signals, flows and eigenvectors, drawn on their graph."""
 
-import math
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from typing import Any
@@ -14,6 +13,7 @@ from numpy.typing import ArrayLike
 from gsp._util.checks import check_count, check_number, finite_array
 from gsp._util.typing import Array, Node, Signal
 from gsp.calculus import Operator, check_flow_shape
+from gsp.filters import apply_bank, name_of
 from gsp.graphs import Graph, check_graph, domain_index, is_table, labelled, signal_on
 from gsp.plot._canvas import MOST_EDGES, Canvas, draw_faces, positions
 from gsp.plot._style import (
@@ -21,18 +21,21 @@ from gsp.plot._style import (
     GREY,
     INK,
     MIST,
-    axes,
+    PLAIN,
     colour_bar,
     colour_scale,
     log_scale,
     palette,
+    panels,
 )
+from gsp.spectral import Response
 
 _MOST_CLASSES = 40
 _MOST_ARROWS = 2000
 _MOST_PANELS = 200
 _LARGEST_NODE = 4  # times the usual area, where nodes are sized by a value
 _LEAST_AREA = 1.0  # square points, so that a node with the value zero can still be seen
+_FEW_PEAKS, _PEAK_AREA = 10, 50  # so few peaks are enlarged to so many square points
 _FLOW_COLOURS = LinearSegmentedColormap.from_list("flow", [MIST, "#5fb8c9", BLUE, "#1d1147"])
 
 
@@ -123,7 +126,12 @@ def signal(
         if values is None:
             canvas.draw_nodes(size=sizes, color=BLUE)
         else:
-            rows = _peaks_last(values)
+            # A rare peak, such as an impulse, is drawn last and large enough to be seen.
+            peaks = _peak_heights(values)
+            known = np.flatnonzero(~np.isnan(values))
+            rows = known[np.argsort(peaks[known], kind="stable")]
+            if sizes is None and 0 < np.sum(peaks > 0.5) <= _FEW_PEAKS:
+                sizes = np.maximum(canvas.node_size, _PEAK_AREA * peaks)
             canvas.draw_nodes(rows, sizes, c=values[rows], cmap=scale.cmap, norm=scale.norm)
             _draw_unknown(canvas, np.isnan(values), sizes)
     canvas.draw_rings(highlighted, sizes)
@@ -295,18 +303,63 @@ def eigenvectors(
     if not chosen or not all(-k <= check_count("An index", i, least=-(2**62)) < k for i in chosen):
         raise ValueError(f"indices must pick some of the {k} vectors, got {list(chosen)}.")
     columns = min(check_count("columns", columns, least=1), len(chosen))
-    rows, points = math.ceil(len(chosen) / columns), positions(graph, coords)
+    points = positions(graph, coords)
 
-    frame = axes(ax, (2.9 * columns + 0.8, 2.5 * rows))
-    frame.set_axis_off()
-    for place, index in enumerate(i % k for i in chosen):
-        row, column = divmod(place, columns)
-        box = column / columns, 1 - (row + 1) / rows, 0.98 / columns, 0.88 / rows
-        panel = frame.inset_axes(box, projection="3d" if points.shape[1] == 3 else None)
+    projection = "3d" if points.shape[1] == 3 else None
+    frame, gallery = panels(ax, len(chosen), columns, (2.9, 2.5), projection=projection)
+    for panel, index in zip(gallery, (i % k for i in chosen), strict=True):
         vector = vectors[:, index] / (np.abs(vectors[:, index]).max() or 1)
         signal(graph, vector, ax=panel, coords=points, limits=(-1, 1), colorbar=False)
         panel.set_title(f"vector {index}: λ = {spectrum.values[index]:.4g}", size=10)
     colour_bar(frame, colour_scale(vectors[:0], (-1, 1), None), "value / peak")
+    return frame
+
+
+def bank(
+    graph: Graph | Operator,
+    x: Signal,
+    bank: Iterable[Response],
+    *,
+    ax: Axes | None = None,
+    columns: int = 3,
+    coords: Signal | None = None,
+) -> Axes:
+    """Draw what each response of a bank makes of a signal: the bands of `gsp.apply_bank`.
+
+    Parameters
+    ----------
+    graph : Graph or Operator
+    x : (n,) signal
+    bank : sequence of callable
+    ax, columns, coords
+        As for `eigenvectors`. Each panel has its own colour scale.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> grid = gsp.graphs.grid(12)
+    >>> ax = gsp.plot.bank(grid, grid.impulse(66), gsp.filters.meyer(3))
+    >>> [panel.get_title() for panel in ax.child_axes]
+    ['meyer[0]', 'meyer[1]', 'meyer[2]']
+    """
+    bank = list(islice(bank, _MOST_PANELS + 1)) if isinstance(bank, Iterable) else bank
+    if isinstance(bank, list) and len(bank) > _MOST_PANELS:
+        raise ValueError(f"At most {_MOST_PANELS} bands fit in a gallery. Pass a part of the bank.")
+    bands = apply_bank(graph, one_channel(signal_on(graph, x), "x"), bank)
+    columns = min(check_count("columns", columns, least=1), len(bands))
+    points = positions(graph, coords)
+
+    projection = "3d" if points.shape[1] == 3 else None
+    frame, gallery = panels(ax, len(bands), columns, (3.4, 2.8), gap=0.2, projection=projection)
+    for panel, band, response in zip(gallery, bands, bank, strict=True):
+        peak = abs(band).max(initial=0)
+        has_both_signs = band.min(initial=0) < 0 < band.max(initial=0)
+        limits = (-peak, peak) if has_both_signs else None
+        signal(graph, band, ax=panel, coords=points, limits=limits, label=" ")
+        panel.set_title(name_of(response), size=10, **PLAIN)
     return frame
 
 
@@ -333,15 +386,16 @@ def _vectors_on(graph: Graph | Operator, spectrum: Any) -> Array:
     return vectors[np.argsort(domain_index(graph).rows(nodes, "spectrum"))]
 
 
-def _peaks_last(values: Array) -> Array:
-    """The rows with a value, with any rare peaks last, so that no neighbour covers them."""
-    known = np.flatnonzero(~np.isnan(values))
-    if not known.size:
-        return known
-    halves = values[known] / 2  # whose differences cannot overflow
-    distances = abs(halves - np.median(halves))
-    is_peak = distances / 2 > np.quantile(distances, 0.9)
-    return known[np.argsort(distances * is_peak, kind="stable")]
+def _peak_heights(values: Array) -> Array:
+    """Up to 1 for values that lie far out from nine tenths of the others, and 0 for the rest."""
+    heights = np.zeros(len(values))
+    known = ~np.isnan(values)
+    if known.any():
+        halves = values[known] / 2  # whose differences cannot overflow
+        distances = abs(halves - np.median(halves))
+        is_peak = distances / 2 > np.quantile(distances, 0.9)
+        heights[known] = is_peak * distances / (distances.max() or 1)
+    return heights
 
 
 def _draw_unknown(canvas: Canvas, rows: Array, size: Any) -> None:

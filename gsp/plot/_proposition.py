@@ -12,7 +12,9 @@ from matplotlib.ticker import LogLocator
 from gsp._util.typing import Array, Node, Signal
 from gsp.graphs import Graph, check_graph
 from gsp.plot._canvas import Canvas
-from gsp.plot._style import BLUE, GREY, INK, MIST, MOST_VECTORS, ORANGE, chart, legend
+from gsp.plot._on_graph import signal
+from gsp.plot._spectra import response
+from gsp.plot._style import BLUE, GREY, INK, MIST, MOST_VECTORS, ORANGE, chart, legend, panels
 from gsp.propagation import Regimes, Verification
 
 _PALE_BLUE, _PALE_ORANGE, _RED = "#8fc1ec", "#f5c48f", "#d1203a"
@@ -60,9 +62,11 @@ def regimes(
 
 
 def node_responses(regimes: Regimes | Verification, *, ax: Axes | None = None) -> Axes:
-    """Plot each node's gain g_i(λ) over the band [0, Λ]. The low-pass ones stay above zero.
+    """Plot each node's gain g_i(λ) over the frequencies that the signal has.
 
-    Beyond 300 nodes, 300 are drawn, evenly spread over the order of their cut-offs.
+    The low-pass ones stay above zero. The axis ends at the band's end Λ, or sooner if nearly all
+    nodes have no frequency so high. Beyond 300 nodes, 300 are drawn, evenly spread over the order
+    of their cut-offs.
 
     Parameters
     ----------
@@ -80,7 +84,12 @@ def node_responses(regimes: Regimes | Verification, *, ax: Axes | None = None) -
     >>> ax = gsp.plot.node_responses(found)
     """
     found, low_pass = _verdicts(regimes)
-    n, band = len(low_pass), np.array([0, found.band])
+    n = len(low_pass)
+    # A wave on a node's edges has a frequency of at most about twice its cut-off.
+    highest = 2 * np.quantile(found.cutoff, 0.95) if n else 0
+    if isinstance(regimes, Verification):
+        highest = min(highest, regimes.largest_frequency)
+    band = np.array([0, min(highest or found.band, found.band)])
     ranks = np.linspace(0, n - 1, min(n, _MOST_CURVES)).round().astype(int)
     shown = np.argsort(found.cutoff)[ranks]
     gains = found.response(band)[shown]  # each response is a straight line
@@ -105,8 +114,7 @@ def verification(verification: Verification, *, ax: Axes | None = None) -> Axes:
 
     The dashed lines are the threshold Λ: a node is low-pass above it, and predicted so to its
     right. The theorem keeps every node out of the shaded side of the diagonal. Nodes that it does
-    not cover are left out, and any that contradict it are crossed in red. If all lie on one
-    side of the vertical line, the legend says that the check is empty.
+    not cover are left out, and any that contradict it are crossed in red.
 
     Parameters
     ----------
@@ -157,10 +165,52 @@ def verification(verification: Verification, *, ax: Axes | None = None) -> Axes:
     if p != 2:
         shade = ax.fill_between(ends, ends, ends[int(p > 2)], color=MIST, alpha=0.6, linewidth=0)
         entries.append((shade, "ruled out by the theorem"))
-    title = "an empty check: one regime is predicted" if verification.is_empty else None
+    title = "one regime is predicted for all" if verification.is_empty else None
     corner = "lower right" if p <= 2 else "upper left"
     legend(ax, entries, loc=corner, fontsize="x-small", title=title, title_fontsize="x-small")
     return ax
+
+
+def smoothing(
+    graph: Graph, check: Verification, *, ax: Axes | None = None, coords: Signal | None = None
+) -> Axes:
+    """Draw what a model's ``verify`` found: its response, where it smooths, and Proposition 1.
+
+    Parameters
+    ----------
+    graph : Graph
+    check : Verification
+        From ``verify``. One from `gsp.verify_proposition1` shows each node's response in a step.
+    ax : Axes, optional
+        The space to fill. The three panels are its ``child_axes``.
+    coords : (n, 2) signal, optional
+        As for `signal`.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> karate = gsp.datasets.load("karate").graph
+    >>> check = gsp.verify_proposition1(karate, 0.1 * np.sin(np.arange(34)), p=1.5, mu=0.1)
+    >>> ax = gsp.plot.smoothing(karate, check)
+    """
+    if not isinstance(check, Verification):
+        raise TypeError("check must be the result of a model's verify, or of verify_proposition1.")
+    frame, (left, middle, right) = panels(ax, 3, 3, (5, 4), margin=0.13, gap=0.1)
+    if check.response is None:
+        node_responses(check, ax=left).set_title("The response of each node in a step")
+    else:
+        curves = {"this model": check.response}
+        if check.untrained and check.untrained.response:
+            curves["untrained"] = check.untrained.response
+        response(curves, ax=left).set_title("The measured response")
+    shares = np.where(check.applies, check.neighbour_share, np.nan)
+    signal(graph, shares, ax=middle, coords=coords, label=" ")
+    middle.set_title("Smoothing: the neighbours' weight in a step")
+    verification(check, ax=right).set_title("Proposition 1")
+    return frame
 
 
 def _verdicts(result: Regimes | Verification) -> tuple[Regimes, Array]:

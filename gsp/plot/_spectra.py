@@ -1,15 +1,16 @@
 """Charts of eigenvalues, and of what depends on them: densities, energies and filters."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.patches import Patch
 
 from gsp._util.checks import check_count, check_number, finite_array
 from gsp._util.typing import Array, Signal
 from gsp.calculus import Operator, meaning_of
-from gsp.filters import Spectrogram, aligned, with_bound
+from gsp.filters import FrequencyResponse, Spectrogram, aligned, with_bound
 from gsp.graphs import Graph, check_graph
 from gsp.p_spectrum import PSpectrum, p_eigenvalue_bound
 from gsp.plot._on_graph import one_channel
@@ -29,6 +30,8 @@ from gsp.plot._style import (
 )
 from gsp.spectral import Density, Response, Spectrum, gains, spectral_density, spectrum_signal
 from gsp.timevertex import periodogram
+
+Curve: TypeAlias = Response | FrequencyResponse
 
 _MOST_BINS = 100_000  # far more than a figure has pixels across
 _DOMINANT = 0.95  # a band with this share of the energy would flatten the others
@@ -164,25 +167,26 @@ def energy(
 
 
 def response(
-    response: Response | Iterable[Response] | Mapping[Any, Response],
+    response: Curve | Iterable[Curve] | Mapping[Any, Curve],
     *,
     ax: Axes | None = None,
     spectrum: Any = None,
     interval: tuple[float, float] | None = None,
 ) -> Axes:
-    """Plot a filter's gain against frequency, or those of a bank, or learned filters.
+    """Plot a filter's gain against frequency, or those of a bank, or measured responses.
 
     Parameters
     ----------
-    response : callable, or a sequence or dict of them
+    response : callable or FrequencyResponse, or a sequence or dict of them
         A dict's keys name the curves. A sequence is a bank, and also shows √(Σ g²), which is flat
-        for a tight frame.
+        for a tight frame. A single measured response also shows its leakage.
     ax : Axes, optional
     spectrum : Spectrum or (k,) array, optional
         Eigenvalues to mark along the axis: the only frequencies at which a filter acts.
     interval : (float, float), optional
-        The range of λ. By default that of `spectrum` with zero, else the one that a built-in bank
-        was made for, else (0, 2), which holds every spectrum but that of ``normalization="none"``.
+        The range of λ. By default the one that the responses were made for or measured on, else
+        (0, 2), which holds every spectrum but that of ``normalization="none"``. With `spectrum` it
+        is the range of that, unless a partial spectrum would crop a bank.
 
     Returns
     -------
@@ -193,34 +197,67 @@ def response(
     >>> ax = gsp.plot.response({f"t = {t}": gsp.filters.heat(t) for t in (1, 3, 10)})
     """
     values = np.empty(0) if spectrum is None else _eigenvalues(spectrum)
-    named, responses = isinstance(response, Mapping), _by_name(response)
+    named, curves = isinstance(response, Mapping), _by_name(response)
+    functions = {name: g for name, g in curves.items() if not isinstance(g, FrequencyResponse)}
+    is_bank = not named and len(functions) > 1
+    end = _end_of_spectrum(curves.values(), spectrum, values)
     if interval is None:
-        bound = max(getattr(function, "bound", None) or 0 for function in responses.values())
-        interval = (
-            (values.min(initial=0), values.max(initial=0)) if values.any() else (0, bound or 2)
-        )
+        interval = values.min(initial=0), end if is_bank or not values.any() else values.max()
     low = check_number("The start of interval", interval[0])
     grid = np.linspace(low, check_number("The end of interval", interval[1], above=low), 600)
-    curves = {name: gains(with_bound(g, grid[-1]), grid) for name, g in responses.items()}
+    sampled = {name: gains(with_bound(g, end), grid) for name, g in functions.items()}
 
-    ax = chart(ax, "eigenvalue λ", "gain g(λ)")
-    entries = []
-    for (name, gain), colour in zip(
-        curves.items(), palette(len(curves), ordered=True), strict=True
-    ):
-        [curve] = ax.plot(grid, gain, color=colour, linewidth=1.8)
-        if named:
-            entries.append((curve, name))
+    ax = chart(ax, "eigenvalue λ", "gain g(λ)" if functions else "measured gain")
+    entries: list[tuple[Any, object]] = []
+    colours = palette(len(curves), ordered=bool(functions))
+    for (name, curve), colour in zip(curves.items(), colours, strict=True):
+        if isinstance(curve, FrequencyResponse):
+            [line] = ax.plot(curve.frequencies, curve.gain, "o-", color=colour, lw=1.8, ms=3.5)
         else:
-            ax.fill_between(grid, gain, color=colour, alpha=0.12, linewidth=0)
-    if not named and len(curves) > 1:
-        total = np.linalg.norm(list(curves.values()), axis=0)
+            [line] = ax.plot(grid, sampled[name], color=colour, linewidth=1.8)
+            if not named:
+                ax.fill_between(grid, sampled[name], color=colour, alpha=0.12, linewidth=0)
+        if named:
+            entries.append((line, name))
+    if is_bank:
+        total = np.linalg.norm(list(sampled.values()), axis=0)
         entries.append((ax.plot(grid, total, "--", color=INK, linewidth=1)[0], "√(Σ g²)"))
+    if measured := [each for each in curves.values() if isinstance(each, FrequencyResponse)]:
+        entries += _mark_bands(ax, measured[0], with_leakage=len(curves) == 1)
+    if not functions:
+        ax.set_ylim(0, 1.08 * max(np.nanmax(each.gain) for each in measured) or 1)
     if values.size:
         ax.vlines(values, 0, 0.03, transform=ax.get_xaxis_transform(), color=INK, alpha=0.5, lw=0.6)
     ax.set_xlim(grid[0], grid[-1])
     legend(ax, entries, loc="best")
     return ax
+
+
+def _end_of_spectrum(curves: Iterable[Any], spectrum: Any, values: Array) -> float:
+    """The largest eigenvalue of a whole spectrum, or else the largest bound of some responses."""
+    is_whole = isinstance(spectrum, Spectrum) and len(values) == len(spectrum.vectors)
+    if is_whole and values.any():
+        return float(values.max())
+    ends = [
+        each.edges[-1] if isinstance(each, FrequencyResponse) else getattr(each, "bound", None) or 0
+        for each in curves
+    ]
+    return float(max(max(ends) or 2, values.max(initial=0)))
+
+
+def _mark_bands(ax: Axes, measured: FrequencyResponse, with_leakage: bool) -> list[tuple[Any, str]]:
+    """Shade the empty bands, and perhaps add the leakage. Return the entries for the legend."""
+    entries: list[tuple[Any, str]] = []
+    empty = np.flatnonzero(np.isnan(measured.gain))
+    for band in empty:
+        ax.axvspan(*measured.edges[band : band + 2], color=MIST, alpha=0.6, linewidth=0)
+    if empty.size:
+        entries.append((Patch(color=MIST, alpha=0.6), "no eigenvalues"))
+    if with_leakage:
+        right = second_axis(ax, "leakage out of the band", ORANGE)
+        right.plot(measured.frequencies, measured.leakage, ".--", color=ORANGE, linewidth=1)
+        right.set_ylim(0, 1.08)
+    return entries
 
 
 def spectrogram(
@@ -349,9 +386,13 @@ def _eigenvalues(spectrum: Any) -> Array:
     return values
 
 
-def _by_name(response: Any) -> Mapping[Any, Response]:
+def _by_name(response: Any) -> Mapping[Any, Curve]:
     if not isinstance(response, Mapping):
         response = dict(enumerate(response if isinstance(response, Iterable) else [response]))
-    if not response or not all(map(callable, response.values())):
-        raise TypeError("response must be a function of λ, or a sequence or dict of them.")
+    if not response or not all(
+        callable(g) or isinstance(g, FrequencyResponse) for g in response.values()
+    ):
+        raise TypeError(
+            "response must be a function of λ or a measured one, or a sequence or dict of them."
+        )
     return response

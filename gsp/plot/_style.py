@@ -1,5 +1,6 @@
 """The look that all plots share. It is set on each axes, and never globally."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
+from matplotlib.colorbar import Colorbar
 from matplotlib.colors import LogNorm, Normalize
 
 from gsp._util.typing import Array
@@ -45,6 +47,32 @@ def chart(ax: Axes | None, xlabel: str, ylabel: str) -> Axes:
     _suit_text(ax)
     ax.grid(color=MIST, linewidth=0.5)
     return ax
+
+
+def panels(
+    ax: Axes | None,
+    count: int,
+    columns: int,
+    size: tuple[float, float],
+    *,
+    margin: float = 0,
+    gap: float = 0.02,
+    projection: str | None = None,
+) -> tuple[Axes, list[Any]]:
+    """Hidden axes, and a grid of titled panels inside.
+
+    Each leaves the share `margin` of its cell for axis labels, and `gap` for a colour bar.
+    """
+    rows = math.ceil(count / columns)
+    frame = axes(ax, (size[0] * columns + 0.8, size[1] * rows))
+    frame.set_axis_off()
+    inner = []
+    for place in range(count):
+        row, column = divmod(place, columns)
+        corner = (column + margin) / columns, (rows - 1 - row + margin) / rows
+        extent = (1 - gap - margin) / columns, (0.88 - margin) / rows
+        inner.append(frame.inset_axes((*corner, *extent), projection=projection))
+    return frame, inner
 
 
 def second_axis(ax: Axes, label: str, colour: str) -> Axes:
@@ -126,12 +154,16 @@ def _has_both_signs(values: Array, reach: float) -> bool:
     return bool(is_common or is_large)
 
 
-def colour_bar(ax: Axes, scale: ScalarMappable, label: object) -> None:
+def colour_bar(ax: Axes, scale: ScalarMappable, label: object) -> Colorbar:
     """Put a slim, labelled colour bar beside the axes."""
-    bar = ax.figure.colorbar(scale, ax=ax, shrink=0.7, aspect=24, fraction=0.06, pad=0.02)
+    if ax.get_axes_locator() is None:
+        bar = ax.figure.colorbar(scale, ax=ax, shrink=0.7, aspect=24, fraction=0.06, pad=0.02)
+    else:  # one of `panels`, whose place is fixed
+        bar = ax.figure.colorbar(scale, cax=ax.inset_axes((1.01, 0.15, 0.03, 0.7)))
     bar.set_label(str(label), size="small", **PLAIN)
     bar.ax.spines["outline"].set_visible(False)
     bar.ax.tick_params(labelsize="x-small" if _is_narrow(ax) else "small", length=2)
+    return bar
 
 
 def palette(n: int, *, ordered: bool = False) -> list[Any]:

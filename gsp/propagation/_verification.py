@@ -8,7 +8,7 @@ where L is the frozen Laplacian. Regressing out_i on v_i and (L v)_i, over sever
 the cut-off s_i without the formula for it. What the regression leaves over is the misfit.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from textwrap import fill
@@ -20,8 +20,9 @@ import scipy.sparse as sp
 from gsp._util.checks import check_count, ignoring_underflow
 from gsp._util.display import card
 from gsp._util.limits import check_memory
-from gsp._util.typing import Array, Rng, Signal
+from gsp._util.typing import Array, Node, Rng, Signal
 from gsp.calculus import incidence, unit_of
+from gsp.filters import FrequencyResponse
 from gsp.graphs import Graph, as_signal, neighbour_counts
 from gsp.propagation import _report
 from gsp.propagation._homophily import local_homophily, rank_correlation
@@ -30,11 +31,11 @@ from gsp.propagation._regimes import Regimes, filter_regimes
 from gsp.spectral import lanczos
 
 _LINE_WIDTH = 100
-_PROBE_SIZE = 2.0**-40  # beside ε: too small to change M by one bit
-_FEWEST_PROBES = 8  # with fewer, those of some node in a large graph are nearly dependent
+_PROBE_SIZE = 2.0**-40  # relative to ε: too small to change M by one bit
+_FEWEST_PROBES = 8  # with fewer, the regression is ill-conditioned at some node of a large graph
 _BYTES_PER_PROBE_ENTRY = 96  # the fit holds about twelve arrays of the probes' shape
-_LANCZOS_STEPS = 30  # enough for the few digits that the report gives
-_ROUNDING = 1e-14  # a part of L v that is smaller than this share of it is noise
+_LANCZOS_STEPS = 30  # enough for a few digits of the largest frequency
+_ROUNDING = 1e-14  # a smaller share of L v is rounding noise
 _CANCELLATION = 1e-5  # times the tolerance, this is the rounding allowed where two terms cancel
 _NEGLIGIBLE = np.finfo(float).tiny ** 0.5  # the square of anything smaller underflows
 
@@ -63,6 +64,14 @@ class Verification:
         without a label, or without such a neighbour.
     noise_cutoff : (n,) ndarray or None
         With labels, the cut-offs that standard Gaussian noise of the shape of x has.
+    nodes : sequence or None
+        The id of each row.
+    response : FrequencyResponse or None
+        For a model, the measured response of its propagation, from the first hidden state to the
+        last.
+    untrained, before : Verification or None
+        For a model, two controls: the same check with new random weights, and on the hidden state
+        before any message is passed.
     """
 
     regimes: Regimes
@@ -73,6 +82,10 @@ class Verification:
     largest_frequency: float
     homophily: Array | None = None
     noise_cutoff: Array | None = None
+    nodes: Sequence[Node] | None = None
+    response: FrequencyResponse | None = None
+    untrained: "Verification | None" = None
+    before: "Verification | None" = None
 
     @property
     def predicted(self) -> Array:
@@ -88,6 +101,12 @@ class Verification:
     def measured(self) -> Array:
         """Where the step was measured to be low-pass."""
         return self.measured_cutoff >= self.regimes.band
+
+    @property
+    def neighbour_share(self) -> Array:
+        """How much each node smooths: the weight s_i / (s_i + 2μ/p) of its neighbours in a step."""
+        kappa = fidelity(self.regimes.p, self.regimes.mu)
+        return self.measured_cutoff / (self.measured_cutoff + kappa)
 
     @property
     def violations(self) -> Array:
@@ -153,9 +172,10 @@ class Verification:
 
     @property
     def noise_correlation(self) -> float | None:
-        """`homophily_correlation` for Gaussian noise in place of the signal: the figure to beat.
+        """`homophily_correlation` for Gaussian noise in place of the signal.
 
-        Gradients are divided by √degree, so even the cut-offs of noise follow the degrees.
+        It need not be 0, since cut-offs and homophily may both depend on the degree. For a model,
+        `untrained` and `before` are stronger controls.
         """
         return self._correlation(self.noise_cutoff)
 
@@ -169,7 +189,7 @@ class Verification:
         return (
             f"Verification(p={self.regimes.p:g}, holds={self.holds}, low-pass: "
             f"{self.predicted.sum():,} predicted, {self.measured.sum():,} measured, "
-            f"of {len(self.applies):,} nodes{'; an empty check' if self.is_empty else ''})"
+            f"of {len(self.applies):,} nodes)"
         )
 
     def __str__(self) -> str:
@@ -200,7 +220,7 @@ def verify_proposition1(
     """Check Proposition 1 of Fu, Zhao and Bian (2022) against the real message-passing step.
 
     The *prediction* reads each node's regime off its gradient norm, as `filter_regimes` explains.
-    The *measurement* treats the step as a black box. Random probes v ride through it as extra
+    The *measurement* treats the step as a black box. Random probes v pass through it as extra
     channels of x, too small to change M. At each node the output is regressed on v and L_x v,
     where L_x is built from the gradient matrix, and the ratio of the two coefficients is the
     cut-off. No eigendecomposition is needed, so time and memory grow with the number of edges.
@@ -209,15 +229,15 @@ def verify_proposition1(
     "low-high-pass" is, and the other verdict may be wrong.
 
     The regimes depend on the units of x, and often every node falls in the same one. The report
-    then says that the check is empty, and gives the scale of x at which it would not be.
+    says so, and tells which nodes smooth more and which less all the same.
 
     Parameters
     ----------
     graph, x, p, mu, eps
         As for `message_passing`. The work is done in float64.
     labels : (n,) array, dict or Series, optional
-        The class of each node, to see how the cut-offs go with local homophily. A node that is left
-        out, None, NaN or masked has no label. Nor has -1, unless the classes are -1 and 1.
+        The class of each node, to correlate the cut-offs with local homophily. A node that is left
+        out has no label, nor has None, NaN, "unknown", or in an array -1 unless the classes are ±1.
     n_probes : int
         At least 8.
     rng : int or Generator
@@ -276,6 +296,7 @@ def verify_proposition1(
         largest_frequency=float(frequencies.max(initial=0)),
         homophily=homophily,
         noise_cutoff=noise_cutoff,
+        nodes=graph.nodes,
     )
 
 
@@ -299,7 +320,7 @@ def _fit_responses(v: Array, lv: Array, out: Array, kappa: float) -> tuple[Array
     # Split L v into a multiple of v and a part across it, which only the neighbours contribute.
     mean = along(lv)
     across = lv - mean[:, None] * v
-    across -= along(across)[:, None] * v  # it may be tiny, and then once is not enough
+    across -= along(across)[:, None] * v  # twice, since a tiny part keeps rounding errors
     across_size = _norms(across)
     has_slope = (across_size > _ROUNDING * _norms(lv)) & out.any(axis=1)
     with np.errstate(divide="ignore", invalid="ignore"):

@@ -144,3 +144,39 @@ def test_bad_input_is_explained(karate, call, message):
 def test_the_best_epoch_depends_on_the_metric(metric, best):
     [entry] = key(plot.history({f"validation_{metric}": [0.5, 0.9, 0.2]}).figure.axes[1])
     assert entry.endswith(f"(best {best})")
+
+
+@pytest.mark.parametrize("n", [200, 1200])
+def test_a_constant_has_all_its_energy_at_zero_and_a_wave_at_its_frequency(n):
+    graph = gsp.graphs.sensor(n)
+    heights, _, _ = plot.energy(graph, np.full(n, 280.0)).patches[0].get_data()
+    assert heights[0] == pytest.approx(1)
+    wave = np.cos(np.pi * np.arange(n) / 2)  # λ = 1 on a ring
+    heights, edges, _ = plot.energy(gsp.graphs.ring(n), wave).patches[0].get_data()
+    assert heights.sum() == pytest.approx(1)
+    assert heights[abs(edges[:-1] - 1) < 0.15].sum() > 0.98
+
+
+def test_a_partial_spectrum_does_not_crop_a_bank():
+    lowest = gsp.eigenpairs(gsp.graphs.path(200), 5)
+    for bank in (gsp.filters.meyer(4), gsp.filters.meyer(4, bound=2)):
+        ax = plot.response(bank, spectrum=lowest)
+        assert ax.get_xlim() == (0, 2)
+        assert all(np.ptp(line.get_ydata()) > 0.99 for line in ax.lines[:4])
+
+
+def test_a_measured_response_shows_its_gain_and_its_empty_bands(karate):
+    measured = gsp.frequency_response(karate, lambda x: gsp.affinity(karate) @ x, np.ones(34))
+    ax = plot.response(measured)
+    np.testing.assert_array_equal(ax.lines[0].get_ydata(), measured.gain)
+    assert len(ax.patches) == np.isnan(measured.gain).sum() > 0
+
+
+def test_node_responses_end_where_the_frequencies_do(karate):
+    x = 100 * np.sin(np.arange(34))
+    check = gsp.verify_proposition1(karate, x, p=1.5, mu=0.1)
+    highest = np.linalg.eigvalsh(gsp.frozen_laplacian(karate, x, p=1.5).toarray())[-1]
+    for found in (check, check.regimes):
+        assert (
+            highest / 3 < plot.node_responses(found).get_xlim()[1] <= highest < check.regimes.band
+        )

@@ -40,3 +40,19 @@ def test_a_verification_shows_the_report_that_it_prints(karate):
         ["22", "12", "34"],
     ]
     assert " ".join(page.itertext()).split() == str(check).split()
+
+
+def test_results_and_responses_show_a_small_picture(karate):
+    x = np.sin(np.arange(34))
+    for value, n_curves in [
+        (gsp.filters.heat(2) * gsp.filters.highpass(0.1), 1),
+        (gsp.filters.meyer(4), 4),
+        (gsp.filters.tight_frame(gsp.filters.mexican_hat(3)), 4),
+        (gsp.power_spectrum(karate, x), 1),
+        (gsp.frequency_response(karate, np.tanh, x), 1),
+    ]:
+        page, _ = table(value)
+        assert repr(value) in "".join(page.itertext())
+        _, *curves = page.iter("path")
+        assert len(curves) == n_curves
+        assert not any("nan" in curve.get("d") for curve in curves)

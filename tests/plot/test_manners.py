@@ -10,13 +10,15 @@ from tests.support import GRAPHS
 
 PLOTS = {
     "signal": lambda g, x: (g, x),
+    "bank": lambda g, x: (g, x, gsp.filters.meyer(2)),
+    "smoothing": lambda g, x: (g, gsp.verify_proposition1(g, x, p=1.5, mu=1)),
     "classes": lambda g, x: (g, x > 0),
     "flow": lambda g, x: (g, gsp.gradient(g, x)),
     "eigenvectors": lambda g, x: (g, gsp.eigenpairs(g, 1)),
     "spectrogram": lambda g, x: (gsp.filters.windowed_fourier(g, x, gsp.filters.heat(1)),),
     "spectrum": lambda g, x: (gsp.eigenpairs(g),),
     "density": lambda g, x: (g,),
-    "energy": lambda g, x: (gsp.eigenpairs(g), x),
+    "energy": lambda g, x: (g, x),
     "response": lambda g, x: (np.cos,),
     "p_eigenvalues": lambda g, x: (g, [gsp.p_eigenpairs(g, 1, p=3, which="largest")]),
     "regimes": lambda g, x: (g, gsp.filter_regimes(g, x, p=1.5, mu=1)),
@@ -43,7 +45,7 @@ NEED_A_NODE = (
 
 
 def test_every_plot_is_listed():
-    assert {*PLOTS, "layout"} == set(plot.__all__)
+    assert {*PLOTS, "layout", "explore"} == set(plot.__all__)
 
 
 @pytest.mark.parametrize(
@@ -61,7 +63,7 @@ def test_it_draws_on_the_given_axes_and_nowhere_else(name, kind, monkeypatch):
     monkeypatch.delattr(plt, "show")
     assert getattr(plot, name)(*PLOTS[name](graph, np.sin(range(graph.n_nodes))), ax=ax) is ax
     figure.canvas.draw()
-    panels = ax.child_axes if name == "eigenvectors" else [ax]
+    panels = ax.child_axes if name in ("eigenvectors", "bank", "smoothing") else [ax]
     assert all(panel.get_xlabel() and panel.get_ylabel() for panel in panels)
     assert (plt.gca(), current.has_data(), len(plt.get_fignums())) == (current, False, 2)
     assert {**plt.rcParams, "backend": None} == {**settings, "backend": None}

@@ -20,23 +20,32 @@ def report(check):
 
 
 @pytest.mark.parametrize(
-    ("p", "scale", "reason"),
+    ("p", "scale", "regime"),
     [
-        (1.5, 10, "no node is predicted or measured low-pass"),
-        (1.5, 1, "no node is predicted low-pass"),
-        (1, 0.1, "every node is predicted and measured low-pass"),
-        (2, 1, "at p = 2 every cut-off is 1"),
-        (4, 1, "no node is predicted or measured low-pass"),
+        (1.5, 10, "low-high-pass"),
+        (1.5, 1, "low-high-pass"),
+        (1, 0.1, "low-pass"),
+        (2, 1, "low-high-pass"),
+        (4, 1, "low-high-pass"),
         (1.5, 0.1, None),
         (4, 10, None),
     ],
 )
-def test_it_says_when_the_check_is_empty(karate, p, scale, reason):
+def test_it_says_when_all_nodes_get_one_prediction(karate, p, scale, regime):
     check = gsp.verify_proposition1(karate, scale * SINE, p=p, mu=0.1)
     assert check.holds
-    for text in (str(check).splitlines()[0], repr(check), check._repr_html_()):
-        assert ("empty" in text) == check.is_empty == (reason is not None)
-    assert reason is None or f"Empty: {reason}" in report(check)
+    assert ("for every node" in report(check)) == check.is_empty == (regime is not None)
+    assert regime is None or f"predicts {regime} for every node" in report(check)
+
+
+def test_it_names_the_nodes_that_smooth_most_and_least():
+    graph = gsp.Graph.from_edges([("a", "b"), ("b", "c"), ("c", "d"), ("d", "e")])
+    x = np.sqrt(graph.degrees) * [0, 0.01, 0.1, 1, 10]
+    check = gsp.verify_proposition1(graph, x, p=1.5, mu=1)
+    assert_close(check.neighbour_share, 1 - gsp.message_weights(graph, x, p=1.5, mu=1).beta, 1e-8)
+    assert "smooth most: 'a'" in report(check)
+    assert "Least: 'e'" in report(check)
+    assert "each takes 50 % from" in report(gsp.verify_proposition1(graph, x, p=2, mu=1))
 
 
 def test_nodes_outside_the_guarantee_do_not_fill_a_check():
@@ -49,14 +58,14 @@ def test_nodes_outside_the_guarantee_do_not_fill_a_check():
 def test_the_plot_says_so_too(karate):
     for scale, is_empty in [(10, True), (0.1, False)]:
         ax = gsp.plot.verification(gsp.verify_proposition1(karate, scale * SINE, p=1.5, mu=0.1))
-        assert ("empty" in ax.get_legend().get_title().get_text()) == is_empty
+        assert ("for all" in ax.get_legend().get_title().get_text()) == is_empty
 
 
 def test_the_spread_is_that_of_the_frozen_laplacians_diagonal(karate):
     check = gsp.verify_proposition1(karate, SINE, p=1.5, mu=0.1)
     cutoffs = gsp.frozen_laplacian(karate, SINE, p=1.5).diagonal() / np.sqrt(2 * 17)
     assert_close(check.cutoff_spread, np.percentile(cutoffs, [0, 5, 50, 95, 100]), 1e-9)
-    assert f"median {np.median(cutoffs):.3g}" in report(check)
+    assert f"median cut-off is {np.median(cutoffs):.3g}" in report(check)
 
 
 @pytest.mark.parametrize("p", [1, 1.5, 3])
@@ -64,7 +73,7 @@ def test_at_the_parting_scale_half_the_nodes_are_low_pass(karate, p):
     check = gsp.verify_proposition1(karate, 1e3 * SINE, p=p, mu=0.1)
     scaled = gsp.verify_proposition1(karate, check.parting_scale * 1e3 * SINE, p=p, mu=0.1)
     assert scaled.measured.sum() == 17
-    assert f"part at a scale of {check.parting_scale:.3g}" in report(check)
+    assert f"multiplied by {check.parting_scale:.3g}" in report(check)
 
 
 @settings(max_examples=15)
@@ -88,7 +97,7 @@ def test_the_correlation_with_local_homophily_is_spearmans(karate):
     assert check.homophily.mean() == pytest.approx(gsp.datasets.homophily(karate, CLUBS))
     expected = spearmanr(check.regimes.cutoff, shares).statistic
     assert check.homophily_correlation == pytest.approx(expected)
-    assert f"local homophily: {expected:+.2f}, where noise gives" in report(check)
+    assert f"local homophily is {expected:+.2f}. The controls give" in report(check)
 
 
 def test_classes_in_the_signal_beat_noise_and_noise_does_not(rng):
