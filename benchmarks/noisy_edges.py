@@ -48,7 +48,7 @@ def one_run(data, seed, scales, epochs=200):
         else:
             model.kernel.requires_grad_(False).output.weight.zero_()
         result = fit(model, noisy, split, epochs=epochs, patience=50, seed=seed)
-        figures[name] = *separation(model, noisy, data.graph), 100 * result.test_accuracy
+        figures[name] = *separation(model, noisy, data.graph), 100 * result.test_score
     return figures
 
 

@@ -16,7 +16,7 @@ from gsp._util.typing import Array
 from gsp.calculus import Operator, laplacian, variation
 from gsp.cuts import cheeger_cut
 from gsp.datasets import NodeDataset
-from gsp.experiments import run_on_nodes, settings_for
+from gsp.experiments import train
 from gsp.graphs import Graph, path
 from gsp.p_spectrum import p_eigenpairs
 from gsp.propagation import verify_proposition1
@@ -210,9 +210,9 @@ def _train_each(data: NodeDataset, share: float) -> tuple[dict[str, Any], dict[s
     models = {}
     scores = {}
     for name in _NAMES:
-        settings = settings_for(name, {"epochs": 150, "hidden": 16})
-        models[name], result = run_on_nodes(name, settings, data, split, seed=0)
-        scores[name] = 100 * result.test_accuracy
+        training = train(data, model=name, split=split, epochs=150, hidden=16)
+        models[name] = training.model
+        scores[name] = 100 * training.report["test_accuracy"][0]
     return models, scores
 
 

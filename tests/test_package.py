@@ -84,7 +84,7 @@ def test_the_readme_examples_run(tmp_path, monkeypatch, capsys):
     assert "Proposition 1 holds at p = 1.5 on 60 nodes." in capsys.readouterr().out  # not empty
     truth = np.sin(3 * namespace["places"][:, 0])
     assert np.std(namespace["smooth"] - truth) < np.std(namespace["snapshot"] - truth)
-    assert namespace["result"].test_accuracy > 0.9
+    assert namespace["result"].test_score > 0.9
 
 
 def test_each_headline_figure_stands_in_one_row_of_the_page_that_it_cites():

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from gsp import __version__
+from gsp._util.errors import OptionError
 from gsp.cli import _analyze, _demo, _predict, _reproduce, _restore, _search, _train
-from gsp.cli._console import show_note, spelling_out, taking_notes, tell
+from gsp.cli._console import as_flag, show_note, spelling_out, taking_notes, tell
 
 __all__ = ["main"]
 
@@ -64,6 +65,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _one_line(error: Exception) -> str:
     message = str(error) or type(error).__name__  # Python's own MemoryError has no text
+    if isinstance(error, OptionError):
+        message = error.spelled(as_flag)
     if isinstance(error, OSError) and error.strerror and not error.filename:
         message = error.strerror  # without its number
     return " ".join(" ".join([message, *getattr(error, "__notes__", [])]).split())

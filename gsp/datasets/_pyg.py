@@ -15,11 +15,11 @@ from gsp.graphs import Graph
 _MASKS = ("train_mask", "val_mask", "test_mask")
 
 
-def is_many_graphs(data: Any) -> bool:
-    """Whether it is a `GraphDataset`, or a list or ``Dataset`` of several ``Data``."""
+def is_many_graphs(data: Any, *, least: int = 2) -> bool:
+    """Whether it is a `GraphDataset`, or a list or ``Dataset`` of at least so many ``Data``."""
     if isinstance(data, GraphDataset):
         return True
-    return _holds_data(data) and len(data) > 1
+    return _holds_data(data) and len(data) >= least
 
 
 def as_node_dataset(data: Any) -> NodeDataset:

@@ -78,6 +78,8 @@ def parted(datasets: Any, metric: str | None) -> tuple[list[str] | None, list[Ow
 
 def own_task(data: Any, name: Any, metric: str | None) -> OwnTask:
     """Check a data set once, where a fault would fail every run."""
+    from gsp.torch import standardized_features
+
     if hasattr(data, "graphs"):
         raise TypeError("A data set of your own must be one graph. For many, use gsp.torch.fit.")
     dataset = as_node_dataset(data)
@@ -85,6 +87,8 @@ def own_task(data: Any, name: Any, metric: str | None) -> OwnTask:
         raise ValueError("The data set has no labels to learn.")
     if dataset.features is None:  # each node is its own, as in `gsp train`
         dataset = replace(dataset, features=sp.eye_array(dataset.graph.n_nodes))
+    # Here, and not in the models, so that the baselines and a user's own get the same features.
+    dataset = replace(dataset, features=standardized_features(dataset.features))
     digest = _digest(dataset)
     title = _as_plain_name(name or dataset.name or "") or f"data-{digest[:6]}"
     metric = _checked_metric(metric, dataset)

@@ -17,19 +17,20 @@ from gsp.torch import (
     AdaLanczosNet,
     DeepPGNN,
     FitResult,
-    GraphFitResult,
     GraphRegressor,
     LanczosNet,
     fit,
-    fit_graphs,
     seeded,
 )
 
 # The settings that are no keywords of a model: those of its training, and of its sizes and input.
 _TRAINING = (
     *("epochs", "patience", "lr", "weight_decay", "batch_size"),
-    *("loss", "metric", "class_weight"),
+    *("loss", "metric", "class_weight", "standardize"),
 )
+# What the papers do, where the defaults of `fit` differ. Stored runs depend on these.
+_AS_PUBLISHED = {"standardize": False, "class_weight": None}
+_AS_PUBLISHED_ON_GRAPHS = {"loss": "absolute", "patience": None}
 _SHAPING = ("hidden", "embedding", "normalize")
 _BYTES_PER_ACTIVATION = 12  # at the least: its value, that after dropout, and a gradient
 _OURS: dict[str, Callable[..., Any]] = {
@@ -52,12 +53,13 @@ def run_on_nodes(
 
 def run_on_graphs(
     row: Row, settings: Settings, dataset: GraphDataset, split: Split, seed: int, **options: Any
-) -> tuple[GraphRegressor, GraphFitResult]:
-    """Train a regressor. The options go to `fit_graphs`."""
+) -> tuple[GraphRegressor, FitResult]:
+    """Train a regressor. The options go to `fit`."""
     largest = max(graph.n_nodes for graph in dataset.graphs)
     _check_width(row, settings, largest, options.get("device"))
     model = regressor(row, settings, dataset, seed)
-    return model, fit_graphs(model, dataset, split, seed=seed, **_training(settings), **options)
+    training = _AS_PUBLISHED_ON_GRAPHS | _training(settings)
+    return model, fit(model, dataset, split, seed=seed, **training, **options)
 
 
 def classifier(row: Row, settings: Settings, dataset: NodeDataset, seed: int) -> Any:
@@ -107,4 +109,4 @@ def _builder(row: Row) -> Callable[..., Any]:
 
 
 def _training(settings: Settings) -> Settings:
-    return {key: settings[key] for key in _TRAINING if key in settings}
+    return _AS_PUBLISHED | {key: settings[key] for key in _TRAINING if key in settings}

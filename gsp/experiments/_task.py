@@ -28,21 +28,26 @@ _JUDGED_TWICE = {
 class Score(NamedTuple):
     """How tables and figures show a test result."""
 
-    caption: str
-    axis: str
-    scale: int
-    digits: int
+    title: str
+    scale: int = 100
+    digits: int = 1
     more_is_better: bool = True
 
+    @property
+    def caption(self) -> str:
+        return f"Test {self.title}" + (" in %" if self.scale == 100 else "")
 
-SCORES = {  # of nodes, by the name of the metric in `fit`
-    "accuracy": Score("Test accuracy in %", "test accuracy (%)", scale=100, digits=1),
-    "balanced_accuracy": Score(
-        "Test balanced accuracy in %", "test balanced accuracy (%)", scale=100, digits=1
-    ),
-    "roc_auc": Score("Test ROC AUC in %", "test ROC AUC (%)", scale=100, digits=1),
-    "f1": Score("Test F1 in %", "test F1 (%)", scale=100, digits=1),
-    "mae": Score("Test MAE", "test MAE", scale=1, digits=4, more_is_better=False),
+    @property
+    def axis(self) -> str:
+        return f"test {self.title}" + (" (%)" if self.scale == 100 else "")
+
+
+SCORES = {  # by the name of the metric in `fit`
+    "accuracy": Score("accuracy"),
+    "balanced_accuracy": Score("balanced accuracy"),
+    "roc_auc": Score("ROC AUC"),
+    "f1": Score("F1"),
+    "mae": Score("MAE", scale=1, digits=4, more_is_better=False),
 }
 
 
@@ -209,7 +214,7 @@ class MoleculeTask(Task):
 
     @property
     def score(self) -> Score:
-        return Score("Test MAE × 1000", "test MAE × 1000", 1000, digits=2, more_is_better=False)
+        return Score("MAE × 1000", scale=1000, digits=2, more_is_better=False)
 
     def shortened(self) -> Self:
         return replace(self, size=_QUICK_SIZE)

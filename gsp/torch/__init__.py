@@ -15,6 +15,7 @@ from gsp.torch.models import (
     LanczosConv,
     LanczosNet,
     PLaplacianPropagation,
+    Scaled,
     explainable,
 )
 from gsp.torch.models import check_dropout as check_dropout
@@ -31,29 +32,23 @@ from gsp.torch.operators import as_tensor_graph as as_tensor_graph
 from gsp.torch.operators import check_host_memory as check_host_memory
 from gsp.torch.operators import dropout as dropout
 from gsp.torch.operators import per_weights as per_weights
-from gsp.torch.training import (
-    FitResult,
-    GraphFitResult,
-    Scaled,
-    fit,
-    fit_graphs,
-    load,
-    predict_graphs,
-    save,
-)
+from gsp.torch.storage import load, save
+from gsp.torch.storage import note_usage as note_usage
+from gsp.torch.training import FitResult, fit, predict, predict_graphs
+from gsp.torch.training import OtherRunError as OtherRunError
 from gsp.torch.training import check_device as check_device
-from gsp.torch.training import note_usage as note_usage
+from gsp.torch.training import encode_features as encode_features
 from gsp.torch.training import predict_nodes as predict_nodes
-from gsp.torch.training import score_of_guessing as score_of_guessing
+from gsp.torch.training import prediction_table as prediction_table
+from gsp.torch.training import score_of as score_of
 from gsp.torch.training import seeded as seeded
-from gsp.torch.training import usage_of as usage_of
+from gsp.torch.training import standardized_features as standardized_features
 
 __all__ = [
     "PGNN",
     "AdaLanczosNet",
     "DeepPGNN",
     "FitResult",
-    "GraphFitResult",
     "GraphRegressor",
     "LanczosConv",
     "LanczosNet",
@@ -62,10 +57,10 @@ __all__ = [
     "TensorGraph",
     "explainable",
     "fit",
-    "fit_graphs",
     "functional",
     "load",
     "positional_encoding",
+    "predict",
     "predict_graphs",
     "save",
 ]
@@ -74,6 +69,8 @@ __all__ = [
 _nested = {cls.__name__: cls for cls in _NESTED_CLASSES}
 globals().update(_nested)
 _publish(__name__, [*__all__, *_nested])
+
+GraphFitResult = FitResult  # the name in pickles of gsp 0.1.0
 
 # In pickles of format 1, these two names are in the keys of a TensorGraph's cache.
 _converged = "converged"

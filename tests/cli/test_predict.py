@@ -56,7 +56,7 @@ def table(path="new-p.csv"):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("flags", ["--standardize", "--standardize --model lanczosnet --hidden 8"])
+@pytest.mark.parametrize("flags", ["", "--model lanczosnet --hidden 8"])
 def test_a_saved_model_classifies_a_new_graph(run, towns, flags):
     out, _ = run(f"{TRAIN} {flags} --epochs 40")
     assert "The model beats always guessing the largest class" in out
@@ -69,7 +69,8 @@ def test_a_saved_model_classifies_a_new_graph(run, towns, flags):
 
     model, graph = load("model.pt"), gsp.read_graph("new.csv", symmetrize="max")
     assert (model.class_names, model.feature_names) == (["fraud", "honest"], ["spent", "age"])
-    np.testing.assert_allclose(model.mean, table("old-x.csv").mean())  # not the new graph's
+    shift, _ = model.feature_units
+    np.testing.assert_allclose(shift, table("old-x.csv").mean())  # not the new graph's
     expected = model(features, graph).softmax(1).detach()
     np.testing.assert_allclose(table().iloc[:, 1:], expected, atol=1e-6)
 
@@ -79,15 +80,12 @@ def test_a_saved_model_classifies_a_new_graph(run, towns, flags):
 
 
 @pytest.mark.slow
-def test_one_class_for_all_is_said_aloud_and_the_advice_cures_it(run):
-    out, err = run(f"{TRAIN} --epochs 30")
+def test_one_class_for_all_is_said_aloud_and_f1_is_that_of_the_rarer_class(run):
+    out, err = run(f"{TRAIN} --epochs 30 --no-standardize --model pgnn --metric accuracy")
     assert "NO BETTER than always guessing the largest class" in out
-    assert "predicts a single class for all 96 validation and test nodes" in err
-    assert "--class-weight balanced" in err
-    assert "The feature 'spent' has values of about" in err
-    assert "--standardize" in err
+    assert "predicts a single class" in err
 
-    out, err = run(f"{TRAIN} --epochs 30 --standardize --class-weight balanced --metric f1 --json")
+    out, err = run(f"{TRAIN} --epochs 30 --model pgnn --class-weight balanced --metric f1 --json")
     assert "single class" not in err
     test = table("old-predictions.csv").query("set == 'test'")
     [score] = json.loads(out)["test_f1"]
@@ -96,10 +94,31 @@ def test_one_class_for_all_is_said_aloud_and_the_advice_cures_it(run):
 
 
 @pytest.mark.slow
+def test_words_are_encoded_and_ids_and_answers_are_no_features(run, towns):
+    for name, truth in zip(("old", "new"), towns, strict=True):
+        shop = truth["class"].map({"fraud": "casino", "honest": "baker"})
+        extra = {"serial": 500 + np.arange(len(truth)), "verdict": truth["class"], "shop": shop}
+        features = table(f"{name}-x.csv")[["age"]].assign(**extra)
+        features.iloc[-3:, -1] = "butcher" if name == "old" else "florist"
+        features.to_csv(f"{name}-x.csv")
+    assert "are no features: 'serial'" in run(f"{TRAIN} --model mlp --epochs 60")[1]
+    assert load("model.pt").feature_names == ["age", "shop=baker", "shop=butcher", "shop=casino"]
+    run(PREDICT)
+    assert (table().predicted[towns[1].index] == towns[1]["class"]).mean() > 0.95
+
+
+def test_a_marker_of_missing_values_is_refused(run):
+    features = table("old-x.csv")
+    features.iloc[::50, 1] = -9999
+    features.to_csv("old-x.csv")
+    assert "Feature 'age' holds -9999 in 5 rows" in run(TRAIN, 2)[1]
+
+
+@pytest.mark.slow
 def test_a_users_split_is_followed(run, towns):
     sets = pd.Series(["Train", "train", "val", "test", ""] * 48, towns[0].index, name="part")
     sets[::-1].to_csv("sets.csv")
-    flags = "--split sets.csv --metric roc-auc --class-weight fraud=4 --standardize --epochs 12"
+    flags = "--split sets.csv --metric roc-auc --class-weight fraud=4 --epochs 12"
     figures = json.loads(run(f"{TRAIN} {flags} --json")[0])
     written = table("old-predictions.csv").loc[sets.index]
     assert written.set.fillna("").tolist() == ["train", "train", "validation", "test", ""] * 48
@@ -115,9 +134,8 @@ def test_a_users_split_is_followed(run, towns):
 @pytest.mark.slow
 @pytest.mark.parametrize("flags", ["", "--metric mae --batch-size 50"])
 def test_numbers_are_predicted_in_their_units(run, towns, flags):
-    out, err = run(f"{TRAIN} --label-column rent --model mlp --epochs 50 {flags}")
+    out, _ = run(f"{TRAIN} --label-column rent --model mlp --epochs 50 {flags}")
     assert "The model beats always guessing the mean" in out
-    assert "all are standardised" in err
     run(PREDICT)
     assert abs(table().rent - towns[1].rent).mean() < 25  # guessing the mean is off by 75
 
@@ -133,7 +151,7 @@ def test_several_labels_each_get_a_probability(run, towns):
 
 @pytest.mark.slow
 def test_a_model_without_features_knows_its_own_nodes_in_any_order(run):
-    out, _ = run("train old.csv --labels old-y.csv --save model.pt --epochs 30 --normalize")
+    out, _ = run("train old.csv --labels old-y.csv --save model.pt --epochs 30 --normalize -p 1.5")
     assert "Proposition 1 holds at p = 1.5" in out
     pd.read_csv("old.csv")[::-1].to_csv("old.csv", index=False)
     run("predict model.pt old.csv --out again.csv")

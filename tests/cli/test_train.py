@@ -67,7 +67,9 @@ def club(tmp_path):
     hints = pd.DataFrame({"a": sides == "Officer", "b": sides != "Officer"}).astype(float)
     hints[::-1].to_csv(tmp_path / "hints.csv")
     hints[1:].to_csv(tmp_path / "gaps.csv")
-    (tmp_path / "chains.csv").write_text("smiles,y\n" + "CC,1\n" * 10)
+    (tmp_path / "chains.csv").write_text(
+        "smiles,y\n" + "".join(f"{'C' * n},{n}\n" for n in range(1, 11))
+    )
     return sides
 
 
@@ -83,11 +85,21 @@ def test_a_users_files_give_predictions_by_node_id(train, club, features):
     assert (written.predicted[unknown] == club[unknown]).mean() > 0.8
 
 
-@pytest.mark.parametrize(("classes", "warns"), [((0, -1, 1), True), ((1, -1, 1), False)])
-def test_a_class_of_minus_one_is_pointed_out_unless_the_classes_are_signs(train, classes, warns):
-    pd.Series(classes * 10, name="class").rename_axis("id").to_csv("classes.csv")
-    status, _, err = train("karate --labels classes.csv --epochs 1")
-    assert (status, "gsp: In classes.csv, -1 is taken as a class" in err) == (0, warns)
+@pytest.mark.parametrize(
+    ("labels", "classes"),
+    [((0, -1, 1), [0, 1]), (("a", "unknown", "b"), ["a", "b"]), ((1, -1, 1), [-1, 1])],
+)
+def test_minus_one_and_unknown_are_no_classes_unless_the_labels_are_signs(train, labels, classes):
+    pd.Series(labels * 10, name="class").rename_axis("id").to_csv("classes.csv")
+    assert report(train, "karate --labels classes.csv --epochs 1")["classes"] == classes
+
+
+@pytest.mark.slow
+def test_the_better_model_is_chosen_where_neighbours_differ(train):
+    data_path("texas")
+    figures = report(train, "texas --protocol random")
+    assert figures["model"] == "deep-pgnn"
+    assert figures["test_accuracy"][0] > 0.75
 
 
 def test_a_flag_that_is_not_used_is_pointed_out(train):
@@ -111,6 +123,12 @@ def test_a_table_of_smiles_trains_and_resumes(train, tmp_path):
     assert checkpoint.stat().st_mtime_ns == written
     table = pd.read_csv("lengths.csv").query("set == 'test'")
     assert abs(table.length - table.row).mean() == pytest.approx(first["test_mae"][0], rel=1e-4)
+
+    with (tmp_path / "chains.csv").open("a") as file:
+        file.write("CCO,3\n")
+    report(train, arguments.removesuffix("--out lengths.csv"))
+    assert len(pd.read_csv("chains-predictions.csv")) == 21
+    assert checkpoint.stat().st_mtime_ns == written  # that of the shorter table is kept
 
 
 @pytest.mark.parametrize(

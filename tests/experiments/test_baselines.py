@@ -12,7 +12,7 @@ import torch_geometric.nn as pyg
 import gsp
 from gsp.experiments._runs import classifier, regressor
 from gsp.experiments._settings import BASELINES, settings_for
-from gsp.torch import TensorGraph, fit_graphs, predict_graphs
+from gsp.torch import TensorGraph, fit, predict_graphs
 from tests.support import assert_close
 
 GRAPH = gsp.Graph.from_edges([(0, 1), (1, 2), (2, 0), (2, 3), (3, 4), (5, 6)], nodes=range(8))
@@ -232,7 +232,7 @@ def test_on_molecules_a_baseline_sees_bond_types_and_not_the_rest_of_its_batch(n
 
     settings = settings_for(name, {"hidden": 8, "n_layers": 2}, molecules=True)
     model = regressor(name, settings, data(3), seed=0)
-    fit_graphs(model, data(3), gsp.datasets.Split([1, 1, 0], [0, 0, 1], [0, 0, 0]), epochs=1)
+    fit(model, data(3), gsp.datasets.Split([1, 1, 0], [0, 0, 1], [0, 0, 0]), epochs=1)
     together = predict_graphs(model, data(3))
     assert abs(together[0] - together[1]) > 1e-4
     assert_close(predict_graphs(model, data(1)), together[:1], 1e-5)

@@ -51,7 +51,8 @@ def test_a_cell_is_the_mean_and_deviation_of_runs_that_anyone_can_repeat(tmp_pat
             torch.manual_seed(seed)
             model = PGNN(1703, 16, 5, **{k: settings[k] for k in ("p", "mu", "steps", "dropout")})
         options = {k: settings[k] for k in ("epochs", "patience", "lr", "weight_decay")}
-        by_hand.append(100 * fit(model, data, split, seed=seed, **options).test_accuracy)
+        options["class_weight"] = None
+        by_hand.append(100 * fit(model, data, split, seed=seed, **options).test_score)
         shares.append(100 * pd.Series(data.labels[split.test]).value_counts(normalize=True).max())
     [cell] = result.table.itertuples()
     expected = np.mean(by_hand), np.std(by_hand, ddof=1), np.mean(shares)

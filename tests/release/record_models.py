@@ -22,7 +22,6 @@ from gsp.torch import (
     PLaplacianPropagation,
     TensorGraph,
     fit,
-    fit_graphs,
     functional,
 )
 
@@ -107,7 +106,8 @@ def train(name, model, checkpoint=None):
         np.arange(18.0).reshape(9, 2) ** 0.5,
         edge_types=[np.minimum(*path.adjacency.nonzero()) % 2 for path in paths],
     )
-    return fit_graphs(model, data, split, epochs=6, batch_size=2, checkpoint=checkpoint)
+    options = {"lr": 1e-3, "weight_decay": 0, "patience": None}  # the defaults of fit_graphs
+    return fit(model, data, split, epochs=6, batch_size=2, checkpoint=checkpoint, **options)
 
 
 def values():

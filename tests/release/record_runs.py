@@ -22,7 +22,7 @@ SWEEP = {"experiment": "csbm", "models": ["pgnn-2", "gcn"], "add": [MODEL], "qui
 SEARCH = {"experiment": "heterophilic", "models": ["pgnn-1.5"], "datasets": ["texas"], "runs": 1}
 
 # A long training resumes only if the same command still looks for the same file.
-TRAININGS = ["karate --epochs 1", "chains.csv --epochs 1 --hidden 4 --n-layers 1"]
+TRAININGS = ["karate --epochs 1 --model pgnn", "chains.csv --epochs 1 --hidden 4 --n-layers 1"]
 
 
 def checkpoint_names(scratch):

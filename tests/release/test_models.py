@@ -71,7 +71,12 @@ def test_a_checkpoint_resumes_to_the_result_of_the_release(release, name, tmp_pa
     model = pinned.RUNS[name]()
     result = pinned.train(name, model, checkpoint)
     expected = torch.load(release / "answers.pt")[name]
-    assert_same({key: getattr(result, key) for key in expected["result"]}, expected["result"])
+    then = expected["result"]
+    metric = "mae" if name == "graphs" else "accuracy"
+    assert (result.metric, result.best_epoch) == (metric, then["best_epoch"])
+    assert_same(result.history, then["history"])
+    assert_same(result.validation_score, then[f"validation_{metric}"])
+    assert_same(result.test_score, then[f"test_{metric}"])
     assert_same(model.state_dict(), expected["state"])
 
 

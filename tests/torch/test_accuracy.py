@@ -27,4 +27,4 @@ def test_a_short_run_on_cora_reaches_its_floor(name):
     build, epochs, floor = RUNS[name]
     cora = public_dataset("cora")
     torch.manual_seed(0)
-    assert fit(build(), cora, split(cora, "public"), epochs=epochs).validation_accuracy > floor
+    assert fit(build(), cora, split(cora, "public"), epochs=epochs).validation_score > floor

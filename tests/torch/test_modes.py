@@ -19,7 +19,6 @@ from gsp.torch import (
     LanczosNet,
     TensorGraph,
     fit,
-    fit_graphs,
     functional,
     predict_graphs,
 )
@@ -77,7 +76,7 @@ def test_fit_under_autocast_is_as_good_on_digits():
         torch.manual_seed(0)
         model = PGNN(64, 16, 10, p=1.5, mu=0.1, steps=4)
         with torch.autocast("cpu", enabled=enabled):
-            accuracies.append(fit(model, digits, parts, epochs=100).test_accuracy)
+            accuracies.append(fit(model, digits, parts, epochs=100).test_score)
     assert min(accuracies) > 0.95
 
 
@@ -237,7 +236,7 @@ def test_a_default_device_does_not_touch_a_model_on_another(name):
 
     def everything(classifier, regressor):
         first = fit(classifier, nodes, split(nodes, "random"), epochs=1)
-        second = fit_graphs(regressor, graphs, split(graphs, "random"), epochs=1)
+        second = fit(regressor, graphs, split(graphs, "random"), epochs=1)
         logits = classifier(sp.csr_array(x.numpy()), new_graph())
         return (
             first.history,

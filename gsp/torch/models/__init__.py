@@ -3,18 +3,18 @@
 from gsp.torch.models import _adalanczosnet, _deep, _lanczosnet
 from gsp.torch.models._adalanczosnet import AdaLanczosNet
 from gsp.torch.models._deep import DeepPGNN
-from gsp.torch.models._explainable import explainable
 from gsp.torch.models._lanczosnet import LanczosConv, LanczosNet
 from gsp.torch.models._modules import (
     check_dropout,
     check_model_size,
     evaluating,
-    is_batch,
+    explainable,
     layer_sizes,
 )
 from gsp.torch.models._multiscale import MultiScale
 from gsp.torch.models._pgnn import PGNN, PLaplacianPropagation
 from gsp.torch.models._regressor import GraphRegressor
+from gsp.torch.models._standardizing import Scaled, StandardizingModel, standardized, wide_features
 
 # Classes that users meet only inside a model or a result. Pickles and checkpoints hold their names.
 NESTED_CLASSES = [
@@ -33,10 +33,13 @@ __all__ = [
     "LanczosNet",
     "MultiScale",
     "PLaplacianPropagation",
+    "Scaled",
+    "StandardizingModel",
     "check_dropout",
     "check_model_size",
     "evaluating",
     "explainable",
-    "is_batch",
     "layer_sizes",
+    "standardized",
+    "wide_features",
 ]

@@ -21,7 +21,13 @@ from gsp.torch.models._modules import (
     reset_all,
     through_layers,
 )
-from gsp.torch.models._multiscale import FILTER_CHANNELS, MultiScale, count_terms
+from gsp.torch.models._multiscale import (
+    FILTER_CHANNELS,
+    MultiScale,
+    arguments_of_stack,
+    count_terms,
+)
+from gsp.torch.models._standardizing import StandardizingModel
 from gsp.torch.operators import (
     Batching,
     GraphLike,
@@ -29,7 +35,6 @@ from gsp.torch.operators import (
     TensorGraph,
     affinities,
     affinities_by_type,
-    as_features,
     as_matrix,
     as_tensor_graph,
     at_least_float32,
@@ -50,7 +55,7 @@ _POWERS_ON_THE_WAY = 6  # of T, that are formed to reach the usual long scales
 _COPIES_IN_A_LAYER = 3  # of its terms, its gains, and the coefficients that they multiply
 
 
-class AdaLanczosNet(nn.Module):
+class AdaLanczosNet(StandardizingModel):
     r"""The AdaLanczosNet of Liao, Zhao, Urtasun and Zemel (2019), which learns its graph.
 
     Each edge's weight is multiplied by a learned kernel,
@@ -170,7 +175,7 @@ class AdaLanczosNet(nn.Module):
         graph = given_graph(graph, edge_index)
         if is_batch(x):
             return torch.stack([self(each, graph, edge_weight, edge_type=edge_type) for each in x])
-        x = as_features(x, next(self.parameters()), self.in_channels, graph)
+        x = self._standardized(x, self.in_channels, graph)
         prepared = as_tensor_graph(graph, len(x), x.device, edge_weight, self.symmetrize)
         self._check_size(_components(prepared).batching, x)
         dtype = at_least_float32(x.dtype)
@@ -183,7 +188,8 @@ class AdaLanczosNet(nn.Module):
             basis = basis.to(x.dtype)
             powers = _powers(tridiagonals, self.long_scales).to(x.dtype)
         affinity = affinity.to(dtype)
-        return through_layers(self.layers, x, self.dropout, affinity, by_type, basis, powers)
+        y = through_layers(self.layers, x, self.dropout, affinity, by_type, basis, powers)
+        return self._with_offset(y)
 
     def learned_graph(self, x: Any, graph: GraphLike, edge_weight: Tensor | None = None) -> Graph:
         """Return the graph that the layers see: each edge's weight times the kernel.
@@ -194,7 +200,7 @@ class AdaLanczosNet(nn.Module):
         >>> AdaLanczosNet(34, 16, 2).learned_graph(np.eye(34), gsp.datasets.load("karate").graph)
         Graph(34 nodes, 78 edges, weighted)
         """
-        x = as_features(x, next(self.parameters()), self.in_channels, graph)
+        x = self._standardized(x, self.in_channels, graph)
         prepared = as_tensor_graph(graph, len(x), x.device, edge_weight, self.symmetrize)
         with torch.no_grad():
             weights = self._learned_weights(x, prepared).numpy(force=True)
@@ -203,8 +209,20 @@ class AdaLanczosNet(nn.Module):
         matrix = sp.coo_array((weights, (rows, columns)), shape=(len(x), len(x)))
         return Graph(matrix, nodes=given.nodes, coords=given.coords)
 
+    def arguments(self) -> dict[str, Any]:
+        """Return the arguments that build a model like this one."""
+        *_, last_weight = self.kernel.parameters()
+        return arguments_of_stack(self.layers) | {
+            "n_ritz": self.n_ritz,
+            "dropout": self.dropout,
+            "kernel_channels": last_weight.shape[1],
+            "n_nodes": len(last_weight) if isinstance(self.kernel, _Embeddings) else None,
+            "symmetrize": self.symmetrize,
+        }
+
     def reset_parameters(self) -> None:
         """Draw new initial weights."""
+        self._forget_units()
         reset_all(self.layers)
         reset_all(self.kernel)
         self._reset_bandwidth()

@@ -5,6 +5,7 @@ from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import batch_norm
 
 from gsp._util.checks import check_count
 from gsp.graphs import Symmetrize
@@ -17,10 +18,10 @@ from gsp.torch.models._modules import (
     reset_all,
 )
 from gsp.torch.models._pgnn import PLaplacianPropagation
+from gsp.torch.models._standardizing import StandardizingModel
 from gsp.torch.operators import (
     GraphLike,
     TensorGraph,
-    as_features,
     as_matrix,
     as_tensor_graph,
     check_host_memory,
@@ -30,14 +31,14 @@ from gsp.torch.operators import (
 _COPIES_IN_A_BLOCK = 7  # of the hidden state, that the backward pass needs
 
 
-class DeepPGNN(nn.Module):
+class DeepPGNN(StandardizingModel):
     r"""Residual, normalised blocks of p-Laplacian message passing, each with its own p and μ.
 
     .. math:: H \leftarrow H + \operatorname{dropout}(\operatorname{ReLU}(\operatorname{BatchNorm}(
               H W_\text{own} + P(H) \, W_\text{neighbours})))
 
     P is a `PLaplacianPropagation`. A node's own features and its neighbours' have separate weights,
-    so a block can set them against each other, as graphs need in which neighbours differ. One
+    so a block can take their difference, which helps where neighbours have different classes. One
     linear layer makes the first H from the features, and another makes the logits from the last.
 
     Parameters
@@ -136,7 +137,7 @@ class DeepPGNN(nn.Module):
         graph = given_graph(graph, edge_index)
         if is_batch(x):
             return torch.stack([self(each, graph, edge_weight) for each in x])
-        x = as_features(x, self.encoder.weight, self.in_channels, graph)
+        x = self._standardized(x, self.in_channels, graph)
         graph = as_tensor_graph(graph, len(x), x.device, edge_weight, self.symmetrize)
         self._check_size(len(x))
 
@@ -145,10 +146,23 @@ class DeepPGNN(nn.Module):
         hidden = dropout(hidden, self.dropout, self.training)
         for block in self.blocks:
             hidden = hidden + dropout(block(hidden, graph), self.dropout, self.training)
-        return self.decoder(hidden)
+        return self._with_offset(self.decoder(hidden))
+
+    def arguments(self) -> dict[str, Any]:
+        """Return the arguments that build a model like this one."""
+        return cast(_Block, self.blocks[0]).propagation.arguments() | {
+            "in_channels": self.in_channels,
+            "hidden_channels": self.encoder.out_features,
+            "out_channels": self.out_channels,
+            "n_layers": len(self.blocks),
+            "dropout": self.dropout,
+            "input_dropout": self.input_dropout,
+            "symmetrize": self.symmetrize,
+        }
 
     def reset_parameters(self) -> None:
         """Draw new initial weights, and put p and μ back to their given values."""
+        self._forget_units()
         for child in self.children():
             reset_all(child)
 
@@ -176,6 +190,11 @@ class _Block(nn.Module):
 
     def forward(self, hidden: Tensor, graph: TensorGraph) -> Tensor:
         mixed = self.own(hidden) + self.neighbours(self.propagation(hidden, graph))
+        if len(mixed) == 1:  # one node has no variance, so the running statistics are used
+            norm = self.norm
+            return batch_norm(
+                mixed, norm.running_mean, norm.running_var, norm.weight, norm.bias
+            ).relu()
         return self.norm(mixed).relu()
 
 

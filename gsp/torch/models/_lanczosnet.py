@@ -23,7 +23,13 @@ from gsp.torch.models._modules import (
     reset_all,
     through_layers,
 )
-from gsp.torch.models._multiscale import FILTER_CHANNELS, MultiScale, count_terms
+from gsp.torch.models._multiscale import (
+    FILTER_CHANNELS,
+    MultiScale,
+    arguments_of_stack,
+    count_terms,
+)
+from gsp.torch.models._standardizing import StandardizingModel
 from gsp.torch.operators import (
     GraphLike,
     RitzMethod,
@@ -161,12 +167,21 @@ class LanczosConv(MultiScale):
         frozen = copy.deepcopy(self.filter).cpu().double().requires_grad_(False)
         return {t: _LearnedResponse(frozen, self.long_scales, t) for t in self.long_scales}
 
+    def arguments(self) -> dict[str, Any]:
+        """Return the arguments that build a layer like this one."""
+        return super().arguments() | {
+            "n_ritz": self.n_ritz,
+            "learn_filters": not isinstance(self.filter, nn.Identity),
+            "ritz": self.ritz,
+            "symmetrize": self.symmetrize,
+        }
+
     def extra_repr(self) -> str:
         """The settings."""
         return f"{super().extra_repr()}, n_ritz={self.n_ritz}, ritz={self.ritz!r}"
 
 
-class LanczosNet(nn.Module):
+class LanczosNet(StandardizingModel):
     """The LanczosNet of Liao, Zhao, Urtasun and Zemel (2019): their Algorithm 2.
 
     It stacks `LanczosConv` layers, with a ReLU between them and dropout before each.
@@ -244,11 +259,17 @@ class LanczosNet(nn.Module):
         graph = given_graph(graph, edge_index)
         if is_batch(x):
             return torch.stack([self(each, graph, edge_weight, edge_type=edge_type) for each in x])
-        x = as_features(x, next(self.parameters()), self.in_channels, graph)
-        return through_layers(self.layers, x, self.dropout, graph, edge_weight, edge_type=edge_type)
+        x = self._standardized(x, self.in_channels, graph)
+        y = through_layers(self.layers, x, self.dropout, graph, edge_weight, edge_type=edge_type)
+        return self._with_offset(y)
+
+    def arguments(self) -> dict[str, Any]:
+        """Return the arguments that build a model like this one."""
+        return arguments_of_stack(self.layers) | {"dropout": self.dropout}
 
     def reset_parameters(self) -> None:
         """Draw new initial weights."""
+        self._forget_units()
         reset_all(self.layers)
 
     def extra_repr(self) -> str:

@@ -1,4 +1,4 @@
-"""What all models need."""
+"""Checks, sizes and small building blocks that the models share."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,14 +9,43 @@ import torch
 from torch import Tensor, nn
 
 from gsp._util.checks import check_choice, check_count, check_number
+from gsp._util.extras import require
 from gsp.graphs import Symmetrize
 from gsp.torch.operators import GraphLike, check_host_memory, dropout
 
 _MATRIX_OVERHEAD = 1000  # numbers that take as much memory as an empty module and its parameter
 
 
+def explainable(model: nn.Module) -> nn.Module:
+    """Wrap one of gsp's layers or models, so that PyG's edge masks scale its edge weights.
+
+    PyG's ``GNNExplainer`` masks only its own layers. The wrapper is one of those, and shares the
+    model's parameters. It needs PyTorch Geometric.
+
+    Parameters
+    ----------
+    model : torch.nn.Module
+        Built with ``symmetrize="mean"``, since a mask differs between the two directions of an
+        edge. LanczosNet with long scales has no gradient for its weights, and cannot be explained.
+
+    Returns
+    -------
+    torch.nn.Module
+        It is called as ``module(x, edge_index, edge_weight=None)``.
+
+    Examples
+    --------
+    >>> from gsp.torch import PGNN, explainable
+    >>> module = explainable(PGNN(34, 16, 2, p=1.5, mu=0.1, steps=2, symmetrize="mean"))
+    """
+    require("torch_geometric", "experiments")
+    from gsp.torch.models._masking import MaskAsWeights
+
+    return MaskAsWeights(model).train(model.training)
+
+
 def check_dropout(rate: float) -> float:
-    """Return a rate that keeps something."""
+    """Return a dropout rate in [0, 1)."""
     if check_number("dropout", rate, least=0) >= 1:
         raise ValueError(f"dropout must be below 1, got {rate}.")
     return float(rate)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -43,6 +44,11 @@ class MultiScale(nn.Module):
         self.weight = nn.Parameter(torch.empty(n_terms, in_channels, out_channels))
         self.bias = nn.Parameter(torch.empty(out_channels))
         self.reset_parameters()
+
+    def arguments(self) -> dict[str, Any]:
+        """Return the arguments that build a layer like this one."""
+        names = ("in_channels", "out_channels", "short_scales", "long_scales", "n_edge_types")
+        return {name: getattr(self, name) for name in names}
 
     def reset_parameters(self) -> None:
         """Draw new initial weights."""
@@ -120,6 +126,17 @@ class _Terms:
         else:  # with many components, Bᵀ X would be far larger than a sparse X
             return [basis.T @ self[i] for i in chosen]
         return [coefficients @ self.weights[i] for i in chosen]
+
+
+def arguments_of_stack(layers: nn.ModuleList) -> dict[str, Any]:
+    """The arguments of a network that its multi-scale layers determine."""
+    first, last = cast(MultiScale, layers[0]), cast(MultiScale, layers[-1])
+    return first.arguments() | {
+        "hidden_channels": first.out_channels,
+        "out_channels": last.out_channels,
+        "n_layers": len(layers),
+        "learn_filters": not isinstance(first.filter, nn.Identity),
+    }
 
 
 def count_terms(short_scales: Sequence[int], long_scales: Sequence[int], n_edge_types: int) -> int:

@@ -1,5 +1,6 @@
 """The p-Laplacian graph neural network of Fu, Zhao and Bian (2022)."""
 
+import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -19,10 +20,10 @@ from gsp.torch.models._modules import (
     given_graph,
     is_batch,
 )
+from gsp.torch.models._standardizing import StandardizingModel
 from gsp.torch.operators import (
     GraphLike,
     as_columns,
-    as_features,
     as_matrix,
     as_tensor_graph,
     check_host_memory,
@@ -34,7 +35,7 @@ from gsp.torch.operators import (
 )
 
 _HIDDEN_COPIES = 3  # before and after dropout, and its mask
-_MOST_P = 8.0  # that is learned: float32 holds the sixth power of any likely gradient
+_MOST_P = 8.0  # limits a learned p, so that a gradient norm to the power p - 2 fits in float32
 _LEAST_START_OF_P = 1.01  # p - 1 is learned by its logarithm, so it could never leave zero
 _MOST_LOG_SCALE = 20.0  # so that no step of an optimiser can take μ to zero or to infinity
 
@@ -145,9 +146,23 @@ class PLaplacianPropagation(nn.Module):
         n_nodes = len(as_columns(x))
         graph = as_tensor_graph(graph, n_nodes, x.device, edge_weight, self.symmetrize)
         p, mu = self._setting("p"), self._setting("mu")
-        if self.steps is None:
-            return regularize(graph, x, p=p, mu=mu, eps=self.eps)
-        return message_passing(graph, x, p=p, mu=mu, steps=self.steps, eps=self.eps)
+        try:
+            if self.steps is None:
+                return regularize(graph, x, p=p, mu=mu, eps=self.eps)
+            return message_passing(graph, x, p=p, mu=mu, steps=self.steps, eps=self.eps)
+        except ValueError:
+            if self.learn and math.isnan(self.p + self.mu):
+                raise FloatingPointError(
+                    "Training diverged: a gradient overflowed, and the weights are now NaN. "
+                    "Scale the features to about 1, or lower the learning rate."
+                ) from None
+            raise
+
+    def arguments(self) -> dict[str, Any]:
+        """Return the arguments that build a layer like this one."""
+        names = ("p", "mu", "steps", "eps", "learn", "symmetrize")
+        # A learned p or μ is stored under its name as it was given.
+        return {name: vars(self).get(name, getattr(self, name)) for name in names}
 
     def reset_parameters(self) -> None:
         """Put a learned p or μ back to its given value."""
@@ -198,7 +213,7 @@ def _as_number(setting: float | Tensor) -> float:
     return setting.item() if isinstance(setting, Tensor) else setting
 
 
-class PGNN(nn.Module):
+class PGNN(StandardizingModel):
     r"""The pGNN of Fu, Zhao and Bian (2022), for classifying nodes.
 
     .. math:: F^0 = \operatorname{ReLU}(X \Theta^1), \qquad Z = F^K \Theta^2
@@ -286,7 +301,8 @@ class PGNN(nn.Module):
         graph = given_graph(graph, edge_index)
         if is_batch(x):
             return torch.stack([self(each, graph, edge_weight) for each in x])
-        return self.decoder(self.propagation(self._encode(x, graph), graph, edge_weight))
+        hidden = self.propagation(self._encode(x, graph), graph, edge_weight)
+        return self._with_offset(self.decoder(hidden))
 
     def states(self, x: Any, graph: GraphLike, edge_weight: Tensor | None = None) -> list[Tensor]:
         """Return the hidden states [F⁰, …, Fᴷ], without dropout and without gradients.
@@ -353,8 +369,18 @@ class PGNN(nn.Module):
             core, state, p=layer.p, mu=layer.mu, eps=layer.eps, labels=labels
         )
 
+    def arguments(self) -> dict[str, Any]:
+        """Return the arguments that build a model like this one."""
+        return self.propagation.arguments() | {
+            "in_channels": self.in_channels,
+            "hidden_channels": self.encoder.out_features,
+            "out_channels": self.out_channels,
+            "dropout": self.dropout,
+        }
+
     def reset_parameters(self) -> None:
         """Draw new initial weights."""
+        self._forget_units()
         self.encoder.reset_parameters()
         self.propagation.reset_parameters()
         self.decoder.reset_parameters()
@@ -372,7 +398,7 @@ class PGNN(nn.Module):
 
     def _encode(self, x: Any, graph: GraphLike) -> Tensor:
         weight = self.encoder.weight
-        x = as_features(x, weight, self.in_channels, graph)
+        x = self._standardized(x, self.in_channels, graph)
         n_bytes = _HIDDEN_COPIES * len(x) * len(weight) * weight.element_size()
         check_host_memory(n_bytes, weight.device, "The hidden layer", "Lower hidden_channels.")
         hidden = as_matrix(x) @ weight.T + self.encoder.bias

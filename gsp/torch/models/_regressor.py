@@ -8,16 +8,17 @@ from torch import Tensor, nn
 from gsp._util.checks import check_count
 from gsp.torch.models._modules import check_model_size, reset_all
 from gsp.torch.models._pgnn import PGNN
-from gsp.torch.operators import GraphLike, as_features, check_tensor, scatter_sum, widened
+from gsp.torch.models._standardizing import StandardizingModel
+from gsp.torch.operators import GraphLike, check_tensor, scatter_sum, widened
 
 
-class GraphRegressor(nn.Module):
+class GraphRegressor(StandardizingModel):
     r"""A model of nodes, with a gated readout that predicts numbers or a class for each graph.
 
     .. math:: y = \operatorname{mean}_i \, \sigma(a^\top h_i + b) \, (W h_i + c)
 
     Here h is the ReLU of the backbone's output. y is then put in the targets' own units, by the
-    buffers ``target_mean`` and ``target_scale`` that `fit_graphs` sets.
+    buffers ``target_mean`` and ``target_scale`` that `fit` sets.
 
     Parameters
     ----------
@@ -78,8 +79,9 @@ class GraphRegressor(nn.Module):
         batch : (n,) Tensor of int
             The graph of each node, numbered from 0.
         """
-        if self.embedding is None and not isinstance(x, Tensor):
-            x = as_features(x, self.output.weight, graph=graph)
+        is_integer = isinstance(x, Tensor) and not x.is_floating_point()
+        if self.embedding is None and not is_integer:
+            x = self._standardized(x, None, graph)
         check_tensor("x", x)
         check_tensor("batch", batch)
         if batch.shape != (len(x),) or batch.is_floating_point() or (batch < 0).any():
@@ -91,10 +93,19 @@ class GraphRegressor(nn.Module):
         sizes = batch.bincount()[:, None]
         sums = scatter_sum(widened(gated), batch, len(sizes))
         predictions = self.target_mean + self.target_scale * sums / sizes.clamp(min=1)
-        return predictions.to(self.target_mean.dtype)
+        return self._with_offset(predictions.to(self.target_mean.dtype))
+
+    def arguments(self) -> dict[str, Any]:
+        """Return the arguments that build a model like this one."""
+        return {
+            "backbone": self.backbone,
+            "n_targets": len(self.target_mean),
+            "n_node_types": None if self.embedding is None else self.embedding.num_embeddings,
+        }
 
     def reset_parameters(self) -> None:
         """Draw new initial weights."""
+        self._forget_units()
         for child in self.children():
             reset_all(child)
 

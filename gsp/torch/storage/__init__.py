@@ -1,13 +1,11 @@
 """Trained models as files: their arguments, their weights, and what their columns mean."""
 
 from gsp.torch.storage._archives import read_archive, write_archive
-from gsp.torch.storage._model_files import load, save
-from gsp.torch.storage._scaled import Scaled
-from gsp.torch.storage._usage import Usage, note_usage, usage_of
+from gsp.torch.storage._model_files import call_of, is_savable, load, note_usage, save, usage_of
 
 __all__ = [
-    "Scaled",
-    "Usage",
+    "call_of",
+    "is_savable",
     "load",
     "note_usage",
     "read_archive",

@@ -1,8 +1,4 @@
-"""Torch's zip archives of tensors and plain values, written whole and read without running code.
-
-Each member of an archive has a CRC-32. Torch does not compare those when it loads, so a damaged
-file would give other weights. They are compared here.
-"""
+"""Torch's zip archives of tensors and plain values, written whole and read without running code."""
 
 import io
 import warnings
@@ -29,7 +25,8 @@ def read_archive(path: Path) -> dict[str, Any] | None:
     check_memory(path.stat().st_size, f"Reading {path}", "Check that it is the right file.")
     archive = io.BytesIO(path.read_bytes())
     try:
-        contents = _load_if_intact(archive, path)
+        with warnings.catch_warnings(action="ignore"):  # about foreign files, which are refused
+            contents = torch.load(_verified(archive, path), map_location="cpu", weights_only=True)
     except MemoryError:
         raise
     except Exception:  # damage can raise nearly anything in the readers of zips and pickles
@@ -37,14 +34,21 @@ def read_archive(path: Path) -> dict[str, Any] | None:
     return contents if isinstance(contents, dict) else None
 
 
-def _load_if_intact(archive: io.BytesIO, path: Path) -> Any:
-    with zipfile.ZipFile(archive) as members:
-        unpacked = sum(member.file_size for member in members.infolist())
+def _verified(archive: io.BytesIO, path: Path) -> io.BytesIO:
+    """A new archive of the members, each of which has been compared with its CRC-32.
+
+    Torch compares no checksums, and it obeys fields of the zip directory that none covers. So it
+    is given only bytes that were verified, under a new directory.
+    """
+    copy = io.BytesIO()
+    with zipfile.ZipFile(archive) as original, zipfile.ZipFile(copy, "w") as verified:
+        members = original.infolist()
+        unpacked = sum(member.file_size for member in members)
         check_memory(unpacked, f"Unpacking {path}", "Check that it is the right file.")
-        # A user can switch the sums off, with torch.serialization.set_crc32_options.
-        has_sums = any(member.CRC for member in members.infolist())
-        if has_sums and members.testzip() is not None:
-            return None
-    archive.seek(0)
-    with warnings.catch_warnings(action="ignore"):  # of foreign files, which are refused anyway
-        return torch.load(archive, map_location="cpu", weights_only=True)
+        # torch.serialization.set_crc32_options can switch the checksums off.
+        if not any(member.CRC for member in members):
+            return io.BytesIO(archive.getvalue())
+        for member in members:
+            verified.writestr(member.filename, original.read(member))
+    copy.seek(0)
+    return copy

@@ -1,16 +1,19 @@
 """`save` and `load`.
 
-A file of format 1 is torch's archive of one dict, with only tensors and Python's plain types:
+A model file is torch's archive of one dict, which holds only tensors and Python's plain types:
 
-    gsp_model_format   1
+    gsp_model_format   2
     model              {"class": name, "arguments": {...}}; an argument may be such a dict too
     weights            the ``state_dict``
     class_names        a list, or None; likewise feature_names
     usage              the fields of `Usage`
+
+Format 1 is the same, without units among the weights and without categories in the usage.
 """
 
 import os
 from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,13 +21,33 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from gsp._util.checks import check_choice
+from gsp.torch import models
 from gsp.torch.storage._archives import read_archive, write_archive
-from gsp.torch.storage._arguments import built, call_of
-from gsp.torch.storage._usage import Usage, note_usage, usage_of
 
-_FORMAT = 1
+_FORMAT = 2
 _FORMAT_KEY = "gsp_model_format"
 _PLAIN = (bool, int, float, str)
+_USAGE = "_usage"  # the attribute of a model; a dict, so that its pickles name no private class
+# The classes that a file can name. Each has a method `arguments`, which describes an instance.
+_CLASSES = {
+    name: cls
+    for name, cls in vars(models).items()
+    if hasattr(cls, "arguments") and cls is not models.MultiScale
+}
+
+
+@dataclass(frozen=True)
+class Usage:
+    """What `predict` must know about a model's training, beside its weights and its names."""
+
+    predicts: str | None = None  # None if `fit` has not seen the model
+    batched: bool = False  # whether it was trained on neighbourhoods, and so can predict from them
+    nodes: list[Any] | None = None  # the id of each feature, if each node is its own feature
+    categories: dict[Any, list[str]] | None = None  # the words of each column that was encoded
+
+    def __post_init__(self) -> None:
+        check_choice("predicts", self.predicts, (None, "classes", "labels", "numbers"))
 
 
 def save(
@@ -35,18 +58,18 @@ def save(
     feature_names: Iterable[Any] | None = None,
     predicts: str | None = None,
 ) -> None:
-    """Write one of gsp's models to a file, with its arguments, for `load` and ``gsp predict``.
+    """Write one of gsp's models to a file, with its arguments, for `load` and `predict`.
 
     Parameters
     ----------
     model : torch.nn.Module
-        Any of gsp's models or layers. To keep a scaling of features with it, wrap it in `Scaled`.
+        Any of gsp's models or layers. The units of its features and targets are kept with it.
     path : str or path
         It is written whole or not at all.
     class_names : list, optional
         The name of each output: a class, a label or a target. By default a loaded model's own.
     feature_names : list, optional
-        Likewise for the inputs. ``gsp predict`` finds a table's columns by them.
+        Likewise for the inputs. `predict` finds a table's columns by them.
     predicts : {"classes", "labels", "numbers"}, optional
         What the outputs are, for a model that `fit` has not trained.
 
@@ -86,7 +109,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     -------
     torch.nn.Module
         On the CPU, in evaluation mode, and in the precision that it had. Its ``class_names`` and
-        ``feature_names`` are lists, or None. If its features were scaled, it is a `Scaled`.
+        ``feature_names`` are lists, or None.
 
     Examples
     --------
@@ -102,9 +125,9 @@ def load(path: str | os.PathLike[str]) -> Any:
             f"{path} is damaged, or is not a model that gsp.torch.save or gsp train --save wrote. "
             "Nor is a checkpoint, a state_dict or a pickled model."
         )
-    if contents[_FORMAT_KEY] != _FORMAT:
+    if not 1 <= contents[_FORMAT_KEY] <= _FORMAT:
         raise ValueError(
-            f"{path} has format {contents[_FORMAT_KEY]}, and this version of gsp reads format "
+            f"{path} has format {contents[_FORMAT_KEY]}, and this version of gsp reads up to "
             f"{_FORMAT}. Upgrade gsp."
         )
     try:
@@ -115,10 +138,54 @@ def load(path: str | os.PathLike[str]) -> Any:
         ) from None
 
 
+def is_savable(model: object) -> bool:
+    """Whether it is of one of gsp's classes, and not of a subclass."""
+    return type(model) in _CLASSES.values()
+
+
+def usage_of(model: nn.Module) -> Usage:
+    """That of the model, or of the one inside it that was trained."""
+    noted = (vars(module)[_USAGE] for module in model.modules() if _USAGE in vars(module))
+    return Usage(**next(noted, {}))
+
+
+def note_usage(model: nn.Module, **facts: Any) -> None:
+    """Keep facts with one of gsp's models. A user's own module is not touched."""
+    if is_savable(model):
+        setattr(model, _USAGE, dict(vars(replace(usage_of(model), **facts))))
+
+
+def call_of(model: Any) -> dict[str, Any]:
+    """The name of a model's class and its arguments, as plain values."""
+    name = type(model).__name__
+    if not is_savable(model):
+        raise TypeError(
+            f"Only gsp's own models can be saved ({', '.join(_CLASSES)}), since loading runs no "
+            f"code; got a {name}. Keep its state_dict with torch.save."
+        )
+    arguments = {}
+    for key, value in model.arguments().items():
+        if isinstance(value, nn.Module):
+            value = call_of(value)
+        arguments[key] = value.item() if isinstance(value, np.generic) else value
+    return {"class": name, "arguments": arguments}
+
+
+def _built(call: dict[str, Any]) -> nn.Module:
+    """A model with new weights. Its constructor checks the arguments, and their size."""
+    if call["class"] not in _CLASSES:
+        raise ValueError(f"This version of gsp has no model {call['class']!r}.")
+    arguments = {
+        key: _built(value) if isinstance(value, dict) else value
+        for key, value in call["arguments"].items()
+    }
+    return _CLASSES[call["class"]](**arguments)
+
+
 def _model_of(contents: dict[str, Any]) -> nn.Module:
-    # New weights are drawn, but not from the user's stream.
+    # Building draws initial weights, which must not advance the user's random generator.
     with torch.random.fork_rng([]), torch.device("cpu"):
-        model = built(contents["model"])
+        model = _built(contents["model"])
     if not all(map(_is_dense, contents["weights"].values())):
         raise ValueError("Its weights must be dense tensors that hold numbers.")
     model.load_state_dict(contents["weights"], assign=True)  # which keeps their precision
@@ -132,16 +199,15 @@ def _model_of(contents: dict[str, Any]) -> nn.Module:
 
 
 def _check_same(model: nn.Module, contents: dict[str, Any]) -> None:
-    """A file that would load as another model is worse than none."""
+    """Refuse to write a file that would load as a different model."""
     try:
         is_same = _settings(_model_of(contents)) == _settings(model)
     except RuntimeError:  # the weights do not fit the arguments
         is_same = False
     if not is_same:
         raise ValueError(
-            f"This {type(model).__name__} was changed after it was built, so its arguments no "
-            "longer describe it. Build one with the new settings, give it this one's state_dict, "
-            "and save that."
+            f"This {type(model).__name__} was changed after it was built, so that no arguments "
+            "describe it. Keep its state_dict with torch.save."
         )
 
 
@@ -149,12 +215,12 @@ def _settings(model: nn.Module) -> list[Any]:
     """The class of each part, and the plain attributes in which gsp's own keep their options."""
     settings: list[Any] = []
     for module in model.modules():
-        names = [name for name in vars(module) if not name.startswith("_") and name != "training"]
-        values = {name: vars(module)[name] for name in names}
         plain = {
             name: value
-            for name, value in values.items()
+            for name, value in vars(module).items()
             if isinstance(value, (*_PLAIN, tuple, np.generic))
+            and not name.startswith("_")
+            and name != "training"
         }
         settings += [type(module), plain]
     return settings

@@ -1,26 +1,26 @@
-"""One training loop, its tasks on nodes and on whole graphs, and the files of trained models."""
+"""Training models of nodes and of whole graphs, and predicting with them."""
 
-from gsp.torch.storage import Scaled, load, note_usage, save, usage_of
-from gsp.torch.training._devices import check_device, seeded
-from gsp.torch.training._diagnosis import score_of_guessing
-from gsp.torch.training._fit import fit
-from gsp.torch.training._graphs import fit_graphs, predict_graphs
-from gsp.torch.training._passes import predict_nodes
-from gsp.torch.training._results import FitResult, GraphFitResult
+from gsp.torch.training._checkpoint import OtherRunError
+from gsp.torch.training._feature_tables import encode_features
+from gsp.torch.training._fit import FitResult, fit
+from gsp.torch.training._graphs import predict_graphs
+from gsp.torch.training._loop import check_device, seeded
+from gsp.torch.training._metrics import score_of
+from gsp.torch.training._nodes import predict_nodes
+from gsp.torch.training._prediction import predict, prediction_table
+from gsp.torch.training._units import standardized_features
 
 __all__ = [
     "FitResult",
-    "GraphFitResult",
-    "Scaled",
+    "OtherRunError",
     "check_device",
+    "encode_features",
     "fit",
-    "fit_graphs",
-    "load",
-    "note_usage",
+    "predict",
     "predict_graphs",
     "predict_nodes",
-    "save",
-    "score_of_guessing",
+    "prediction_table",
+    "score_of",
     "seeded",
-    "usage_of",
+    "standardized_features",
 ]

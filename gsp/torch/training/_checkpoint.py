@@ -1,88 +1,195 @@
-"""The state of a run, and the file that it is resumed from."""
+"""The file from which an interrupted run of `fit` resumes.
+
+It is torch's archive of one dict, which holds only tensors and Python's plain types:
+
+    format                     2
+    run                        the options, the model's arguments, and a digest of the data
+    plan                       the fields of `Plan`
+    model, optimizer, record   the state after the latest epoch
+    balanced                   the same three for the stage with class weights, once it has begun
+
+Format 1 has a single digest, "identity", in place of the run and the plan.
+"""
 
 import hashlib
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from itertools import product
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from gsp._util.files import check_writable
-from gsp.torch.storage import read_archive, write_archive
+from gsp.torch.storage import call_of, read_archive, write_archive
+from gsp.torch.training._task import Options, Task
 
-Figures: TypeAlias = dict[str, float]
-CheckpointPath: TypeAlias = str | os.PathLike[str]
+_STATE = {"model", "optimizer", "record"}
+_KEYS = {1: {"identity", *_STATE}, 2: {"run", "plan", *_STATE}}  # by format
+_ADVICE = "Give another path, or delete it to start afresh."
 
-_FORMAT = 1
-_KEYS = {"format", "identity", "model", "optimizer", "record"}
+
+class OtherRunError(ValueError):
+    """A checkpoint is intact, but belongs to a different run."""
+
+
+class Plan(NamedTuple):
+    """What `fit` decides at the start. A resumed run keeps it, even if the defaults change."""
+
+    epochs: int
+    may_balance: bool = False
+    feature_units: Tensor | None = None
+    target_offset: Tensor | None = None
 
 
 @dataclass
 class Record:
-    """A run so far. Checkpoints store these fields by name."""
+    """The course of a run so far. Checkpoints store these fields by name."""
 
     history: dict[str, list[float]] = field(default_factory=dict)
     best_epoch: int = 0
     best_weights: dict[str, Tensor] = field(default_factory=dict)
+    first_weights: dict[str, Tensor] = field(default_factory=dict)  # for a second stage
 
     @property
     def n_epochs(self) -> int:
         return len(self.history.get("train_loss", ()))
 
     @property
-    def best_figures(self) -> Figures:
+    def best_figures(self) -> dict[str, float]:
         return {name: values[self.best_epoch] for name, values in self.history.items()}
 
 
 class Checkpoint:
-    """The file of one run, which is known by a digest of all that decides it.
+    """The file of one run. Its `plan` is None until the run has begun."""
 
-    Arrays count by their bytes, and all else by its ``repr``. So a change in the ``repr`` of a
-    model or a plan would make stored checkpoints those of another run.
-    """
-
-    def __init__(self, path: CheckpointPath, deciding: Iterable[Any]) -> None:
+    def __init__(self, path: str | os.PathLike[str], task: Task, options: Options) -> None:
         self.path = Path(path)
-        digest = hashlib.sha256()
-        for part in deciding:
-            digest.update(part.tobytes() if isinstance(part, np.ndarray) else repr(part).encode())
-        self.identity = digest.hexdigest()
-
-    def save(self, model: nn.Module, optimizer: torch.optim.Optimizer, record: Record) -> None:
-        """Write the file, whole or not at all."""
-        contents = {
-            "format": _FORMAT,
-            "identity": self.identity,
-            "model": model.state_dict(),
-            "optimizer": optimizer.state_dict(),
-            "record": vars(record),
-        }
-        write_archive(contents, self.path)
-
-    def resume(self, model: nn.Module, optimizer: torch.optim.Optimizer) -> Record:
-        """Put the model and optimizer in the state that was saved, if any was."""
+        self.plan: Plan | None = None
+        run: dict[str, Any] = {name: _as_text(value) for name, value in vars(options).items()}
+        run |= {"model": _described_model(task.model), "data": _digest(task.contents())}
+        self._contents: dict[str, Any] = {"format": 2, "run": run}
         if not self.path.exists():
             check_writable(self.path)
-            return Record()
-        stored = self._read()
-        if stored["identity"] != self.identity:
-            raise ValueError(
-                f"The checkpoint {self.path} is of a run with another model, data or settings. "
-                "Give another path, or delete it to start afresh."
+            return
+
+        self._contents = stored = self._read()
+        if stored["format"] == 1:
+            self.plan = _plan_of_format_1(stored["identity"], task, options)
+            difference = None if self.plan else "."
+        else:
+            self.plan = Plan(**stored["plan"])
+            difference = _first_difference(stored["run"], run)
+        if difference:
+            raise OtherRunError(
+                f"The checkpoint {self.path} is of a run with another model, data or settings"
+                f"{difference} {_ADVICE}"
             )
-        model.load_state_dict(stored["model"])
-        optimizer.load_state_dict(stored["optimizer"])
-        return Record(**stored["record"])
+
+    def begin(self, plan: Plan) -> None:
+        """Note the plan of a new run."""
+        self.plan = plan
+        self._contents["plan"] = plan._asdict()
+
+    def save(
+        self, model: nn.Module, optimizer: torch.optim.Optimizer, record: Record, *, balanced: bool
+    ) -> None:
+        """Write the file, whole or not at all."""
+        stage = self._contents.setdefault("balanced", {}) if balanced else self._contents
+        stage.update(
+            model=model.state_dict(), optimizer=optimizer.state_dict(), record=vars(record)
+        )
+        write_archive(self._contents, self.path)
+
+    def resume(
+        self, model: nn.Module, optimizer: torch.optim.Optimizer, *, balanced: bool
+    ) -> Record:
+        """Put the model and the optimizer in the state that was saved, if any was."""
+        stage = self._contents.get("balanced", {}) if balanced else self._contents
+        if "record" not in stage:
+            return Record()
+        model.load_state_dict(stage["model"])
+        optimizer.load_state_dict(stage["optimizer"])
+        return Record(**stage["record"])
 
     def _read(self) -> dict[str, Any]:
-        stored = read_archive(self.path)
-        if stored is None or stored.keys() != _KEYS or stored["format"] != _FORMAT:
+        stored = read_archive(self.path) or {}
+        version = stored.get("format")
+        if not (type(version) is int and version in _KEYS and _KEYS[version] <= stored.keys()):
             raise ValueError(
                 f"{self.path} is damaged, or is not a checkpoint that this version of gsp can "
-                "read. Give another path, or delete it to start afresh."
+                f"read. {_ADVICE}"
             )
         return stored
+
+
+def _first_difference(stored: dict[str, Any], current: dict[str, Any]) -> str | None:
+    """The end of a sentence that names it. An entry that the stored run lacks is not compared."""
+    for name, then in stored.items():
+        now = current.get(name)
+        if isinstance(then, dict) and isinstance(now, dict):
+            if difference := _first_difference(then, now):
+                return difference
+        elif then != now:
+            is_long = name in ("model", "data", "loss", "metric")
+            return f": its {name} differs." if is_long else f": its {name} was {then}."
+    return None
+
+
+def _as_text(option: Any) -> str:
+    """An option in a form that a file can hold, and in which 0 and 0.0 are the same."""
+    return f"{option:.15g}" if type(option) in (int, float) else repr(_described(option))
+
+
+def _described_model(model: nn.Module) -> Any:
+    try:
+        return call_of(model)
+    except TypeError:  # a module of the user's has no description but its own
+        return repr(model)
+
+
+def _described(option: Any) -> Any:
+    """An option as plain values. The ``repr`` of a function has an address, new in each process."""
+    if isinstance(option, nn.Module):
+        return repr(option), _described(option.state_dict())
+    if hasattr(option, "func"):  # a partial
+        return _described(option.func), _described(option.keywords)
+    if hasattr(option, "__code__"):
+        return option.__qualname__, option.__code__.co_code, option.__code__.co_names
+    if callable(option):
+        return getattr(option, "__qualname__", type(option).__qualname__)
+    if isinstance(option, Mapping):
+        return {key: _described(value) for key, value in option.items()}
+    return option.tolist() if hasattr(option, "tolist") else option
+
+
+def _digest(parts: Iterable[Any]) -> str:
+    digest = hashlib.sha256()
+    for part in parts:
+        digest.update(part.tobytes() if isinstance(part, np.ndarray) else str(part).encode())
+    return digest.hexdigest()
+
+
+def _plan_of_format_1(identity: str, task: Task, options: Options) -> Plan | None:
+    """The plan of a run that gsp 0.1.0 began, or None if that was a different run.
+
+    Its identity is a digest of the ``repr`` of the options and of the model, and of the data.
+    """
+    contents = task.contents()
+    given = {name: getattr(options, name) for name in ("metric", "loss", "class_weight")}
+    variants = [contents]
+    if task.items == "graphs":  # there a named loss came second, and "absolute" was a default
+        names = [given.pop("loss")] if isinstance(options.loss, str) else [None, "absolute"]
+        variants = [[contents[0], repr(name), *contents[1:]] for name in names]
+    choices = [(name, _described(value)) for name, value in given.items() if value is not None]
+    for epochs, data in product([options.epochs] if options.epochs else [1000, 60], variants):
+        plan = (
+            f"Plan(epochs={epochs!r}, lr={options.lr!r}, weight_decay={options.weight_decay!r}, "
+            f"patience={options.patience!r}, seed={options.seed!r})"
+        )
+        if _digest([plan, repr(task.model), *data, *choices]) == identity:
+            return Plan(epochs)
+    return None

@@ -1,18 +1,65 @@
-"""`fit`, which trains any model on any data set."""
+"""`fit`, which trains any model on any data set, and its result."""
 
+import math
+import os
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
-from gsp._util.checks import check_count
+from gsp._util.limits import warn
 from gsp.datasets import is_many_graphs
-from gsp.torch.training._checkpoint import CheckpointPath
-from gsp.torch.training._graphs import GRAPHS_IN_A_BATCH, fit_many
-from gsp.torch.training._loop import Plan, Setting
-from gsp.torch.training._nodes import fit_nodes
-from gsp.torch.training._objectives import Choices, LossChoice, MetricChoice
-from gsp.torch.training._results import FitResult
+from gsp.torch.models import GraphRegressor, evaluating
+from gsp.torch.storage import note_usage
+from gsp.torch.training._checkpoint import Checkpoint, Plan, Record
+from gsp.torch.training._graphs import GraphTask
+from gsp.torch.training._loop import check_device, train
+from gsp.torch.training._nodes import NodeTask
+from gsp.torch.training._objectives import Categories, Objective, objective_of
+from gsp.torch.training._task import Options, Task
+from gsp.torch.training._units import in_data_units, in_standard_units, units_for
+
+_TRIAL_EPOCHS = 10  # a run of no more epochs has hardly left its random start, and is not judged
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FitResult:
+    """How the best weights of a run of `fit` did.
+
+    Attributes
+    ----------
+    metric : str
+        The name of the metric. A function's is ``"score"``, or ``"error"`` if less is better.
+    validation_score, test_score : float
+        By that metric. The second is NaN if the test set is empty.
+    best_epoch : int
+        The index in `history` of the weights that were kept.
+    history : dict of str to list of float
+        For each epoch: ``"train_loss"``, ``"validation_loss"``, the metric as in
+        ``"validation_roc_auc"``, and for classes ``"validation_accuracy"``.
+    """
+
+    metric: str
+    validation_score: float
+    test_score: float
+    best_epoch: int
+    history: dict[str, list[float]]
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "metric" not in state:  # the oldest pickles name their scores after the metric
+            metric = "mae" if "test_mae" in state else "accuracy"
+            scores = {f"{part}_score": state[f"{part}_{metric}"] for part in ("validation", "test")}
+            state = state | scores | {"metric": metric}
+        vars(self).update(state)
+
+    def __repr__(self) -> str:
+        return (
+            f"FitResult(metric={self.metric!r}, validation_score={self.validation_score:.4g}, "
+            f"test_score={self.test_score:.4g}, best_epoch={self.best_epoch})"
+        )
 
 
 def fit(
@@ -20,20 +67,21 @@ def fit(
     dataset: Any,
     split: Any = None,
     *,
-    metric: MetricChoice = None,
-    loss: LossChoice = None,
-    class_weight: Any = None,
+    metric: Any = None,
+    loss: Any = None,
+    class_weight: Any = "auto",
+    standardize: bool = True,
     batch_size: int | None = None,
-    epochs: int = 1000,
+    epochs: int | None = None,
     lr: float = 0.01,
     weight_decay: float = 5e-4,
     patience: int | None = 200,
     seed: int = 0,
     device: torch.device | str | None = None,
-    checkpoint: CheckpointPath | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
     progress: bool | None = None,
 ) -> FitResult:
-    """Train a model by Adam to predict classes, several labels or numbers.
+    """Train a model with Adam to predict classes, several labels or numbers.
 
     The labels decide which, unless `metric` or `loss` does:
 
@@ -44,6 +92,9 @@ def fit(
     Columns of 0 and 1      Log-odds of a column  ``"cross_entropy"``  ``"roc_auc"``
     Other numbers           Those numbers         ``"absolute"``       ``"mae"``
     ======================  ====================  ===================  =============
+
+    One of gsp's models takes features and gives targets in their own units: `fit` measures the
+    units, and the model keeps them.
 
     The model is left in evaluation mode, with the weights and buffers of its best validation score
     (and among those, its least validation loss). Test labels are scored once, after training.
@@ -62,20 +113,29 @@ def fit(
     metric : {"accuracy", "balanced_accuracy", "roc_auc", "f1", "mae"} or callable, optional
         What picks the best epoch. With two classes, ROC AUC and F1 are those of class 1, and
         otherwise the mean over classes or columns. A function ``metric(outputs, labels)`` gets
-        tensors, and more is better. One of scikit-learn's is called as it expects.
+        tensors, and one of scikit-learn's gets the arrays that it expects. Whether more or less is
+        better is found by trying the function on right and on wrong outputs.
     loss : {"cross_entropy", "absolute", "squared"} or callable, optional
         The last two, also named "mae" and "mse", count each column's errors in its standard
         deviation. A function ``loss(outputs, labels)`` returns the mean over its rows.
-    class_weight : "balanced", sequence or dict, optional
+    class_weight : "auto", "balanced", None, sequence or dict
         The weight of each class in the loss, or of each column's 1 against its 0. "balanced" gives
-        all the same total. For classes, the default metric becomes "balanced_accuracy".
+        all the same total. With weights, the default metric of classes is "balanced_accuracy".
+        "auto" trains without weights first. If a rare class is then hardly ever predicted, it
+        trains again with balanced weights, and keeps the better result on the validation set.
+    standardize : bool
+        Whether a new model of gsp's standardises its features. Columns of 0 and 1 are left as they
+        are, and columns that are mostly zero are not centred. A column that only numbers the rows
+        is ignored, and a marker of missing values such as -9999 is an error. A model that was
+        trained before keeps the units that it has.
     batch_size : int, optional
         The training nodes of one step, which sees only their neighbourhood. By default each step
         takes the whole graph, or 64 of many graphs.
-    epochs : int
-        The most epochs to run.
+    epochs : int, optional
+        The most epochs to run. By default 1,000, or on many graphs as few as take 16,400 steps.
     lr, weight_decay : float
-        Adam's.
+        Adam's. On many graphs the rate rises to `lr` over the first 3 % of the steps, and then
+        falls to zero along a cosine.
     patience : int or None
         Stop after this many epochs without a better one.
     seed : int
@@ -105,15 +165,108 @@ def fit(
     >>> _ = torch.manual_seed(0)
     >>> model = PGNN(64, 16, 10, p=1.5, mu=0.1, steps=4)
     >>> result = fit(model, digits, gsp.datasets.split(digits, "random"), epochs=100)
-    >>> result.test_accuracy > 0.9
+    >>> result.test_score > 0.9
     True
     """
-    plan = Plan(epochs, lr, weight_decay, patience, seed)
-    setting = Setting(device, checkpoint, progress)
-    choices = Choices(metric, loss, class_weight)
-    if batch_size is not None:
-        batch_size = check_count("batch_size", batch_size, least=1)
-    if is_many_graphs(dataset):
-        size = batch_size or GRAPHS_IN_A_BATCH
-        return fit_many(model, dataset, split, choices, size, plan, setting)
-    return fit_nodes(model, dataset, split, choices, batch_size, plan, setting)
+    is_auto = isinstance(class_weight, str) and class_weight == "auto"
+    options = Options(
+        metric=metric,
+        loss=loss,
+        class_weight=None if is_auto else class_weight,
+        may_balance=is_auto and not callable(loss),
+        standardize=bool(standardize),
+        batch_size=batch_size,
+        epochs=epochs,
+        lr=lr,
+        weight_decay=weight_decay,
+        patience=patience,
+        seed=seed,
+    )
+    _place(model, device)
+    is_of_graphs = isinstance(model, GraphRegressor) or is_many_graphs(dataset)
+    task = (GraphTask if is_of_graphs else NodeTask)(model, dataset, split, batch_size)
+    objective = objective_of(task, options)
+    file = None if checkpoint is None else Checkpoint(checkpoint, task, options)
+    plan = _plan(task, objective, file)
+
+    unseen = np.flatnonzero(task.split.validation | task.split.test)
+    with in_data_units(task, objective, plan):
+        with in_standard_units(task, objective):
+            objective, record = _train_in_stages(task, objective, plan, file, progress)
+        with evaluating(model):
+            outputs = task.outputs(unseen)
+    is_batched = batch_size is not None and not is_of_graphs
+    note_usage(model, predicts=objective.predicts, batched=is_batched)
+
+    if isinstance(objective, Categories) and record.n_epochs > _TRIAL_EPOCHS:
+        _warn_of_one_class(objective, outputs, task.items)
+    is_test = task.split.test[unseen]
+    test_outputs = outputs[torch.tensor(is_test, device=outputs.device)]
+    return FitResult(
+        metric=objective.metric_name,
+        validation_score=record.best_figures[f"validation_{objective.metric_name}"],
+        test_score=objective.score(test_outputs, unseen[is_test]) if is_test.any() else math.nan,
+        best_epoch=record.best_epoch,
+        history=record.history,
+    )
+
+
+def _place(model: nn.Module, device: torch.device | str | None) -> None:
+    if not isinstance(model, nn.Module) or not list(model.parameters()):
+        raise TypeError(f"model must be a torch module with parameters, got {model!r}.")
+    if device is not None:
+        check_device(device)
+        model.to(device)
+
+
+def _plan(task: Task, objective: Objective, checkpoint: Checkpoint | None) -> Plan:
+    """That of the checkpoint, if its run has begun, and otherwise a new one."""
+    if checkpoint and checkpoint.plan:
+        return checkpoint.plan
+    options = objective.options
+    epochs = int(options.epochs or task.usual_epochs)
+    plan = Plan(epochs, options.may_balance, *units_for(task, objective))
+    if checkpoint:
+        checkpoint.begin(plan)
+    return plan
+
+
+def _train_in_stages(
+    task: Task,
+    objective: Objective,
+    plan: Plan,
+    checkpoint: Checkpoint | None,
+    progress: bool | None,
+) -> tuple[Objective, Record]:
+    """Train, and again with balanced weights if a rare class is neglected. Keep the better."""
+    run = partial(train, task, epochs=plan.epochs, checkpoint=checkpoint, progress=progress)
+    record = run(objective)
+    is_trial = record.n_epochs <= _TRIAL_EPOCHS
+    if is_trial or not plan.may_balance or not isinstance(objective, Categories):
+        return objective, record
+
+    # Test labels are not looked at: the test rows only make the counts of predictions steadier.
+    rows = np.flatnonzero(task.split.validation)
+    with evaluating(task.model):
+        unseen = np.flatnonzero(task.split.validation | task.split.test)
+        if not objective.neglects_a_class(task.outputs(unseen)):
+            return objective, record
+        merit_before = objective.merit(task.outputs(rows), rows)
+
+    balanced = objective_of(task, replace(objective.options, class_weight="balanced"))
+    task.model.load_state_dict(record.first_weights, strict=False)  # lazy modules had none
+    balanced_record = run(balanced, balanced=True)
+    with evaluating(task.model):
+        if objective.merit(task.outputs(rows), rows) > merit_before:
+            return balanced, balanced_record
+    task.model.load_state_dict(record.best_weights)
+    return objective, record
+
+
+def _warn_of_one_class(objective: Categories, outputs: Tensor, items: str) -> None:
+    if objective.predicts_one_class(outputs):
+        warn(
+            f"The model predicts a single class for all or nearly all of the {len(outputs):,} "
+            f"validation and test {items}, so it has learned little beyond a guess.",
+            UserWarning,
+        )

@@ -1,15 +1,14 @@
-"""Training a model of whole graphs, on many small ones."""
+"""Running and training a model of whole graphs, on many small ones."""
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from gsp._util.checks import check_count
 from gsp._util.typing import Array
 from gsp.datasets import (
     GraphDataset,
@@ -21,138 +20,92 @@ from gsp.datasets import (
     is_many_graphs,
 )
 from gsp.graphs import stored_adjacency
-from gsp.torch.models import GraphRegressor, evaluating
+from gsp.torch.models import GraphRegressor, evaluating, standardized
 from gsp.torch.operators import TensorGraph, widened
-from gsp.torch.storage import note_usage
-from gsp.torch.training._batches import chunks
-from gsp.torch.training._checkpoint import CheckpointPath, Figures
-from gsp.torch.training._devices import place
-from gsp.torch.training._diagnosis import diagnose
-from gsp.torch.training._loop import Plan, Setting, descend, train
-from gsp.torch.training._objectives import (
-    Choices,
-    Classes,
-    LossChoice,
-    MetricChoice,
-    Numbers,
-    Objective,
-    is_column_of_classes,
-    objective_of,
-)
-from gsp.torch.training._results import FitResult, GraphFitResult, as_graph_result, result_of
+from gsp.torch.training._neighbourhoods import chunks
+from gsp.torch.training._objectives import is_column_of_classes
+from gsp.torch.training._task import Loss, Task, descend
 
-GRAPHS_IN_A_BATCH = 64
-_WARM_UP = 0.03  # the share of the steps in which the learning rate rises
+_BATCH_SIZE = 64
 _EVALUATION_BATCH = 256  # graphs; with no gradient to keep, more fit than in training
+_STEPS = 16_400  # of a run by default, which are 60 epochs on QM8
+_EPOCHS = (10, 1000)  # the fewest and the most by default
+_WARM_UP = 0.03  # the share of the steps in which the learning rate rises
 
 
-def fit_graphs(
-    model: GraphRegressor,
-    dataset: GraphDataset,
-    split: Any,
-    *,
-    metric: MetricChoice = None,
-    class_weight: Any = None,
-    epochs: int = 60,
-    lr: float = 1e-3,
-    weight_decay: float = 0,
-    batch_size: int = GRAPHS_IN_A_BATCH,
-    loss: LossChoice = "absolute",
-    patience: int | None = None,
-    seed: int = 0,
-    device: torch.device | str | None = None,
-    checkpoint: CheckpointPath | None = None,
-    progress: bool | None = None,
-) -> GraphFitResult:
-    """Train a `GraphRegressor` by Adam on mini-batches, to predict numbers or classes of graphs.
+class GraphTask(Task):
+    """Learning the targets of graphs, in shuffled batches."""
 
-    The learning rate rises to `lr` over the first 3 % of the steps, and then falls to zero along a
-    cosine. The model is left in evaluation mode, with the weights of its best validation score.
+    items = "graphs"
+    model: GraphRegressor
 
-    Numbers are standardised. The targets are classes instead if they are one column of whole
-    numbers and the model has an output for each, or if an option is one for classes.
+    def __init__(self, model: Any, data: Any, split: Any, batch_size: int | None) -> None:
+        self.model = model
+        self.dataset = dataset = _checked_dataset(model, data)
+        self.labels = dataset.targets
+        self.n_outputs = len(model.target_mean)
+        self.batch_size = batch_size or _BATCH_SIZE
+        self.split = as_split(split, dataset)
+        check_split(self.split, len(dataset), "graphs")
+        if self.n_outputs != dataset.n_targets:
+            if not is_column_of_classes(dataset.targets):
+                raise ValueError(
+                    f"The data has {dataset.n_targets} targets, but the model {self.n_outputs}."
+                )
+            known = is_labelled(dataset.targets)  # a graph without a class is of no use
+            sets = self.split.train, self.split.validation, self.split.test
+            self.split = Split(*(mask & known for mask in sets))
+            check_split(self.split, len(dataset), "graphs")
+        self._n_steps = math.ceil(self.split.train.sum() / self.batch_size)  # in an epoch
+        self.usual_epochs = int(np.clip(_STEPS // self._n_steps, *_EPOCHS))
+
+    def features(self) -> Any:
+        if self.dataset.features[0].dtype.kind != "f":
+            return None
+        return np.concatenate([self.dataset.features[row] for row in self._training_rows])
+
+    def contents(self) -> list[Any]:
+        dataset = self.dataset
+        parts = [self.batch_size, self._training_rows, np.flatnonzero(self.split.validation)]
+        parts += [dataset.targets, *dataset.features, *(dataset.edge_types or ())]
+        for matrix in map(stored_adjacency, dataset.graphs):
+            parts += [matrix.indices, matrix.data]
+        return parts
+
+    def outputs(self, rows: Array) -> Tensor:
+        return self._batches.outputs(rows)
+
+    def learn(self, loss: Loss, optimizer: torch.optim.Optimizer, epoch: int, epochs: int) -> float:
+        rows = self._training_rows
+        shuffled = rows[torch.randperm(len(rows), device="cpu").numpy()]
+        losses = []
+        for step, batch in enumerate(chunks(shuffled, self.batch_size)):
+            done = (epoch + (step + 0.5) / self._n_steps) / epochs  # at the middle of the step
+            optimizer.param_groups[0]["lr"] = optimizer.defaults["lr"] * _schedule(done)
+            losses.append(descend(optimizer, loss(self._batches.forward(batch), batch)))
+        return float(np.mean(losses))
+
+    @property
+    def _training_rows(self) -> Array:
+        return np.flatnonzero(self.split.train)
+
+    @cached_property
+    def _batches(self) -> "_Batches":
+        return _Batches(self.model, self.dataset, self.feature_units)
+
+
+def predict_graphs(model: GraphRegressor, dataset: GraphDataset) -> Array:
+    """Return a trained model's outputs for many graphs.
 
     Parameters
     ----------
     model : GraphRegressor
-    dataset : GraphDataset
-        Targets that are NaN are left out of every error.
-    split, metric, class_weight, epochs, lr, weight_decay, patience, device, checkpoint, progress
-        As for `fit`.
-    batch_size : int
-    loss : {"absolute", "squared", "cross_entropy"} or callable
-        As for `fit`. For classes, the default stands for the cross-entropy.
-    seed : int
-        Decides the order of the graphs, and dropout.
+    dataset : GraphDataset, or a list of PyTorch Geometric's Data
 
     Returns
     -------
-    GraphFitResult
-
-    Examples
-    --------
-    >>> from gsp.torch import GraphRegressor, LanczosNet, fit_graphs
-    >>> paths = [gsp.Graph.from_edges([(i, i + 1) for i in range(n)]) for n in range(1, 11)]
-    >>> data = gsp.datasets.GraphDataset(paths, [g.degrees for g in paths], np.arange(10))
-    >>> model = GraphRegressor(LanczosNet(1, 8, 8), 1)
-    >>> result = fit_graphs(model, data, gsp.datasets.split(data, "random"), epochs=2)
-    >>> len(result.history["validation_mae"])
-    2
-    """
-    plan = Plan(epochs, lr, weight_decay, patience, seed)
-    batch_size = check_count("batch_size", batch_size, least=1)
-    dataset = _checked_dataset(model, dataset)
-    if loss == "absolute":
-        has_classes = is_column_of_classes(dataset.targets) and len(model.target_mean) > 1
-        if has_classes or Choices(metric, None, class_weight).for_classes:
-            loss = None
-    choices = Choices(metric, loss, class_weight)
-    setting = Setting(device, checkpoint, progress)
-    return as_graph_result(fit_many(model, dataset, split, choices, batch_size, plan, setting))
-
-
-def fit_many(
-    model: Any,
-    data: Any,
-    split: Any,
-    choices: Choices,
-    batch_size: int,
-    plan: Plan,
-    setting: Setting,
-) -> FitResult:
-    """The work of `fit_graphs`, and of `fit` on many graphs."""
-    dataset = _checked_dataset(model, data)
-    split = as_split(split, dataset)
-    check_split(split, len(dataset), "graphs")
-    weight = place(model, setting.device)
-    n_outputs = len(model.target_mean)
-    if n_outputs != dataset.n_targets and not is_column_of_classes(dataset.targets):
-        raise ValueError(f"The data has {dataset.n_targets} targets, but the model {n_outputs}.")
-    if dataset.n_targets == 1 and n_outputs > 1:  # a graph without a class is of no use
-        known = is_labelled(dataset.targets)
-        split = Split(split.train & known, split.validation & known, split.test & known)
-        check_split(split, len(dataset), "graphs")
-    objective = objective_of(dataset.targets, split, choices, weight, n_outputs)
-    _check_width(objective, n_outputs)
-    _set_units(model, objective)
-
-    batches = _Batches(dataset, weight)
-    task = _GraphTask(model, batches, split, objective, plan, batch_size)
-    record = train(task, plan, setting)
-    note_usage(model, predicts=objective.predicts)
-    test_rows = np.flatnonzero(split.test)
-    with evaluating(model):
-        outputs = batches.predict_all(model, test_rows)
-        unseen = outputs
-        if objective.is_categorical:
-            validated = batches.predict_all(model, np.flatnonzero(split.validation))
-            unseen = torch.cat([validated, outputs])
-        diagnose(record, objective, unseen, "graphs")
-        return result_of(record, objective, outputs, test_rows)
-
-
-def predict_graphs(model: GraphRegressor, dataset: GraphDataset) -> Array:
-    """Return a trained model's (graphs, targets) predictions. A classifier's are logits.
+    (graphs, targets) ndarray
+        In the targets' units. A classifier's are logits.
 
     Examples
     --------
@@ -162,98 +115,47 @@ def predict_graphs(model: GraphRegressor, dataset: GraphDataset) -> Array:
     (1, 3)
     """
     dataset = _checked_dataset(model, dataset)
-    batches = _Batches(dataset, place(model, None))
     with evaluating(model):
-        predictions = batches.predict_all(model, np.arange(len(dataset)))
-    return widened(predictions).numpy(force=True)
+        outputs = _Batches(model, dataset).outputs(np.arange(len(dataset)))
+    return widened(outputs).numpy(force=True)
 
 
 class _Batches:
-    """A data set whose graphs keep their Ritz pairs from one epoch to the next."""
+    """Forward passes on batches of graphs, which keep their Ritz pairs between epochs."""
 
-    def __init__(self, dataset: GraphDataset, weight: Tensor) -> None:
+    def __init__(
+        self, model: GraphRegressor, dataset: GraphDataset, feature_units: Tensor | None = None
+    ) -> None:
+        self.model = model
         self.dataset = dataset
-        self.weight = weight  # whose device and precision the batches take
-        self.graphs = [TensorGraph(graph) for graph in dataset.graphs]
+        self._feature_units = feature_units
+        self._weight = next(model.parameters())
+        self._graphs = [TensorGraph(graph) for graph in dataset.graphs]
 
-    def predict(self, model: GraphRegressor, rows: Array) -> Tensor:
-        """The model's output for the batch of these graphs."""
-        graphs = [self.graphs[row] for row in rows]
-        union = TensorGraph.batch(graphs).to(self.weight.device)
-        x = self._joined(self.dataset.features, rows)
+    def forward(self, rows: Array) -> Tensor:
+        """The outputs for one batch of graphs."""
+        graphs = [self._graphs[row] for row in rows]
+        union = TensorGraph.batch(graphs).to(self._weight.device)
+        x: Any = _joined(self.dataset.features, rows)
+        if x.dtype.kind != "f":
+            x = self._indices(x)
+        elif self._feature_units is not None:
+            x = standardized(x, self._feature_units, self._weight)
         types = self.dataset.edge_types
-        edge_type = None if types is None else self._joined(types, rows)
+        edge_type = None if types is None else self._indices(_joined(types, rows))
         batch = np.repeat(np.arange(len(rows)), [graph.n_nodes for graph in graphs])
-        return model(x, union, edge_type=edge_type, batch=self._tensor(batch))
+        return self.model(x, union, edge_type=edge_type, batch=self._indices(batch))
 
-    def predict_each(
-        self, model: GraphRegressor, rows: Array, size: int
-    ) -> Iterator[tuple[Array, Tensor]]:
-        """Each batch of a size, with its outputs."""
-        for batch in chunks(rows, size):
-            yield batch, self.predict(model, batch)
+    def outputs(self, rows: Array) -> Tensor:
+        """The outputs for any number of graphs. Call it without gradients."""
+        return torch.cat([self.forward(batch) for batch in chunks(rows, _EVALUATION_BATCH)])
 
-    def predict_all(self, model: GraphRegressor, rows: Array) -> Tensor:
-        """The outputs for any number of graphs, in a block without gradients."""
-        outputs = [each for _, each in self.predict_each(model, rows, _EVALUATION_BATCH)]
-        return torch.cat(outputs) if outputs else self.weight.new_empty(0, len(model.target_mean))
-
-    def _joined(self, arrays: Sequence[Array], rows: Array) -> Tensor:
-        return self._tensor(np.concatenate([arrays[row] for row in rows]))
-
-    def _tensor(self, array: Array) -> Tensor:
-        dtype = self.weight.dtype if array.dtype.kind == "f" else torch.int64
-        return torch.tensor(array, dtype=dtype, device=self.weight.device)
+    def _indices(self, array: Array) -> Tensor:
+        return torch.tensor(array, dtype=torch.int64, device=self._weight.device)
 
 
-@dataclass(frozen=True)
-class _GraphTask:
-    model: GraphRegressor
-    batches: _Batches
-    split: Split
-    objective: Objective
-    plan: Plan
-    batch_size: int
-
-    def learn(self, optimizer: torch.optim.Optimizer, epoch: int) -> float:
-        rows = np.flatnonzero(self.split.train)
-        shuffled = rows[torch.randperm(len(rows), device="cpu").numpy()]
-        n_steps = math.ceil(len(rows) / self.batch_size)
-        losses = []
-        batches = self.batches.predict_each(self.model, shuffled, self.batch_size)
-        for step, (batch, outputs) in enumerate(batches):
-            done = (epoch + (step + 0.5) / n_steps) / self.plan.epochs  # at the middle of the step
-            optimizer.param_groups[0]["lr"] = self.plan.lr * _schedule(done)
-            losses.append(descend(optimizer, self.objective.loss(outputs, batch)))
-        return float(np.mean(losses))
-
-    def validate(self) -> Figures:
-        rows = np.flatnonzero(self.split.validation)
-        return self.objective.validate(self.batches.predict_all(self.model, rows), rows)
-
-    def rank(self, figures: Figures) -> tuple[float, ...]:
-        key = self.objective.rank(figures)
-        return key if self.objective.is_categorical else key[:1]  # only counts tie often
-
-    def contents(self) -> list[Any]:
-        dataset, choices = self.batches.dataset, self.objective.choices
-        loss_name = choices.loss if isinstance(choices.loss, str) else None
-        parts: list[Any] = [self.batch_size, loss_name]
-        parts += [np.flatnonzero(self.split.train), np.flatnonzero(self.split.validation)]
-        parts += [dataset.targets, *dataset.features, *(dataset.edge_types or ())]
-        for matrix in map(stored_adjacency, dataset.graphs):
-            parts += [matrix.indices, matrix.data]
-        return parts + (replace(choices, loss=None) if loss_name else choices).contents()
-
-
-def _set_units(model: GraphRegressor, objective: Objective) -> None:
-    """Tell the model the mean and deviation of each target. Logits have no units."""
-    if isinstance(objective, Numbers):
-        model.target_mean.copy_(objective.mean)
-        model.target_scale.copy_(objective.scale)
-    else:
-        model.target_mean.zero_()
-        model.target_scale.fill_(1)
+def _joined(arrays: Sequence[Array], rows: Array) -> Array:
+    return np.concatenate([arrays[row] for row in rows])
 
 
 def _schedule(done: float) -> float:
@@ -261,22 +163,10 @@ def _schedule(done: float) -> float:
     return min(done / _WARM_UP, 1) * (1 + math.cos(math.pi * done)) / 2
 
 
-def _checked_dataset(model: nn.Module, data: Any) -> GraphDataset:
-    if not (isinstance(model, GraphRegressor) and is_many_graphs(data)):
+def _checked_dataset(model: Any, data: Any) -> GraphDataset:
+    if not (isinstance(model, GraphRegressor) and is_many_graphs(data, least=1)):
         raise TypeError(
             "Many graphs need a GraphRegressor and a GraphDataset. For nodes, use fit on a "
             "NodeDataset."
         )
     return as_graph_dataset(data)
-
-
-def _check_width(objective: Objective, n_outputs: int) -> None:
-    if not isinstance(objective, Classes):
-        n_targets = objective.training_labels.shape[1]
-        if n_targets != n_outputs:
-            raise ValueError(f"The data has {n_targets} targets, but the model {n_outputs}.")
-    elif n_outputs < objective.n_classes:
-        raise ValueError(
-            f"The data has {objective.n_classes} classes, so the model needs as many n_targets, "
-            f"but it has {n_outputs}."
-        )

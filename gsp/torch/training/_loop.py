@@ -1,112 +1,111 @@
-"""The one training loop: Adam, seeds, early stopping, progress and checkpoints."""
+"""The training loop: Adam, seeds, devices, early stopping and progress."""
 
 import math
-from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from gsp._util.checks import check_count, check_number
 from gsp._util.progress import progress_bar
 from gsp.torch.models import evaluating
 from gsp.torch.operators import check_host_memory
-from gsp.torch.training._checkpoint import Checkpoint, CheckpointPath, Figures, Record
-from gsp.torch.training._devices import fresh_casts, seeded
+from gsp.torch.training._checkpoint import Checkpoint, Record
+from gsp.torch.training._objectives import Objective
+from gsp.torch.training._task import Task
 
-_TRAINING_COPIES = 5  # of the weights: themselves, gradients, Adam's two moments, and the best
-
-
-@dataclass(frozen=True)
-class Plan:
-    """The options that `fit` and `fit_graphs` share, checked. Checkpoints rely on its ``repr``."""
-
-    epochs: int
-    lr: float
-    weight_decay: float
-    patience: int | None
-    seed: int
-
-    def __post_init__(self) -> None:
-        check_count("epochs", self.epochs, least=1)
-        check_number("lr", self.lr, least=0)
-        check_number("weight_decay", self.weight_decay, least=0)
-        check_count("seed", self.seed)
-        if self.patience is not None:
-            check_count("patience", self.patience, least=1)
+_TRAINING_COPIES = 6  # of the weights: themselves, gradients, Adam's two moments, first and best
 
 
-class Setting(NamedTuple):
-    """The options that say where and how a run takes place, and do not decide its result."""
+def train(
+    task: Task,
+    objective: Objective,
+    epochs: int,
+    checkpoint: Checkpoint | None,
+    *,
+    progress: bool | None,
+    balanced: bool = False,
+) -> Record:
+    """Train with Adam, and leave the model in evaluation mode with its best weights.
 
-    device: torch.device | str | None
-    checkpoint: CheckpointPath | None
-    progress: bool | None
-
-
-class Task(Protocol):
-    """A model with the data that it is to learn."""
-
-    @property
-    def model(self) -> nn.Module: ...
-
-    def learn(self, optimizer: torch.optim.Optimizer, epoch: int) -> float:
-        """Train for an epoch, and return its loss."""
-
-    def validate(self) -> Figures:
-        """Score the model on the validation set."""
-
-    def rank(self, figures: Figures) -> tuple[float, ...]:
-        """A key to sort epochs by, the best first."""
-
-    def contents(self) -> list[Any]:
-        """The data and settings that decide a run, so that no other run's checkpoint is resumed."""
-
-
-@fresh_casts()
-def train(task: Task, plan: Plan, setting: Setting) -> Record:
-    """Train with Adam, and leave the model in evaluation mode with its best weights."""
-    model = task.model
+    `balanced` tells the checkpoint which of a run's two stages this is.
+    """
+    model, options = task.model, objective.options
     device = next(model.parameters()).device
     n_bytes = sum(weight.nbytes for weight in model.parameters() if _will_learn(weight))
     check_host_memory(_TRAINING_COPIES * n_bytes, device, "Training", "Use a smaller model.")
     optimizer = torch.optim.Adam(
-        model.parameters(), plan.lr, weight_decay=plan.weight_decay, fused=device.type == "cpu"
+        model.parameters(),
+        options.lr,
+        weight_decay=options.weight_decay,
+        fused=device.type == "cpu",
     )
-    _, path, progress = setting
-    checkpoint = None if path is None else Checkpoint(path, [plan, model, *task.contents()])
-    record = Record() if checkpoint is None else checkpoint.resume(model, optimizer)
+    record = checkpoint.resume(model, optimizer, balanced=balanced) if checkpoint else Record()
+    if not record.n_epochs:
+        record.first_weights = _copy_of_weights(model)
+    if callable(options.metric):
+        _orient_metric(task, objective, record)
 
     done = record.n_epochs
-    epochs = range(done, plan.epochs)
-    with progress_bar(epochs, "Training", show=progress, initial=done, total=plan.epochs) as bar:
+    bar = progress_bar(range(done, epochs), "Training", show=progress, initial=done, total=epochs)
+    try:
         for epoch in bar:
-            if plan.patience is not None and epoch - record.best_epoch > plan.patience:
+            if options.patience is not None and epoch - record.best_epoch > options.patience:
                 break
-            with seeded(_seed_of_epoch(plan.seed, epoch), device):
-                figures = _run_epoch(task, optimizer, epoch)
-            if not all(map(math.isfinite, figures.values())):
-                if record.best_weights:
-                    model.load_state_dict(record.best_weights)
-                raise FloatingPointError(
-                    f"Training diverged in epoch {epoch}: {figures}. Lower lr, or rescale the data."
-                )
-            _add_epoch(record, figures, task)
+            with seeded(_seed_of_epoch(options.seed, epoch), device), _without_cached_casts():
+                figures = _run_epoch(task, objective, optimizer, epoch, epochs)
+            _add_epoch(record, figures, model, objective)
             bar.set_postfix(figures, refresh=False)
-            if checkpoint is not None:
-                checkpoint.save(model, optimizer, record)
-    model.load_state_dict(record.best_weights)
+            if checkpoint:
+                checkpoint.save(model, optimizer, record, balanced=balanced)
+    finally:  # a run that diverges or is interrupted also keeps its best weights
+        bar.close()
+        if record.best_weights:
+            model.load_state_dict(record.best_weights)
     model.eval()
     return record
 
 
-def descend(optimizer: torch.optim.Optimizer, loss: Tensor) -> float:
-    """Take one step, and return the loss."""
-    optimizer.zero_grad()
-    loss.backward()
-    optimizer.step()
-    return loss.item()
+@contextmanager
+def seeded(seed: int, device: torch.device | None = None) -> Iterator[None]:
+    """Make a block repeatable, and leave torch's global state as it was."""
+    if device is None or device.type == "cpu":
+        with torch.random.fork_rng([]):
+            torch.default_generator.manual_seed(seed)
+            yield
+        return
+    # On an accelerator, scattered sums are atomic and so in no fixed order, unless torch is asked.
+    was_on = torch.are_deterministic_algorithms_enabled()
+    only_warned = torch.is_deterministic_algorithms_warn_only_enabled()
+    with torch.random.fork_rng([device], device_type=device.type):
+        try:
+            torch.manual_seed(seed)
+            torch.use_deterministic_algorithms(True, warn_only=only_warned or not was_on)
+            yield
+        finally:
+            torch.use_deterministic_algorithms(was_on, warn_only=only_warned)
+
+
+def check_device(device: torch.device | str) -> None:
+    """Raise unless the device can hold a tensor."""
+    try:
+        torch.zeros(1, device=device).cpu()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        cause = str(error).splitlines()[0]
+        raise ValueError(f"The device {str(device)!r} is not available: {cause}") from None
+
+
+@contextmanager
+def _without_cached_casts() -> Iterator[None]:
+    """Stop ``torch.autocast`` from reusing its casts of weights that change within this block."""
+    was_on = torch.is_autocast_cache_enabled()
+    torch.clear_autocast_cache()
+    torch.set_autocast_cache_enabled(False)
+    try:
+        yield
+    finally:
+        torch.set_autocast_cache_enabled(was_on)
 
 
 def _will_learn(weight: nn.Parameter) -> bool:
@@ -114,23 +113,48 @@ def _will_learn(weight: nn.Parameter) -> bool:
     return weight.requires_grad and not nn.parameter.is_lazy(weight)
 
 
+def _copy_of_weights(model: nn.Module) -> dict[str, Tensor]:
+    state = model.state_dict()
+    return {name: state[name].clone() for name in state if not nn.parameter.is_lazy(state[name])}
+
+
 def _seed_of_epoch(seed: int, epoch: int) -> int:
-    """A seed for each epoch lets a resumed run repeat an unbroken one."""
+    """A seed for each epoch lets a resumed run repeat an uninterrupted one."""
     [state] = np.random.SeedSequence([seed, epoch]).generate_state(1)
     return int(state)
 
 
-def _run_epoch(task: Task, optimizer: torch.optim.Optimizer, epoch: int) -> Figures:
+def _orient_metric(task: Task, objective: Objective, record: Record) -> None:
+    """Find out whether a user's metric is a score or an error. A resumed run knows already."""
+    if record.n_epochs:
+        is_error = "validation_error" in record.history
+    else:
+        rows = np.flatnonzero(task.split.validation)
+        with evaluating(task.model):
+            is_error = objective.metric_is_error(task.outputs(rows), rows)
+    objective.metric_name = "error" if is_error else "score"
+
+
+def _run_epoch(
+    task: Task, objective: Objective, optimizer: torch.optim.Optimizer, epoch: int, epochs: int
+) -> dict[str, float]:
     task.model.train()
-    loss = task.learn(optimizer, epoch)
+    figures = {"train_loss": task.learn(objective.loss, optimizer, epoch, epochs)}
+    rows = np.flatnonzero(task.split.validation)
     with evaluating(task.model):
-        return {"train_loss": loss, **task.validate()}
+        figures |= objective.validate(task.outputs(rows), rows)
+    if not all(map(math.isfinite, figures.values())):
+        raise FloatingPointError(
+            f"Training diverged in epoch {epoch}: {figures}. Lower lr, or rescale the data."
+        )
+    return figures
 
 
-def _add_epoch(record: Record, figures: Figures, task: Task) -> None:
-    if record.n_epochs == 0 or task.rank(figures) < task.rank(record.best_figures):
-        weights = task.model.state_dict()
+def _add_epoch(
+    record: Record, figures: dict[str, float], model: nn.Module, objective: Objective
+) -> None:
+    if record.n_epochs == 0 or objective.rank(figures) < objective.rank(record.best_figures):
         record.best_epoch = record.n_epochs
-        record.best_weights = {name: value.clone() for name, value in weights.items()}
+        record.best_weights = _copy_of_weights(model)
     for name, value in figures.items():
         record.history.setdefault(name, []).append(value)

@@ -1,31 +1,20 @@
 """Scores of a model's outputs against the labels.
 
-Labels are (n,) integers for classes. Otherwise they are (n, columns) floats with NaN where unknown,
-and a score of classes then reads each column as a question to which 1 is yes and 0 is no.
+Both are on the CPU, and floats are float64. Labels are (n,) integers for classes. Otherwise they
+are (n, columns) floats with NaN where unknown, and a score of classes then reads each column as a
+question to which 1 is yes and 0 is no.
 """
 
 import inspect
 import math
 from collections.abc import Callable, Iterator
-from typing import NamedTuple, TypeAlias
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from gsp._util.typing import Array
-
-Score: TypeAlias = Callable[[Tensor, Tensor], float]
-
-_BLOCK = 256  # rows that are summed in the model's precision; the blocks are summed in float64
-
-
-class Metric(NamedTuple):
-    """A score of outputs and labels, under its name in a history."""
-
-    name: str
-    score: Score
-    more_is_better: bool = True
 
 
 def accuracy(outputs: Tensor, labels: Tensor) -> float:
@@ -66,32 +55,18 @@ def f1(outputs: Tensor, labels: Tensor) -> float:
 
 def mae(outputs: Tensor, labels: Tensor) -> float:
     """The mean absolute error."""
-    return mean_over_known(errors(outputs, labels).abs(), labels)
+    return (outputs - labels).abs().nanmean().item()
 
 
-METRICS = {
-    metric.name: metric
-    for metric in [
-        Metric("accuracy", accuracy),
-        Metric("balanced_accuracy", balanced_accuracy),
-        Metric("roc_auc", roc_auc),
-        Metric("f1", f1),
-        Metric("mae", mae, more_is_better=False),
-    ]
-}
+METRICS = {score.__name__: score for score in (accuracy, balanced_accuracy, roc_auc, f1, mae)}
 
 
-def errors(outputs: Tensor, labels: Tensor) -> Tensor:
-    """Outputs less labels, and zero where a label is unknown."""
-    return (outputs - labels.nan_to_num()) * ~labels.isnan()
-
-
-def mean_over_known(values: Tensor, labels: Tensor) -> float:
-    """The mean of values that are zero where a label is unknown."""
-    total = 0.0
-    for block in values.split(_BLOCK):
-        total += block.sum().item()
-    return _ratio(total, int((~labels.isnan()).sum()))
+def score_of(metric: str, outputs: Array, labels: Array) -> float:
+    """A named metric of arrays. It is NaN if there are no rows."""
+    if labels.dtype.kind == "f":
+        labels = np.column_stack([labels])
+    wide = torch.tensor(outputs, dtype=torch.float64, device="cpu")
+    return float(METRICS[metric](wide, torch.tensor(labels, device="cpu")))
 
 
 def decisions(outputs: Tensor, labels: Tensor) -> Tensor:
@@ -100,34 +75,31 @@ def decisions(outputs: Tensor, labels: Tensor) -> Tensor:
 
 
 def probabilities(outputs: Tensor, labels: Tensor) -> Tensor:
-    """In float64, since float32 would round confident nodes to ties."""
-    wide = outputs.cpu().double()
-    return wide.sigmoid() if labels.is_floating_point() else _logits(wide).softmax(1)
+    """Of each class, or for each column of the answer yes."""
+    return outputs.sigmoid() if labels.is_floating_point() else _logits(outputs).softmax(1)
 
 
-def is_scikit_learns(function: Callable[..., float]) -> bool:
+def follows_scikit_learn(function: Callable[..., Any]) -> bool:
     """Whether a function takes the truth first, as scikit-learn's metrics do."""
-    return _parameter_names(function)[:1] == ["y_true"]
+    module = getattr(getattr(function, "func", function), "__module__", None) or ""
+    return module.startswith("sklearn.") or _parameter_names(function)[:1] == ["y_true"]
 
 
-def from_scikit_learn(function: Callable[..., float], *, of_classes: bool) -> Metric:
-    """Follow its conventions: ``y_pred`` is a decision, and an ``_error`` or ``_loss`` is bad."""
+def estimates_for(function: Callable[..., Any], outputs: Tensor, labels: Tensor) -> Tensor:
+    """A classifier's outputs in the form that a metric of scikit-learn's takes.
+
+    The name of its second parameter tells whether that is margins, probabilities or decisions.
+    """
     name = getattr(getattr(function, "func", function), "__name__", "")
-    wants_decisions = _parameter_names(function)[1:2] == ["y_pred"] and name != "log_loss"
-
-    def score(outputs: Tensor, labels: Tensor) -> float:
-        if not of_classes:
-            estimates = outputs.cpu().double()
-        elif wants_decisions:
-            estimates = decisions(outputs, labels).long()
-        else:
-            estimates = probabilities(outputs, labels)
-            if labels.ndim == 1 and estimates.shape[1] == 2:
-                estimates = estimates[:, 1]
-        return function(labels.cpu().double().numpy(), _array(estimates))
-
-    is_bad = name.endswith(("_error", "_loss", "_deviance"))
-    return Metric("error" if is_bad else "score", score, more_is_better=not is_bad)
+    parameter = _parameter_names(function)[1]
+    is_binary = labels.ndim == 1 and outputs.shape[1] <= 2
+    if parameter == "pred_decision":
+        return _logits(outputs).diff()[:, 0] if is_binary else outputs
+    # In older versions, log_loss calls its probabilities y_pred.
+    if "score" in parameter or "prob" in parameter or "log_loss" in name:
+        estimates = probabilities(outputs, labels)
+        return estimates[:, 1] if is_binary else estimates
+    return decisions(outputs, labels).long()
 
 
 def _parameter_names(function: Callable[..., float]) -> list[str]:

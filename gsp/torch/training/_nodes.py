@@ -1,132 +1,165 @@
-"""Training a model of nodes."""
+"""Running and training a model of nodes, on the whole graph or on neighbourhoods."""
 
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+import inspect
+import math
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from gsp._util.progress import progress
 from gsp._util.typing import Array
 from gsp.datasets import NodeDataset, Split, as_node_dataset, as_split, check_split, is_labelled
-from gsp.graphs import node_index, stored_adjacency
-from gsp.torch.models import evaluating
-from gsp.torch.storage import note_usage
-from gsp.torch.training._batches import PIECE, chunks
-from gsp.torch.training._checkpoint import Figures
-from gsp.torch.training._devices import place
-from gsp.torch.training._diagnosis import diagnose
-from gsp.torch.training._loop import Plan, Setting, descend, train
-from gsp.torch.training._objectives import Choices, Numbers, Objective, objective_of
-from gsp.torch.training._passes import Passes, takes_edge_index
-from gsp.torch.training._results import FitResult, result_of
-from gsp.torch.training._units import in_standard_units
+from gsp.graphs import Graph, node_index, stored_adjacency
+from gsp.torch.models import StandardizingModel, evaluating, standardized, wide_features
+from gsp.torch.operators import TensorGraph, as_features, as_tensor_graph, widened
+from gsp.torch.training._neighbourhoods import PIECE, Sampler, chunks
+from gsp.torch.training._task import Loss, Task, descend
 
-_PROBE = 256  # nodes whose outputs show what units a model is in
+# Without gradients, a graph of this many nodes takes no more memory than a piece does in training.
+_LARGEST_WHOLE = 250_000
 
 
-def fit_nodes(
-    model: nn.Module,
-    data: Any,
-    split: Any,
-    choices: Choices,
-    batch_size: int | None,
-    plan: Plan,
-    setting: Setting,
-) -> FitResult:
-    """The work of `fit` on a `NodeDataset`, or a ``Data`` of PyTorch Geometric."""
-    dataset = _checked_dataset(data)
-    split = _checked_split(split, dataset)
-    weight = place(model, setting.device)
-    n_outputs = getattr(model, "out_channels", None)
-    objective = objective_of(dataset.labels, split, choices, weight, n_outputs)
-    edge_index = dataset is not data and takes_edge_index(model)
-    passes = Passes(
-        model, dataset.graph, dataset.features, objective.checked, edge_index=edge_index
-    )
-    task = _NodeTask(model, dataset, split, objective, passes, batch_size)
-    with task.units():
-        record = train(task, plan, setting)
-    note_usage(model, predicts=objective.predicts, batched=batch_size is not None)
+class NodeTask(Task):
+    """Learning the labels of nodes, from a `NodeDataset` or a ``Data`` of PyTorch Geometric."""
 
-    unseen = np.flatnonzero(split.validation | split.test)
-    is_test = split.test[unseen]
-    with evaluating(model):
-        outputs = passes.final(unseen, batched=batch_size is not None)
-        diagnose(record, objective, outputs, "nodes")
-        test_outputs = outputs[torch.tensor(is_test, device=outputs.device)]
-        return result_of(record, objective, test_outputs, unseen[is_test])
+    items = "nodes"
+    usual_epochs = 1000
 
+    def __init__(self, model: nn.Module, data: Any, split: Any, batch_size: int | None) -> None:
+        self.model = model
+        self.dataset = _checked_dataset(data)
+        self.labels = self.dataset.labels
+        self.split = _checked_split(split, self.dataset)
+        self.n_outputs = getattr(model, "out_channels", None)
+        self.batch_size = batch_size
+        is_from_pyg = self.dataset is not data
+        self._takes_edge_index = is_from_pyg and _parameters(model)[1:2] == ["edge_index"]
 
-@dataclass(frozen=True)
-class _NodeTask:
-    model: nn.Module
-    dataset: NodeDataset
-    split: Split
-    objective: Objective
-    passes: Passes
-    batch_size: int | None
-
-    def learn(self, optimizer: torch.optim.Optimizer, epoch: int) -> float:
-        rows = np.flatnonzero(self.split.train)
-        if self.batch_size is None:
-            return descend(optimizer, self.objective.loss(self.passes.whole(rows), rows))
-        rng = np.random.default_rng(int(torch.randint(2**62, (), device="cpu")))
-        # Batches of equal size: a last one of a few nodes would be a step at random.
-        n_batches = -(-len(rows) // self.batch_size)
-        batches = np.array_split(self.passes.sampler.shuffled(rows, rng), n_batches)
-        losses = [self._step(optimizer, batch, rng) for batch in progress(batches, "Batches")]
-        return float(np.mean(losses))
-
-    def validate(self) -> Figures:
-        rows = np.flatnonzero(self.split.validation)
-        outputs = self.passes.final(rows, batched=self.batch_size is not None)
-        return self.objective.validate(outputs, rows)
-
-    def rank(self, figures: Figures) -> tuple[float, ...]:
-        return self.objective.rank(figures)
+    def features(self) -> Any:
+        return self.dataset.features
 
     def contents(self) -> list[Any]:
-        parts = [self.dataset.labels, self.split.train, self.split.validation]
+        parts = [self.labels, self.split.train, self.split.validation]
         for matrix in (stored_adjacency(self.dataset.graph), self.dataset.features):
             if sp.issparse(matrix):
                 parts += [matrix.indptr, matrix.indices, matrix.data]
             else:
                 parts.append(matrix)
-        if self.batch_size is not None:
-            parts.append(self.batch_size)
-        return parts + self.objective.choices.contents()
+        return parts if self.batch_size is None else [*parts, self.batch_size]
 
-    def units(self) -> AbstractContextManager[None]:
-        """The block to train in."""
-        if not isinstance(self.objective, Numbers):
-            return nullcontext()
-        rng = np.random.default_rng(0)
-        rows = rng.permutation(np.flatnonzero(self.split.train))[:_PROBE]
+    def outputs(self, rows: Array) -> Tensor:
+        return self._passes.outputs(rows, batched=self.batch_size is not None)
 
-        def run() -> torch.Tensor:
-            is_whole = self.batch_size is None
-            return self.passes.whole(rows) if is_whole else self.passes.local(rows, rng)
+    def learn(self, loss: Loss, optimizer: torch.optim.Optimizer, epoch: int, epochs: int) -> float:
+        rows = np.flatnonzero(self.split.train)
+        if self.batch_size is None:
+            return descend(optimizer, loss(self._passes.whole(rows), rows))
+        rng = np.random.default_rng(int(torch.randint(2**62, (), device="cpu")))
+        # Batches have equal sizes, since a last one of a few nodes would be a step at random.
+        n_batches = math.ceil(len(rows) / self.batch_size)
+        batches = np.array_split(self._passes.sampler.shuffled(rows, rng), n_batches)
+        losses = [self._step(loss, optimizer, batch, rng) for batch in progress(batches, "Batches")]
+        return float(np.mean(losses))
 
-        return in_standard_units(self.model, self.objective.mean, self.objective.scale, run)
+    @cached_property
+    def _passes(self) -> "_Passes":
+        graph, features = self.dataset.graph, self.dataset.features
+        return _Passes(self.model, graph, features, self.feature_units, self._takes_edge_index)
 
     def _step(
-        self, optimizer: torch.optim.Optimizer, batch: Array, rng: np.random.Generator
+        self, loss: Loss, optimizer: torch.optim.Optimizer, batch: Array, rng: np.random.Generator
     ) -> float:
         """The gradients of a batch's pieces add up, so only one piece is in memory at a time."""
-        size = len(batch) if self.passes.sampler.covers_graph(PIECE) else PIECE
+        size = len(batch) if self._passes.sampler.covers_graph(PIECE) else PIECE
         optimizer.zero_grad()
         total = 0.0
         for piece in chunks(batch, size):
-            share = len(piece) / len(batch)
-            loss = share * self.objective.loss(self.passes.local(piece, rng), piece)
-            loss.backward()
-            total += loss.item()
+            share = len(piece) / len(batch) * loss(self._passes.local(piece, rng), piece)
+            share.backward()
+            total += share.item()
         optimizer.step()
         return total
+
+
+def predict_nodes(model: nn.Module, graph: Graph, features: Any, *, batched: bool) -> Array:
+    """The outputs for all nodes, as `fit` would find them."""
+    with evaluating(model):
+        outputs = _Passes(model, graph, features).outputs(np.arange(graph.n_nodes), batched=batched)
+    return widened(outputs).numpy(force=True)
+
+
+class _Passes:
+    """Forward passes of a model, on the device and in the precision of its weights."""
+
+    def __init__(
+        self,
+        model: nn.Module,
+        graph: Graph,
+        features: Any,
+        feature_units: Tensor | None = None,
+        takes_edge_index: bool = False,  # as PyTorch Geometric's models do
+    ) -> None:
+        self.model = model
+        self.graph = graph
+        self.features = features
+        self._feature_units = feature_units
+        self._takes_edge_index = takes_edge_index
+        self._weight = next(model.parameters())
+
+    @cached_property
+    def sampler(self) -> Sampler:
+        return Sampler(self.graph)
+
+    def whole(self, rows: Array) -> Tensor:
+        """The outputs for these rows, from the whole graph."""
+        outputs = self._call(*self._whole_inputs)
+        return outputs.index_select(0, torch.tensor(rows, device=outputs.device))
+
+    def local(self, rows: Array, rng: np.random.Generator) -> Tensor:
+        """The outputs for these rows, from their neighbourhood."""
+        if self.sampler.covers_graph(len(rows)):
+            return self.whole(rows)
+        around = self.sampler.around(rows, rng)
+        x = self._as_tensor(self.features[around.rows])
+        return self._call(x, TensorGraph(around.graph).to(x.device))[: len(rows)]
+
+    def outputs(self, rows: Array, *, batched: bool) -> Tensor:
+        """The outputs for ascending rows. They are local only on a very large graph, if batched."""
+        if not batched or self.graph.n_nodes <= _LARGEST_WHOLE:
+            return self.whole(rows)
+        rng = np.random.default_rng(0)  # the same neighbourhoods in each epoch
+        order = self.sampler.shuffled(rows, rng)
+        pieces = progress(list(chunks(order, PIECE)), "Predicting")
+        outputs = torch.cat([self.local(piece, rng) for piece in pieces])
+        return outputs[torch.tensor(np.argsort(order), device=outputs.device)]
+
+    @cached_property
+    def _whole_inputs(self) -> tuple[Tensor, TensorGraph]:
+        x = self._as_tensor(self.features)
+        return x, as_tensor_graph(self.graph, len(x), self._weight.device)
+
+    def _as_tensor(self, features: Any) -> Tensor:
+        if self._feature_units is not None:
+            return standardized(features, self._feature_units, self._weight)
+        if isinstance(self.model, StandardizingModel) and self.model.scales_features:
+            return wide_features(features, self._weight)
+        return as_features(features, self._weight)
+
+    def _call(self, x: Tensor, graph: TensorGraph) -> Tensor:
+        if not self._takes_edge_index:
+            return self.model(x, graph)
+        weights = {}
+        if "edge_weight" in _parameters(self.model) and (graph.edge_weight != 1).any():
+            weights["edge_weight"] = graph.edge_weight.to(x.dtype)
+        return self.model(x, graph.edge_index, **weights)
+
+
+def _parameters(model: nn.Module) -> list[str]:
+    return list(inspect.signature(model.forward).parameters)
 
 
 def _checked_dataset(data: Any) -> NodeDataset:

@@ -1,31 +1,92 @@
-"""Learning targets such as 285 K or 400,000 €, which steps of 0.01 would never reach.
+"""Learning from features and targets in any units, such as incomes of 40,000 or 285 K.
 
-The model learns the standardised targets. Their mean and scale then go into its last layer, so it
-ends as a plain model that predicts in the targets' own units.
+Initial weights and learning rates suit numbers of about 1, so a model is trained on standardised
+data. Afterwards it takes features, and gives predictions, in the data's own units: the mean and
+scale of the targets go into its last layer, and one of gsp's models keeps those of the features.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from typing import Any
 
+import numpy as np
+import scipy.sparse as sp
 import torch
 from torch import Tensor, nn
 
 from gsp._util.limits import warn
-from gsp.torch.models import MultiScale, evaluating
+from gsp._util.typing import Array
+from gsp.torch.models import GraphRegressor, MultiScale, Scaled, StandardizingModel, evaluating
+from gsp.torch.storage import is_savable
+from gsp.torch.training._checkpoint import Plan
+from gsp.torch.training._feature_tables import check_no_marker, numbers_the_rows
+from gsp.torch.training._objectives import Numbers, Objective
+from gsp.torch.training._task import Task
 
-_FAR = 20  # a mean or scale that takes a usual run of Adam to reach
+_SPARSE_SIZES = (1e-3, 3)  # of word counts and TF-IDF, which are best left as they are
+_OFFSET_RATIO = 1e3  # mean / deviation of a target, at which float32 leaves four digits for it
+_LOST_RATIO = 1e5  # likewise, at which the rounding is 1 % of the deviation
+_FAR = 20  # a mean or scale that takes a whole run of Adam to reach
+_PROBE = 256  # nodes whose outputs show what units a model is in
+
+
+def units_for(task: Task, objective: Objective) -> tuple[Tensor | None, Tensor | None]:
+    """The feature units and the target offset of `StandardizingModel` to train with."""
+    model = task.model
+    if not _keeps_units(model):
+        return None, None
+    parts = [part for part in model.modules() if isinstance(part, StandardizingModel)]
+    if not (objective.options.standardize and all(part.is_new for part in parts)):
+        feature_units = None if parts[0].is_new else parts[0].feature_units
+        return feature_units, parts[0].target_offset if isinstance(objective, Numbers) else None
+
+    features = None if isinstance(model, Scaled) else task.features()
+    offset = _target_offset(objective) if isinstance(objective, Numbers) else None
+    if features is None or features.shape[1] != getattr(model, "in_channels", features.shape[1]):
+        return None, offset  # a wrong width is left for the model to refuse
+    return _feature_units(features), offset
 
 
 @contextmanager
-def in_standard_units(
-    model: nn.Module, mean: Tensor, scale: Tensor, run: Callable[[], Tensor]
-) -> Iterator[None]:
-    """Within the block, the model returns mean + scale × what its layers give.
+def in_data_units(task: Task, objective: Objective, plan: Plan) -> Iterator[None]:
+    """Give the model the units of a plan after the block.
 
-    `run` returns its outputs for some nodes. A model that ends in no affine layer is left alone.
+    Within it, the task and the objective apply them, which spares each forward pass that work.
     """
-    layer, outputs = _last_layer(model, run)
+    task.feature_units, objective.offset = plan.feature_units, plan.target_offset
+    if not _keeps_units(task.model):
+        yield
+        return
+    model: Any = task.model
+    model.feature_units = model.target_offset = None
+    try:
+        yield
+    finally:
+        model.feature_units, model.target_offset = plan.feature_units, plan.target_offset
+
+
+@contextmanager
+def in_standard_units(task: Task, objective: Objective) -> Iterator[None]:
+    """Within the block, a model of numbers returns mean + scale × what its layers give."""
+    model = task.model
+    if not isinstance(objective, Numbers):
+        if isinstance(model, GraphRegressor):  # logits have no units
+            model.target_mean.zero_()
+            model.target_scale.fill_(1)
+        yield
+        return
+
+    mean, scale = objective.mean, objective.scale
+    mean = (mean if objective.offset is None else mean - objective.offset).to(scale)
+    _warn_of_rounding(mean, objective.deviation)
+    if isinstance(model, GraphRegressor):
+        model.target_mean.copy_(mean)
+        model.target_scale.copy_(scale)
+        yield
+        return
+
+    layer, outputs = _last_layer(task)
     if layer is None:
         if (mean.abs() > _FAR).any() or (scale.log().abs() > math.log(_FAR)).any():
             warn(
@@ -36,8 +97,8 @@ def in_standard_units(
         yield
         return
     # A model that was trained before is in the targets' units already, and goes on from there.
-    as_they_are = ((outputs - mean) / scale).abs().mean()
-    if as_they_are < outputs.abs().mean():
+    outputs = objective.checked(outputs)
+    if ((outputs - mean) / scale).abs().mean() < outputs.abs().mean():
         _follow_with(layer, -mean / scale, 1 / scale)
     try:
         with layer.register_forward_hook(lambda _, __, output: mean + scale * output):
@@ -46,8 +107,81 @@ def in_standard_units(
         _follow_with(layer, mean, scale)
 
 
-def _last_layer(model: nn.Module, run: Callable[[], Tensor]) -> tuple[nn.Module | None, Tensor]:
-    """The affine layer whose output the model returns as it is, if any, and a run's outputs."""
+def standardized_features(features: Any) -> Any:
+    """An array or a sparse matrix as a new model of gsp's would standardise it."""
+    units = _feature_units(features)
+    if units is None:
+        return features
+    shift, factor = units.numpy()
+    if not sp.issparse(features):
+        return (features - shift) * factor
+    shifts = sp.csr_array(np.ones((features.shape[0], 1))) @ sp.csr_array(shift[None])
+    return (features - shifts) @ sp.diags_array(factor)
+
+
+def _keeps_units(model: nn.Module) -> bool:
+    """Whether it is one of gsp's models. A subclass may have a `forward` that ignores them."""
+    return isinstance(model, StandardizingModel) and is_savable(model)
+
+
+def _feature_units(features: Any) -> Tensor | None:
+    """A row of shifts and a row of factors, or None if no column needs either."""
+    n_rows, n_columns = features.shape
+    shift, factor = np.zeros(n_columns), np.ones(n_columns)
+    columns = features.tocsc() if sp.issparse(features) else features
+    n_nonzeros = (features != 0).sum(axis=0)
+    is_mostly_zero = 2 * n_nonzeros.sum() < n_rows * n_columns
+    is_binary = n_nonzeros == (features == 1).sum(axis=0)
+    for k in np.flatnonzero(~is_binary).tolist():
+        if sp.issparse(columns):
+            values = columns.data[columns.indptr[k] : columns.indptr[k + 1]]
+        else:
+            values = columns[:, k]
+        nonzeros = values[values != 0].astype(float)
+        check_no_marker(nonzeros, n_rows, k)
+        size = math.sqrt(np.mean(nonzeros**2))
+        is_sparse = 2 * len(nonzeros) < n_rows
+        if (is_sparse or is_mostly_zero) and _SPARSE_SIZES[0] <= size <= _SPARSE_SIZES[1]:
+            continue
+        if is_sparse:  # standardising would magnify its few entries, and fill in the rest
+            factor[k] = 1 / size
+        else:
+            shift[k], factor[k] = _standardizing(np.pad(nonzeros, (0, n_rows - len(nonzeros))), k)
+    if (shift == 0).all() and (factor == 1).all():
+        return None
+    return torch.from_numpy(np.array([shift, factor]))
+
+
+def _standardizing(values: Array, position: int) -> tuple[float, float]:
+    """The shift and the factor of a dense feature."""
+    if numbers_the_rows(values):
+        warn(f"Feature {position} only numbers the rows, so it is ignored.", UserWarning)
+        return 0, 0
+    return values.mean(), 1 / values.std() if np.ptp(values) > 0 else 1
+
+
+def _target_offset(objective: Numbers) -> Tensor | None:
+    """The means of the targets that are too far from zero for float32, if there are any."""
+    is_far = (objective.mean.abs() > _OFFSET_RATIO * objective.deviation) & (
+        objective.deviation > 0
+    )
+    return objective.mean * is_far if is_far.any() else None
+
+
+def _warn_of_rounding(mean: Tensor, deviation: Tensor) -> None:
+    is_lost = (mean.cpu().abs() > _LOST_RATIO * deviation) & (deviation > 0)
+    if mean.dtype != torch.float64 and is_lost.any():
+        warn(
+            f"The labels vary too little around their mean for a model in {mean.dtype} to tell "
+            "them apart. Subtract the mean, or call model.double().",
+            UserWarning,
+        )
+
+
+def _last_layer(task: Task) -> tuple[nn.Module | None, Tensor]:
+    """The affine layer whose output the model returns as it is, if any, and some outputs."""
+    model = task.model
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(task.split.train))[:_PROBE]
     called: list[nn.Module] = []
     latest: dict[str, Tensor] = {}
 
@@ -63,7 +197,7 @@ def _last_layer(model: nn.Module, run: Callable[[], Tensor]) -> tuple[nn.Module 
             if isinstance(layer, nn.Linear | MultiScale):
                 hooks.enter_context(layer.register_forward_hook(note_layer))
         hooks.enter_context(model.register_forward_hook(note_model))
-        outputs = run()
+        outputs = task.outputs(np.sort(rows))
     if not called:
         return None, outputs
     last = called[-1]

@@ -41,6 +41,19 @@ def test_every_parameter_has_the_right_gradient():
     assert torch.autograd.gradcheck(output, [value.detach().requires_grad_() for value in values])
 
 
+def test_a_batch_of_one_isolated_node_is_normalised_by_the_running_statistics():
+    model, lone = DeepPGNN(3, 4, 2, dropout=0).double(), gsp.Graph(np.zeros((1, 1)))
+    assert torch.equal(model.train()(X[:1], lone), model.eval()(X[:1], lone))
+
+
+def test_features_that_overflow_are_blamed_and_not_p():
+    data = NodeDataset(GRAPH, 1e20 * X.numpy(), np.arange(12) % 2)
+    split = gsp.datasets.split(data, "random")
+    assert np.isfinite(fit(DeepPGNN(3, 4, 2), data, split, epochs=3).test_score)
+    with pytest.raises(FloatingPointError, match="Scale the features"):
+        fit(DeepPGNN(3, 4, 2), data, split, epochs=3, standardize=False)
+
+
 def test_a_generator_of_names_reaches_every_block():
     model = DeepPGNN(3, 4, 2, learn=iter(["p"]))
     assert [block.propagation.learn for block in model.blocks] == [("p",)] * 4
@@ -62,7 +75,7 @@ def test_the_defaults_learn_a_rare_class_that_only_the_neighbours_show(rng):
     contrast = x[:, 0] - gsp.affinity(graph) @ x[:, 1] * 2
     data = NodeDataset(graph, x, (contrast > np.quantile(contrast, 0.8)).astype(int))
     result = fit(DeepPGNN(4, 32, 2), data, gsp.datasets.split(data, "random"), epochs=150)
-    assert result.test_accuracy > 0.9
+    assert result.test_score > 0.9
 
 
 @pytest.mark.parametrize("p", [1.5, 2, 3])

@@ -112,7 +112,7 @@ def test_loading_runs_no_code(path):
 @pytest.mark.parametrize(
     ("change", "error", "message"),
     [
-        (lambda c: c.update(gsp_model_format=2), ValueError, "format 2.*Upgrade"),
+        (lambda c: c.update(gsp_model_format=9), ValueError, "format 9.*Upgrade"),
         (lambda c: c.pop("gsp_model_format"), ValueError, "is not a model that"),
         (lambda c: c["model"].update({"class": "Linear"}), ValueError, "no model 'Linear'"),
         (lambda c: c["model"]["arguments"].update(p=0), ValueError, "p must be at least 1"),
@@ -139,6 +139,31 @@ def test_a_damaged_weight_is_noticed(path):
         load(path)
 
 
+@pytest.mark.slow
+def test_a_flipped_bit_is_refused_or_changes_nothing(path):
+    save(model := small(), path)
+    intact, n_refused = path.read_bytes(), 0
+    directory = range(intact.index(b"PK\1\2"), len(intact))  # which no checksum covers
+    for place in directory:
+        path.write_bytes(intact[:place] + bytes([intact[place] ^ 0x10]) + intact[place + 1 :])
+        try:
+            weights = load(path).state_dict()
+        except (ValueError, MemoryError):
+            n_refused += 1
+        else:
+            torch.testing.assert_close(weights, model.state_dict(), rtol=0, atol=0)
+    assert 0 < n_refused < len(directory)
+
+
+def test_a_model_is_saved_with_its_settings_as_they_are_now(path):
+    retuned = small()
+    retuned.propagation.p = 2
+    old = torch.load(pinned.FILES / "9562eeb/torch/whole_models.pt", weights_only=False)
+    for model in (retuned, old["PGNN"], old["LanczosNet"], old["AdaLanczosNet"]):
+        save(model, path)
+        assert torch.equal(load(path)(X, GRAPH), model.eval()(X, GRAPH))
+
+
 def test_what_would_not_come_back_is_not_saved(path):
     class Mine(PGNN):
         pass
@@ -147,13 +172,10 @@ def test_what_would_not_come_back_is_not_saved(path):
     for model in (mine, GraphRegressor(mine, 1)):
         with pytest.raises(TypeError, match=r"got a Mine\. Keep its state_dict"):
             save(model, path)
-    retuned, widened = small(), small()
-    retuned.propagation.p = 2
-    widened.decoder = torch.nn.Linear(4, 5)
-    for model in (retuned, widened):
+    uneven, narrowed = DeepPGNN(3, 4, 2), small()
+    uneven.blocks[1].propagation.steps = 2
+    narrowed.decoder = torch.nn.Linear(3, 2)
+    for model in (uneven, narrowed):
         with pytest.raises(ValueError, match="changed after it was built"):
             save(model, path)
-    old = torch.load(pinned.FILES / "9562eeb/torch/whole_models.pt", weights_only=False)["PGNN"]
-    with pytest.raises(ValueError, match="does not know its arguments"):
-        save(old, path)
     assert not path.exists()

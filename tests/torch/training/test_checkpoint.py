@@ -7,6 +7,7 @@ import torch
 
 from gsp.datasets import csbm, split
 from gsp.torch import PGNN, fit
+from gsp.torch.storage import read_archive
 
 DATA = csbm(0.6, n_nodes=60, n_features=40, degree=4)
 SPLIT = split(DATA, "random", train=0.3, validation=0.3)
@@ -47,13 +48,25 @@ def test_a_damaged_checkpoint_is_refused_by_name_and_left_alone(damage, tmp_path
         try:
             assert run(file) == expected  # only padding was hit
             torch.testing.assert_close(
-                torch.load(file)["optimizer"]["state"], stored["optimizer"]["state"]
+                read_archive(file)["optimizer"]["state"], stored["optimizer"]["state"]
             )
         except ValueError as error:
             messages.append(str(error))
         assert file.read_bytes() == copy
     assert len(messages) > len(copies) / 2
     assert all(message.startswith(f"{file} is damaged") for message in messages)
+
+
+@pytest.mark.parametrize(
+    ("mu", "options", "cause"),
+    [(0.5, {"lr": 0.1}, "its lr was 0.01"), (2, {}, "its mu was 0.5")],
+)
+def test_the_checkpoint_of_another_run_is_refused_with_the_difference(mu, options, cause, tmp_path):
+    run(file := tmp_path / "run.pt")
+    with pytest.raises(ValueError, match=cause):
+        fit(
+            PGNN(40, 8, 2, p=1.5, mu=mu, steps=1), DATA, SPLIT, epochs=2, checkpoint=file, **options
+        )
 
 
 def test_a_file_of_torchs_that_is_no_checkpoint_is_refused(tmp_path):

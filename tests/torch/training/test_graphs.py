@@ -11,7 +11,7 @@ from gsp.torch import (
     GraphRegressor,
     LanczosNet,
     TensorGraph,
-    fit_graphs,
+    fit,
     predict_graphs,
 )
 from tests.support import assert_close, random_graph
@@ -54,11 +54,11 @@ def test_training_learns_and_reports_errors_in_the_targets_units(kind, loss):
     targets = TARGETS.copy()
     targets[::7, 0] = np.nan
     data, model = replace(DATA, targets=targets), new_model(kind)
-    result = fit_graphs(model, data, SPLIT, epochs=25, lr=0.03, batch_size=12, loss=loss)
+    result = fit(model, data, SPLIT, epochs=25, lr=0.03, batch_size=12, loss=loss)
     errors = abs(predict_graphs(model, data) - targets)
-    assert result.test_mae == pytest.approx(np.nanmean(errors[SPLIT.test]), rel=1e-3)
-    assert result.validation_mae == min(result.history["validation_mae"])
-    assert result.test_mae < 0.3 * np.nanmean(abs(targets - np.nanmean(targets, 0))[SPLIT.test])
+    assert result.test_score == pytest.approx(np.nanmean(errors[SPLIT.test]), rel=1e-3)
+    assert result.validation_score == min(result.history["validation_mae"])
+    assert result.test_score < 0.3 * np.nanmean(abs(targets - np.nanmean(targets, 0))[SPLIT.test])
 
 
 @pytest.mark.slow
@@ -66,10 +66,28 @@ def test_a_pgnn_can_be_the_backbone_and_leaves_edge_types_aside():
     torch.manual_seed(0)
     # The targets are shares of node types, which a small μ would blur.
     model = GraphRegressor(PGNN(8, 8, 8, p=1.5, mu=50, steps=2, dropout=0), 2, n_node_types=3)
-    result = fit_graphs(model, DATA, SPLIT, epochs=25, lr=0.03, batch_size=12)
-    assert result.test_mae < 0.3 * abs(TARGETS - TARGETS.mean(0))[SPLIT.test].mean()
+    result = fit(model, DATA, SPLIT, epochs=25, lr=0.03, batch_size=12)
+    assert result.test_score < 0.3 * abs(TARGETS - TARGETS.mean(0))[SPLIT.test].mean()
     untyped = replace(DATA, edge_types=None)
     assert_close(predict_graphs(model, untyped), predict_graphs(model, DATA), 0)
+
+
+@pytest.mark.slow
+def test_by_default_few_graphs_get_enough_epochs():
+    result = fit(new_model(), DATA, SPLIT, patience=40)
+    assert result.test_score < 0.1 * abs(TARGETS - TARGETS.mean(0))[SPLIT.test].mean()
+
+
+@pytest.mark.slow
+def test_a_list_of_one_graph_is_predicted_as_in_a_longer_list():
+    from torch_geometric.data import Data
+
+    items = [
+        Data(torch.tensor(x[:, None]), TensorGraph(graph).edge_index)
+        for graph, x in zip(GRAPHS[:2], TYPES, strict=False)
+    ]
+    model = GraphRegressor(LanczosNet(8, 8, 8), 2, n_node_types=3)
+    assert_close(predict_graphs(model, items[:1]), predict_graphs(model, items)[:1], 1e-5)
 
 
 def test_a_backbone_must_tell_its_width():
@@ -83,23 +101,23 @@ def test_an_interrupted_run_resumes_to_the_same_result(tmp_path):
         next(calls)
 
     options = {"epochs": 4, "batch_size": 12}
-    unbroken = fit_graphs(new_model(), DATA, SPLIT, **options)
+    unbroken = fit(new_model(), DATA, SPLIT, **options)
     calls, model = iter(range(10)), new_model()  # four calls an epoch
     model.register_forward_hook(interrupt)
-    with pytest.raises(RuntimeError, match="StopIteration"):
-        fit_graphs(model, DATA, SPLIT, checkpoint=tmp_path / "run.pt", **options)
+    with pytest.raises(StopIteration):
+        fit(model, DATA, SPLIT, checkpoint=tmp_path / "run.pt", **options)
     calls, model = iter(range(9)), new_model()
     model.register_forward_hook(interrupt)
-    resumed = fit_graphs(model, DATA, SPLIT, checkpoint=tmp_path / "run.pt", **options)
-    assert (resumed.history, resumed.test_mae) == (unbroken.history, unbroken.test_mae)
+    resumed = fit(model, DATA, SPLIT, checkpoint=tmp_path / "run.pt", **options)
+    assert (resumed.history, resumed.test_score) == (unbroken.history, unbroken.test_score)
 
 
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: fit_graphs(new_model(n_targets=3), DATA, SPLIT), "2 targets, but the model 3"),
+        (lambda: fit(new_model(n_targets=3), DATA, SPLIT), "2 targets, but the model 3"),
         (
-            lambda: fit_graphs(new_model(), replace(DATA, targets=TARGETS * [1, np.nan]), SPLIT),
+            lambda: fit(new_model(), replace(DATA, targets=TARGETS * [1, np.nan]), SPLIT),
             "Target 1",
         ),
         (

@@ -24,15 +24,15 @@ def accuracy(model, mask):
 @pytest.mark.slow
 def test_the_graph_helps_where_it_holds_the_classes():
     with_graph, without = (fit(new_model(steps), DATA, SPLIT, epochs=100) for steps in (4, 0))
-    assert with_graph.test_accuracy > without.test_accuracy + 0.1
+    assert with_graph.test_score > without.test_score + 0.1
 
 
 def test_training_stops_early_and_restores_the_best_weights():
     result = fit(model := new_model(), DATA, SPLIT, patience=15)
     accuracies = result.history["validation_accuracy"]
     assert len(accuracies) == result.best_epoch + 16 < 1000
-    assert result.validation_accuracy == max(accuracies) == accuracy(model, SPLIT.validation)
-    assert result.test_accuracy == accuracy(model, SPLIT.test)
+    assert result.validation_score == max(accuracies) == accuracy(model, SPLIT.validation)
+    assert result.test_score == accuracy(model, SPLIT.test)
     logits = model(DATA.features, DATA.graph)[SPLIT.validation]
     loss = torch.nn.functional.cross_entropy(logits, torch.tensor(DATA.labels[SPLIT.validation]))
     assert loss.item() == result.history["validation_loss"][result.best_epoch]
@@ -53,7 +53,7 @@ def test_test_labels_do_not_steer_training():
     flipped = replace(DATA, labels=np.where(SPLIT.test, 1 - DATA.labels, DATA.labels))
     honest, other = (fit(new_model(), data, SPLIT, epochs=10) for data in (DATA, flipped))
     assert honest.history == other.history
-    assert honest.test_accuracy + other.test_accuracy == pytest.approx(1)
+    assert honest.test_score + other.test_score == pytest.approx(1)
 
 
 @pytest.mark.slow

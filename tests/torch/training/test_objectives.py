@@ -1,6 +1,5 @@
 """Metrics, losses and kinds of labels, against scikit-learn and torch."""
 
-import pickle
 from dataclasses import replace
 from functools import partial
 
@@ -16,8 +15,7 @@ from torch.nn import functional
 
 import gsp
 from gsp.datasets import NodeDataset, split
-from gsp.torch import PGNN, FitResult, LanczosNet, fit
-from gsp.torch.training._metrics import METRICS
+from gsp.torch import PGNN, LanczosNet, fit, score_of
 
 N = 400
 GRAPH = gsp.graphs.ring(N)
@@ -38,6 +36,10 @@ def outputs(model, mask=slice(None)):
     return model(X, GRAPH).detach()[mask]
 
 
+def interrupt(calls):
+    next(calls)
+
+
 @settings(max_examples=15, derandomize=True, deadline=None)
 @given(st.integers(0, 999), st.integers(2, 4))
 def test_the_metrics_of_classes_are_scikit_learns(seed, k):
@@ -52,7 +54,7 @@ def test_the_metrics_of_classes_are_scikit_learns(seed, k):
         "roc_auc": metrics.roc_auc_score(labels, p[:, 1] if k == 2 else p, multi_class="ovr"),
     }
     for name, score in expected.items():
-        assert METRICS[name].score(logits, torch.tensor(labels)) == pytest.approx(score), name
+        assert score_of(name, logits.numpy(), labels) == pytest.approx(score), name
 
 
 def test_the_metrics_of_several_labels_leave_out_what_is_unknown():
@@ -70,7 +72,7 @@ def test_the_metrics_of_several_labels_leave_out_what_is_unknown():
         "mae": np.nanmean(abs(logits - labels)),
     }
     for name, score in expected.items():
-        assert METRICS[name].score(*map(torch.tensor, (logits, labels))) == pytest.approx(score)
+        assert score_of(name, logits, labels) == pytest.approx(score)
 
 
 @pytest.mark.slow
@@ -88,8 +90,9 @@ def test_the_metric_picks_the_epoch_and_scores_the_kept_weights(metric):
     ]:
         p = outputs(model, mask).softmax(1)[:, 1]
         assert score == pytest.approx(metrics.roc_auc_score(RARE.labels[mask], p))
-    predicted = outputs(model, SPLIT.test).argmax(1).numpy()
-    assert result.test_accuracy == np.mean(predicted == RARE.labels[SPLIT.test])
+    is_right = outputs(model).argmax(1).numpy() == RARE.labels
+    accuracies = result.history["validation_accuracy"]
+    assert accuracies[result.best_epoch] == is_right[SPLIT.validation].mean()
     assert "test_score=" in repr(result)
 
 
@@ -101,7 +104,7 @@ def test_batch_normalisation_is_restored_with_its_statistics():
 
     torch.manual_seed(0)
     model = Normalised(nn.Linear(4, 8), nn.BatchNorm1d(8), nn.Linear(8, 2))
-    scores = iter([0, 1, 3, 2, 2, 2, 9])
+    scores = iter([1, 0, 0, 1, 3, 2, 2, 2, 9])  # the first two are for right and wrong outputs
     result = fit(model, RARE, SPLIT, metric=lambda *_: next(scores), epochs=6)
     assert (result.best_epoch, result.test_score, int(model[1].num_batches_tracked)) == (2, 9, 3)
     logits = model(torch.tensor(X).float(), None)[SPLIT.validation]
@@ -120,18 +123,52 @@ def test_class_weights_weigh_the_loss_as_torchs_do(given):
     expected = functional.cross_entropy(
         outputs(new_model(), SPLIT.train), torch.tensor(labels), weights
     )
-    result = fit(new_model(), RARE, SPLIT, class_weight=forms.get(given, given), epochs=1, lr=0.5)
+    options = {"class_weight": forms.get(given, given), "standardize": False}
+    result = fit(new_model(), RARE, SPLIT, epochs=1, lr=0.5, **options)
     assert result.history["train_loss"] == [pytest.approx(expected.item())]
     assert result.metric == "balanced_accuracy"
 
 
 @pytest.mark.slow
-def test_a_single_predicted_class_is_warned_of_and_the_advice_cures_it():
+def test_a_neglected_class_gets_balanced_weights_unasked(tmp_path):
     rarer = replace(RARE, labels=(X[:, 0] + 1.5 * NOISE > 2.6).astype(int))
-    parts = split(rarer, "random", train=0.5, validation=0.25)
-    with pytest.warns(UserWarning, match='single class for all 200 .* class_weight="balanced"'):
-        fit(new_model(), rarer, parts, epochs=15)
-    assert fit(new_model(), rarer, parts, epochs=15, class_weight="balanced").test_score > 0.6
+    run = partial(fit, dataset=rarer, split=split(rarer, "random", train=0.5), epochs=30)
+    with pytest.warns(UserWarning, match="predicts a single class"):
+        run(new_model(), class_weight=None)
+    result = run(model := new_model())
+    assert vars(result) == vars(run(new_model(), class_weight="balanced"))
+    assert metrics.recall_score(rarer.labels, outputs(model).argmax(1)) > 0.6
+
+    calls, stopped = iter(range(80)), new_model()  # into the second stage
+    stopped.register_forward_hook(lambda *_: interrupt(calls))
+    with pytest.raises(StopIteration):
+        run(stopped, checkpoint=tmp_path / "run.pt")
+    assert vars(run(new_model(), checkpoint=tmp_path / "run.pt")) == vars(result)
+
+
+@pytest.mark.slow
+def test_classes_that_are_all_predicted_get_no_weights():
+    clear = replace(RARE, labels=(X[:, 0] > 1).astype(int))
+    results = [fit(new_model(), clear, SPLIT, epochs=60, class_weight=w) for w in ("auto", None)]
+    assert vars(results[0]) == vars(results[1])
+
+
+@pytest.mark.parametrize(
+    ("metric", "estimates", "name"),
+    [
+        (metrics.cohen_kappa_score, lambda z: z.argmax(1), "score"),
+        (metrics.hinge_loss, lambda z: z[:, 1] - z[:, 0], "error"),
+        (metrics.log_loss, lambda z: z.softmax(1), "error"),
+        (metrics.brier_score_loss, lambda z: z.softmax(1)[:, 1], "error"),
+        (metrics.average_precision_score, lambda z: z[:, 1] - z[:, 0], "score"),
+        (metrics.adjusted_rand_score, lambda z: z.argmax(1), "score"),
+        (partial(metrics.fbeta_score, beta=2, zero_division=0), lambda z: z.argmax(1), "score"),
+    ],
+)
+def test_a_metric_of_scikit_learns_gets_what_it_expects(metric, estimates, name):
+    result = fit(model := new_model(), RARE, SPLIT, metric=metric, epochs=4, lr=0.1)
+    expected = metric(RARE.labels[SPLIT.test], estimates(outputs(model, SPLIT.test).double()))
+    assert (result.metric, result.test_score) == (name, pytest.approx(expected))
 
 
 @pytest.mark.slow
@@ -152,7 +189,6 @@ def test_regression_reaches_targets_in_any_units_and_leaves_a_plain_model(kind):
     assert result.test_score == pytest.approx(np.nanmean(errors[SPLIT.test]), rel=1e-4)
     assert result.validation_score == pytest.approx(np.nanmean(errors[SPLIT.validation]), rel=1e-3)
     assert (np.nanmean(errors, axis=0) < 0.15 * np.nanstd(targets, axis=0)).all()
-    assert np.isnan(result.test_accuracy)
     again = fit(model, data, SPLIT, epochs=1, lr=0)  # goes on from where it is
     assert again.test_score == pytest.approx(result.test_score, rel=1e-3)
 
@@ -169,12 +205,21 @@ def test_a_function_gets_outputs_in_the_shape_of_the_labels():
     assert result.test_score == pytest.approx(error(X[SPLIT.test, 0], outputs(model, SPLIT.test)))
 
 
-@pytest.mark.slow
-def test_an_error_given_as_a_score_is_warned_of():
-    with pytest.warns(UserWarning, match="negate it"):
-        fit(
-            new_model(1), replace(RARE, labels=X[:, 0]), SPLIT, metric=functional.l1_loss, epochs=20
-        )
+@pytest.mark.parametrize(
+    ("labels", "metric", "best"),
+    [
+        (X[:, 0], functional.l1_loss, min),
+        (X[:, 0], lambda z, y: -functional.l1_loss(z, y), max),
+        (X[:, 0], lambda z, y: torch.corrcoef(torch.stack([z, y]))[0, 1], max),
+        (RARE.labels, functional.cross_entropy, min),
+        (RARE.labels, lambda z, y: (z.argmax(1) != y).float().mean(), min),
+    ],
+)
+def test_the_best_epoch_is_kept_whether_more_or_less_is_better(labels, metric, best):
+    model = new_model(2 if labels is RARE.labels else 1)
+    result = fit(model, replace(RARE, labels=labels), SPLIT, metric=metric, epochs=8, lr=0.05)
+    scores = result.history[f"validation_{result.metric}"]
+    assert result.validation_score == best(scores) != scores[0]
 
 
 def test_whole_numbers_are_numbers_on_request():
@@ -193,7 +238,8 @@ def test_several_labels_are_learned_each_for_itself():
     )
     assert result.test_score > 0.85
     right = (outputs(model).numpy() > 0) == labels
-    assert result.test_accuracy == right[parts.test].sum() / np.isfinite(labels[parts.test]).sum()
+    accuracy = right[parts.validation].sum() / np.isfinite(labels[parts.validation]).sum()
+    assert result.history["validation_accuracy"][result.best_epoch] == accuracy
 
 
 @too_short_to_learn
@@ -206,14 +252,6 @@ def test_a_checkpoint_knows_its_loss_and_metric(tmp_path):
     for other in [{}, {"loss": nn.CrossEntropyLoss(torch.tensor([1.0, 3]))}, {"metric": "f1"}]:
         with pytest.raises(ValueError, match="another model, data or settings"):
             run(new_model(), **other)
-
-
-def test_a_result_of_format_1_has_scores():
-    result = FitResult(0.5, 0.25, 0, {})
-    for name in ("validation_score", "test_score", "metric"):
-        del vars(result)[name]
-    opened = pickle.loads(pickle.dumps(result))
-    assert (opened.validation_score, opened.test_score, opened.metric) == (0.5, 0.25, "accuracy")
 
 
 @pytest.mark.parametrize(

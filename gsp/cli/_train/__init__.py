@@ -1,5 +1,0 @@
-"""``gsp train``: its flags are in `_command`, and its work is in the other modules."""
-
-from gsp.cli._train._command import add_parser
-
-__all__ = ["add_parser"]

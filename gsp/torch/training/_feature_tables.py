@@ -1,0 +1,147 @@
+"""From a table as users have it, with words and stray columns, to a model's features."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gsp._util.errors import Option, OptionError, remedy
+from gsp._util.limits import warn
+from gsp._util.markers import find_markers
+from gsp._util.typing import Array
+from gsp.graphs import counted, name_nodes
+from gsp.io import Matcher, clean
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_FEWEST_NUMBERED = 20  # rows; among fewer, a real feature can look like row numbers by chance
+_MOST_CATEGORIES = 100  # of one column; rarer words get no feature
+_LEAST_SPARSE_MARKER = 99  # in a column of counts, a smaller outlier may well repeat
+
+
+def encode_features(
+    table: pd.DataFrame, *, check_markers: bool
+) -> tuple[pd.DataFrame, dict[Any, list[str]]]:
+    """The features to train on, and the categories of each column of words.
+
+    Such a column becomes one column of 0 and 1 for each of its words. Columns that only identify
+    the rows are left out: if the rows are sorted by class, they would give the answer away.
+    """
+    categories = {}
+    is_identifier = np.zeros(table.shape[1], bool)
+    for k, (name, column) in enumerate(table.items()):
+        if _holds_words(column):
+            counts = _words(column).value_counts().sort_index()
+            is_identifier[k] = 2 * len(counts) > counts.sum()
+            if not is_identifier[k]:
+                categories[str(name)] = sorted(counts.nlargest(_MOST_CATEGORIES).index)
+            continue
+        values = column.dropna().to_numpy(float)
+        is_identifier[k] = numbers_the_rows(values)
+        if check_markers:
+            check_no_marker(values[values != 0], len(values), name)
+    if is_identifier.all():
+        raise ValueError("The table of features has only columns that name or number its rows.")
+    if is_identifier.any():
+        names = name_nodes(list(table.columns[is_identifier]))
+        warn(f"Columns that only name or number the rows are no features: {names}.", UserWarning)
+    return _complete(_encoded(table.loc[:, ~is_identifier], categories)), categories
+
+
+def features_for(
+    table: pd.DataFrame,
+    names: Sequence[Any] | None,
+    categories: Mapping[Any, list[str]],
+    n_features: int,
+) -> pd.DataFrame:
+    """A trained model's features from a new table: by name, or by position if it has no names."""
+    table = _encoded(table, categories)
+    found = [str(name) for name in table.columns]
+    if names is None:
+        if len(found) != n_features:
+            raise ValueError(
+                f"The model needs {counted(n_features, 'feature')}, but the table has "
+                f"{len(found)}: {name_nodes(found)}. Choose among its columns."
+            )
+    elif (wanted := [clean(str(name)) for name in names]) != found:
+        table = table.iloc[:, _positions(wanted, found)]
+    return _complete(table)
+
+
+def numbers_the_rows(values: Array) -> bool:
+    """Whether these are distinct whole numbers that fill most of their range, as 1 … n do."""
+    n = len(values)
+    is_compact = n >= _FEWEST_NUMBERED and np.ptp(values) < 2 * n
+    return bool(is_compact and (values % 1 == 0).all() and len(np.unique(values)) == n)
+
+
+def check_no_marker(nonzeros: Array, n_rows: int, name: Any) -> None:
+    """Refuse a feature in which a number such as -9999 stands for a missing value."""
+    markers = find_markers(np.append(nonzeros, 0) if len(nonzeros) < n_rows else nonzeros)
+    if 2 * len(nonzeros) < n_rows:
+        markers = [marker for marker in markers if abs(marker) >= _LEAST_SPARSE_MARKER]
+    if markers:
+        raise OptionError(
+            f"Feature {name!r} holds {markers[0]:.10g} in {np.sum(nonzeros == markers[0]):,} rows, "
+            "far from all its other values. If that marks a missing value, fill those in first, "
+            "for example with gsp.inpaint.",
+            *remedy(
+                "If it is real, scale the features yourself and pass {}.",
+                Option("standardize", False),
+            ),
+        )
+
+
+def _holds_words(column: pd.Series) -> bool:
+    import pandas as pd
+
+    return not pd.api.types.is_numeric_dtype(column.infer_objects())
+
+
+def _words(column: pd.Series) -> pd.Series:
+    return column.dropna().astype(str)
+
+
+def _encoded(table: pd.DataFrame, categories: Mapping[Any, list[str]]) -> pd.DataFrame:
+    """The columns of numbers, and those of the categories. A blank or a new word is all zeros."""
+    import pandas as pd
+
+    columns = []
+    for name, column in table.items():
+        if str(name) in categories:
+            words = _words(column).reindex(table.index)
+            columns += [(words == word).rename(f"{name}={word}") for word in categories[str(name)]]
+        elif not _holds_words(column):
+            columns.append(column)
+    return pd.concat(columns, axis=1).astype(float) if columns else table.iloc[:, :0]
+
+
+def _complete(table: pd.DataFrame) -> pd.DataFrame:
+    gaps = table.isna().any(axis=1)
+    if gaps.any():
+        raise ValueError(
+            f"The table of features lacks a value for {gaps.sum():,} of the nodes, such as "
+            f"{gaps.index[gaps].tolist()[0]!r}. Fill the gaps first, for example with gsp.inpaint."
+        )
+    return table
+
+
+def _positions(wanted: list[str], found: list[str]) -> Array:
+    """Where each wanted column is among those that were found."""
+    columns = Matcher(found).rows(wanted)
+    if (columns < 0).any():
+        absent = [name for name, column in zip(wanted, columns, strict=True) if column < 0]
+        raise ValueError(
+            f"The table lacks {len(absent)} of the model's features: {name_nodes(absent)}. "
+            f"Its columns of numbers are {name_nodes(found)}."
+        )
+    is_repeated = any(found.count(found[column]) > 1 for column in columns)
+    if is_repeated or len(set(columns)) < len(columns):
+        raise ValueError(
+            "Several features have one name, so the table must have the columns of the training "
+            f"table, in their order: {name_nodes(wanted)}."
+        )
+    return columns

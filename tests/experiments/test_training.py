@@ -1,0 +1,57 @@
+"""`train` and `predict` do in Python what the commands do."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import gsp
+from gsp.experiments import reproduce, train
+from gsp.torch import load, predict, save
+
+N = 150
+RNG = np.random.default_rng(0)
+GRAPH = gsp.graphs.ring(N)
+KINDS = pd.Series(RNG.choice(["ash", "elm", "oak"], N), name="kind")
+TABLE = pd.DataFrame(
+    {
+        "girth": KINDS.map({"ash": 0, "elm": 1, "oak": 2}) + RNG.normal(0, 0.1, N),
+        "price": RNG.normal(5e4, 2e4, N),
+        "soil": RNG.choice(["clay", "sand"], N),
+    }
+)
+
+
+@pytest.mark.slow
+def test_a_table_trains_a_model_that_predicts_from_tables(tmp_path):
+    known = KINDS.where(np.arange(N) % 5 > 0, "unknown")
+    training = train(GRAPH, known, TABLE.assign(kind=KINDS), epochs=80)
+    assert training.report["candidates"] == ["pgnn", "deep-pgnn"]
+    assert "validation chose deep-pgnn" in str(training)  # the ring says nothing of the classes
+    assert training.model.feature_names == ["girth", "price", "soil=clay", "soil=sand"]
+    assert (training.predictions.predicted == KINDS)[::5].mean() > 0.9
+
+    save(training.model, tmp_path / "model.pt")
+    again = predict(load(tmp_path / "model.pt"), GRAPH, TABLE.iloc[::-1, ::-1])
+    pd.testing.assert_frame_equal(again, training.predictions[list(again)])
+
+
+@pytest.mark.slow
+def test_a_baseline_gets_standardised_features_too():
+    tables = TABLE, TABLE.assign(price=TABLE.price / 1e4 - 5)
+    first, second = (train(GRAPH, KINDS, x, model="gcn", epochs=3).predictions for x in tables)
+    pd.testing.assert_frame_equal(first, second, atol=1e-5)
+
+
+@pytest.mark.slow
+def test_so_do_the_models_that_are_compared_on_ones_own_data(tmp_path):
+    data = gsp.datasets.NodeDataset(GRAPH, TABLE[["girth", "price"]], pd.factorize(KINDS)[0])
+    result = reproduce(data, models="mlp", runs=1, jobs=1, out=tmp_path)
+    assert result.table["mean"].item() > 90
+
+
+@pytest.mark.parametrize(
+    ("labels", "metric"),
+    [(TABLE.price, "mae"), (TABLE.price.round(), "mae"), (10 * TABLE.girth.round(), "accuracy")],
+)
+def test_prices_are_numbers_and_a_few_codes_are_classes(labels, metric):
+    assert train(GRAPH, labels, model="mlp", epochs=1).report["metric"] == metric
