@@ -70,6 +70,10 @@ class EdgeList:
         """For each node, the sum of the weights of its edges."""
         return self.at_nodes(weights, weights)
 
+    def net_inflow(self, flows: Array) -> Array:
+        """What arrives at each node, when each edge carries a flow from its tail to its head."""
+        return self.at_nodes(-flows, flows)
+
     @cached_property
     def counts(self) -> Array:
         """The number of edges at each node."""

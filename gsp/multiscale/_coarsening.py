@@ -7,8 +7,8 @@ Merging two nodes replaces a signal's values there by their mean, which changes 
     2 δᵀ (L - λ) y + δᵀ (L - λ) δ.
 
 Each round merges pairs for which this is least, relative to λ and summed over the low eigenvectors.
-Loukas bounds this rise by one that needs only degrees, and merges all the pairs that he can at
-once. The rise itself, and short rounds, each keep the eigenvalues better.
+Loukas uses an upper bound on this rise, and merges as many pairs as possible at once. We use the
+rise itself, and merge fewer pairs in each round. Both changes keep the eigenvalues better.
 """
 
 import math
@@ -19,12 +19,12 @@ import numpy as np
 import scipy.sparse as sp
 
 from gsp._kernels.edges import match
+from gsp._linalg import EdgeList
 from gsp._util.checks import check_count, check_number, ignoring_underflow
 from gsp._util.limits import warn
 from gsp._util.progress import progress
 from gsp._util.typing import Array, Signal
 from gsp.graphs import Graph, as_signal, check_graph, components_of, counted, unchecked_graph
-from gsp.multiscale._edges import Edges
 from gsp.spectral import eigenpairs
 
 _CANDIDATES = 0.2  # the cheapest share of the edges, among which a round matches
@@ -127,8 +127,8 @@ def coarsen(graph: Graph, ratio: float, *, k: int = 10) -> Coarsening:
     components = len(components_of(graph).sizes)
     if components > target:
         warn(
-            f"The graph has {components:,} components, so it keeps that many nodes, not "
-            f"{target:,}. Raise ratio, or coarsen graph.largest_component().",
+            f"The graph has {components:,} components, which cannot be merged, so it keeps "
+            f"that many nodes, not {target:,}.",
             UserWarning,
         )
     labels = np.arange(n)
@@ -148,22 +148,28 @@ def coarsen(graph: Graph, ratio: float, *, k: int = 10) -> Coarsening:
 
 def _rounds(graph: Graph, target: int, k: int) -> Iterator[Array]:
     """For each round, the group that each node of the round before has gone to."""
-    edges = Edges.of(graph.adjacency)
-    unit_weights = np.maximum(edges.weights / edges.weights.max(), np.finfo(float).tiny)
-    edges = edges._replace(weights=unit_weights)
-    values, vectors = _low_modes(unchecked_graph(edges.adjacency()), k)
+    edges, weights = EdgeList.from_adjacency(graph.adjacency)
+    weights = np.maximum(weights / weights.max(), np.finfo(float).tiny)
+    values, vectors = _low_modes(unchecked_graph(edges.adjacency(weights)), k)
     sizes = np.ones(edges.n_nodes)
     while edges.n_nodes > target:
-        rises = _rises(edges, sizes, values, vectors)
+        rises = _rises(edges, weights, sizes, values, vectors)
         cheapest = np.argsort(rises, kind="stable")[: math.ceil(_CANDIDATES * len(rises))]
-        counts = edges.at_nodes(np.ones(len(rises)))
-        leaders = match(edges.tail[cheapest], edges.head[cheapest], counts, edges.n_nodes - target)
+        candidates = edges.subset(cheapest)
+        leaders = match(candidates.tail, candidates.head, edges.counts, edges.n_nodes - target)
         rows, groups = np.unique(leaders, return_inverse=True)
         yield groups
-        edges = edges.merged(groups, len(rows))
+        edges, weights = _merged(edges, weights, groups)
         values = values[rows]
         vectors = _means(vectors, groups, sizes)
         sizes = np.bincount(groups, sizes).astype(float)
+
+
+def _merged(edges: EdgeList, weights: Array, groups: Array) -> tuple[EdgeList, Array]:
+    """The edges between groups of nodes. The weights of parallel edges add."""
+    ends, n_groups = (groups[edges.tail], groups[edges.head]), groups.max() + 1
+    upper = np.minimum(*ends), np.maximum(*ends)
+    return EdgeList.from_adjacency(sp.csr_array((weights, upper), shape=(n_groups, n_groups)))
 
 
 def _low_modes(graph: Graph, k: int) -> tuple[Array, Array]:
@@ -188,10 +194,10 @@ def _low_modes(graph: Graph, k: int) -> tuple[Array, Array]:
     return values, vectors / np.sqrt(values) * np.minimum(last_kept / values, 1)
 
 
-def _rises(edges: Edges, sizes: Array, values: Array, vectors: Array) -> Array:
+def _rises(edges: EdgeList, weights: Array, sizes: Array, values: Array, vectors: Array) -> Array:
     """For each edge, what merging its ends would add to yᵀ (L - λ) y, summed over the vectors."""
-    tail, head, weights, _ = edges
-    degrees = edges.at_nodes(weights)
+    tail, head = edges.tail.astype(np.intp), edges.head.astype(np.intp)  # for fast indexing
+    degrees = edges.degrees(weights)
     # δ is the step along the edge, times `pull` at the tail and times -`push` at the head.
     pull = sizes[head] / (sizes[tail] + sizes[head])
     push = 1 - pull
@@ -200,7 +206,7 @@ def _rises(edges: Edges, sizes: Array, values: Array, vectors: Array) -> Array:
     rises = np.zeros(len(weights))
     for value, y in zip(values.T.copy(), vectors.T.copy(), strict=True):
         step = y[head] - y[tail]
-        residual = edges.inflow(weights * step) - value * sizes * y
+        residual = edges.net_inflow(weights * step) - value * sizes * y
         rises += 2 * step * (pull * residual[tail] - push * residual[head])
         rises += step**2 * (variation - value[tail] * squared_norm)
     return rises

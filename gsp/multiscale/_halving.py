@@ -3,12 +3,11 @@
 import numpy as np
 import scipy.sparse as sp
 
-from gsp._linalg import rows_of_entries
+from gsp._linalg import EdgeList, rows_of_entries
 from gsp._util.typing import Array
 from gsp.graphs import Components, Graph, neighbour_counts
-from gsp.multiscale._edges import Edges
 
-_HEIRS = 4  # neighbours that share a dropped node's edges, which is all of them on a grid
+_MOST_LINKS = 4  # neighbours that take over a dropped node's edges: all of them, on a grid
 
 
 def halved(graph: Graph, most_edges_per_node: float) -> tuple[Graph, Array]:
@@ -16,11 +15,11 @@ def halved(graph: Graph, most_edges_per_node: float) -> tuple[Graph, Array]:
     kept = np.flatnonzero(_smaller_side(graph) | (neighbour_counts(graph) == 0))
     if len(kept) == graph.n_nodes:
         return graph, kept
-    edges = _reduced(graph.adjacency, kept)
-    edges = _pruned(edges, min(int(most_edges_per_node * len(kept)), graph.n_edges))
+    most_edges = min(int(most_edges_per_node * len(kept)), graph.n_edges)
+    adjacency = _pruned(*EdgeList.from_adjacency(_reduced(graph.adjacency, kept)), most_edges)
     ids = [graph.nodes[row] for row in kept.tolist()]
     coords = None if graph.coords is None else graph.coords[kept]
-    coarse = Graph(edges.adjacency(), nodes=ids, coords=coords)
+    coarse = Graph(adjacency, nodes=ids, coords=coords)
     if isinstance(coarse.nodes, range):  # ids that are exactly 0 … n-1 have been put in order
         kept = kept[np.argsort(np.array(ids))]
     return coarse, kept
@@ -32,44 +31,44 @@ def with_unit_row_sums(matrix: sp.csr_array) -> sp.csr_array:
     return sp.csr_array((shares, matrix.indices, matrix.indptr), shape=matrix.shape)
 
 
-def _heaviest_forest(edges: Edges) -> sp.csr_array:
-    """The weights of a maximum spanning tree of each component, above the diagonal."""
+def _heaviest_forest(edges: EdgeList, weights: Array) -> sp.csr_array:
+    """The symmetric weights of a maximum spanning tree of each component."""
     from scipy.sparse.csgraph import minimum_spanning_tree
 
-    forest = -minimum_spanning_tree(-edges.upper())
-    return sp.triu(forest + forest.T, format="csr")
+    forest = -minimum_spanning_tree(sp.triu(edges.adjacency(-weights)))
+    return forest + forest.T
 
 
 def _smaller_side(graph: Graph) -> Array:
     """Colour a spanning forest in two, and mark the rarer colour of each tree.
 
-    The forest takes the edges of highest affinity, w / √(d d'), so an unmarked node is firmly tied
-    to a marked one. By weight alone it would be a star around any hub, and only that would stay.
+    The forest takes the edges of highest affinity, w / √(d d'), so an unmarked node has a strong
+    edge to a marked one. By weight alone it would be a star around any hub, and only the hub would
+    be kept.
     """
-    edges = Edges.of(graph.adjacency)
-    roots = np.sqrt(edges.at_nodes(edges.weights))
-    affinities = edges.weights / roots[edges.tail] / roots[edges.head]
-    forest = _heaviest_forest(edges._replace(weights=np.maximum(affinities, np.finfo(float).tiny)))
-    forest = forest + forest.T
-    # Take two copies of each node, and let each edge cross between them. A tree then falls in two,
-    # and each part holds the first copies of one colour.
+    edges, weights = EdgeList.from_adjacency(graph.adjacency)
+    roots = np.sqrt(edges.degrees(weights))
+    affinities = weights / roots[edges.tail] / roots[edges.head]
+    forest = _heaviest_forest(edges, np.maximum(affinities, np.finfo(float).tiny))
+    # Take two copies of each node, and let each edge cross between them. A tree then splits in
+    # two, and each part holds the first copies of one colour.
     parts = Components.of(sp.block_array([[None, forest], [forest, None]], format="csr")).labels
     own, other = np.split(parts, 2)
     sizes = np.bincount(own, minlength=len(parts))
     return (sizes[own] < sizes[other]) | ((sizes[own] == sizes[other]) & (own < other))
 
 
-def _reduced(adjacency: sp.csr_array, kept: Array) -> Edges:
+def _reduced(adjacency: sp.csr_array, kept: Array) -> sp.csr_array:
     """A sparse Kron reduction: an edge to a dropped node passes on to that node's kept neighbours.
 
-    It is exact if no two dropped nodes are joined, and none has more than `_HEIRS` neighbours.
+    It is exact if no two dropped nodes are joined, and none has more than `_MOST_LINKS` neighbours.
     """
     dropped = np.ones(adjacency.shape[0], bool)
     dropped[kept] = False
     to_kept = adjacency[:, kept]
     links = to_kept[dropped]
-    detours = links.T @ with_unit_row_sums(_heaviest_of_rows(links, _HEIRS))
-    return Edges.of(to_kept[kept] + detours / 2 + detours.T / 2)
+    detours = links.T @ with_unit_row_sums(_heaviest_of_rows(links, _MOST_LINKS))
+    return (to_kept[kept] + detours / 2 + detours.T / 2).sorted_indices()
 
 
 def _heaviest_of_rows(matrix: sp.csr_array, count: int) -> sp.csr_array:
@@ -81,12 +80,13 @@ def _heaviest_of_rows(matrix: sp.csr_array, count: int) -> sp.csr_array:
     return sp.csr_array((matrix.data[chosen], places), shape=matrix.shape)
 
 
-def _pruned(edges: Edges, most: int) -> Edges:
+def _pruned(edges: EdgeList, weights: Array, most: int) -> sp.csr_array:
     """The heaviest forest, and then the edges that are the largest share of a node's degree."""
-    if len(edges.weights) <= most:
-        return edges
-    degrees = edges.at_nodes(edges.weights)
-    importance = edges.weights / degrees[edges.tail] + edges.weights / degrees[edges.head]
-    forest = _heaviest_forest(edges)
-    importance[forest[edges.tail, edges.head] > 0] = np.inf
-    return edges.subset(np.argsort(-importance, kind="stable")[: max(most, forest.nnz)])
+    if len(weights) <= most:
+        return edges.adjacency(weights)
+    degrees = edges.degrees(weights)
+    importance = weights / degrees[edges.tail] + weights / degrees[edges.head]
+    in_forest = _heaviest_forest(edges, weights)[edges.tail, edges.head] > 0
+    importance[in_forest] = np.inf
+    chosen = np.argsort(-importance, kind="stable")[: max(most, in_forest.sum())]
+    return edges.subset(chosen).adjacency(weights[chosen])

@@ -1,18 +1,30 @@
-"""A signal as a coarse approximation, and the details that each finer graph adds."""
+"""A signal as a coarse approximation, and the details that each finer graph adds.
+
+Each level is a step of Sweldens's lifting scheme:
+
+    detail = x[dropped] - predict(x[kept]),    coarse = x[kept] + update(detail).
+
+Each step adds to one half a function of the other, so it is undone by subtracting the same. The
+inverse is therefore exact, however rough the prediction is, and it solves no system.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import scipy.sparse as sp
 
+from gsp._linalg import rows_of_entries
 from gsp._util.checks import check_count, check_no_overflow, check_number, ignoring_underflow
 from gsp._util.progress import progress
 from gsp._util.typing import Array, Signal
 from gsp.graphs import Graph, as_signal, counted
-from gsp.multiscale._halving import halved
-from gsp.multiscale._lifting import Lifting
+from gsp.multiscale._halving import halved, with_unit_row_sums
 
 _DENSER = 2  # times the first graph's edges per node, which a graph of half its nodes may have
+# Jacobi iterations towards the harmonic interpolation. More gain little, since each dropped node
+# has a strong edge to a kept one. A pickled pyramid needs the number that it was made with.
+_SWEEPS = 6
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -147,15 +159,58 @@ def pyramid(graph: Graph, x: Signal, levels: int) -> Pyramid:
     return Pyramid(tuple(graphs), approximation, tuple(details), tuple(kept))
 
 
-def _liftings(graphs: Sequence[Graph], kept: Sequence[Array]) -> Iterator[Lifting]:
+class _Lifting:
+    """The steps between a graph and some of its rows. A node stands for `masses` original nodes."""
+
+    def __init__(self, graph: Graph, kept: Array, masses: Array) -> None:
+        self.kept = kept
+        self.dropped = np.setdiff1d(np.arange(graph.n_nodes), kept, assume_unique=True)
+        self.dropped_masses = masses.copy()  # zero at the kept nodes, as a detail is
+        self.dropped_masses[kept] = 0
+        weights = graph.adjacency[self.dropped]
+        weights.data[self.dropped[rows_of_entries(weights.indptr)] == weights.indices] = 0
+        walk = with_unit_row_sums(weights)
+        self._to_kept = walk[:, kept]
+        self._to_dropped = walk[:, self.dropped]
+        self._first_guess = with_unit_row_sums(weights[:, kept])
+
+        # A dropped node hands its mass to its kept neighbours, and its detail with it. So a coarse
+        # value is a local mean, and does not carry one node's noise to every later level.
+        handed = self._first_guess.T @ sp.diags_array(masses[self.dropped])
+        self.coarse_masses = masses[kept] + handed.sum(axis=1)
+        self._update = sp.diags_array(1 / self.coarse_masses) @ handed
+
+    def split(self, x: Array) -> tuple[Array, Array]:
+        """The coarse signal, and the detail, which is zero at the kept nodes."""
+        detail = np.zeros(x.shape)
+        detail[self.dropped] = x[self.dropped] - self._predict(x[self.kept])
+        return x[self.kept] + self._update @ detail[self.dropped], detail
+
+    def join(self, coarse: Array, detail: Array) -> Array:
+        """The inverse of `split`."""
+        x = np.empty(detail.shape)
+        x[self.kept] = coarse - self._update @ detail[self.dropped]
+        x[self.dropped] = detail[self.dropped] + self._predict(x[self.kept])
+        return x
+
+    def _predict(self, at_kept: Array) -> Array:
+        """Make each dropped node nearly the mean of its neighbours."""
+        from_kept = self._to_kept @ at_kept
+        guess = self._first_guess @ at_kept
+        for _ in range(_SWEEPS):
+            guess = from_kept + self._to_dropped @ guess
+        return guess
+
+
+def _liftings(graphs: Sequence[Graph], kept: Sequence[Array]) -> Iterator[_Lifting]:
     masses = np.ones(graphs[0].n_nodes)
     for graph, rows in zip(graphs[:-1], kept, strict=True):
-        lifting = Lifting(graph, rows, masses)
+        lifting = _Lifting(graph, rows, masses)
         yield lifting
         masses = lifting.coarse_masses
 
 
-def _largest(details: list[Array], liftings: list[Lifting], count: int) -> list[Array]:
+def _largest(details: list[Array], liftings: list[_Lifting], count: int) -> list[Array]:
     """Zero all but the `count` details of each channel that do most for the signal."""
     stacked = np.concatenate(details)
     reach = np.concatenate([np.sqrt(lifting.dropped_masses) for lifting in liftings])

@@ -1,7 +1,9 @@
 """The graph as a network of resistors, whose conductances are its weights."""
 
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from functools import cache, partial
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -19,13 +21,19 @@ from gsp._util.checks import check_no_overflow, check_number, ignoring_underflow
 from gsp._util.limits import check_memory, warn
 from gsp._util.progress import progress
 from gsp._util.typing import Array
-from gsp.graphs import Components, Graph, component_labels, node_index, plain_ids, stored_adjacency
+from gsp.graphs import (
+    Components,
+    Graph,
+    component_labels,
+    components_of,
+    node_index,
+    plain_ids,
+    stored_adjacency,
+)
 
 _COLUMNS = 16  # right-hand sides solved together
 _SOLVER_MARGIN = 1e-4  # a residual understates the error, so the solver is asked for more
-_POWER_MARGIN = (
-    0.1  # an error of second order needs less, and a second round if that was too little
-)
+_POWER_MARGIN = 0.1  # for an error of second order, and a second round follows if it is too little
 
 
 @ignoring_underflow
@@ -62,12 +70,12 @@ def effective_resistance(graph: Graph, pairs: Any, *, rtol: float = 1e-8) -> Arr
         return result
 
     resistances, errors = _by_power(graph, ends[asked], rtol)
-    doubtful = ~(errors <= rtol)
+    is_inexact = ~(errors <= rtol)
     with suppress(DenseFactorError):
-        if doubtful.any():
-            resistances[doubtful] = _by_green_function(graph, ends[asked[doubtful]], rtol)
-            errors[doubtful] = FACTOR_ROUNDING
-    _judge("effective_resistance", errors.max(), rtol)
+        if is_inexact.any():
+            resistances[is_inexact] = _by_green_function(graph, ends[asked[is_inexact]], rtol)
+            errors[is_inexact] = FACTOR_ROUNDING
+    _check_error("effective_resistance", errors.max(), rtol)
     result[asked] = resistances
     return result
 
@@ -184,51 +192,98 @@ def kron_reduction(graph: Graph, nodes: Any, *, rtol: float = 1e-8) -> Graph:
     rtol = check_number("rtol", rtol, above=0, most=1e-2)
     removed = np.isin(labels, labels[kept])
     removed[kept] = False
-    weights = graph.adjacency[kept]
-    links, weights = weights[:, removed], weights[:, kept]
+    from_kept = graph.adjacency[kept]
+    upper, links, error = sp.triu(from_kept[:, kept], 1, format="csr"), from_kept[:, removed], 0.0
     if links.nnz:
-        entries = _count_detours(graph.adjacency[removed][:, removed], links)
-        n_border = int(np.count_nonzero(np.diff(links.indptr)))
-        detours, leak = _detours(_solver(graph, removed, _SOLVER_MARGIN * rtol, n_border), links)
-        # An iteration's tolerance can hide the current through a weak link. A factor's cannot.
-        if detours.nnz < entries or max(leak, _asymmetry(weights + detours, detours)) > rtol:
-            with suppress(DenseFactorError):
-                detours, leak = _detours(_solver(graph, removed, EXACT), links)
-        weights = weights + detours
-        tree = _strongest_tree(weights)
-        is_split = tree.nnz < len(kept) - len(np.unique(labels[kept]))
-        _judge("kron_reduction", np.inf if is_split else max(leak, _asymmetry(weights, tree)), rtol)
-    upper = sp.triu(weights, 1)
+        ports = _Ports.of(graph.adjacency[removed][:, removed], links)
+        upper, error = _with_paths(upper, ports, partial(_solver, graph, removed), rtol)
     coords = None if graph.coords is None else graph.coords[kept]
-    return Graph(upper + upper.T, nodes=[graph.nodes[row] for row in kept], coords=coords)
+    reduced = Graph(upper + upper.T, nodes=[graph.nodes[row] for row in kept], coords=coords)
+    is_split = len(components_of(reduced).sizes) > len(np.unique(labels[kept]))
+    _check_error("kron_reduction", np.inf if is_split else error, rtol)
+    return reduced
 
 
-def _count_detours(interior: sp.csr_array, links: sp.csr_array) -> int:
-    """The ordered pairs of kept nodes that touch one removed region, if they fit into memory."""
-    regions = Components.of(interior).labels
-    in_region = sp.csr_array((np.ones(len(regions)), (np.arange(len(regions)), regions)))
-    touches = (links @ in_region).sign()
-    most = min(np.sum(touches.sum(axis=0) ** 2), links.shape[0] ** 2)
-    check_memory(100 * most, "The reduced graph", "Keep fewer nodes, or remove smaller regions.")
-    return int((touches @ touches.T).nnz)
+class _Ports(NamedTuple):
+    """The contacts of kept nodes with connected regions of removed ones, sorted by region.
+
+    Regions do not affect each other. So one solve can feed a port of every region: column c of the
+    right-hand side serves the ports of rank c.
+    """
+
+    links: sp.csr_array  # (ports, removed nodes): the weights of each port's edges
+    nodes: Array  # the kept node of each port
+    ranks: Array  # among the ports of its region, in the order of their nodes
+    counts: Array  # how many ports its region has
+    n_kept: int
+
+    @classmethod
+    def of(cls, interior: sp.csr_array, links: sp.csr_array) -> Self:
+        """From the weights among the removed nodes, and those from kept nodes to them."""
+        entries, n_kept = links.tocoo(), links.shape[0]
+        regions = Components.of(interior).labels[entries.col]
+        keys, ports = np.unique(regions * n_kept + entries.row, return_inverse=True)
+        if np.sum(np.bincount(keys // n_kept) ** 2) > n_kept**2:
+            # Many regions join the same nodes, so it takes less memory to treat them as one.
+            keys, ports = np.unique(entries.row, return_inverse=True)
+        regions, nodes = np.divmod(keys, n_kept)
+        counts = np.bincount(regions)[regions]
+        advice = "Keep fewer nodes, or remove smaller regions."
+        check_memory(100 * counts.sum(), "The reduced graph", advice)
+        ranks = np.arange(len(keys)) - np.searchsorted(regions, regions)
+        by_port = sp.csr_array((entries.data, (ports, entries.col)), (len(keys), links.shape[1]))
+        return cls(by_port, nodes.astype(entries.row.dtype), ranks, counts, n_kept)
+
+    def conductances(self, solve: LinearMap, both_ways: bool) -> tuple[sp.csr_array, float]:
+        """The matrix links · interior⁻¹ · linksᵀ above its diagonal or on both sides, and an error.
+
+        Entry (i, j) is the current into j through the removed nodes, with i at 1 volt and the other
+        kept nodes at 0.
+        """
+        parts = []
+        total_potential = np.zeros(self.links.shape[1])
+        for chunk in progress(_chunks(self.counts.max()), "Kron reduction"):
+            ranks = np.arange(chunk.start, min(chunk.stop, self.counts.max()))
+            ports = np.flatnonzero(self.counts > chunk.start)
+            links, own_ranks = self.links[ports], self.ranks[ports, None]
+            potentials = solve(links.T @ (own_ranks == ranks).astype(float))
+            total_potential += potentials.sum(axis=1)
+            is_wanted = ranks < own_ranks
+            if both_ways:
+                is_wanted |= (own_ranks < ranks) & (ranks < self.counts[ports, None])
+            sources = (ports[:, None] - own_ranks + ranks)[is_wanted]
+            sinks = np.repeat(self.nodes[ports], is_wanted.sum(axis=1))
+            parts.append(((links @ potentials)[is_wanted], self.nodes[sources], sinks))
+        currents, *ends = map(np.concatenate, zip(*parts, strict=True))
+        matrix = sp.csr_array((np.fmax(currents, 0), ends), (self.n_kept, self.n_kept))
+        # With every kept node at 1 volt, so is every removed one.
+        return matrix, float(np.nan_to_num(abs(total_potential - 1).max(), nan=np.inf))
 
 
-def _detours(solve: LinearMap, links: sp.csr_array) -> tuple[sp.csr_array, float]:
-    """The conductances through removed nodes, links · interior⁻¹ · linksᵀ, and the share lost."""
-    border = np.flatnonzero(np.diff(links.indptr))
-    rows, leaks = [], []
-    total_potential = np.zeros(links.shape[1])
-    for chunk in progress(_chunks(len(border)), "Kron reduction"):
-        inflow = links[border[chunk]]  # with one kept node at 1 volt, and the others at 0
-        potentials = solve(inflow.T.toarray())
-        outflow = links @ potentials
-        total_potential += potentials.sum(axis=1)
-        leaks.append(abs(outflow.sum(axis=0) / inflow.sum(axis=1) - 1).max())
-        rows.append(sp.csr_array(np.fmax(outflow.T, 0)))
-    # With every kept node at 1 volt, so is every removed one.
-    leaks.append(abs(total_potential - 1).max())
-    detours = sp.eye_array(links.shape[0], format="csc")[:, border] @ sp.vstack(rows)
-    return detours.tocsr(), float(np.nan_to_num(np.max(leaks), nan=np.inf))
+def _with_paths(
+    upper: sp.csr_array, ports: _Ports, solver: Callable[..., LinearMap], rtol: float
+) -> tuple[sp.csr_array, float]:
+    """Add the conductances through removed nodes to an upper triangle, and estimate the error.
+
+    A factor gives every conductance to rounding. An iteration can miss a weak one, so it must find
+    them all, and the same in both directions. It is tried first only for a few columns.
+    """
+    n_columns = int(ports.counts.max())
+
+    @cache
+    def by_iteration() -> tuple[sp.csr_array, float]:
+        return ports.conductances(solver(_SOLVER_MARGIN * rtol, n_columns), both_ways=True)
+
+    def is_accurate(paths: sp.csr_array, error: float) -> bool:
+        return paths.data.all() and max(error, _asymmetry(upper + upper.T + paths, paths)) <= rtol
+
+    if n_columns > _COLUMNS or not is_accurate(*by_iteration()):
+        with suppress(DenseFactorError):
+            paths, error = ports.conductances(solver(EXACT), both_ways=False)
+            return upper + paths, error
+    paths, error = by_iteration()
+    weights = upper + upper.T + paths
+    return sp.triu(weights, 1), max(error, _asymmetry(weights, _strongest_tree(weights)))
 
 
 def _strongest_tree(weights: sp.csr_array) -> sp.csr_array:
@@ -258,9 +313,6 @@ def _solver(graph: Graph, free: Array, rtol: float, columns: int = 1) -> LinearM
     return laplacian_solver(system, rtol, columns=columns)
 
 
-def _judge(what: str, mismatch: float, rtol: float) -> None:
-    if not mismatch <= rtol:
-        warn(
-            f"{what} reached a relative error of about {mismatch:.1e}, not rtol={rtol:g}. "
-            "Narrow the range of the weights, or raise rtol."
-        )
+def _check_error(what: str, error: float, rtol: float) -> None:
+    if not error <= rtol:
+        warn(f"{what} reached a relative error of about {error:.1e}, not rtol={rtol:g}.")

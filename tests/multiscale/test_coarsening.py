@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 import gsp
 from benchmarks.multiscale import eigenvalue_errors, heavy_edge_matching, laplacian, membership
+from gsp._linalg import EdgeList
 from gsp.multiscale import _coarsening
-from gsp.multiscale._edges import Edges
 from tests import uneven
 from tests.support import GRAPHS, assert_close, graphs, public_dataset, random_graph
 
@@ -33,14 +33,16 @@ def test_groups_are_connected_and_keep_the_variation_of_lifted_signals(graph, sh
 
 def test_the_rise_of_a_merger_is_that_of_the_dense_quadratic_form(rng):
     graph = random_graph(8, density=0.6)
-    edges, sizes, y = Edges.of(graph.adjacency), rng.uniform(1, 4, 8), rng.normal(size=8)
+    edges, weights = EdgeList.from_adjacency(graph.adjacency)
+    sizes, y = rng.uniform(1, 4, 8), rng.normal(size=8)
     form = laplacian(graph).toarray() - 0.3 * np.diag(sizes)
     expected = []
     for pair in np.column_stack([edges.tail, edges.head]):
         merged = y.copy()
         merged[pair] = np.average(y[pair], weights=sizes[pair])
         expected.append(merged @ form @ merged - y @ form @ y)
-    assert_close(_coarsening._rises(edges, sizes, np.full((8, 1), 0.3), y[:, None]), expected)
+    rises = _coarsening._rises(edges, weights, sizes, np.full((8, 1), 0.3), y[:, None])
+    assert_close(rises, expected)
 
 
 @pytest.mark.slow
@@ -75,7 +77,7 @@ def test_the_number_of_nodes_is_rounded_up(n, ratio, size):
 
 
 def test_components_stay_apart():
-    with pytest.warns(UserWarning, match="4 components, so it keeps that many nodes, not 2"):
+    with pytest.warns(UserWarning, match="4 components, .* so it keeps that many nodes, not 2"):
         assert gsp.coarsen(GRAPHS["disconnected"], 0.25).labels.tolist() == [0, 0, 0, 1, 1, 2, 3]
 
 

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 import gsp
 from benchmarks.multiscale import generalised_eigenvalues
-from gsp.multiscale._edges import Edges
-from gsp.multiscale._grounded import GroundedLaplacian
+from gsp._linalg import EdgeList
+from gsp.multiscale._sparsification import GroundedLaplacian
 from tests.support import random_graph, seeds
 
 POINTS = np.random.default_rng(0).random((250, 2))
@@ -49,19 +49,19 @@ def test_the_bounds_hold_on_any_graph(n, seed, decades, rtol):
 @pytest.mark.parametrize("spread", [(0.5, 1.05), (0.95, 1.5)])
 def test_the_check_is_sharp_on_both_sides(spread, rng):
     graph = gsp.graphs.grid(12, 12)
-    edges = Edges.of(graph.adjacency)
-    other = edges._replace(weights=rng.uniform(*spread, graph.n_edges))
-    error = abs(generalised_eigenvalues(gsp.Graph(other.adjacency()), graph) - 1).max()
-    laplacian = GroundedLaplacian(edges)
+    edges, weights = EdgeList.from_adjacency(graph.adjacency)
+    other = rng.uniform(*spread, graph.n_edges)
+    error = abs(generalised_eigenvalues(gsp.Graph(edges.adjacency(other)), graph) - 1).max()
+    laplacian = GroundedLaplacian(edges, weights)
     assert laplacian.is_near(other, 1.01 * error, rng)
     assert not laplacian.is_near(other, (1 - 1e-6) * error, rng)
 
 
 def test_leverages_are_near_weight_times_resistance(rng):
     graph = gsp.graphs.sensor(100)
-    edges = Edges.of(graph.adjacency)
-    exact = edges.weights * gsp.effective_resistance(graph, np.column_stack(edges[:2]))
-    ratios = GroundedLaplacian(edges).leverages(rng) / exact
+    edges, weights = EdgeList.from_adjacency(graph.adjacency)
+    exact = weights * gsp.effective_resistance(graph, np.column_stack([edges.tail, edges.head]))
+    ratios = GroundedLaplacian(edges, weights).leverages(rng) / exact
     assert 0.5 < ratios.min() < np.median(ratios) < 1.1
     assert ratios.max() < 2.5
 

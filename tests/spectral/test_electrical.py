@@ -135,6 +135,23 @@ def test_kron_reduction_is_the_schur_complement(factor, forbid_factors):
     assert_close(reduced.coords, grid.coords[kept])
 
 
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("name", ["regions of many sizes", "regions that share their nodes"])
+def test_each_removed_region_joins_its_own_neighbours(name, seed):
+    rng = np.random.default_rng(seed)
+    if name == "regions of many sizes":
+        graph, kept = gsp.graphs.grid(20), rng.random(400) < 0.45
+    else:
+        graph = gsp.Graph.from_networkx(nx.bipartite.random_graph(40, 90, 0.6, seed=seed))
+        kept = np.arange(130) < 40
+    full = gsp.laplacian(graph, normalization="none").toarray()
+    across = full[kept][:, ~kept]
+    schur = full[kept][:, kept] - across @ np.linalg.solve(full[~kept][:, ~kept], across.T)
+    assert_close(
+        gsp.laplacian(gsp.kron_reduction(graph, kept), normalization="none").toarray(), schur
+    )
+
+
 def test_a_reduction_too_dense_to_fit_is_refused(monkeypatch):
     monkeypatch.setattr("gsp._util.limits.memory_budget", lambda: 2**26)
     star = gsp.Graph.from_networkx(nx.star_graph(3000))
