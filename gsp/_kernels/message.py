@@ -1,19 +1,20 @@
 """p-Laplacian message passing, and its backward pass.
 
 In the variables h = F/√d and y = X/√d, a step is a weighted mean. With r = w ‖h_j - h_i‖² + ε² and
-M = w r^((p-2)/2) on the entry from i to j,
+M = w r^((p-2)/2) on the entry from i to j, and the *fidelity* φ = κ d at each node,
 
-    out_i = γ_i (Σ_j M h_j + κ d_i y_i),    γ_i = 1 / (Σ_j M + κ d_i).
+    out_i = γ_i (Σ_j M h_j + φ_i y_i),    γ_i = 1 / (Σ_j M + φ_i).
 
 Given G = ∂loss/∂out, let t_i = γ_i G_i and q_i = ⟨t_i, out_i⟩. Both directions of an edge share M,
 so the backward pass is a gather too. It reuses the step's r and M, and needs no atomic writes:
 
     ∂loss/∂M   = ⟨t_i, h_j⟩ + ⟨t_j, h_i⟩ - q_i - q_j
-    ∂loss/∂h_i = Σ_j M (t_j + (2 - p) (w/r) (∂loss/∂M) (h_j - h_i)),    ∂loss/∂y_i = κ d_i t_i.
+    ∂loss/∂h_i = Σ_j M (t_j + (2 - p) (w/r) (∂loss/∂M) (h_j - h_i))
+    ∂loss/∂y_i = φ_i t_i,    ∂loss/∂φ_i = ⟨t_i, y_i - out_i⟩.
 
-The settings get sums over the whole graph, in which each edge appears as two entries:
+Each edge appears as two entries, which share its gradient for the weight and its term for p:
 
-    ∂loss/∂p = ¼ Σ_ij M (∂loss/∂M) log r,    ∂loss/∂κ = Σ_i d_i ⟨t_i, y_i - out_i⟩.
+    ∂loss/∂w = ½ (∂loss/∂M) (∂M/∂w),    ∂loss/∂p = ¼ Σ_ij M (∂loss/∂M) log r.
 """
 
 import math
@@ -44,7 +45,7 @@ from gsp._kernels.lanes import (
     zero_quad,
 )
 from gsp._kernels.powers import log2, smoothed_powers
-from gsp._kernels.products import Csr, entries, lookahead
+from gsp._kernels.products import Csr, lookahead, read_only
 from gsp._kernels.threads import over_rows
 from gsp._util.typing import Array
 
@@ -52,41 +53,70 @@ _WINDOW = 4096  # nodes
 _CACHED = 2**17  # numbers in a signal whose rows arrive in time unasked, four at once
 
 
-class Network:
-    """A graph's weights in compressed rows, zero on self-loops, and its positive degrees.
+class Layout:
+    """A graph's compressed rows, arranged for these kernels.
 
-    Each row is filled up to whole quads with such loops. The nodes are renumbered by a permutation
-    Π, which sorts them by the length of their rows: the CPU then predicts where each row ends. It
-    sorts within windows, to keep close nodes close.
+    Each row is filled up to whole quads with self-loops of weight zero. The nodes are sorted by the
+    length of their rows, so that the CPU can predict where each row ends. They are sorted within
+    windows, to keep close nodes close.
     """
 
+    def __init__(self, indptr: Array, indices: Array) -> None:
+        n = len(indptr) - 1
+        self._lengths = np.diff(indptr).astype(np.int64)
+        padded = -(-self._lengths // QUAD) * QUAD
+        index = np.uint32 if max(n, padded.sum()) <= np.iinfo(np.int32).max else np.uint64
+        self._counting = np.arange(n + 1, dtype=index)
+        nodes = self._counting[:n]
+        self.node_of_row: Array = np.lexsort((padded, nodes // _WINDOW)).astype(index)
+        self.row_of_node = np.empty_like(self.node_of_row)
+        self.row_of_node[self.node_of_row] = nodes
+
+        padded = padded[self.node_of_row]
+        self.indptr = read_only(np.append(0, padded.cumsum()).astype(index))
+        self._given_starts = indptr[:-1].astype(index)
+        self._starts = self.indptr[self.row_of_node]
+        self.indices = read_only(self._copied(self.row_of_node[indices], np.repeat(nodes, padded)))
+
+    def pad(self, values: Array) -> Array:
+        """Values on the graph's entries, moved to those of this layout."""
+        return self._copied(values, np.zeros(len(self.indices), values.dtype))
+
+    def unpad(self, padded: Array) -> Array:
+        """Undo `pad`."""
+        values = np.empty(self._lengths.sum(), padded.dtype)
+        _copy_rows(self._lengths, self._starts, read_only(padded), self._given_starts, values)
+        return values
+
+    def enter(self, x: Array, scale: Array | float = 1) -> Array:
+        """A signal times a factor for each node, packed and in the order of the rows."""
+        factors = np.full(len(x), scale, x.dtype)[self.node_of_row]
+        return Csr.of(self._counting, self.node_of_row, factors).packed_product(pack(x))
+
+    def leave(self, packed: Array, like: Array, scale: Array | float = 1) -> Array:
+        """Undo the order and the packing of `enter`, and multiply by a factor for each node."""
+        factors = np.full(len(packed), scale, packed.dtype)
+        permutation = Csr.of(self._counting, self.row_of_node, factors)
+        return unpack(permutation.packed_product(packed), like)
+
+    def _copied(self, values: Array, padded: Array) -> Array:
+        _copy_rows(self._lengths, self._given_starts, read_only(values), self._starts, padded)
+        return padded
+
+
+class Network:
+    """A graph's padded weights, which are zero on self-loops, and its positive degrees."""
+
     def __init__(self, indptr: Array, indices: Array, weights: Array, degrees: Array) -> None:
-        n = len(degrees)
-        lengths = -(-np.diff(indptr).astype(np.int64) // QUAD) * QUAD
-        index = np.int32 if max(n, lengths.sum()) <= np.iinfo(np.int32).max else np.int64
-        counting = np.arange(n + 1, dtype=index)
-        old: Array = np.lexsort((lengths, counting[:n] // _WINDOW)).astype(index)  # of each row
-        new = np.empty_like(old)  # of each node
-        new[old] = counting[:n]
-
-        ends = np.append(0, lengths[old].cumsum()).astype(index)
-        columns = np.repeat(counting[:n], lengths[old])
-        values = np.zeros(len(columns), weights.dtype)
-        _renumber(indptr, indices, weights, new, ends, columns, values)
-        self.matrix = Csr.of(ends, columns, values)
-        self.degrees = degrees[old]
-
-        root = np.sqrt(degrees).astype(weights.dtype)
-        self.to_h = Csr.of(counting, old, 1 / root[old])  # Π D^(-1/2)
-        self.to_f = Csr.of(counting, new, root)  # its inverse
-        self.to_grad_h = Csr.of(counting, old, root[old])  # their transposes
-        self.to_grad_f = Csr.of(counting, new, 1 / root)
+        self.layout = Layout(indptr, indices)
+        self.weights = self.layout.pad(weights)
+        self.degrees = degrees
 
 
 class Step(NamedTuple):
     """What the backward pass needs of a step. Signals are packed.
 
-    The arrays over the entries are empty where they are not needed: all three at a fixed p = 2.
+    The arrays over the entries are empty where they are not needed: all four at a fixed p = 2.
     """
 
     h: Array
@@ -95,92 +125,90 @@ class Step(NamedTuple):
     m: Array
     rate: Array  # (2 - p) w/r
     m_log_r: Array  # M log₂ r, if p is learned
+    m_slope: Array  # ½ ∂M/∂w, if the weights are learned
 
 
 class Gradients(NamedTuple):
-    """The result of the backward pass. That for p is at a fixed κ, and needs `learns_p`."""
+    """The result of the backward pass, in the order of the layout."""
 
-    x: Array
+    y: Array
     p: float
-    kappa: float
+    weights: Array
+    fidelity: Array
 
 
 def forward(
-    network: Network,
-    f: Array,
-    x: Array,
-    p: float,
-    kappa: float,
-    eps: float,
-    steps: Iterable[Any],
-    trail: list[Step] | None = None,
-    learns_p: bool = False,
+    network: Network, f: Array, x: Array, p: float, kappa: float, eps: float, steps: Iterable[Any]
 ) -> Array:
-    """From the state f, take a step for each item of `steps`. `trail` gets them."""
-    matrix = network.matrix
-    y = _enter(network.to_h, x)
-    h = y if f is x else _enter(network.to_h, f)
-    n_kept = len(matrix.data) if trail is not None and (p != 2 or learns_p) else 0
+    """From the state f, take a step for each item of `steps`."""
+    layout, dtype, root = network.layout, network.weights.dtype, np.sqrt(network.degrees)
+    fidelity = kappa * network.degrees[layout.node_of_row]
+    y = layout.enter(x.astype(dtype, copy=False), 1 / root)
+    h = y if f is x else layout.enter(f.astype(dtype, copy=False), 1 / root)
     for _ in steps:
-        m, rate = np.empty((2, n_kept), h.dtype)
-        m_log_r = np.empty(n_kept if learns_p else 0, h.dtype)
-        step = Step(h, empty_like(h), np.empty(len(h), h.dtype), m, rate, m_log_r)
-        over_rows(_step, matrix.indptr, h, *matrix, network.degrees, y, p, kappa, eps, *step)
-        h = step.out
-        if trail is not None:
-            trail.append(step)
-    return _leave(network.to_f, h, x)
+        h = take_step(layout, network.weights, fidelity, h, y, p, eps).out
+    return layout.leave(h, x, root).astype(x.dtype, copy=False)
 
 
-def backward(network: Network, trail: list[Step], grad: Array, kappa: float) -> Gradients:
-    """The gradients, given that for the result of `forward` from the state f = x."""
-    matrix = network.matrix
-    y = trail[0].h
-    grad_h = _enter(network.to_grad_h, grad)
+def take_step(
+    layout: Layout,
+    weights: Array,
+    fidelity: Array,
+    h: Array,
+    y: Array,
+    p: float,
+    eps: float,
+    *,
+    learns_y: bool = False,
+    learns_p: bool = False,
+    learns_weights: bool = False,
+) -> Step:
+    """One step, on arrays in the order of the layout. It keeps what those gradients need."""
+    keeps = learns_p or (p != 2 and (learns_y or learns_weights))
+    are_needed = keeps, keeps, learns_p, keeps and learns_weights
+    on_entries = [np.empty(len(weights) if is_needed else 0, h.dtype) for is_needed in are_needed]
+    step = Step(h, empty_like(h), np.empty(len(h), h.dtype), *on_entries)
+    rows = layout.indptr, layout.indices, weights, fidelity
+    over_rows(_step, layout.indptr, h, *rows, y, p, eps, *step)
+    return step
+
+
+def backward(
+    layout: Layout,
+    weights: Array,
+    fidelity: Array,
+    steps: list[Step],
+    grad_h: Array,
+    learns_weights: bool,
+) -> Gradients:
+    """The gradients of steps from h = y, given that for their result, which is overwritten."""
+    indptr, indices, y = layout.indptr, layout.indices, steps[0].h
     t = empty_like(grad_h)
-    q = np.empty(len(grad), grad_h.dtype)
+    q = np.empty(len(y), y.dtype)
     grad_y = empty_like(grad_h)
     grad_y.fill(0)
-    p_terms, kappa_terms = np.zeros((2, len(grad)))  # by node, so that threads share no sum
-    for h, out, gamma, m, rate, m_log_r in reversed(trail):
-        nodes = network.degrees, y, out, gamma, grad_h, kappa
-        over_rows(_backward_nodes, matrix.indptr, h, *nodes, t, q, grad_y, kappa_terms)
-        if len(m):
-            edges = matrix.indptr, matrix.indices, m, rate, m_log_r
-            over_rows(_backward_edges, matrix.indptr, h, *edges, h, t, q, grad_h, p_terms)
-        else:  # M = w
-            grad_h = matrix.packed_product(t)
+    grad_weights = np.zeros(len(weights) if learns_weights else 0, y.dtype)
+    p_terms, grad_fidelity = np.zeros((2, len(y)))  # p by node, so that threads share no sum
+    for h, out, gamma, *on_entries in reversed(steps):
+        nodes = fidelity, y, out, gamma, grad_h
+        over_rows(_backward_nodes, indptr, h, *nodes, t, q, grad_y, grad_fidelity)
+        if len(on_entries[0]):
+            results = grad_h, p_terms, grad_weights
+            over_rows(_backward_edges, indptr, h, indptr, indices, *on_entries, h, t, q, *results)
+            continue
+        grad_h = Csr.of(indptr, indices, weights).packed_product(t)  # M = w
+        if learns_weights:
+            over_rows(_add_half_grad_m, indptr, h, indptr, indices, h, t, q, grad_weights)
     grad_y += grad_h
-    grad_x = _leave(network.to_grad_f, grad_y, grad)
-    return Gradients(grad_x, math.log(2) / 4 * p_terms.sum(), kappa_terms.sum())
-
-
-def _enter(change: Csr, x: Array) -> Array:
-    """A signal in the kernels' variables, precision and layout."""
-    return change.packed_product(pack(x.astype(change.data.dtype, copy=False)))
-
-
-def _leave(change: Csr, packed: Array, like: Array) -> Array:
-    return unpack(change.packed_product(packed), like).astype(like.dtype, copy=False)
+    return Gradients(grad_y, math.log(2) / 4 * p_terms.sum(), grad_weights, grad_fidelity)
 
 
 @kernel
-def _renumber(
-    indptr: Array,
-    indices: Array,
-    weights: Array,
-    new: Array,
-    ends: Array,
-    columns: Array,
-    values: Array,
-) -> None:
-    """Copy each row to the start of its new place."""
-    for i in range(len(new)):
-        place = ends[new[i]]
-        for k in entries(indptr, i):
-            columns[place] = new[indices[k]]
-            values[place] = weights[k]
-            place += 1
+def _copy_rows(lengths: Array, starts: Array, values: Array, places: Array, out: Array) -> None:
+    """Copy each row from its start in `values` to its place in `out`."""
+    for i in range(len(lengths)):
+        for k in range(np.uintp(lengths[i])):
+            out[places[i] + k] = values[starts[i] + k]
 
 
 @kernel
@@ -190,10 +218,9 @@ def _step(
     indptr: Array,
     indices: Array,
     weights: Array,
-    degrees: Array,
+    fidelity: Array,
     y: Array,
     p: float,
-    kappa: float,
     eps: float,
     h: Array,
     out: Array,
@@ -201,6 +228,7 @@ def _step(
     kept_m: Array,
     rate: Array,
     m_log_r: Array,
+    m_slope: Array,
 ) -> None:
     """A step for these rows, in runs that stay in cache: r, then M, then the weighted means."""
     keeps = len(kept_m) > 0
@@ -213,17 +241,18 @@ def _step(
         if p != 2 or keeps:  # else every power is 1
             _squared_gradients(indptr, indices, weights, h, start, end, squares, m)
         smoothed_powers(squares, len(w), eps, p, m)
+        _weight_slopes(m, squares, p, eps, m_slope[first:last])
         for k in range(len(w)):
             m[k] *= w[k]
         if keeps:
             _prepare_backward(w, m, p, eps, squares, m_log_r[first:last])
         for i in range(start, end):
-            fidelity = kappa * degrees[np.uintp(i)]
+            phi = fidelity[np.uintp(i)]
             for block in range(n_blocks(h)):
                 m_sum, h_sum = _sums_around(indptr, indices, m, first, h, i, block)
-                gamma_i = 1 / (m_sum + fidelity)
+                gamma_i = 1 / (m_sum + phi)
                 gamma[np.uintp(i)] = gamma_i
-                store(out, i, block, gamma_i * h_sum + gamma_i * fidelity * load(y, i, block))
+                store(out, i, block, gamma_i * h_sum + gamma_i * phi * load(y, i, block))
         start = end
 
 
@@ -262,6 +291,16 @@ def _plus_square(acc: Any, g: Any) -> Any:
 
 
 @inlined
+def _weight_slopes(powers: Array, squares: Array, p: float, eps: float, out: Array) -> None:
+    """Fill `out` with ½ ∂M/∂w, from the powers r^((p-2)/2). It is finite where w is zero."""
+    real = out.dtype.type
+    half, exponent, eps_squared = real(0.5), real(p / 2 - 1), real(eps * eps)
+    for k in range(len(out)):
+        share = squares[k] / (squares[k] + eps_squared)
+        out[k] = half * (powers[k] + powers[k] * exponent * share)
+
+
+@inlined
 def _prepare_backward(
     w: Array, m: Array, p: float, eps: float, squares: Array, m_log_r: Array
 ) -> None:
@@ -295,18 +334,17 @@ def _sums_around(
 def _backward_nodes(
     start: int,
     stop: int,
-    degrees: Array,
+    fidelity: Array,
     y: Array,
     out: Array,
     gamma: Array,
     grad_out: Array,
-    kappa: float,
     t: Array,
     q: Array,
     grad_y: Array,
-    kappa_terms: Array,
+    grad_fidelity: Array,
 ) -> None:
-    """Set t and q, and add this step's part to ∂loss/∂y and to each node's term of ∂loss/∂κ.
+    """Set t and q, and add this step's part to ∂loss/∂y and ∂loss/∂φ.
 
     q is stored as -q_i over the number of lanes. Added to each lane of a product, that costs less
     than to subtract q_i from their total.
@@ -318,11 +356,11 @@ def _backward_nodes(
         for block in range(n_blocks(out)):
             t_i, out_i = gamma[node] * load(grad_out, i, block), load(out, i, block)
             store(t, i, block, t_i)
-            store(grad_y, i, block, load(grad_y, i, block) + kappa * degrees[node] * t_i)
+            store(grad_y, i, block, load(grad_y, i, block) + fidelity[node] * t_i)
             along_out = along_out + t_i * out_i
             towards_y = towards_y + t_i * (load(y, i, block) - out_i)
         q[node] = per_lane * total(along_out)
-        kappa_terms[node] += degrees[node] * total(towards_y)
+        grad_fidelity[node] += total(towards_y)
 
 
 @kernel
@@ -334,13 +372,15 @@ def _backward_edges(
     m: Array,
     rate: Array,
     m_log_r: Array,
+    m_slope: Array,
     h: Array,
     t: Array,
     q: Array,
     grad_h: Array,
     p_terms: Array,
+    grad_weights: Array,
 ) -> None:
-    """Set ∂loss/∂h, and add to each node's term of ∂loss/∂p if that is wanted.
+    """Set ∂loss/∂h, and add to ∂loss/∂w and to each node's term of ∂loss/∂p if they are wanted.
 
     The first block is summed in registers, and any others in `grad_h`.
     """
@@ -359,6 +399,9 @@ def _backward_edges(
             grad_m = _grad_m(h, t, q, i, neighbours)
             if len(m_log_r):
                 through_p = through_p + grad_m * load_quad(m_log_r, k)
+            if len(m_slope):
+                through_w = grad_m * load_quad(m_slope, k)
+                store_quad(grad_weights, k, load_quad(grad_weights, k) + through_w)
             # In this order, because M/r alone may overflow.
             store_quad(slopes, 0, load_quad(m, k) * grad_m * load_quad(rate, k))
             m_k, slope = four(m, k), four(slopes, 0)
@@ -371,6 +414,16 @@ def _backward_edges(
         store(grad_h, i, 0, first_block)
         if len(m_log_r):
             p_terms[i] += total(through_p)
+
+
+@kernel
+def _add_half_grad_m(
+    start: int, stop: int, indptr: Array, indices: Array, h: Array, t: Array, q: Array, out: Array
+) -> None:
+    """Add a step's part to ∂loss/∂w at p = 2, where M = w."""
+    for i in range(start, stop):
+        for k in quads(indptr, i):
+            store_quad(out, k, load_quad(out, k) + 0.5 * _grad_m(h, t, q, i, four(indices, k)))
 
 
 @inlined

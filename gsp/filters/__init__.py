@@ -40,6 +40,7 @@ from gsp.filters._series import chebyshev_coefficients, jackson
 from gsp.filters._series import check_order as check_order
 from gsp.filters._series import fitted as fitted
 from gsp.filters._series import sample_points as sample_points
+from gsp.filters._series import truncated as truncated
 from gsp.filters._windowed import Spectrogram, windowed_fourier
 
 __all__ = [

@@ -3,12 +3,11 @@
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.polynomial.polynomial import polyval
 from numpy.typing import ArrayLike
 
 from gsp._util.checks import check_count, check_number, finite_array, ignoring_underflow, real_array
@@ -32,7 +31,7 @@ def _arithmetic(operation: Callable[[Any, Any], Any], *, reflected: bool = False
     """A method such as ``__add__``, which combines a response with another or with a number."""
 
     def method(self: "Named", other: Any) -> Any:
-        if not (callable(other) or isinstance(other, Real)):
+        if not (callable(other) or isinstance(other, Real) or _is_tensor(other)):
             return NotImplemented
         parts = (other, self) if reflected else (self, other)
         label = f" {_SYMBOLS[operation]} ".join(map(_as_operand, parts))
@@ -51,11 +50,13 @@ class Named:
     bound: float | None = None  # the end of the spectrum that it was made for
     cutoffs: tuple[float, ...] = ()  # the edges as they were given: the jumps lie just beside them
     recipe: Recipe | None = None  # the call that made it, which a pickle repeats
-    parts: tuple[Any, ...] = ()  # the responses that it is built from
+    parts: tuple[Any, ...] = ()  # the responses and the parameters that it is built from
     for_bound: Callable[[float], Response] | None = None  # completes one that still needs a bound
 
     @ignoring_underflow
     def __call__(self, values: ArrayLike) -> Array:
+        if _is_tensor(values) and _has_tensors(self):
+            return self.formula(values)  # type: ignore[arg-type]
         return self.formula(real_array("values", values).astype(np.float64, copy=False))
 
     __add__, __radd__ = _arithmetic(operator.add), _arithmetic(operator.add, reflected=True)
@@ -86,7 +87,7 @@ def derived(
     """The response function(g_1(λ), g_2(λ), …) of some responses and numbers."""
 
     def formula(values: Array) -> Array:
-        return function(*(gains(g, values) if callable(g) else g for g in parts))
+        return function(*(_value_of(part, values) for part in parts))
 
     def for_bound(bound: float) -> Response:
         return derived(label, function, [with_bound(g, bound) for g in parts])
@@ -169,13 +170,52 @@ def name_of(response: Response) -> str:
 
 def _as_operand(part: Any) -> str:
     if not callable(part):
-        return f"{check_number('A number combined with a response', part):g}"
+        return f"{_checked('A number combined with a response', part)[0]:g}"
     is_compound = isinstance(part, Named) and part.recipe and part.recipe[0] in _SYMBOLS
     return f"({part})" if is_compound else name_of(part)
 
 
+def _is_tensor(value: Any) -> bool:
+    return hasattr(type(value), "requires_grad")
+
+
+def _has_tensors(part: Any) -> bool:
+    """Whether a response has a parameter that torch may be learning, or is such a parameter."""
+    return any(map(_has_tensors, part.parts)) if isinstance(part, Named) else _is_tensor(part)
+
+
+def _checked(name: str, parameter: Any, **limits: Any) -> tuple[float, Any]:
+    """A parameter's number, and what to keep of it: a tensor stays one, for its gradient."""
+    if not _is_tensor(parameter):
+        return (check_number(name, parameter, **limits),) * 2
+    if parameter.shape not in ((), (1,)):
+        raise ValueError(f"{name} must be one number, got shape {tuple(parameter.shape)}.")
+    return check_number(name, parameter.item(), **limits), parameter
+
+
+def _value_of(part: Any, values: Any) -> Any:
+    """A response's gains or a parameter's present value, to go with an array or a tensor."""
+    if not callable(part):
+        return _as_array(part) if _is_tensor(part) and not _is_tensor(values) else part
+    if not _is_tensor(values):
+        return gains(part, values)
+    return (
+        part(values)
+        if _has_tensors(part)
+        else values.new_tensor(gains(part, values.numpy(force=True)))
+    )
+
+
+def _as_array(tensor: Any) -> Array:
+    # Through item, since a tensor within torch.func has no array of its own.
+    return np.array([each.item() for each in tensor.reshape(-1)]).reshape(tensor.shape)
+
+
 def heat(t: float) -> Named:
     """Return exp(-tλ): diffusion for a time t ≥ 0.
+
+    Here and in `pagerank`, `polynomial`, `appnp` and arithmetic, a parameter may be a torch tensor.
+    `gsp.torch.functional.apply_filter` then gives it a gradient.
 
     PyGSP's ``Heat(scale)`` is ``heat(scale / λ_max)``.
 
@@ -184,8 +224,8 @@ def heat(t: float) -> Named:
     >>> gsp.filters.heat(2)([0, 1])
     array([1.    , 0.1353])
     """
-    t = check_number("t", t, least=0)
-    return Named(f"heat(t={t:g})", partial(_heat, t), recipe=(heat, (t,)))
+    number, t = _checked("t", t, least=0)
+    return Named(f"heat(t={number:g})", partial(_heat, t), recipe=(heat, (t,)), parts=(t,))
 
 
 def pagerank(mu: float) -> Named:
@@ -198,8 +238,9 @@ def pagerank(mu: float) -> Named:
     >>> gsp.filters.pagerank(0.5)([0, 1])
     array([1.    , 0.3333])
     """
-    mu = check_number("mu", mu, above=0)
-    return Named(f"pagerank(mu={mu:g})", partial(_pagerank, mu), recipe=(pagerank, (mu,)))
+    number, mu = _checked("mu", mu, above=0)
+    label = f"pagerank(mu={number:g})"
+    return Named(label, partial(_pagerank, mu), recipe=(pagerank, (mu,)), parts=(mu,))
 
 
 def polynomial(coefficients: ArrayLike) -> Named:
@@ -210,11 +251,15 @@ def polynomial(coefficients: ArrayLike) -> Named:
     >>> gsp.filters.polynomial([1, 0, -2])([0, 1, 2])
     array([ 1., -1., -7.])
     """
-    c = finite_array("coefficients", coefficients).astype(np.float64)
+    is_learned = _is_tensor(coefficients)
+    numbers = _as_array(coefficients) if is_learned else coefficients
+    c = finite_array("coefficients", numbers).astype(np.float64)
     if c.ndim != 1 or not c.size:
         raise ValueError(f"coefficients must list one number per power of λ, got shape {c.shape}.")
     terms = ", ".join(f"{term:g}" for term in c) if len(c) <= 6 else f"{c[0]:g}, …, {c[-1]:g}"
-    return Named(f"polynomial([{terms}])", partial(_polynomial, c), recipe=(polynomial, (c,)))
+    kept = (coefficients if is_learned else c,)
+    formula = partial(_polynomial, *kept)
+    return Named(f"polynomial([{terms}])", formula, recipe=(polynomial, kept), parts=kept)
 
 
 def lowpass(cutoff: float) -> Named:
@@ -294,9 +339,10 @@ def appnp(alpha: float = 0.1, steps: int = 10) -> Named:
     >>> gsp.filters.appnp(0.5, 2)([0, 1, 2])
     array([1. , 0.5, 0.5])
     """
-    alpha, steps = check_number("alpha", alpha, least=0, most=1), check_count("steps", steps)
-    label = f"appnp(alpha={alpha:g}, steps={steps})"
-    return Named(label, partial(_walk, alpha, steps), recipe=(appnp, (alpha, steps)))
+    number, alpha = _checked("alpha", alpha, least=0, most=1)
+    steps = check_count("steps", steps)
+    label, recipe = f"appnp(alpha={number:g}, steps={steps})", (appnp, (alpha, steps))
+    return Named(label, partial(_walk, alpha, steps), recipe=recipe, parts=(alpha,))
 
 
 def wiener(power: Response, noise: float | Response) -> Named:
@@ -337,21 +383,29 @@ def _wiener(signal_power: Array, noise_power: Array) -> Array:
     return np.divide(signal, total, out=np.ones_like(signal), where=total > 0)
 
 
-def _heat(t: float, values: Array) -> Array:
-    return np.exp(-t * values)
+def _heat(t: Any, values: Any) -> Array:
+    exponents = -_value_of(t, values) * values
+    return exponents.exp() if _is_tensor(values) else np.exp(exponents)
 
 
-def _pagerank(mu: float, values: Array) -> Array:
+def _pagerank(mu: Any, values: Any) -> Array:
+    mu = _value_of(mu, values)
     return mu / (values + mu)
 
 
-def _polynomial(coefficients: Array, values: Array) -> Array:
-    return np.asarray(polyval(values, coefficients))
+def _polynomial(coefficients: Any, values: Any) -> Array:
+    total = 0 * values
+    for c in list(_value_of(coefficients, values))[::-1]:  # Horner's rule
+        total = total * values + c
+    return total
 
 
-def _walk(alpha: float, steps: int, values: Array) -> Array:
-    """The iteration z ← ratio · z + α from z = 1, in closed form."""
+def _walk(alpha: Any, steps: int, values: Any) -> Array:
+    """The iteration z ← ratio · z + α from z = 1. Its closed form has no slope at α = 0."""
+    alpha = _value_of(alpha, values)
     ratio = (1 - alpha) * (1 - values)
+    if _is_tensor(values):
+        return reduce(lambda z, _: ratio * z + alpha, range(steps), values**0)
     limit = alpha / (alpha + (1 - alpha) * values) if alpha else 0
     return limit + (1 - limit) * ratio**steps
 

@@ -193,6 +193,14 @@ def test_torch_func_takes_a_new_edge_index(name):
 
 
 @models
+def test_vmap_and_a_vectorised_jacobian_give_what_a_loop_gives(name):
+    model, xs = partial(build(name), graph=new_graph()), torch.stack([features(), features().cos()])
+    torch.testing.assert_close(torch.vmap(model)(xs), torch.stack([model(x) for x in xs]))
+    jacobian = partial(torch.autograd.functional.jacobian, model, xs[1])
+    torch.testing.assert_close(jacobian(vectorize=True), jacobian())
+
+
+@models
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
 def test_a_model_in_16_bits_gives_nearly_the_same_logits(name, dtype):
     model, graph = build(name).to(dtype), new_graph()

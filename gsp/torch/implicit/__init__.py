@@ -1,9 +1,7 @@
-"""The core's solvers under autograd. None keeps its iterates, so memory does not grow with depth.
+"""The core's filters and solvers under autograd. They meet a tolerance, and keep no iterates.
 
-`_regularization` asks for a `_minimiser`, which states an `_objective`, sharpens the core's
-solution by `_newton`, and gets the gradients from one `_adjoint` solve. `_filtering` applies a
-`_response`, and differentiates it as a `_chebyshev` series or in the `_eigenbasis`. `_first_order`
-joins such NumPy code to torch.
+`_regularization` asks for a `_minimiser`, whose gradients come from one `_adjoint` solve.
+`_filtering` turns `_responses` into Chebyshev series, or applies them in the `_eigenbasis`.
 """
 
 from gsp.torch.implicit._filtering import apply_filter

@@ -1,5 +1,9 @@
 """Implicit differentiation: every gradient of a minimiser, from one linear solve.
 
+The objective is Σ_e capacity_e (‖(D f)_e‖² + ε²)^(p/2) + Σ mass (f - x)². Signals have the shape
+(channels, nodes), and their channels are coupled. A mass is μ times the node measure. It is zero
+where the value is unknown, and infinite where it is fixed.
+
 The minimiser f balances Dᵀ(capacity · y) + 2 mass (f - x) = 0, where y is the flow that belongs to
 the difference g = D f. Let b be the gradient of a loss for f, and let the *adjoint* v solve H v = b
 with the Hessian H. Then the gradient for any input is -⟨v, the derivative of that balance⟩:
@@ -11,6 +15,8 @@ For p < 2 a flat edge has an unbounded curvature. It is *rigid*: D v is zero alo
 """
 
 import math
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -21,13 +27,48 @@ from gsp._util.limits import warn
 from gsp._util.typing import Array
 from gsp.calculus import Edges
 from gsp.regularization import LEAST_EPS, Hessian, Linearization
-from gsp.torch.implicit._objective import Objective
 
+_LEAST_STEP = 8 * LEAST_EPS  # that can be told from the rounding on the flattest edges
 _MOST_ROUNDS = 8  # of iterative refinement; one or two are usual
 _MARGIN = 0.03  # conjugate gradients measure the error in another norm, so they aim lower
-_NO_CURVATURE = 1e-8  # beside that of the secants
+_NO_CURVATURE = 1e-8  # relative to that of the secants
 _LEAST_RTOL = 1e-14  # the rounding of a sum of flows
-_FINEST_SOLVE = 1e-10  # beyond it a new round, from the true residual, does better
+_FINEST_SOLVE = 1e-10  # for more accuracy, a new round from the true residual is better
+
+
+@dataclass(frozen=True, eq=False)
+class Objective:
+    """One problem, for a signal x that has been divided by `unit`, and so has about the size 1."""
+
+    edges: Edges
+    p: float
+    eps: float
+    x: Array
+    mass: Array
+    unit: float
+
+    @property
+    def is_total_variation(self) -> bool:
+        """Whether S_p is piecewise linear, so that the minimiser is made of plateaus."""
+        return self.p == 1 and self.eps == 0 and len(self.x) == 1
+
+    @cached_property
+    def finite_mass(self) -> Array:
+        """The masses, with zero at the fixed values, where f - x is zero anyway."""
+        return np.where(np.isinf(self.mass), 0, self.mass)
+
+    @cached_property
+    def spread(self) -> float:
+        """How much the known values vary within a channel, as they are or along the null vector."""
+        known = np.ma.masked_array(self.x, self.mass == 0)
+        levels = known / self.edges.null
+        from_flat = (levels - levels.min(axis=1, keepdims=True)) * self.edges.null
+        ranges = [known.ptp(axis=1).max(), min(from_flat.max(), abs(known).max())]
+        return float(max(ranges))
+
+    def resolution(self, share: float) -> float:
+        """A share of the spread, unless rounding hides it."""
+        return max(share * self.spread, _LEAST_STEP)
 
 
 class Gradients(NamedTuple):
@@ -39,6 +80,7 @@ class Gradients(NamedTuple):
     log_capacity: Array  # (edges,)
     log_edge_scale: Array  # (edges,), for a factor on an edge's row of D
     log_node_scale: Array  # (nodes,), for a factor on a node's column of D
+    adjoint: Array  # (channels, nodes), v
     is_unique: bool  # or else the loss depends on a value that is free to move
 
 
@@ -74,6 +116,7 @@ def gradients(objective: Objective, f: Array, b: Array, rtol: float) -> Gradient
         log_capacity=work * linear.across,
         log_edge_scale=work * (linear.across + linear.along),
         log_node_scale=unit * for_node_scale.sum(axis=0),
+        adjoint=adjoint.values,
         is_unique=adjoint.is_unique and not _slides(objective, linear, adjoint, b),
     )
 
@@ -95,20 +138,20 @@ def _slides(objective: Objective, linear: Linearization, adjoint: _Adjoint, b: A
 def _refined(hessian: Hessian, b: Array, rtol: float) -> _Adjoint:
     """Solve H v = b until Σ|residual| ≤ rtol Σ|b|, or warn.
 
-    That sum is a flow that has gone astray, so it bounds the error of the gradient for x. The
+    That sum is the flow that does not balance, so it bounds the error of the gradient for x. The
     differences are added up apart from v, whose rounding a rigid edge would turn into a large flow.
     """
     edges, is_free = hessian.edges, hessian.is_free
     total = abs(b).sum()
     allowed = max(rtol, _LEAST_RTOL) * total
-    values = 0 * b  # which hands on a NaN
+    values = 0 * b  # so that a NaN in b gives NaN
     differences = edges.differences(values)
     remainder = b
     imbalance = abs(b[is_free]).sum()
     for _ in range(_MOST_ROUNDS):
         if not imbalance > allowed:
             break
-        # Behind a weak edge, even a negligible residual would fill the norm of H.
+        # Behind a weak edge, even a negligible residual would dominate the norm of H.
         residual = np.where(abs(remainder) > allowed / (2 * b.size), remainder, 0)
         correction = hessian.solve(residual, max(_MARGIN * allowed / imbalance, _FINEST_SOLVE))
         values = values + correction
@@ -143,7 +186,7 @@ def _on_plateaus(objective: Objective, g: Array, b: Array, rtol: float) -> _Adjo
     masses = np.bincount(plateau, null**2 * mass, count)
     is_unique = not loads[masses == 0].any()
     if not is_unique:
-        loads = _handed_on(edges, g, plateau, masses, loads, rtol)
+        loads = _passed_on(edges, g, plateau, masses, loads, rtol)
     shifts = np.divide(loads, 2 * masses, out=np.zeros(count), where=masses > 0)
     shares = loads / np.maximum(np.bincount(plateau, is_fixed, count), 1)
     values = (null * shifts[plateau])[None]
@@ -151,7 +194,7 @@ def _on_plateaus(objective: Objective, g: Array, b: Array, rtol: float) -> _Adjo
     return _Adjoint(values, np.where(is_flat, 0, edges.differences(values)), at_fixed, is_unique)
 
 
-def _handed_on(
+def _passed_on(
     edges: Edges, g: Array, plateau: Array, masses: Array, loads: Array, rtol: float
 ) -> Array:
     """The loads, once plateaus without mass have passed theirs to the others.

@@ -1,77 +1,106 @@
-"""The gradients of g(L) x, from the eigendecomposition L = V diag(λ) Vᵀ.
+"""Exact filters and their gradients, from the eigendecomposition L = V diag(λ) Vᵀ.
 
 Given the gradient b for the result, that for L is V (F ∘ (Vᵀb)(Vᵀx)ᵀ) Vᵀ, with the divided
 differences F_ij = (g_i - g_j) / (λ_i - λ_j), and the slope of g where λ_i = λ_j. This formula of
 Daleckii and Krein holds for repeated eigenvalues too, at which eigenvectors have no derivative.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from gsp._util.limits import check_memory, warn
 from gsp._util.typing import Array, Normalization
-from gsp.graphs import Graph, entry_rows, per_graph, stored_adjacency
-from gsp.spectral import Response, Spectrum, eigenpairs, gains
-from gsp.torch.implicit._chebyshev import FilterGradients
+from gsp.calculus import Operator
+from gsp.graphs import Graph, per_domain
+from gsp.spectral import eigenpairs
+from gsp.torch.implicit._responses import Gains, side_by_side
+from gsp.torch.operators import Pattern, ShiftedLaplacian, first_order, values_of
 
 _STEP = 1e-6  # of each eigenvalue: slopes are central differences over it, right to about 1e-10
 _CORNER = 1e-7  # of the peak: a second difference of a smooth response stays far below it
 _BYTES_PER_SQUARE = 56  # the eigenvectors, and six arrays of their size
 
 
+def exact_filters(
+    domain: Graph | Operator,
+    form: Normalization,
+    laplacian: ShiftedLaplacian,
+    bound: float,
+    bank: Sequence[Gains],
+    x: Tensor,
+) -> Tensor:
+    """Each response applied to an (n, channels) signal: (filters, n, channels)."""
+    advice = 'Use a smooth response, with method="auto".'
+    check_memory(_BYTES_PER_SQUARE * domain.n_nodes**2, "An exact filter", advice)
+    values, vectors = _decomposition(domain, form)
+    pattern, entries, _ = laplacian.matrix
+    slopes = _slopes(bank, values) if entries.requires_grad else None
+    basis = _Eigenbasis(values, vectors, slopes, pattern)
+    inputs = x * laplacian.root, side_by_side([g(values) for g in bank]), entries * (bound / 2)
+    return first_order(basis.filtered, basis.gradients, *inputs) / laplacian.root
+
+
+@per_domain
+def _decomposition(domain: Graph | Operator, form: Normalization) -> tuple[Array, Array]:
+    """The eigenvalues and orthonormal eigenvectors of the symmetric form."""
+    spectrum = eigenpairs(domain, normalization=form)
+    root = np.sqrt(domain.mass)[:, None] if isinstance(domain, Operator) else 1
+    return spectrum.values, root * spectrum.vectors
+
+
 @dataclass(frozen=True, eq=False)
-class Eigenbasis:
-    """A full spectrum, with the slopes of the response if the matrix needs a gradient."""
+class _Eigenbasis:
+    """Its inputs are x, the (n, filters, channels or 1) gains, and the entries of L, shifted."""
 
-    graph: Graph
-    spectrum: Spectrum
-    slopes: Array | None
+    values: Array
+    vectors: Array
+    slopes: Array | None  # of the gains, if the entries need a gradient
+    pattern: Pattern
 
-    @classmethod
-    def of(cls, graph: Graph, form: Normalization, response: Response, for_matrix: bool) -> Self:
-        """Decompose the Laplacian."""
-        advice = 'Use a smooth response, with method="auto".'
-        check_memory(_BYTES_PER_SQUARE * graph.n_nodes**2, "An exact filter's gradient", advice)
-        spectrum = _full_spectrum(graph, form)
-        return cls(graph, spectrum, _slopes(response, spectrum.values) if for_matrix else None)
+    def filtered(self, x: Array, gains: Array, _: Array) -> list[Array]:
+        return [self.vectors @ (gains.swapaxes(0, 1) * (self.vectors.T @ x))]
 
-    @property
-    def points(self) -> Array:
-        """The eigenvalues."""
-        return self.spectrum.values
-
-    def gradients(self, gains: Array, x: Array, b: Array) -> FilterGradients:
-        """Those of ⟨b, g(L) x⟩, for (n, channels) arrays."""
-        values, vectors = self.spectrum.values, self.spectrum.vectors
-        x_hat, b_hat = vectors.T @ x, vectors.T @ b
-        for_x = vectors @ (gains[:, None] * b_hat)
-        for_gains = np.vecdot(b_hat, x_hat)
+    def gradients(self, b: Array, _: Array, x: Array, gains: Array, entries: Array) -> list[Array]:
+        x_hat, b_hat = (self.vectors.T @ x)[:, None], (self.vectors.T @ b).swapaxes(0, 1)
+        for_x = self.vectors @ (gains * b_hat).sum(axis=1)
+        for_gains = (b_hat * x_hat).sum(axis=() if gains.shape[2] > 1 else 2, keepdims=True)
         if self.slopes is None:
-            return FilterGradients(for_x, for_gains, None, None)
+            return [for_x, for_gains, np.zeros_like(entries)]
 
-        gaps = np.subtract.outer(values, values)
-        divided = np.add.outer(self.slopes, self.slopes) / 2
-        are_apart = abs(gaps) > _STEP * values
-        np.divide(np.subtract.outer(gains, gains), gaps, out=divided, where=are_apart)
-        for_matrix = vectors @ (divided * (b_hat @ x_hat.T)) @ vectors.T
-        entries = for_matrix[entry_rows(self.graph), stored_adjacency(self.graph).indices]
-        return FilterGradients(for_x, for_gains, entries, for_matrix.diagonal())
+        def paired(factors: Array, sign: int) -> Array:
+            """Σ (f_i ± f_j) b_i x_j over the filters and the channels."""
+            at_i = (factors * b_hat).sum(axis=1) @ x_hat[:, 0].T
+            at_j = np.tensordot(b_hat, factors * x_hat, axes=[(1, 2), (1, 2)])
+            return at_i + sign * at_j
+
+        gaps = np.subtract.outer(self.values, self.values)
+        divided = paired(self.slopes, +1) / 2
+        np.divide(paired(gains, -1), gaps, out=divided, where=abs(gaps) > _STEP * self.values)
+        for_matrix = self.vectors @ divided @ self.vectors.T
+        row_lengths, columns = (
+            np.diff(values_of(self.pattern.indptr)),
+            values_of(self.pattern.indices),
+        )
+        return [for_x, for_gains, for_matrix[np.arange(len(x)).repeat(row_lengths), columns]]
 
 
-@per_graph
-def _full_spectrum(graph: Graph, form: Normalization) -> Spectrum:
-    return eigenpairs(graph, normalization=form)
-
-
-def _slopes(response: Response, values: Array) -> Array:
+@torch.no_grad()
+def _slopes(bank: Sequence[Gains], values: Array) -> Array:
     """The slope at each eigenvalue. One that is zero stays so for any weights, and needs none."""
-    below, at, above = (gains(response, values * (1 + shift)) for shift in (-_STEP, 0, _STEP))
-    is_abrupt = abs(above - 2 * at + below) > _CORNER * abs(at).max(initial=0)
+    below, at, above = (
+        values_of(side_by_side([g(values * (1 + shift)) for g in bank]))
+        for shift in (-_STEP, 0, _STEP)
+    )
+    is_abrupt = abs(above - 2 * at + below) > _CORNER * abs(at).max(axis=0, initial=0)
     if is_abrupt.any():
         warn(
-            f"The response has a jump or a corner at the eigenvalue {values[is_abrupt][0]:.6g}, "
-            "where the filter has no gradient for the weights. Smooth it, or move its edge."
+            "The response has a jump or a corner at the eigenvalue "
+            f"{values[is_abrupt.any(axis=(1, 2))][0]:.6g}, where the filter has no gradient for "
+            "the weights. Smooth it, or move its edge."
         )
-    return np.divide(above - below, 2 * _STEP * values, out=np.zeros_like(at), where=values > 0)
+    widths = 2 * _STEP * values[:, None, None]
+    return np.divide(above - below, widths, out=np.zeros_like(at), where=widths > 0)

@@ -1,5 +1,6 @@
-"""A minimiser and its pullback, on arrays: from the core's solution to each input's gradient."""
+"""A minimiser and its gradients, on arrays: from the core's solution to each input's gradient."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,21 +11,22 @@ from gsp._util.limits import check_memory, warn
 from gsp._util.progress import progress
 from gsp._util.typing import Array, Normalization
 from gsp.calculus import (
+    Edges,
     check_normalization,
     check_solver_p,
     meaning_of,
     node_measure,
+    node_scaling,
     safe_degrees,
+    stencil_of,
     unit_of,
 )
-from gsp.graphs import Graph, as_signal, stored_adjacency
-from gsp.torch.implicit._adjoint import Gradients, gradients, plateau_gap
-from gsp.torch.implicit._first_order import weight_gradient
-from gsp.torch.implicit._objective import Objective, edges_of, upper_entries
-from gsp.torch.operators import Fused
+from gsp.graphs import Graph, as_signal, entry_rows, per_graph, stored_adjacency
+from gsp.torch.implicit._adjoint import Gradients, Objective, gradients, plateau_gap
+from gsp.torch.operators import with_weights
 
 _START_GAP = 1e-6  # the duality gap from which Newton's method takes over,
-_START_ERROR = 1e-4  # and the usual error of such a start, beside the spread of x
+_START_ERROR = 1e-4  # and the usual error of such a start, relative to the spread of x
 _EVEN_WEIGHTS = 1e4  # the widest ratio at which the core reliably closes a `plateau_gap`
 _BYTES_PER_EDGE = 80  # that Newton's method holds at once, for each coupled channel
 
@@ -45,61 +47,119 @@ class Settings:
         check_normalization(self.normalization)
 
 
-def minimiser(
-    graph: Graph,
-    settings: Settings,
-    learns_weights: bool,
-    x: Array,
-    p: Array,
-    weights: Array,
-    mu: Array | None = None,
-) -> Fused:
-    """The (n, channels) minimiser, and its pullback to the arrays. The graph has these weights."""
-    exponent = check_solver_p(p.item())
-    x = as_signal(graph, x, allow_nan=settings.has_gaps)
-    mu_by_node = _checked_mu(graph, mu)
-    start, error = _start(graph, x, exponent, mu, settings)
+@dataclass(frozen=True)
+class Minimiser:
+    """A solver and its gradients. Both take x, p, the weights and perhaps μ, as float64 arrays."""
 
-    # From here on a signal has a row for each channel.
-    stranded = np.isnan(start.T)  # no known value reaches these, so they are held at zero
-    masses = np.where(np.isnan(x.T), 0, mu_by_node * node_measure(graph, settings.normalization))
-    masses[stranded] = np.inf
-    targets = np.where(stranded, 0, np.nan_to_num(x.T)).copy(order="C")
-    result = np.where(stranded, 0, start.T).copy(order="C")
+    pattern: Graph
+    settings: Settings
+    learns_weights: bool  # or else they are the pattern's own
 
-    edges = edges_of(graph, settings.normalization)
-    solved = []
-    for group in progress(_groups(x, settings.coupled), "Channels"):
-        # The problem (x/t, μ t^(2-p), ε/t) has the solution f/t, so no power need overflow.
-        unit = unit_of(np.where(masses[group] > 0, targets[group], result[group]))
-        mass = np.ascontiguousarray(masses[group] * np.float64(unit) ** (2 - exponent))
-        problem = Objective(edges, exponent, settings.eps / unit, targets[group] / unit, mass, unit)
-        f = _sharpened(problem, result[group] / unit, error, settings.rtol)
-        result[group] = unit * f
-        solved.append((group, problem, f))
-    result[stranded] = np.nan
+    def solve(self, x: Array, p: Array, weights: Array, mu: Array | None = None) -> list[Array]:
+        """The (n, channels) minimiser."""
+        graph, exponent = self._graph(weights), check_solver_p(p.item())
+        x = as_signal(graph, x, allow_nan=self.settings.has_gaps)
+        _checked_mu(graph, mu)
+        start, error = _start(graph, x, exponent, mu, self.settings)
+        result = start.T.copy()
+        for group, objective, f in self._objectives(graph, x, exponent, mu, start):
+            result[group] = objective.unit * _polished(objective, f, error, self.settings.rtol)
+        return [np.where(np.isnan(start), np.nan, result.T)]
 
-    def pullback(grad: Array) -> list[Array]:
-        b = np.where(stranded, 0, grad.T).copy(order="C")
-        parts = [gradients(problem, f, b[group], settings.rtol) for group, problem, f in solved]
-        if not parts:
+    def gradients(
+        self,
+        grad: Array,
+        result: Array,
+        x: Array,
+        p: Array,
+        weights: Array,
+        mu: Array | None = None,
+    ) -> list[Array]:
+        """The gradient for each input, given that for the result."""
+        if not x.size:
             return [np.zeros_like(each) for each in (x, p, weights, mu) if each is not None]
-        if learns_weights and not all(part.is_unique for part in parts):
+        graph, normalization = self._graph(weights), self.settings.normalization
+        b = np.where(np.isnan(result), 0, grad).T.copy()
+        is_absent = (weights == 0) & _is_upper(self.pattern)
+        parts, for_weights = [], np.zeros(len(weights))
+        for group, objective, f in self._objectives(graph, x, p.item(), mu, result):
+            parts.append(gradients(objective, f, b[group], self.settings.rtol))
+            if is_absent.any():
+                sigma = node_scaling(graph, normalization)
+                changes = (
+                    self._differences(sigma * each, is_absent) for each in (f, parts[-1].adjoint)
+                )
+                for_weights[is_absent] += _for_zero_weights(objective, normalization, *changes)
+        if self.learns_weights and not all(part.is_unique for part in parts):
             warn(
                 "At p = 1 some filled values are free to move, as equal weights pull them both "
                 "ways. They jump if a weight changes, so its gradient means little. Use p > 1.",
                 UserWarning,
             )
-        return _for_inputs(graph, parts, x, mu, settings.normalization)
 
-    return result.T, pullback
+        for_x = np.concatenate([part.x for part in parts]).T
+        for_p = np.array(sum(part.p for part in parts))
+        for_masses = np.concatenate([part.mass for part in parts]).T.sum(axis=1, where=~np.isnan(x))
+        for_edges, for_degrees = _for_edges_and_degrees(graph, parts, normalization)
+        if meaning_of(normalization).measures_by_degree and mu is not None:
+            for_degrees += mu * for_masses
+        # The entry (i, j) takes the edge's whole gradient, and the conversion halves it.
+        for_weights[(weights > 0) & _is_upper(self.pattern)] = for_edges
+        for_weights += np.where(graph.degrees > 0, for_degrees, 0)[entry_rows(self.pattern)]
+        if mu is None:
+            return [for_x, for_p, for_weights]
+        for_mu = for_masses * node_measure(graph, normalization)
+        return [for_x, for_p, for_weights, for_mu if mu.ndim else np.array(for_mu.sum())]
+
+    def _graph(self, weights: Array) -> Graph:
+        return with_weights(self.pattern, weights) if self.learns_weights else self.pattern
+
+    def _differences(self, x: Array, entries: Array) -> Array:
+        heads = stored_adjacency(self.pattern).indices[entries]
+        return x[:, heads] - x[:, entry_rows(self.pattern)[entries]]
+
+    def _objectives(
+        self, graph: Graph, x: Array, p: float, mu: Array | None, solution: Array
+    ) -> Iterator[tuple[slice, Objective, Array]]:
+        """Each independent problem: its channels, its objective, and the solution in its units."""
+        settings = self.settings
+        # From here on a signal has a row for each channel.
+        unreached = np.isnan(solution.T)  # by any known value, and so held at zero
+        masses = _checked_mu(graph, mu) * node_measure(graph, settings.normalization)
+        masses = np.where(unreached, np.inf, np.where(np.isnan(x.T), 0, masses))
+        targets, f = np.where(unreached, 0, np.nan_to_num([x.T, solution.T])).copy(order="C")
+
+        edges = _edges_of(graph, settings.normalization)
+        groups = [slice(None)] if settings.coupled else [slice(c, c + 1) for c in range(len(f))]
+        for group in progress(groups if x.size else [], "Channels"):
+            # The problem (x/t, μ t^(2-p), ε/t) has the solution f/t, so no power need overflow.
+            unit = unit_of(np.where(masses[group] > 0, targets[group], f[group]))
+            mass = np.ascontiguousarray(masses[group] * np.float64(unit) ** (2 - p))
+            objective = Objective(edges, p, settings.eps / unit, targets[group] / unit, mass, unit)
+            yield group, objective, f[group] / unit
 
 
-def _groups(x: Array, coupled: bool) -> list[slice]:
-    """The channels of each independent problem."""
-    if not x.size:
-        return []
-    return [slice(None)] if coupled else [slice(c, c + 1) for c in range(x.shape[1])]
+def _is_upper(graph: Graph) -> Array:
+    """The stored entries (i, j) with i < j, which stand for the edges."""
+    return entry_rows(graph) < stored_adjacency(graph).indices
+
+
+@per_graph
+def _edges_of(graph: Graph, normalization: Normalization) -> Edges:
+    """The edges, with differences in the units in which message passing adds its ε."""
+    upper, matrix = np.flatnonzero(_is_upper(graph)), stored_adjacency(graph)
+    stencil = stencil_of(graph, normalization, np.dtype(np.float64))
+    null = 1 / node_scaling(graph, normalization)
+    weights_are_in_stencil = meaning_of(normalization).scales_by_degree
+    return Edges(
+        tail=entry_rows(graph)[upper].astype(np.uint32),
+        head=matrix.indices[upper].astype(np.uint32),
+        near=stencil.near[upper],
+        far=stencil.far[upper],
+        capacity=np.ones(len(upper)) if weights_are_in_stencil else matrix.data[upper],
+        null=null / null.max(initial=0),
+        scale=1.0,
+    )
 
 
 def _checked_mu(graph: Graph, mu: Array | None) -> Array | float:
@@ -116,7 +176,7 @@ def _checked_mu(graph: Graph, mu: Array | None) -> Array | float:
 def _start(
     graph: Graph, x: Array, p: float, mu: Array | None, settings: Settings
 ) -> tuple[Array, float]:
-    """The core's minimiser, and its likely error beside the spread of x."""
+    """The core's minimiser, and its likely error relative to the spread of x."""
     is_one_mu = mu is not None and mu.ndim == 0
     if settings.eps and is_one_mu:  # the core has no ε
         size = _BYTES_PER_EDGE * graph.n_edges * x.shape[1]
@@ -139,7 +199,7 @@ def _start(
     return solution.signal, 0.0 if finds_plateaus else _START_ERROR
 
 
-def _sharpened(objective: Objective, start: Array, error: float, rtol: float) -> Array:
+def _polished(objective: Objective, start: Array, error: float, rtol: float) -> Array:
     if not error or not len(objective.edges.tail):
         return start
     problem = regularization.Problem(objective.edges, objective.p, objective.x, objective.mass)
@@ -156,26 +216,26 @@ def _sharpened(objective: Objective, start: Array, error: float, rtol: float) ->
     return f if objective.eps else start  # which has the core's certificate
 
 
-def _for_inputs(
-    graph: Graph, parts: list[Gradients], x: Array, mu: Array | None, normalization: Normalization
-) -> list[Array]:
-    """The gradients for x, p, the weights and perhaps μ, by the chain rule."""
-    for_x = np.concatenate([part.x for part in parts]).T
-    for_p = np.array(sum(part.p for part in parts))
-    for_masses = np.concatenate([part.mass for part in parts]).T.sum(axis=1, where=~np.isnan(x))
+def _for_edges_and_degrees(
+    graph: Graph, parts: list[Gradients], normalization: Normalization
+) -> tuple[Array, Array]:
+    """The gradients for each edge's weight and for the degrees, as if those were independent."""
+    weights = stored_adjacency(graph).data[_is_upper(graph)]
+    if not meaning_of(normalization).scales_by_degree:
+        return sum(part.log_capacity for part in parts) / weights, np.zeros(graph.n_nodes)
+    # D has the factors √w on its rows, and 1/√d on its columns.
+    for_edges = sum(part.log_edge_scale for part in parts) / (2 * weights)
+    return for_edges, -sum(part.log_node_scale for part in parts) / (2 * safe_degrees(graph))
 
-    meaning = meaning_of(normalization)
-    weights, upper = stored_adjacency(graph).data, upper_entries(graph)
-    for_entries, for_degrees = np.zeros(len(weights)), np.zeros(graph.n_nodes)
-    if meaning.scales_by_degree:  # D has the factors √w on its rows, and 1/√d on its columns
-        for_entries[upper] = sum(part.log_edge_scale for part in parts) / (2 * weights[upper])
-        for_degrees -= sum(part.log_node_scale for part in parts) / (2 * safe_degrees(graph))
-    else:
-        for_entries[upper] = sum(part.log_capacity for part in parts) / weights[upper]
-    if meaning.measures_by_degree and mu is not None:
-        for_degrees += mu * for_masses
-    found = [for_x, for_p, weight_gradient(graph, for_entries, for_degrees)]
-    if mu is None:
-        return found
-    for_mu = for_masses * node_measure(graph, normalization)
-    return [*found, for_mu if mu.ndim else np.array(for_mu.sum())]
+
+def _for_zero_weights(
+    objective: Objective, normalization: Normalization, g: Array, dv: Array
+) -> Array:
+    """The gradient -⟨D v, y⟩ for edges that are absent, given the differences of σ f and of σ v.
+
+    Where that is infinite, as for the symmetric normalization with p < 2 and no ε, it is set to 0.
+    """
+    p, is_scaled = objective.p, meaning_of(normalization).scales_by_degree
+    smoothed = np.square(0 * g if is_scaled else g).sum(axis=0) + objective.eps**2
+    slopes = np.nan_to_num(p * smoothed ** (p / 2 - 1), posinf=0)
+    return -objective.unit * slopes * (g * dv).sum(axis=0)

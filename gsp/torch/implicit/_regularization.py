@@ -1,6 +1,5 @@
 """Denoising, inpainting and the limit of message passing, with gradients for all their inputs."""
 
-from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,9 +8,17 @@ from torch import Tensor
 
 from gsp._util.checks import check_number
 from gsp._util.typing import Normalization
-from gsp.torch.implicit._first_order import core_graph, first_order
-from gsp.torch.implicit._minimiser import Settings, minimiser
-from gsp.torch.operators import GraphLike, as_columns, as_tensor_graph, shaped_like, uncompiled
+from gsp.torch.implicit._minimiser import Minimiser, Settings
+from gsp.torch.operators import (
+    GraphLike,
+    as_columns,
+    as_tensor_graph,
+    first_order,
+    has_learned_weights,
+    pattern_graph,
+    shaped_like,
+    uncompiled,
+)
 
 Number: TypeAlias = float | Tensor
 
@@ -83,7 +90,7 @@ def denoise(
 
     Parameters
     ----------
-    graph : TensorGraph, Graph or (2, entries) edge_index
+    graph : TensorGraph, Graph, (2, entries) edge_index or PyTorch Geometric's Data
     x : (n,) or (n, channels) Tensor
     p : float or Tensor
         One number, from 1 to 10.
@@ -97,7 +104,7 @@ def denoise(
     normalization : {"none", "symmetric", "random_walk"}
         The gradient for the weights includes what they do to the degrees.
     edge_weight : (entries,) Tensor, optional
-        Weights in place of the graph's, equal in both directions.
+        As for `gradient`.
 
     Returns
     -------
@@ -187,9 +194,8 @@ def _solve(
     if p.numel() != 1:
         raise ValueError(f"p must be one number, got shape {tuple(p.shape)}.")
     converted = as_tensor_graph(graph, len(x), x.device, edge_weight)
-    weights = converted.edge_weight
-    inputs = [columns, p.reshape(()), weights]
+    inputs = [columns, p.reshape(()), converted.edge_weight]
     if mu is not None:
         inputs.append(mu.reshape(()) if mu.numel() == 1 else mu)
-    compute = partial(minimiser, core_graph(converted), settings, weights.requires_grad)
-    return shaped_like(first_order(compute, *inputs), x)
+    minimiser = Minimiser(pattern_graph(converted), settings, has_learned_weights(converted))
+    return shaped_like(first_order(minimiser.solve, minimiser.gradients, *inputs), x)

@@ -4,12 +4,13 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 import torch
 from torch import Tensor
 
+from gsp._linalg import rows_of_entries
 from gsp.graphs import entry_rows, stored_adjacency
-from gsp.torch.operators._conversion import GraphLike, check_entry_order, check_tensor
-from gsp.torch.operators._memo import Memo
+from gsp.torch.operators._conversion import GraphLike, Memo, check_entry_order, check_tensor
 from gsp.torch.operators._modes import has_values
 from gsp.torch.operators._sparse import Pattern, Sparse, scatter_sum
 from gsp.torch.operators._tensor_graph import (
@@ -23,11 +24,11 @@ from gsp.torch.operators._tensor_graph import (
 
 def affinities(graph: TensorGraph, weights: Tensor, dtype: torch.dtype) -> list[Sparse]:
     """One matrix for each column of the (entries, matrices) weights, and differentiable in them."""
-    pattern, rows, columns, sources = _with_loops(graph)
-    loop = weights.new_ones(1, weights.shape[1])
-    looped = torch.cat([weights, loop]).index_select(0, sources)
-    scale = scatter_sum(looped, rows, graph.n_nodes).rsqrt()
-    values = looped * scale.index_select(0, rows) * scale.index_select(0, columns)
+    looped = with_loops(graph)
+    pattern, rows, columns, _ = looped
+    summed = looped.summed(weights, weights.new_ones(graph.n_nodes, weights.shape[1]))
+    scale = scatter_sum(summed, rows, graph.n_nodes).rsqrt()
+    values = summed * scale.index_select(0, rows) * scale.index_select(0, columns)
     return [Sparse(pattern, column) for column in values.T.to(dtype).contiguous()]
 
 
@@ -78,20 +79,29 @@ def _by_type(
     return affinities(graph, graph.edge_weight[:, None] * is_type, dtype)
 
 
-class _Looped(NamedTuple):
-    """The pattern of W + I, where each row of W is followed by its entry of I."""
+class Looped(NamedTuple):
+    """The pattern of W + I."""
 
     pattern: Pattern
     rows: Tensor
     columns: Tensor
-    sources: Tensor  # which entry of W each one is. The number of entries of W stands for a loop
+    places: Tensor  # of each entry of W, and then of each entry of I
+
+    def summed(self, on_entries: Tensor, on_diagonal: Tensor) -> Tensor:
+        """The values of a matrix with the pattern of W, plus a diagonal one."""
+        return scatter_sum(torch.cat([on_entries, on_diagonal]), self.places, len(self.rows))
 
 
 @per_pattern
-def _with_loops(graph: TensorGraph) -> _Looped:
-    matrix, nodes = stored_adjacency(graph.graph), np.arange(graph.n_nodes)
-    order = np.argsort(np.concatenate([entry_rows(graph.graph), nodes]), kind="stable")
-    columns = np.concatenate([matrix.indices, nodes])[order]
-    pattern = Pattern.of(np.diff(matrix.indptr) + 1, columns, graph.n_nodes, graph.device)
-    sources = torch.tensor(np.minimum(order, matrix.nnz), device=graph.device)
-    return _Looped(pattern, pattern.rows(), pattern.indices.long(), sources)
+def with_loops(graph: TensorGraph) -> Looped:
+    """Where the entries of W and of I lie among those of W + I."""
+    matrix, n = stored_adjacency(graph.graph), graph.n_nodes
+    looped = matrix + sp.eye_array(n, format="csr")
+    rows, nodes = rows_of_entries(looped.indptr).astype(np.int64), np.arange(n)
+    keys = np.concatenate(
+        [entry_rows(graph.graph).astype(np.int64) * n + matrix.indices, nodes * n + nodes]
+    )
+    places = np.searchsorted(rows * n + looped.indices, keys)
+    pattern = Pattern.of(looped, graph.device)
+    tensor = partial(torch.tensor, device=graph.device)
+    return Looped(pattern, tensor(rows), pattern.indices.long(), tensor(places))

@@ -1,18 +1,47 @@
-"""The differentiable calculus: checks, and the choice between an operator's two forms."""
+"""The differentiable gradient, divergence, S_p and Δ_p.
+
+With fixed weights and a fixed p, the CPU runs the core's kernels. Otherwise the formulas are taken
+in h = σ x, with the notation of `gsp.calculus`. Both S_p and Δ_p then weigh an entry by
+
+    M = w (u ‖h_j - h_i‖²)^((p-2)/2),
+
+where u is w under the symmetric normalization, and otherwise 1.
+"""
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from gsp._util.checks import check_p
-from gsp._util.typing import Normalization
-from gsp.calculus import check_flow_shape, check_normalization
+from gsp._kernels.differences import inner_products, weighted_sums
+from gsp._kernels.lanes import pack, unpack
+from gsp._kernels.powers import smoothed_powers
+from gsp._util.checks import check_number, check_p
+from gsp._util.typing import Array, Normalization
+from gsp.calculus import check_flow_shape, meaning_of, node_measure, rounding_level
+from gsp.calculus import fused as core
 from gsp.graphs import Graph
-from gsp.torch.operators import _fused, _plain
-from gsp.torch.operators._autograd import Fused, either_form
-from gsp.torch.operators._conversion import GraphLike, as_tensor_graph, check_entry_order
-from gsp.torch.operators._modes import widened
+from gsp.torch.operators._autograd import Fused, Wanted, either_form
+from gsp.torch.operators._conversion import (
+    GraphLike,
+    as_tensor_graph,
+    check_entry_order,
+    count_nodes,
+)
+from gsp.torch.operators._differences import (
+    coefficients_of,
+    compressed_rows,
+    differences,
+    power_or_zero,
+    squared_distances,
+)
+from gsp.torch.operators._gpu import triton_form
+from gsp.torch.operators._modes import is_readable, is_traced, widened
+from gsp.torch.operators._sparse import scatter_sum
 from gsp.torch.operators._tensor_graph import TensorGraph, has_learned_weights
 
 
@@ -20,7 +49,7 @@ def gradient(
     graph: GraphLike,
     x: Tensor,
     *,
-    p: float = 2,
+    p: float | Tensor = 2,
     normalization: Normalization = "symmetric",
     edge_weight: Tensor | None = None,
 ) -> Tensor:
@@ -28,13 +57,15 @@ def gradient(
 
     Parameters
     ----------
-    graph : TensorGraph, Graph or (2, entries) edge_index
+    graph : TensorGraph, Graph, (2, entries) edge_index or PyTorch Geometric's Data
         An ``edge_index`` must be sorted, without repeats, so that rows can follow its order.
     x : (n,) or (n, channels) Tensor
-    p, normalization
-        As in the core.
+    p : float or scalar Tensor
+        A tensor may need a gradient.
+    normalization : {"symmetric", "none", "random_walk"}
     edge_weight : (entries,) Tensor, optional
-        Weights in place of the graph's, equal in both directions. They may need a gradient.
+        Weights in place of the graph's, equal in both directions. They may be zero, and may need a
+        gradient. The two directions of an edge get equal halves of it.
 
     Returns
     -------
@@ -49,7 +80,7 @@ def gradient(
     """
     columns = as_columns(x)
     converted = _in_order(graph, len(x), x.device, edge_weight)
-    flow = _apply(_plain.gradient, _fused.gradient, converted, columns, p, normalization)
+    flow = _apply(_gradient, _CoreGradient, converted, columns, p, normalization)
     return shaped_like(flow, x)
 
 
@@ -57,7 +88,7 @@ def divergence(
     graph: GraphLike,
     flow: Tensor,
     *,
-    p: float = 2,
+    p: float | Tensor = 2,
     normalization: Normalization = "symmetric",
     edge_weight: Tensor | None = None,
     n_nodes: int | None = None,
@@ -85,10 +116,10 @@ def divergence(
     """
     columns = as_columns(flow, "flow")
     if n_nodes is None:
-        n_nodes = _count_nodes(graph)
+        n_nodes = count_nodes(graph)
     converted = _in_order(graph, n_nodes, flow.device, edge_weight)
     check_flow_shape(tuple(flow.shape), len(converted.edge_weight))
-    outflow = _apply(_plain.divergence, _fused.divergence, converted, columns, p, normalization)
+    outflow = _apply(_divergence, _CoreDivergence, converted, columns, p, normalization)
     return shaped_like(outflow, flow)
 
 
@@ -96,7 +127,7 @@ def variation(
     graph: GraphLike,
     x: Tensor,
     *,
-    p: float,
+    p: float | Tensor,
     normalization: Normalization = "symmetric",
     edge_weight: Tensor | None = None,
 ) -> Tensor:
@@ -122,14 +153,14 @@ def variation(
     """
     columns = as_columns(x)
     graph = as_tensor_graph(graph, len(x), x.device, edge_weight)
-    return _apply(_plain.variation, _fused.variation, graph, columns, p, normalization).to(x.dtype)
+    return _apply(_variation, _CoreVariation, graph, columns, p, normalization).to(x.dtype)
 
 
 def p_laplacian(
     graph: GraphLike,
     x: Tensor,
     *,
-    p: float,
+    p: float | Tensor,
     normalization: Normalization = "symmetric",
     edge_weight: Tensor | None = None,
 ) -> Tensor:
@@ -156,7 +187,7 @@ def p_laplacian(
     """
     columns = as_columns(x)
     graph = as_tensor_graph(graph, len(x), x.device, edge_weight)
-    result = _apply(_plain.p_laplacian, _fused.p_laplacian, graph, columns, p, normalization)
+    result = _apply(_p_laplacian, _CorePLaplacian, graph, columns, p, normalization)
     return shaped_like(result, x)
 
 
@@ -176,31 +207,22 @@ def shaped_like(columns: Tensor, x: Tensor) -> Tensor:
     return (columns if x.ndim == 2 else columns[:, 0]).to(x.dtype)
 
 
-def _apply(
-    plain: Callable[..., Tensor],
-    fused: Callable[..., Fused],
-    graph: TensorGraph,
-    x: Tensor,
-    p: float,
-    normalization: Normalization,
-) -> Tensor:
-    p = check_p(p)
-    normalization = check_normalization(normalization)
-    if has_learned_weights(graph):  # the kernels have no derivative for them
-        return plain(graph, x, p, normalization)
-    return either_form(
-        lambda x: plain(graph, x, p, normalization),
-        lambda x: _fused.apply(fused, graph.graph, x, p, normalization),
-        x,
-    )
+def as_scalar(name: str, setting: float | Tensor) -> float | Tensor:
+    """A setting as a Python number, or as a tensor without axes in at least float32."""
+    if not isinstance(setting, Tensor):
+        return check_number(name, setting)
+    if setting.numel() != 1 or setting.is_complex():
+        raise ValueError(
+            f"{name} must be one real number, got {setting.dtype} of shape {tuple(setting.shape)}."
+        )
+    return widened(setting.reshape(()) if setting.ndim else setting)
 
 
-def _count_nodes(graph: GraphLike) -> int:
-    if isinstance(graph, Graph | TensorGraph):
-        return graph.n_nodes
-    if isinstance(graph, Tensor) and graph.numel():
-        return int(graph.max()) + 1
-    return 0
+def value_of(setting: float | Tensor) -> float:
+    """Its number. A trace cannot read one, and gets one that passes the checks of p and μ."""
+    if not isinstance(setting, Tensor):
+        return setting
+    return setting.item() if not is_traced() and is_readable(setting) else 2.0
 
 
 def _in_order(
@@ -212,3 +234,176 @@ def _in_order(
         graph = as_tensor_graph(graph, n_nodes, device).edge_index
     check_entry_order(graph, converted, "A flow")
     return converted
+
+
+class _Terms(NamedTuple):
+    """What the formulas need of a graph, a normalization and p. σ and ν are columns."""
+
+    graph: TensorGraph
+    p: float | Tensor
+    weights: Tensor
+    sigma: Tensor
+    nu: Tensor
+    is_scaled: bool  # u = w, or else 1
+    rounding: float
+
+    def root_capacities(self) -> Tensor:
+        """c^(1/p), as a column."""
+        return power_or_zero(self.weights, 0.5 if self.is_scaled else 1 / self.p)[:, None]
+
+
+def _apply(
+    formula: Callable[[_Terms, Tensor], Tensor],
+    on_core: Callable[..., Fused],
+    graph: TensorGraph,
+    x: Tensor,
+    p: float | Tensor,
+    normalization: Normalization,
+) -> Tensor:
+    p = as_scalar("p", p)
+    check_p(value_of(p))
+    meaning, coefficients = meaning_of(normalization), coefficients_of(graph, x.dtype)
+    rounding = rounding_level(normalization, torch.finfo(x.dtype).eps)
+    precision = coefficients.weights.dtype
+
+    def by_formula(x: Tensor) -> Tensor:
+        sigma = coefficients.of_nodes(-0.5 if meaning.scales_by_degree else 0)
+        nu = coefficients.of_nodes(1 if meaning.measures_by_degree else 0)
+        terms = _Terms(
+            graph, p, coefficients.weights, sigma, nu, meaning.scales_by_degree, rounding
+        )
+        return formula(terms, x)
+
+    if has_learned_weights(graph) or isinstance(p, Tensor):
+        return by_formula(x)
+    if not meaning.scales_by_degree:  # otherwise the core sees only w/d, which any precision holds
+        x = x.to(precision)
+    fused = on_core(graph.graph, p, normalization) if x.is_cpu else None
+    return either_form(lambda x: by_formula(x).to(x.dtype), fused, x)
+
+
+def _gradient(terms: _Terms, x: Tensor) -> Tensor:
+    return terms.root_capacities() * differences(terms.graph, terms.sigma * x, terms.rounding)
+
+
+def _divergence(terms: _Terms, flow: Tensor) -> Tensor:
+    weighted = terms.root_capacities() * flow
+    outflow, inflow = (scatter_sum(weighted, end, len(terms.nu)) for end in terms.graph.edge_index)
+    return terms.sigma / terms.nu * (outflow - inflow)
+
+
+def _variation(terms: _Terms, x: Tensor) -> Tensor:
+    squares = squared_distances(terms.graph, terms.sigma * x, terms.rounding)
+    return (_conductances(squares, terms.p, terms.weights, terms.is_scaled) * squares).sum() / 2
+
+
+def _p_laplacian(terms: _Terms, x: Tensor) -> Tensor:
+    graph, p, h = terms.graph, terms.p, terms.sigma * x
+    exponent = p.to(h.device) if isinstance(p, Tensor) else h.new_full((), p)
+    inputs = [h, exponent, terms.weights]
+    options: dict[str, Any] = {"is_scaled": terms.is_scaled, "rounding": terms.rounding}
+    on_gpu = triton_form("FlowSums", _plain_flow_sums, graph, inputs, **options)
+    fused = on_gpu or _FlowSums(graph, **options)
+    sums = either_form(partial(_plain_flow_sums, graph, **options), fused, *inputs)
+    return -terms.sigma / terms.nu * sums
+
+
+def _conductances(squares: Tensor, p: float | Tensor, weights: Tensor, is_scaled: bool) -> Tensor:
+    """M, given ‖h_j - h_i‖²."""
+    return weights * power_or_zero(weights * squares if is_scaled else squares, p / 2 - 1)
+
+
+def _plain_flow_sums(
+    graph: TensorGraph, h: Tensor, p: Tensor, weights: Tensor, *, is_scaled: bool, rounding: float
+) -> Tensor:
+    """Σ_j M (h_j - h_i)."""
+    g = differences(graph, h, rounding)
+    m = _conductances(g.square().sum(1), p, weights, is_scaled)
+    return scatter_sum(m[:, None] * g, graph.edge_index[0], len(h))
+
+
+@dataclass
+class _FlowSums(Fused):
+    """The same on the CPU. Given the gradient t for it, M has ½ ⟨t_i - t_j, h_j - h_i⟩."""
+
+    graph: TensorGraph
+    is_scaled: bool
+    rounding: float
+
+    def forward(self, _: Wanted, h: Array, p: Array, weights: Array) -> list[Array]:
+        rows, packed = compressed_rows(self.graph), pack(h)
+        squares = inner_products(*rows, packed, packed, self.rounding)
+        r = weights * squares if self.is_scaled else squares
+        is_flat = r < np.finfo(r.dtype).tiny
+        powers = np.empty_like(r)
+        smoothed_powers(r, len(r), 0.0, float(p), powers)
+        powers[is_flat], squares[is_flat] = p == 2, np.inf  # so that a flat edge adds no slope
+        sums = weighted_sums(*rows, weights * powers, packed, self.rounding)
+        return [unpack(sums, h), squares, powers]
+
+    def backward(self, wanted: Wanted, grad: Array, *saved: Array) -> list[Array | None]:
+        h, exponent, weights, squares, powers = saved
+        rows, packed, t, p = compressed_rows(self.graph), pack(h), pack(grad), float(exponent)
+        m, work = weights * powers, inner_products(*rows, packed, t, self.rounding)
+        for_h = for_p = for_weights = None
+        if wanted[0]:
+            sums = weighted_sums(*rows, m, t, 0.0)
+            sums += weighted_sums(*rows, (p - 2) * m * work / squares, packed, self.rounding)
+            for_h = unpack(sums, h)
+        if wanted[1]:
+            logs = np.log(weights * squares if self.is_scaled else squares)
+            for_p = np.array(-np.sum(m * work * logs, where=np.isfinite(logs)) / 4)
+        if wanted[2]:
+            for_weights = (-p / 4 if self.is_scaled else -1 / 2) * powers * work
+        return [for_h, for_p, for_weights]
+
+
+@dataclass
+class _OnCore(Fused):
+    """An operator on the core's kernels.
+
+    Its backward pass is one of two identities, in which ν is the node measure: the adjoint of the
+    gradient is -ν div, and the derivative of S_p is p ν Δ_p.
+    """
+
+    graph: Graph
+    p: float
+    normalization: Normalization
+
+    def call(self, operator: Callable[..., Any], *signals: Array) -> Any:
+        return operator(self.graph, *signals, self.p, self.normalization)
+
+    def measure(self, like: Array) -> Array:
+        return node_measure(self.graph, self.normalization).astype(like.dtype)[:, None]
+
+
+class _CoreGradient(_OnCore):
+    def forward(self, _: Wanted, x: Array) -> list[Array]:
+        return [self.call(core.gradient, x)]
+
+    def backward(self, _: Wanted, grad: Array, x: Array) -> list[Array]:
+        return [-self.measure(x) * self.call(core.divergence, grad)]
+
+
+class _CoreDivergence(_OnCore):
+    def forward(self, _: Wanted, flow: Array) -> list[Array]:
+        return [self.call(core.divergence, flow)]
+
+    def backward(self, _: Wanted, grad: Array, flow: Array) -> list[Array]:
+        return [self.call(core.gradient, -grad / self.measure(flow))]
+
+
+class _CoreVariation(_OnCore):
+    def forward(self, _: Wanted, x: Array) -> list[Array]:
+        return [np.array(self.call(core.variation, x), x.dtype)]
+
+    def backward(self, _: Wanted, grad: Array, x: Array) -> list[Array]:
+        return [self.p * grad * (self.measure(x) * self.call(core.p_laplacian, x))]
+
+
+class _CorePLaplacian(_OnCore):
+    def forward(self, _: Wanted, x: Array) -> list[Array]:
+        return [self.call(core.p_laplacian, x)]
+
+    def backward(self, _: Wanted, grad: Array, x: Array) -> list[Array]:
+        return [self.call(core.p_laplacian_derivative, x, grad / self.measure(x))]

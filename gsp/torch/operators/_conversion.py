@@ -10,11 +10,13 @@ from torch import Tensor
 from torch.utils.weak import WeakIdKeyDictionary
 
 from gsp._util.errors import AsymmetryError
-from gsp.graphs import Graph, Symmetrize, entry_rows, stored_adjacency, type_and_remedy
-from gsp.torch.operators._memo import Memo
+from gsp.calculus import Operator
+from gsp.datasets import edge_weights_of
+from gsp.graphs import Graph, Symmetrize, entry_rows, stored_adjacency
 from gsp.torch.operators._modes import (
     has_values,
     is_differentiated,
+    is_readable,
     lasting,
     uncompiled,
     unwrapped,
@@ -32,6 +34,26 @@ _CONVERSIONS = WeakIdKeyDictionary()  # of each edge_index, for as long as it li
 _ARCS = WeakIdKeyDictionary()  # likewise the edge_index of each sparse adjacency tensor
 
 
+class Memo:
+    """The last call of a function. Tensors are copied and compared, so any change is noticed."""
+
+    def __init__(self) -> None:
+        self._last: tuple[list[Any], Any] | None = None
+
+    @lasting
+    def call(self, function: Callable[..., _Result], *arguments: Any) -> _Result:
+        """Return ``function(*arguments)``. The function must be the same in every call."""
+        arguments = tuple(map(unwrapped, arguments))
+        if self._last is not None:
+            last_arguments, last_result = self._last
+            if all(map(_are_equal, last_arguments, arguments)):
+                return last_result
+        result = function(*arguments)
+        copies = [each.detach().clone() if isinstance(each, Tensor) else each for each in arguments]
+        self._last = copies, result
+        return result
+
+
 def as_tensor_graph(
     graph: GraphLike,
     n_nodes: int,
@@ -46,26 +68,66 @@ def as_tensor_graph(
         if graph.n_nodes != n_nodes:
             raise ValueError(f"x must have a row for each of {graph.n_nodes} nodes, got {n_nodes}.")
         if edge_weight is None:
-            return graph.to(device)
-    elif not isinstance(graph, Tensor):
-        raise TypeError(
-            "graph must be a TensorGraph, a gsp.Graph, an edge_index or a sparse torch tensor, got "
-            f"{type_and_remedy(graph)}"
-        )
-    elif graph.layout != torch.strided:
+            if isinstance(graph, Reweighted) or not is_differentiated(graph.edge_weight):
+                return graph.to(device)
+            edge_weight = graph.edge_weight  # an optimiser may have changed them
+    else:
+        graph, edge_weight = arcs_of(graph, n_nodes, edge_weight)
+
+    check_tensor("edge_weight", edge_weight)
+    if edge_weight is not None and (is_differentiated(edge_weight) or not is_readable(edge_weight)):
+        return _with_learned_weights(graph, n_nodes, device, edge_weight, symmetrize)
+    edge_index = _edge_index_of(graph)
+    return _once(_from_edge_index, edge_index, n_nodes, edge_weight, symmetrize).to(device)
+
+
+def as_domain(
+    graph: GraphLike | Operator, n_nodes: int, device: torch.device, edge_weight: Tensor | None
+) -> TensorGraph | Operator:
+    """The same for a filter, which also takes an `Operator`, such as the Laplacian of a mesh."""
+    if not isinstance(graph, Operator):
+        return as_tensor_graph(graph, n_nodes, device, edge_weight)
+    if graph.n_nodes != n_nodes:
+        raise ValueError(f"x must have a row for each of {graph.n_nodes} nodes, got {n_nodes}.")
+    if edge_weight is not None:
+        raise ValueError("An Operator is used as it is, so leave out edge_weight.")
+    return graph
+
+
+def arcs_of(
+    graph: Any, n_nodes: int, edge_weight: Tensor | None = None
+) -> tuple[Tensor, Tensor | None]:
+    """The ``edge_index`` and the weights of a graph in one of PyTorch Geometric's forms."""
+    if not isinstance(graph, Tensor):
+        edge_index = getattr(graph, "edge_index", None)
+        if not isinstance(edge_index, Tensor):
+            kind = f"{type(graph).__module__.partition('.')[0]}.{type(graph).__name__}"
+            raise TypeError(
+                "graph must be a gsp.Graph, a TensorGraph, an edge_index, a sparse tensor or a "
+                f"Data of PyTorch Geometric, got {kind.removeprefix('builtins.')}. "
+                "Build one with gsp.Graph(matrix), Graph.from_networkx or Graph.from_edges."
+            )
+        return edge_index, edge_weights_of(graph) if edge_weight is None else edge_weight
+    if graph.layout != torch.strided:
         _check_adjacency(graph, n_nodes, edge_weight)
-        graph, edge_weight = _arcs_and_weights(graph)
-    elif not has_values(graph):
+        return _arcs_and_weights(graph)
+    if not has_values(graph):
         raise ValueError(
             "An edge_index is converted by its numbers, but an export or the meta device has none. "
             "Keep a TensorGraph in the model, and pass that."
         )
+    return graph, edge_weight
 
-    check_tensor("edge_weight", edge_weight)
-    if edge_weight is not None and (is_differentiated(edge_weight) or not has_values(edge_weight)):
-        return _with_learned_weights(graph, n_nodes, device, edge_weight, symmetrize)
-    edge_index = _edge_index_of(graph)
-    return _once(_from_edge_index, edge_index, n_nodes, edge_weight, symmetrize).to(device)
+
+def count_nodes(graph: GraphLike) -> int:
+    """The number of nodes where no signal tells it. In an ``edge_index``, the last has an edge."""
+    if isinstance(graph, Graph | TensorGraph):
+        return graph.n_nodes
+    if not isinstance(graph, Tensor):
+        return getattr(graph, "num_nodes", 0)  # the conversion refuses what has none
+    if graph.layout != torch.strided:
+        return len(graph)
+    return int(graph.max()) + 1 if graph.numel() else 0
 
 
 def check_tensor(name: str, values: object) -> None:
@@ -76,7 +138,7 @@ def check_tensor(name: str, values: object) -> None:
 
 def check_entry_order(given: GraphLike, converted: TensorGraph, what: str) -> None:
     """Demand that an ``edge_index`` lists the entries as its conversion does."""
-    if not isinstance(given, Tensor):
+    if isinstance(given, Graph | TensorGraph):
         return
     entries = converted.edge_index
     if has_values(entries) and not torch.equal(_edge_index_of(given).to(entries), entries):
@@ -86,8 +148,16 @@ def check_entry_order(given: GraphLike, converted: TensorGraph, what: str) -> No
         )
 
 
+def _are_equal(a: Any, b: Any) -> bool:
+    if isinstance(a, Tensor) and isinstance(b, Tensor):
+        return (a.dtype, a.device) == (b.dtype, b.device) and torch.equal(a, b)
+    if isinstance(a, Tensor) or isinstance(b, Tensor):
+        return False
+    return bool(a == b)
+
+
 def _edge_index_of(graph: TensorGraph | Tensor) -> Tensor:
-    if isinstance(graph, TensorGraph):
+    if not isinstance(graph, Tensor):
         return graph.edge_index
     return graph if graph.layout == torch.strided else _arcs_and_weights(graph)[0]
 
@@ -146,46 +216,58 @@ def _with_learned_weights(
     if isinstance(graph, Tensor):
         unweighted, entry_of_arc = _once(_pattern_of_arcs, graph, n_nodes, device)
     else:
-        unweighted, entry_of_arc = graph.to(device), None
+        original = graph.original if isinstance(graph, Reweighted) else graph
+        unweighted, entry_of_arc = original.to(device), None
     edge_index = _edge_index_of(graph)
     if edge_weight.shape != edge_index.shape[1:]:
         raise ValueError(
             f"edge_weight must have one number per edge, shape {tuple(edge_index.shape[1:])}, "
             f"got {tuple(edge_weight.shape)}."
         )
-    weights = edge_weight.to(device, widest_float(device), copy=True)
+    weights = edge_weight.to(device, widest_float(device))
     if entry_of_arc is not None:  # parallel arcs add
         weights = scatter_sum(weights, entry_of_arc, len(unweighted.edge_weight))
-    if symmetrize:
-        mirrored = weights.index_select(0, mirror_of(unweighted))
-        weights = (weights + mirrored) / 2 if symmetrize == "mean" else weights.maximum(mirrored)
-    reweighted = Reweighted(unweighted, weights)
-    if has_values(edge_weight) and has_values(weights):
-        _check_learned_weights(edge_index, edge_weight, reweighted)
-    return reweighted
+    mirror = mirror_of(unweighted)
+    mirrored = weights.index_select(0, mirror)
+    if is_readable(edge_weight) and is_readable(weights) and len(weights):
+        _check_range(edge_weight)
+        if not symmetrize:
+            _check_symmetry(edge_index, n_nodes, edge_weight, weights, mirrored)
+    # The mean of equal weights changes nothing, but gives both the same gradient.
+    symmetric = weights.maximum(mirrored) if symmetrize == "max" else (weights + mirrored) / 2
+    return Reweighted(unweighted, symmetric)
 
 
 def _pattern_of_arcs(
     edge_index: Tensor, n_nodes: int, device: torch.device
-) -> tuple[TensorGraph, Tensor]:
-    """A graph with an edge wherever there is an arc, and the entry of it that each arc is."""
+) -> tuple[TensorGraph, Tensor | None]:
+    """A graph with an edge wherever there is an arc, and each arc's entry unless it is its own."""
     arcs = edge_index.numpy(force=True)
     graph = Graph.from_edge_index(arcs, n_nodes=n_nodes, symmetrize="max")
     tails, heads = arcs.astype(np.int64)
     sorted_keys = entry_rows(graph).astype(np.int64) * n_nodes + stored_adjacency(graph).indices
     entry_of_arc = np.searchsorted(sorted_keys, tails * n_nodes + heads)
-    return TensorGraph(graph).to(device), torch.tensor(entry_of_arc, device=device)
+    is_in_order = np.array_equal(entry_of_arc, np.arange(len(sorted_keys)))
+    entries = None if is_in_order else torch.tensor(entry_of_arc, device=device)
+    return TensorGraph(graph).to(device), entries
 
 
 @uncompiled
-def _check_learned_weights(edge_index: Tensor, edge_weight: Tensor, graph: TensorGraph) -> None:
-    if not (edge_weight > 0).all():
+def _check_range(edge_weight: Tensor) -> None:
+    least, most = edge_weight.detach().aminmax()
+    if not (least >= 0 and most < torch.inf):
         raise ValueError(
-            "An edge_weight that needs a gradient must be positive: a weight of zero is no edge, "
-            "and would get no gradient. Add a small constant, or learn it through softplus."
+            f"edge_weight must be finite and not negative, but it runs from {least.item():g} to "
+            f"{most.item():g}. Learn it through softplus or relu."
         )
-    weights = graph.edge_weight.detach()
-    rounding = torch.finfo(widened(edge_weight).dtype).eps ** (2 / 3)  # as much as Graph allows
-    asymmetry = (weights - weights.index_select(0, mirror_of(graph))).abs()
-    if not (asymmetry <= rounding * weights).all():  # nor is it for an infinite weight
-        _once(_from_edge_index, edge_index, graph.n_nodes, edge_weight, None)  # names the edge
+
+
+@uncompiled
+def _check_symmetry(
+    edge_index: Tensor, n_nodes: int, edge_weight: Tensor, weights: Tensor, mirrored: Tensor
+) -> None:
+    """The weights of the entries may differ from their mirrors' by as much as `Graph` allows."""
+    rounding = torch.finfo(widened(edge_weight).dtype).eps ** (2 / 3)
+    weights, mirrored = weights.detach(), mirrored.detach()
+    if not (torch.equal(weights, mirrored) or weights.allclose(mirrored, rounding, 0)):
+        _once(_from_edge_index, edge_index, n_nodes, edge_weight, None)  # raises, naming the edge

@@ -9,7 +9,7 @@ from torch import Tensor
 from gsp._util.checks import check_count
 from gsp._util.typing import Array
 from gsp.graphs import Graph, components_of
-from gsp.torch.operators._conversion import GraphLike, as_tensor_graph
+from gsp.torch.operators._conversion import GraphLike, as_tensor_graph, count_nodes
 from gsp.torch.operators._ritz import VECTORS, lowest_pairs
 from gsp.torch.operators._tensor_graph import node_table
 
@@ -48,19 +48,11 @@ def positional_encoding(graph: GraphLike, k: int, *, n_nodes: int | None = None)
             [0.7071, 0.0000]])
     """
     k = check_count("k", k, least=1)
-    n_nodes = _count_nodes(graph) if n_nodes is None else check_count("n_nodes", n_nodes)
+    n_nodes = count_nodes(graph) if n_nodes is None else check_count("n_nodes", n_nodes)
     device = getattr(graph, "device", torch.device("cpu"))
     prepared = as_tensor_graph(graph, n_nodes, device)
     table = node_table(prepared, ("encoding", k), partial(_encoding, k=k))
     return torch.tensor(table, dtype=torch.get_default_dtype(), device=device)
-
-
-def _count_nodes(graph: GraphLike) -> int:
-    if not isinstance(graph, Tensor):
-        return getattr(graph, "n_nodes", 0)  # the conversion refuses what has none
-    if graph.layout != torch.strided:
-        return len(graph)
-    return int(graph.max()) + 1 if graph.numel() else 0
 
 
 def _encoding(graph: Graph, k: int) -> Array:

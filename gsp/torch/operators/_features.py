@@ -16,7 +16,7 @@ from gsp._util.limits import check_memory
 from gsp._util.typing import Array
 from gsp.graphs import Graph, NodeIndex, as_signal, is_table, labelled
 from gsp.torch.operators._modes import has_values, is_differentiated, is_traced, uncompiled
-from gsp.torch.operators._sparse import Pattern, Sparse, index_dtype
+from gsp.torch.operators._sparse import Pattern, Sparse
 from gsp.torch.operators._tensor_graph import TensorGraph
 
 _DEVICES_WITHOUT_CSR = ("mps",)
@@ -63,7 +63,7 @@ def dropout(x: Tensor, rate: float, training: bool) -> Tensor:
 @uncompiled
 def _sparse_dropout(x: Tensor, rate: float) -> Tensor:
     values = dropout(x.values(), rate, training=True)
-    return _csr_tensor(x.crow_indices(), x.col_indices(), values, x.shape)
+    return _pattern_of(x).as_tensor(values)
 
 
 @uncompiled
@@ -98,11 +98,8 @@ def _check_dense_size(shape: tuple[int, ...], weight: Tensor) -> None:
 
 
 def _from_scipy(matrix: sp.csr_array, weight: Tensor) -> Tensor:
-    index = index_dtype(matrix.nnz, *matrix.shape)
-    indptr = torch.tensor(matrix.indptr, dtype=index, device=weight.device)
-    indices = torch.tensor(matrix.indices, dtype=index, device=weight.device)
     values = torch.tensor(matrix.data, dtype=weight.dtype, device=weight.device)
-    return _csr_tensor(indptr, indices, values, matrix.shape)
+    return Pattern.of(matrix, weight.device).as_tensor(values)
 
 
 @uncompiled
@@ -111,19 +108,14 @@ def _compressed(x: Tensor) -> Tensor:
         return x.to_sparse_csr()
 
 
-@uncompiled
-def _csr_tensor(indptr: Tensor, indices: Tensor, values: Tensor, shape: Any) -> Tensor:
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # CSR is "in beta"
-        return torch.sparse_csr_tensor(
-            indptr, indices, values, shape, device=values.device, check_invariants=False
-        )
+def _pattern_of(x: Tensor) -> Pattern:
+    return Pattern(x.crow_indices(), x.col_indices(), x.shape[1])
 
 
 @uncompiled
 def _checked_sparse(x: Tensor) -> Sparse:
     """The parts of a CSR tensor. Torch does not check its indices, and nor do the kernels."""
-    pattern = Pattern(x.crow_indices(), x.col_indices(), x.shape[1])
-    values = x.values()
+    pattern, values = _pattern_of(x), x.values()
     may_meet_kernels = x.is_cpu and has_values(values) and not is_traced()
     if may_meet_kernels and not _is_well_formed(pattern, len(x), len(values)):
         raise ValueError("x is a malformed sparse tensor: its indices lie outside its shape.")

@@ -168,7 +168,7 @@ def tridiagonalize(
         # Masked before the root and the division: afterwards, the gradient would be 0 · ∞.
         beta = square.masked_fill(broken_down, 1).sqrt()
         q = z * batching.spread(beta.reciprocal().masked_fill(broken_down, 0))
-        basis = torch.column_stack([basis, q])
+        basis = torch.cat([basis, q[:, None]], 1)
         z = multiply(q)
         gammas.append(batching.total(q * z))
         betas.append(beta.masked_fill(broken_down, 0))

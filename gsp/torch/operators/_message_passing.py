@@ -1,19 +1,29 @@
-"""Differentiable p-Laplacian message passing."""
+"""Differentiable p-Laplacian message passing.
 
+In the variables h = F/√d and y = X/√d, a step is a weighted mean: see `gsp._kernels.message`. The
+fused forms take those, the weights, and the *fidelity* κ d. Autograd carries their gradients on to
+x, μ and the degrees.
+"""
+
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from gsp._kernels import message
 from gsp._util.checks import check_count, check_number, check_p
-from gsp.calculus import least_gradient
-from gsp.torch.operators import _fused, _plain
-from gsp.torch.operators._autograd import as_torch_would, either_form, kernels_serve
-from gsp.torch.operators._calculus import as_columns, shaped_like
+from gsp._util.typing import Array
+from gsp.calculus import least_gradient, network_of
+from gsp.torch.operators._autograd import Fused, Wanted, either_form, kernels_serve
+from gsp.torch.operators._calculus import as_columns, as_scalar, shaped_like, value_of
 from gsp.torch.operators._conversion import GraphLike, as_tensor_graph
-from gsp.torch.operators._modes import check_host_memory, has_values, is_traced, uncompiled, widened
-from gsp.torch.operators._tensor_graph import TensorGraph, has_learned_weights
+from gsp.torch.operators._differences import coefficients_of, compressed_rows, power
+from gsp.torch.operators._gpu import triton_form
+from gsp.torch.operators._modes import check_host_memory, values_of, widened
+from gsp.torch.operators._sparse import scatter_sum
+from gsp.torch.operators._tensor_graph import TensorGraph, per_pattern, per_weights
 
 _LEAST_EPS = {
     torch.float32: least_gradient(np.dtype(np.float32)),
@@ -61,13 +71,19 @@ def message_passing(
     >>> mu.grad  # of μ / (1 + μ)
     tensor(0.2500)
     """
-    p, mu = _as_scalar("p", p), _as_scalar("mu", mu)
-    _, _, steps, eps = check_propagation(_value_of(p), _value_of(mu), steps, eps)
+    p, mu = as_scalar("p", p), as_scalar("mu", mu)
+    _, _, steps, eps = check_propagation(value_of(p), value_of(mu), steps, eps)
     columns = as_columns(x)
     graph = as_tensor_graph(graph, len(x), x.device, edge_weight)
     if not steps:
         return shaped_like(columns.clone(), x)
-    return shaped_like(_take_steps(graph, columns, columns, p, mu, steps, eps), x)
+
+    coefficients = coefficients_of(graph, columns.dtype)
+    root = coefficients.of_nodes(0.5)
+    fidelity = 2 * mu / p * coefficients.degrees
+    eps = max(eps, _LEAST_EPS[columns.dtype])
+    h = _take_steps(graph, columns / root, p, coefficients.weights, fidelity, eps, steps)
+    return shaped_like(h * root, x)
 
 
 def check_propagation(
@@ -84,79 +100,125 @@ def check_propagation(
 def each_state(
     graph: TensorGraph, x: Tensor, p: float, mu: float, steps: int, eps: float
 ) -> list[Tensor]:
-    """[F⁰, …, Fᴷ] for checked settings, in a block without gradients."""
-    source = widened(x)
+    """[F⁰, …, Fᴷ] for checked settings, without gradients."""
+    source = values_of(widened(x))
+    network = network_of(graph.graph, source.dtype)
+    eps = max(eps, least_gradient(source.dtype))
     states = [source]
     for _ in range(steps):
-        states.append(_take_steps(graph, states[-1], source, p, mu, 1, eps))
-    return [state.to(x.dtype) for state in states]
-
-
-def _as_scalar(name: str, setting: float | Tensor) -> float | Tensor:
-    """A setting as a Python number, or as a tensor without axes in at least float32."""
-    if not isinstance(setting, Tensor):
-        return check_number(name, setting)
-    if setting.numel() != 1 or setting.is_complex():
-        raise ValueError(
-            f"{name} must be one real number, got {setting.dtype} of shape {tuple(setting.shape)}."
-        )
-    return widened(setting.reshape(()) if setting.ndim else setting)
-
-
-def _value_of(setting: float | Tensor) -> float:
-    """Its number. A trace cannot read one, and gets one that passes the checks of p and μ."""
-    if not isinstance(setting, Tensor):
-        return setting
-    return setting.item() if has_values(setting) and not is_traced() else 2.0
+        states.append(message.forward(network, states[-1], source, p, 2 * mu / p, eps, range(1)))
+    return [x.new_tensor(state) for state in states]
 
 
 def _take_steps(
     graph: TensorGraph,
-    f: Tensor,
-    x: Tensor,
+    y: Tensor,
     p: float | Tensor,
-    mu: float | Tensor,
+    weights: Tensor,
+    fidelity: Tensor,
+    eps: float,
     steps: int,
+) -> Tensor:
+    """The state after some steps from h = y, by the quickest form that serves."""
+    exponent = p.to(fidelity) if isinstance(p, Tensor) else fidelity.new_full((), p)
+    inputs = [y, exponent, weights, y, fidelity]
+    if on_gpu := triton_form("Step", _plain_step, graph, inputs, eps=eps):
+        h = y
+        for _ in range(steps):
+            h = either_form(partial(_plain_step, graph, eps=eps), on_gpu, h, *inputs[1:])
+        return h
+
+    def plain(y: Tensor, exponent: Tensor, weights: Tensor, fidelity: Tensor) -> Tensor:
+        h, given = y, exponent if isinstance(p, Tensor) else p  # a known power is quicker
+        for _ in range(steps):
+            h = _plain_step(graph, h, given, weights, y, fidelity, eps=eps)
+        return h
+
+    _check_size(inputs, steps)
+    return either_form(plain, _Steps(graph, eps, steps), y, exponent, weights, fidelity)
+
+
+def _plain_step(
+    graph: TensorGraph,
+    h: Tensor,
+    p: float | Tensor,
+    weights: Tensor,
+    y: Tensor,
+    fidelity: Tensor,
+    *,
     eps: float,
 ) -> Tensor:
-    """Message passing from the state f. For a gradient, f must be x itself."""
-    kappa = 2 * mu / p
-    eps = max(eps, _LEAST_EPS[x.dtype])
-    inputs = [each for each in (x, p, kappa) if isinstance(each, Tensor)]
-    is_fused = kernels_serve(*inputs) and not has_learned_weights(graph)
-    needs_gradient = any(each.requires_grad for each in [*inputs, graph.edge_weight])
-    is_recorded = torch.is_grad_enabled() and needs_gradient
-    _check_size(graph, x, steps if is_recorded else 1, is_fused)
-    if not is_fused:
-        return _plain.message_passing(graph, f, x, p, kappa, eps, steps)
-    if not is_recorded:
-        return _unrecorded_steps(graph, f, x, _value_of(p), _value_of(kappa), eps, steps)
-    p, kappa = (torch.as_tensor(each, dtype=torch.float64, device="cpu") for each in (p, kappa))
-    return either_form(
-        lambda x, p, kappa: _plain.message_passing(graph, x, x, p, kappa, eps, steps),
-        partial(
-            _fused.message_passing, graph.graph, eps=eps, steps=steps, learns_p=p.requires_grad
-        ),
-        x,
-        p,
-        kappa,
-    )
+    tail, head = graph.edge_index
+    neighbours = h.index_select(0, head)
+    squares = (neighbours - h.index_select(0, tail)).square().sum(1)
+    m = (weights * power(weights * squares + eps**2, p / 2 - 1))[:, None]
+    phi = fidelity.to(h.dtype)[:, None]
+    weighted_sum = scatter_sum(m * neighbours, tail, len(h)) + phi * y
+    return weighted_sum / (scatter_sum(m, tail, len(h)) + phi)
 
 
-@uncompiled
-def _unrecorded_steps(
-    graph: TensorGraph, f: Tensor, x: Tensor, p: float, kappa: float, eps: float, steps: int
-) -> Tensor:
-    source = x.numpy(force=True)
-    state = source if f is x else f.numpy(force=True)
-    with as_torch_would():
-        result = _fused.steps_without_gradient(graph.graph, state, source, p, kappa, eps, steps)
-    return torch.from_numpy(result)
-
-
-def _check_size(graph: TensorGraph, x: Tensor, kept_steps: int, is_fused: bool) -> None:
+def _check_size(inputs: list[Tensor], steps: int) -> None:
     """A step holds its state and two arrays over the entries: of numbers, or if plain of rows."""
-    per_entry = 1 if is_fused else x.shape[1]
-    per_step = x.numel() + 2 * len(graph.edge_weight) * per_entry
-    n_bytes = kept_steps * per_step * x.element_size()
-    check_host_memory(n_bytes, x.device, "Message passing", "Use fewer steps or channels.")
+    y, _, weights, *_ = inputs
+    is_recorded = torch.is_grad_enabled() and any(each.requires_grad for each in inputs)
+    per_entry = 1 if kernels_serve(*inputs) else y.shape[1]
+    per_step = (y.numel() + 2 * len(weights) * per_entry) * y.element_size()
+    n_bytes = per_step * (steps if is_recorded else 1)
+    check_host_memory(n_bytes, y.device, "Message passing", "Use fewer steps or channels.")
+
+
+@dataclass
+class _Steps(Fused):
+    """All the steps on the CPU, so that the signal is rearranged only once."""
+
+    graph: TensorGraph
+    eps: float
+    steps: int
+
+    def forward(
+        self, wanted: Wanted, y: Array, p: Array, weights: Array, fidelity: Array
+    ) -> list[Array]:
+        layout, padded = _layout_of(self.graph), _padded_weights(self.graph, weights)
+        fidelity = fidelity[layout.node_of_row]
+        learns = {"learns_y": any(wanted), "learns_p": wanted[1], "learns_weights": wanted[2]}
+        h = source = layout.enter(y)
+        kept = []
+        for _ in range(self.steps):
+            step = message.take_step(
+                layout, padded, fidelity, h, source, float(p), self.eps, **learns
+            )
+            h = step.out
+            if any(wanted):
+                kept += step
+        return [layout.leave(h, y), padded, *kept]
+
+    def backward(self, wanted: Wanted, grad: Array, *saved: Array) -> list[Array | None]:
+        _, _, _, fidelity, padded, *kept = saved
+        layout, size = _layout_of(self.graph), len(message.Step._fields)
+        steps = [message.Step(*kept[i : i + size]) for i in range(0, len(kept), size)]
+        fidelity = fidelity[layout.node_of_row]
+        found = message.backward(layout, padded, fidelity, steps, layout.enter(grad), wanted[2])
+        return [
+            layout.leave(found.y, grad),
+            np.array(found.p) if wanted[1] else None,
+            layout.unpad(found.weights) if wanted[2] else None,
+            found.fidelity[layout.row_of_node] if wanted[3] else None,
+        ]
+
+
+@per_pattern
+def _layout_of(graph: TensorGraph) -> message.Layout:
+    return message.Layout(*compressed_rows(graph))
+
+
+def _padded_weights(graph: TensorGraph, weights: Array) -> Array:
+    """Those of a graph with fixed weights are padded once."""
+    known = _paddings_of(graph)
+    if weights.dtype not in known:
+        known[weights.dtype] = _layout_of(graph).pad(weights)
+    return known[weights.dtype]
+
+
+@per_weights
+def _paddings_of(graph: TensorGraph) -> dict[np.dtype, Array]:
+    return {}

@@ -5,7 +5,8 @@ ones.
 """
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import wraps
 from typing import Any, TypeVar, cast
 
@@ -16,10 +17,13 @@ from torch.utils._python_dispatch import _disable_current_modes
 
 from gsp._util.checks import ignoring_underflow
 from gsp._util.limits import check_memory
+from gsp._util.typing import Array
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
-_SURE_TO_FIT = 2**26  # bytes, below which a forward pass does not stop to ask for the budget
+GPU = "cuda"  # the type of device that has fused forms beside the CPU
+
+_SURE_TO_FIT = 2**26  # bytes: for less, a forward pass does not look up the free memory
 
 
 def uncompiled(function: _Function) -> _Function:
@@ -37,38 +41,74 @@ def uncompiled(function: _Function) -> _Function:
     return cast(_Function, call)
 
 
-def lasting(function: _Function) -> _Function:
-    """Run a function whose tensors are kept outside the caller's modes, so that they are ordinary.
+@contextmanager
+def outside_transforms() -> Iterator[None]:
+    """Leave inference mode, ``torch.export`` and ``torch.func``, so that new tensors are ordinary.
 
-    One made in inference mode could not serve training later. One made during ``torch.export``
-    would hold no numbers, and one made within ``torch.func`` would belong to that transform.
+    One made in inference mode could not serve training later. One made during an export would hold
+    no numbers, and one made within ``torch.func`` would belong to that transform.
     """
+    with torch.inference_mode(False), _disable_current_modes(), torch._C._DisableFuncTorch():
+        yield
+
+
+def lasting(function: _Function) -> _Function:
+    """Run a function whose tensors outlive the call `outside_transforms`, on no default device."""
 
     @wraps(function)
     def call(*args: Any, **options: Any) -> Any:
-        with (
-            torch.inference_mode(False),
-            _disable_current_modes(),
-            torch._C.DisableTorchFunction(),
-            torch._C._DisableFuncTorch(),
-        ):
+        with outside_transforms(), torch._C.DisableTorchFunction():
             return function(*args, **options)
 
     return cast(_Function, uncompiled(call))
 
 
 def unwrapped(value: Any) -> Any:
-    """For a `lasting` function: the ordinary tensor within an argument of ``torch.func.grad``."""
+    """For use `outside_transforms`: the ordinary tensor in an argument of ``torch.func.grad``."""
     while isinstance(value, Tensor) and torch._C._functorch.is_gradtrackingtensor(value):
         value = torch._C._functorch.get_unwrapped(value)
     return value
 
 
+@lasting
+def values_of(tensor: Tensor) -> Array:
+    """The numbers of a tensor, on any device and within ``torch.func.grad``. Only read them."""
+    return unwrapped(tensor).numpy(force=True)
+
+
 def has_values(tensor: Tensor) -> bool:
-    """Whether there are numbers to read. On the meta device, or in an export, there are none."""
+    """Whether there are numbers at all. On the meta device, or in an export, there are none."""
     if tensor.is_meta:
         return False
     return torch.compiler.is_dynamo_compiling() or not is_fake(tensor)
+
+
+def is_readable(tensor: Tensor) -> bool:
+    """Whether code may branch on the numbers. Under ``vmap`` they differ within the batch."""
+    if torch.compiler.is_dynamo_compiling():
+        return has_values(tensor)
+    return has_values(tensor) and not torch._C._functorch.is_batchedtensor(unwrapped(tensor))
+
+
+def has_storage(tensor: Tensor) -> bool:
+    """Whether a kernel can read the tensor's memory."""
+    return not tensor.is_meta and (type(tensor) is Tensor or not is_fake(tensor))
+
+
+def for_each_gradient(
+    function: Callable[[Tensor], Sequence[Tensor | None]], grad: Tensor
+) -> Sequence[Tensor | None]:
+    """Apply a backward pass, in turn to each gradient of ``jacobian(vectorize=True)``.
+
+    That function hides a batch in the tensor, by an older mechanism than ``torch.vmap``.
+    """
+    if not torch._C._functorch.is_legacy_batchedtensor(grad):
+        return function(grad)
+    results = map(function, torch._remove_batch_dim(grad, 1, 0, 0))
+    return [
+        None if parts[0] is None else torch._add_batch_dim(torch.stack(parts), 0, 1)
+        for parts in zip(*results, strict=True)
+    ]
 
 
 def has_tangent(tensor: Tensor) -> bool:
@@ -91,7 +131,7 @@ def is_traced() -> bool:
 
 
 def at_least_float32(dtype: torch.dtype) -> torch.dtype:
-    """The precision to work in. In 16 bits long sums stall, and high powers lose every digit."""
+    """The precision to work in. In 16 bits, long sums and high powers lose every digit."""
     return torch.promote_types(dtype, torch.float32)
 
 

@@ -57,9 +57,11 @@ def ritz_pairs(graph: TensorGraph, k: int, method: RitzMethod, dtype: torch.dtyp
     column_of_pair = is_pair.cumsum().reshape(is_pair.shape) - 1
     is_entry = is_pair[components.labels]
     columns = column_of_pair[components.labels][is_entry]
-    pattern = Pattern.of(is_entry.sum(axis=1), columns, int(is_pair.sum()), graph.device)
+    indptr = np.append(0, is_entry.sum(axis=1).cumsum())
+    shape = graph.n_nodes, int(is_pair.sum())
+    matrix = sp.csr_array((table[:, VECTORS][is_entry], columns, indptr), shape)
     tensor = partial(torch.tensor, dtype=dtype, device=graph.device)
-    vectors = Sparse(pattern, tensor(table[:, VECTORS][is_entry]))
+    vectors = Sparse(Pattern.of(matrix, graph.device), tensor(matrix.data))
     return RitzPairs(tensor(values[is_pair]), vectors.dense_if_full())
 
 

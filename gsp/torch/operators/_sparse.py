@@ -1,10 +1,13 @@
 """The one sparse product: of features, affinities and bases, and differentiable on both sides."""
 
+import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
+import scipy.sparse as sp
 import torch
 from torch import Tensor
 
@@ -12,7 +15,8 @@ from gsp._kernels import wide
 from gsp._kernels.lanes import pack, unpack
 from gsp._kernels.products import Csr
 from gsp._util.typing import Array
-from gsp.torch.operators._autograd import Fused, either_form, kernels_serve
+from gsp.torch.operators import _modes
+from gsp.torch.operators._autograd import Fused, Wanted, either_form, kernels_serve
 from gsp.torch.operators._modes import is_differentiated, uncompiled, widened
 
 
@@ -29,11 +33,13 @@ class Pattern(NamedTuple):
     n_columns: int
 
     @classmethod
-    def of(cls, row_lengths: Array, columns: Array, n_columns: int, device: torch.device) -> Self:
-        """The pattern whose rows take these columns in turn."""
-        dtype = index_dtype(len(row_lengths), len(columns), n_columns)
-        indptr = torch.tensor(np.append(0, row_lengths.cumsum()), dtype=dtype, device=device)
-        return cls(indptr, torch.tensor(columns, dtype=dtype, device=device), n_columns)
+    def of(cls, matrix: sp.csr_array, device: torch.device) -> Self:
+        """That of a SciPy matrix."""
+        dtype = index_dtype(matrix.nnz, *matrix.shape)
+        indptr = torch.tensor(matrix.indptr, dtype=dtype, device=device)
+        return cls(
+            indptr, torch.tensor(matrix.indices, dtype=dtype, device=device), matrix.shape[1]
+        )
 
     @property
     def n_rows(self) -> int:
@@ -46,6 +52,27 @@ class Pattern(NamedTuple):
     def on_kernels(self, values: Array) -> Csr:
         """The matrix with these values, as the kernels take it."""
         return Csr.of(self.indptr.numpy(force=True), self.indices.numpy(force=True), values)
+
+    @uncompiled
+    def as_tensor(self, values: Tensor) -> Tensor:
+        """The matrix with these values, as torch's own products take it."""
+        shape = self.n_rows, self.n_columns
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # CSR is "in beta"
+            return torch.sparse_csr_tensor(
+                self.indptr,
+                self.indices,
+                values,
+                shape,
+                device=values.device,
+                check_invariants=False,
+            )
+
+
+def row_sums(pattern: Pattern, rows: Tensor, values: Tensor) -> Tensor:
+    """The sum of each row's values, given the row of each. It repeats exactly, on a GPU too."""
+    is_atomic = values.device.type == _modes.GPU and len(values) > 0
+    fused = _RowSums(pattern, rows) if is_atomic else None
+    return either_form(partial(scatter_sum, index=rows, n=pattern.n_rows), fused, values)
 
 
 def index_dtype(*sizes: int) -> torch.dtype:
@@ -81,10 +108,9 @@ class Sparse(NamedTuple):
         return _without_zeros(self)
 
     def __matmul__(self, x: Tensor) -> Tensor:
-        plain = partial(_plain_product, self.pattern, self.transposed)
-        fused = partial(_fused_product, self.pattern, self.transposed, self._is_learned)
         operand = widened(x)
-        return either_form(plain, fused, self.values.to(operand.dtype), operand).to(x.dtype)
+        values = self.values.to(operand.dtype)
+        return _product(self.pattern, values, operand, transposed=self.transposed).to(x.dtype)
 
     def polynomial(self, terms: Mapping[int, Tensor]) -> Tensor:
         """Σ_t Aᵗ terms[t], by Horner's rule. This matrix, A, must be symmetric."""
@@ -92,14 +118,9 @@ class Sparse(NamedTuple):
         if powers == [0]:
             return xs[0]
         plain = partial(_plain_horner, self.pattern, powers)
-        fused = partial(_fused_horner, self.pattern, powers, self._is_learned)
         operands = [widened(x) for x in xs]
         values = self.values.to(operands[0].dtype)
-        return either_form(plain, fused, values, *operands).to(xs[0].dtype)
-
-    @property
-    def _is_learned(self) -> bool:
-        return is_differentiated(self.values)
+        return either_form(plain, _Horner(self.pattern, powers), values, *operands).to(xs[0].dtype)
 
 
 @uncompiled
@@ -111,6 +132,15 @@ def _without_zeros(matrix: Sparse) -> Sparse:
     return Sparse(Pattern(indptr, indices, pattern.n_columns), kept, matrix.transposed)
 
 
+def _product(
+    pattern: Pattern, values: Tensor, x: Tensor, *, transposed: bool, is_symmetric: bool = False
+) -> Tensor:
+    fused: Fused = _Product(pattern, transposed)
+    if x.device.type == _modes.GPU and len(values) > 0 and x.shape[1] > 0:
+        fused = _TorchProduct(pattern, transposed, is_symmetric)
+    return either_form(partial(_plain_product, pattern, transposed), fused, values, x)
+
+
 def _plain_product(pattern: Pattern, transposed: bool, values: Tensor, x: Tensor) -> Tensor:
     rows, columns = pattern.rows(), pattern.indices.long()
     if transposed:
@@ -118,62 +148,112 @@ def _plain_product(pattern: Pattern, transposed: bool, values: Tensor, x: Tensor
     return scatter_sum(values[:, None] * x.index_select(0, columns), rows, pattern.n_rows)
 
 
-def _fused_product(
-    pattern: Pattern, transposed: bool, learned: bool, values: Array, x: Array
-) -> Fused:
-    """For Y = A X with the gradient G, X gets Aᵀ G, and A gets G Xᵀ at its entries."""
-    matrix = pattern.on_kernels(values)
-
-    def times(y: Array) -> Array:
-        return unpack(wide.product(matrix, pack(y)), y)
-
-    def transpose_times(y: Array) -> Array:
-        return unpack(wide.transposed_product(matrix, pack(y), pattern.n_columns), y)
-
-    def pullback(grad: Array) -> list[Array | None]:
-        if transposed:
-            return [matrix.sampled_product(x, grad) if learned else None, times(grad)]
-        return [matrix.sampled_product(grad, x) if learned else None, transpose_times(grad)]
-
-    return transpose_times(x) if transposed else times(x), pullback
-
-
 def _plain_horner(pattern: Pattern, powers: Sequence[int], values: Tensor, *xs: Tensor) -> Tensor:
     terms = dict(zip(powers, xs, strict=True))
     total = terms[max(powers)]
     for t in reversed(range(max(powers))):
-        total = _plain_product(pattern, False, values, total)
+        total = _product(pattern, values, total, transposed=False, is_symmetric=True)
         if t in terms:
             total = total + terms[t]
     return total
 
 
-def _fused_horner(
-    pattern: Pattern, powers: Sequence[int], learned: bool, values: Array, *xs: Array
-) -> Fused:
+@dataclass
+class _Product(Fused):
+    """For Y = A X with the gradient G, X gets Aᵀ G, and A gets G Xᵀ at its entries."""
+
+    pattern: Pattern
+    transposed: bool
+
+    def forward(self, _: Wanted, values: Array, x: Array) -> list[Array]:
+        return [self._times(values, x, self.transposed)]
+
+    def backward(self, wanted: Wanted, grad: Array, values: Array, x: Array) -> list[Array | None]:
+        sides = (x, grad) if self.transposed else (grad, x)
+        for_values = self.pattern.on_kernels(values).sampled_product(*sides) if wanted[0] else None
+        return [for_values, self._times(values, grad, not self.transposed) if wanted[1] else None]
+
+    def _times(self, values: Array, x: Array, transposed: bool) -> Array:
+        matrix = self.pattern.on_kernels(values)
+        if transposed:
+            return unpack(wide.transposed_product(matrix, pack(x), self.pattern.n_columns), x)
+        return unpack(wide.product(matrix, pack(x)), x)
+
+
+@dataclass
+class _TorchProduct(Fused):
+    """The same on a GPU, by torch's own products."""
+
+    takes_tensors: ClassVar[bool] = True
+    pattern: Pattern
+    transposed: bool
+    is_symmetric: bool
+
+    def forward(self, _: Wanted, values: Tensor, x: Tensor) -> list[Tensor]:
+        return [self._times(values, x, self.transposed)]
+
+    def backward(
+        self, wanted: Wanted, grad: Tensor, values: Tensor, x: Tensor
+    ) -> list[Tensor | None]:
+        for_values = None
+        if wanted[0]:
+            left, right = (x, grad) if self.transposed else (grad, x)
+            entries = self.pattern.as_tensor(torch.zeros_like(values))
+            sampled = torch.sparse.sampled_addmm(entries, left.contiguous(), right.contiguous().T)
+            for_values = sampled.values()
+        return [for_values, self._times(values, grad, not self.transposed) if wanted[1] else None]
+
+    def _times(self, values: Tensor, x: Tensor, transposed: bool) -> Tensor:
+        matrix = self.pattern.as_tensor(values.detach().contiguous())
+        return (matrix.t() if transposed and not self.is_symmetric else matrix) @ x.contiguous()
+
+
+@dataclass
+class _Horner(Fused):
     """Horner's rule is H_t = A H_(t+1) + X_t, from the highest power down to the result H_0.
 
     If H_0 has the gradient G, then H_t and X_t get Aᵗ G, and A gets Σ_t Aᵗ G H_(t+1)ᵀ.
     """
-    matrix, degree = pattern.on_kernels(values), max(powers)
-    terms = dict(zip(powers, map(pack, xs), strict=True))
-    total, partial_sums = terms[degree], {}
-    for t in reversed(range(degree)):
-        if learned:
-            partial_sums[t + 1] = total
-        total = wide.product(matrix, total, terms.get(t))
 
-    def pullback(grad: Array) -> list[Array | None]:
+    pattern: Pattern
+    powers: Sequence[int]
+
+    def forward(self, wanted: Wanted, values: Array, *xs: Array) -> list[Array]:
+        matrix, degree = self.pattern.on_kernels(values), max(self.powers)
+        terms = dict(zip(self.powers, map(pack, xs), strict=True))
+        total, partial_sums = terms[degree], []
+        for t in reversed(range(degree)):
+            if wanted[0]:
+                partial_sums.append(total)
+            total = wide.product(matrix, total, terms.get(t))
+        return [unpack(total, xs[0]), *partial_sums]
+
+    def backward(
+        self, wanted: Wanted, grad: Array, values: Array, *rest: Array
+    ) -> list[Array | None]:
+        """The last of the `rest` are H_degree, …, H_1, if A needs a gradient."""
+        matrix = self.pattern.on_kernels(values)
         # Autograd may add into the arrays that it gets, so none can be grad itself.
-        grad_terms = {0: grad.copy()} if 0 in powers else {}
-        grad_values = np.zeros_like(values) if learned else None
-        grad_sum = pack(grad)
-        for t in range(1, degree + 1):
-            if grad_values is not None:
-                grad_values += matrix.sampled_product(grad_sum, partial_sums[t])
-            grad_sum = wide.product(matrix, grad_sum)
-            if t in powers:
-                grad_terms[t] = unpack(grad_sum, grad)
-        return [grad_values, *(grad_terms[t] for t in powers)]
+        for_terms = {0: grad.copy()} if 0 in self.powers else {}
+        for_values = np.zeros_like(values) if wanted[0] else None
+        for_sum = pack(grad)
+        for t in range(1, max(self.powers) + 1):
+            if for_values is not None:
+                for_values += matrix.sampled_product(for_sum, rest[-t])
+            for_sum = wide.product(matrix, for_sum)
+            if t in self.powers:
+                for_terms[t] = unpack(for_sum, grad)
+        return [for_values, *(for_terms[t] for t in self.powers)]
 
-    return unpack(total, xs[0]), pullback
+
+@dataclass
+class _RowSums(Fused):
+    takes_tensors: ClassVar[bool] = True
+    pattern: Pattern
+    rows: Tensor
+
+    def forward(self, _: Wanted, values: Tensor) -> list[Tensor]:
+        return [torch.segment_reduce(values, "sum", offsets=self.pattern.indptr, unsafe=True)]
+
+    def backward(self, _: Wanted, grad: Tensor, values: Tensor) -> list[Tensor]:
+        return [grad.index_select(0, self.rows)]

@@ -19,7 +19,13 @@ from torch import Tensor
 from gsp._linalg import mirror_entries
 from gsp._util.typing import Array
 from gsp.graphs import Graph, check_graph, entry_rows, per_graph, stored_adjacency, unchecked_graph
-from gsp.torch.operators._modes import has_values, is_differentiated, lasting, widest_float
+from gsp.torch.operators._modes import (
+    is_differentiated,
+    is_readable,
+    lasting,
+    values_of,
+    widest_float,
+)
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -137,16 +143,25 @@ class Reweighted(TensorGraph):
     @cached_property
     def graph(self) -> Graph:  # type: ignore[override]
         """The weights as they are now, for the NumPy core. No operator asks for this."""
-        if not has_values(self.edge_weight):
+        if not is_readable(self.edge_weight):
             raise ValueError(
-                "The numbers in edge_weight are needed, but an export or the meta device has none. "
-                "Put the weights in the graph, and pass that."
+                "The numbers in edge_weight are needed, but an export, vmap or the meta device "
+                "hides them. Put the weights in the graph, and pass that."
             )
-        weights = self.edge_weight.detach()
-        symmetric = torch.maximum(weights, weights.index_select(0, mirror_of(self)))
-        matrix = stored_adjacency(self.original.graph).copy()
-        matrix.data = symmetric.numpy(force=True).astype(np.float64)
-        return unchecked_graph(matrix)
+        return with_weights(self.original.graph, values_of(self.edge_weight))
+
+
+def with_weights(graph: Graph, weights: Array) -> Graph:
+    """The graph with other weights, which are checked and symmetric. A zero removes its edge."""
+    matrix = stored_adjacency(graph).copy()
+    matrix.data = weights.astype(np.float64)
+    matrix.eliminate_zeros()
+    return unchecked_graph(matrix)
+
+
+def pattern_graph(graph: TensorGraph) -> Graph:
+    """A graph with an edge at each entry, even where a learned weight is zero."""
+    return (graph.original if isinstance(graph, Reweighted) else graph).graph
 
 
 @per_graph
@@ -202,7 +217,7 @@ def node_table(
 
 @per_pattern
 def mirror_of(graph: TensorGraph) -> Tensor:
-    """The place of entry (j, i), for each entry (i, j)."""
+    """The position of entry (j, i), for each entry (i, j)."""
     matrix = stored_adjacency(graph.graph)
     return torch.tensor(mirror_entries(matrix.indptr, matrix.indices), device=graph.device)
 

@@ -4,7 +4,6 @@ import numpy as np
 import torch
 
 from gsp.torch import TensorGraph
-from gsp.torch.operators._tensor_graph import mirror_of
 
 
 def leaf(values):
@@ -14,7 +13,8 @@ def leaf(values):
 def weights_of(graph):
     """A leaf with the graph's weights, and the map that keeps any change to it symmetric."""
     tensors = TensorGraph(graph)
-    return leaf(tensors.edge_weight), lambda w: (w + w[mirror_of(tensors)]) / 2
+    mirror = tensors.edge_index[1].argsort(stable=True)
+    return leaf(tensors.edge_weight), lambda w: (w + w[mirror]) / 2
 
 
 def dense_weights(graph, weights):

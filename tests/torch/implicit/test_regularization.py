@@ -277,6 +277,22 @@ def test_forward_mode_raises(solve):
 
 
 @each_kind
+def test_jacrev_vmap_and_a_vectorised_jacobian_give_what_a_loop_gives(solve, rng):
+    xs, (w, _) = torch.tensor(rng.normal(size=(2, 5))), weights_of(SMALL)
+
+    def function(x, w):
+        return solve(SMALL, x, edge_weight=w)
+
+    inputs, jacobian = (xs[0], w.detach()), torch.autograd.functional.jacobian
+    expected = jacobian(function, inputs)
+    torch.testing.assert_close(torch.func.jacrev(function, (0, 1))(*inputs), expected)
+    torch.testing.assert_close(jacobian(function, inputs, vectorize=True), expected)
+    of_x = partial(solve, SMALL)
+    assert_close(torch.vmap(of_x)(xs), torch.stack([of_x(x) for x in xs]))
+    assert_close(torch.vmap(torch.func.jacrev(of_x))(xs)[1], jacobian(of_x, xs[1]))
+
+
+@each_kind
 def test_an_edge_index_in_any_order_gives_the_same(solve, rng):
     x, (w, _) = torch.tensor(rng.normal(size=5)), weights_of(SMALL)
     order = torch.tensor(rng.permutation(len(w)))

@@ -40,7 +40,6 @@ def test_the_gradients_are_the_slopes_of_the_dense_formula(graph, p, channels):
     ]
     p, mu = scalars(p, 0.3)
     out = functional.message_passing(graph, x, p=p, mu=mu, steps=2, eps=0.1)
-    assert "Fused" in out.grad_fn.name()
     assert_close(torch.stack(torch.autograd.grad(out, [p, mu], direction)), slopes, 1e-6)
 
 

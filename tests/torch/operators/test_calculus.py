@@ -1,9 +1,12 @@
+import tracemalloc
 from functools import partial
 
 import numpy as np
 import pytest
 import torch
 from torch.autograd import forward_ad, gradcheck, gradgradcheck
+from torch.autograd.functional import jacobian
+from torch.utils.checkpoint import checkpoint
 
 import gsp
 from gsp.torch import TensorGraph, functional
@@ -33,8 +36,13 @@ def value_and_gradient(function, x):
     return value.detach(), torch.autograd.grad(value, x, direction)[0]
 
 
-def plain(function, graph):
-    """Weights that need a gradient select the plain form."""
+def plain(function):
+    """Under vmap, an operator takes its plain form."""
+    return lambda x: torch.vmap(function)(x[None])[0]
+
+
+def learning(function, graph):
+    """Weights that need a gradient select other kernels."""
     return partial(function, edge_weight=TensorGraph(graph).edge_weight.requires_grad_())
 
 
@@ -42,18 +50,16 @@ def plain(function, graph):
 @pytest.mark.parametrize("p", [1, 1.3, 2, 3])
 @pytest.mark.parametrize(("dtype", "rtol"), [(torch.float32, 1e-4), (torch.float64, 1e-11)])
 @pytest.mark.slow
-def test_both_forms_agree_with_the_core_and_each_other(graph, name, options, p, dtype, rtol):
+def test_all_forms_agree_with_the_core_and_each_other(graph, name, options, p, dtype, rtol):
     x = argument(name, graph, dtype=dtype)
     function = partial(getattr(functional, name), graph, p=p, **options)
     expected = getattr(gsp, name)(graph, x.detach().numpy(), p=p, **options)
-    fused, reference = (
-        value_and_gradient(function, x),
-        value_and_gradient(plain(function, graph), x),
-    )
-    assert fused[0].dtype == reference[0].dtype == dtype
-    assert_close(fused[0], expected, rtol)
-    assert_close(reference[0], expected, rtol)
-    assert_close(fused[1], reference[1], rtol)
+    reference = value_and_gradient(plain(function), x)[1]
+    for form in (function, learning(function, graph), plain(function)):
+        value, gradient = value_and_gradient(form, x)
+        assert value.dtype == dtype
+        assert_close(value, expected, rtol)
+        assert_close(gradient, reference, rtol)
 
 
 @pytest.mark.parametrize(("name", "options"), [("message_passing", STEPS), ("p_laplacian", {})])
@@ -64,8 +70,9 @@ def test_the_backward_kernels_for_every_number_of_channels(name, options, dtype,
     function = partial(getattr(functional, name), graph, p=2.6, **options)
     for channels in [(), *((c,) for c in range(1, 41))]:
         x = argument(name, graph, channels, dtype)
-        expected = value_and_gradient(plain(function, graph), x)[1]
+        expected = value_and_gradient(plain(function), x)[1]
         assert_close(value_and_gradient(function, x)[1], expected, rtol)
+        assert_close(value_and_gradient(learning(function, graph), x)[1], expected, rtol)
 
 
 @pytest.mark.parametrize("p", [1.5, 2])
@@ -73,7 +80,7 @@ def test_the_backward_kernels_for_every_number_of_channels(name, options, dtype,
 def test_message_passing_on_a_graph_that_is_renumbered_in_several_windows(p):
     graph = gsp.Graph.from_edges(np.random.default_rng(0).integers(10_000, size=(20_000, 2)))
     function, x = partial(functional.message_passing, graph, p=p, **STEPS), argument("x", graph)
-    results = value_and_gradient(function, x), value_and_gradient(plain(function, graph), x)
+    results = value_and_gradient(function, x), value_and_gradient(plain(function), x)
     for fused, reference in zip(*results, strict=True):
         assert_close(fused, reference, 1e-11)
 
@@ -82,7 +89,7 @@ def test_message_passing_on_a_graph_that_is_renumbered_in_several_windows(p):
 def test_the_backward_kernel_in_float32_for_weights_of_any_size(decades):
     graph = random_graph(60, density=0.03, decades=decades)
     function = partial(functional.message_passing, graph, p=1.5, **STEPS)
-    _, expected = value_and_gradient(plain(function, graph), argument("x", graph))
+    _, expected = value_and_gradient(plain(function), argument("x", graph))
     _, result = value_and_gradient(function, argument("x", graph, dtype=torch.float32))
     assert_close(result, expected, 1e-4)
 
@@ -97,17 +104,96 @@ def test_first_and_second_derivatives(name, options):
 
 
 @operators
-def test_derivatives_for_edge_weights(name, options):
+@pytest.mark.parametrize("p", [1.5, 2])
+def test_derivatives_for_the_edge_weights_and_p(name, options, p):
     graph = TensorGraph(GRAPHS["loops"])
     x, (i, j) = argument(name, graph.graph), graph.edge_index
 
-    def function(root):
-        return getattr(functional, name)(
-            graph, x, p=1.5, edge_weight=(root + root.T)[i, j], **options
-        )
+    def function(root, p=p):
+        weights = (root + root.T)[i, j]
+        return getattr(functional, name)(graph, x, p=p, edge_weight=weights, **options)
 
     root = torch.linspace(1, 2, 81, dtype=torch.float64).reshape(9, 9).requires_grad_()
     assert gradcheck(function, root, fast_mode=True)
+    assert gradcheck(function, (root, torch.tensor(p).double().requires_grad_()), fast_mode=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("message_passing", STEPS | {"p": 1.5, "eps": 0.3}),
+        ("message_passing", STEPS | {"p": 2}),
+        ("p_laplacian", {"p": 2}),
+        ("p_laplacian", {"p": 1.5, "normalization": "random_walk"}),
+        ("variation", {"p": 1, "normalization": "none"}),
+        ("denoise", {"p": 1.5, "mu": 1, "rtol": 1e-10}),
+        ("denoise", {"p": 2, "mu": 1, "rtol": 1e-10, "normalization": "symmetric"}),
+        ("regularize", {"p": 1.5, "mu": 1, "eps": 0.3, "rtol": 1e-10}),
+        ("apply_filter", {"response": gsp.filters.heat(1)}),
+        ("apply_filter", {"response": gsp.filters.heat(1), "method": "chebyshev", "rtol": 1e-13}),
+    ],
+)
+def test_a_zero_weight_is_no_edge_and_has_the_derivative_from_above(name, options):
+    graph = TensorGraph(random_graph(8, density=0.8))
+    x, (i, j) = 3 * argument(name, graph.graph).detach(), graph.edge_index
+    is_absent = (i + j) % 4 == 0
+
+    def loss(weights):
+        return getattr(functional, name)(graph, x, edge_weight=weights, **options).sin().sum()
+
+    weights = graph.edge_weight.masked_fill(is_absent, 0).requires_grad_()
+    value, [slopes] = loss(weights), torch.autograd.grad(loss(weights), weights)
+    assert_close(value.detach(), loss(weights.detach()), 1e-8)
+    change = loss(weights.detach() + 1e-7 * is_absent) - loss(weights.detach())
+    assert slopes[is_absent].sum() == pytest.approx(change.item() / 1e-7, rel=1e-3)
+
+
+@pytest.mark.parametrize("form", [partial, plain])
+def test_a_step_on_free_weights_keeps_them_symmetric(form):
+    graph = TensorGraph(GRAPHS["weighted"])
+    x, weights = argument("x", graph.graph), graph.edge_weight.requires_grad_()
+    form(partial(functional.message_passing, graph, p=1.5, **STEPS))(x)[0, 0].backward()
+    dense = torch.zeros(12, 12).double().index_put(tuple(graph.edge_index), weights.grad)
+    assert dense.any()
+    assert torch.equal(dense, dense.T)
+
+
+@operators
+def test_a_vectorised_jacobian_is_the_one_by_rows(name, options):
+    graph = GRAPHS["loops"]
+    function = partial(getattr(functional, name), graph, p=1.5, **options)
+    x = argument(name, graph).detach()
+    assert_close(jacobian(function, x, vectorize=True), jacobian(function, x))
+    assert_close(torch.func.jacrev(function)(x), jacobian(function, x))
+
+
+@pytest.mark.slow
+def test_what_a_pass_keeps_is_freed_by_backward_and_dropped_by_checkpoint():
+    graph = TensorGraph(gsp.graphs.ring(5000))
+    x = argument("x", graph.graph, (16,))
+    propagate = partial(functional.message_passing, graph, p=1.5, mu=0.3, steps=10)
+    expected = value_and_gradient(propagate, x)[1]
+
+    def signals_held():
+        return tracemalloc.get_traced_memory()[0] / x.nbytes  # it sees NumPy's arrays
+
+    tracemalloc.start()
+    try:
+        loss = propagate(x).sum()
+        assert signals_held() > 10
+        loss.backward()
+        assert signals_held() < 2
+    finally:
+        tracemalloc.stop()
+
+    checkpointed = partial(checkpoint, propagate, use_reentrant=False)
+    assert_close(value_and_gradient(checkpointed, x)[1], expected, 0)
+    tracemalloc.start()
+    try:
+        loss = checkpointed(x).sum()
+        assert signals_held() < 2
+    finally:
+        tracemalloc.stop()
 
 
 @pytest.mark.filterwarnings("ignore:.*torch.jit")
@@ -130,10 +216,10 @@ def test_torch_func_and_compile_get_the_right_derivatives():
         assert_close(tangent, expected.square().sum())
 
 
-@pytest.mark.parametrize("form", [lambda function, graph: function, plain])
+@pytest.mark.parametrize("form", [partial, plain, partial(learning, graph=path(3))])
 def test_the_energy_has_a_finite_gradient_at_equal_neighbours(form):
     x = torch.tensor([1.0, 1.0, 3.0], dtype=torch.float64, requires_grad=True)
-    (form(functional.variation, path(3))(path(3), x, p=1.5, normalization="none") / 1.5).backward()
+    (form(partial(functional.variation, path(3), p=1.5, normalization="none"))(x) / 1.5).backward()
     assert_close(x.grad, [0, -(2**0.5), 2**0.5])
 
 
@@ -146,15 +232,14 @@ def test_the_energy_has_a_finite_gradient_at_equal_neighbours(form):
 def test_both_forms_stay_finite_at_equal_neighbours(name, options, p, values):
     function = partial(getattr(functional, name), path(3), p=p, **options)
     x = torch.tensor(values, dtype=torch.float32).requires_grad_()
-    fused, reference = (
-        value_and_gradient(function, x),
-        value_and_gradient(plain(function, path(3)), x),
-    )
-    assert all(part.isfinite().all() for part in (*fused, *reference))
-    assert_close(fused[0], reference[0], 1e-5)
+    reference = value_and_gradient(plain(function), x)
+    for form in (function, learning(function, path(3))):
+        fused = value_and_gradient(form, x)
+        assert all(part.isfinite().all() for part in (*fused, *reference))
+        assert_close(fused[0], reference[0], 1e-5)
 
 
-def test_the_result_may_be_changed_in_place_but_the_input_may_not():
+def test_the_result_may_be_changed_in_place_and_so_may_the_input():
     graph = GRAPHS["weighted"]
     x, propagate = (
         argument("x", graph, (16,)),
@@ -164,8 +249,7 @@ def test_the_result_may_be_changed_in_place_but_the_input_may_not():
     assert_close(value_and_gradient(lambda x: propagate(x).relu_(), x)[1], expected, 0)
     out = propagate(y := x.clone())
     y.mul_(2)
-    with pytest.raises(RuntimeError, match="inplace"):
-        out.sum().backward()
+    assert_close(value_and_gradient(lambda _: out.relu(), x)[1], expected, 0)
 
 
 @operators

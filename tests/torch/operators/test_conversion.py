@@ -1,8 +1,10 @@
+import networkx as nx
 import pytest
 import torch
+from torch_geometric.data import Data
 
 import gsp
-from gsp.torch import PGNN, AdaLanczosNet, LanczosNet, TensorGraph
+from gsp.torch import PGNN, AdaLanczosNet, LanczosNet, TensorGraph, functional
 from gsp.torch.operators import as_tensor_graph
 from tests.support import GRAPHS, assert_close
 
@@ -59,7 +61,8 @@ def test_learned_parallel_arcs_add_and_need_not_pair_up():
         (EDGE, [1.0, 2.0], r"1 -> 0 has weight 2.*both directions"),
         (EDGE[:, :1], [1.0], r"0 -> 1 has weight 1.*both directions"),
         (EDGE, [torch.inf, torch.inf], "finite"),
-        (EDGE, [torch.nan, 1.0], "positive"),
+        (EDGE, [torch.nan, 1.0], "finite"),
+        (EDGE, [-1.0, -1.0], "not negative, but it runs from -1"),
         (EDGE, [1.0, 1.0, 1.0], "one number per edge"),
         (2 * EDGE, [1.0, 1.0], "out of range"),
     ],
@@ -67,3 +70,19 @@ def test_learned_parallel_arcs_add_and_need_not_pair_up():
 def test_bad_learned_weights_are_refused_with_their_cause(edge_index, weights, message):
     with pytest.raises(ValueError, match=message):
         as_tensor_graph(edge_index, 2, CPU, torch.tensor(weights, requires_grad=True))
+
+
+@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("attribute", ["edge_weight", "edge_attr"])
+def test_a_data_is_a_graph_with_its_weights(name, attribute):
+    torch.manual_seed(0)
+    graph, model, x = TensorGraph(GRAPHS["weighted"]), MODELS[name]().eval(), torch.randn(12, 3)
+    data = Data(x, graph.edge_index, **{attribute: graph.edge_weight})
+    assert torch.equal(model(x, data), model(x, graph))
+    assert not torch.equal(model(x, data), model(x, graph.edge_index))
+    assert torch.equal(functional.gradient(data, x), functional.gradient(graph, x))
+
+
+def test_a_networkx_graph_is_named_with_the_way_to_convert_it():
+    with pytest.raises(TypeError, match=r"got networkx\.Graph\. .*Graph\.from_networkx"):
+        functional.p_laplacian(nx.path_graph(3), torch.ones(3), p=2)

@@ -1,5 +1,7 @@
 """Each node's value and gradient, on graphs with nodes of tiny degree, against the definitions."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -80,15 +82,15 @@ def assert_each_row_close(actual, expected, rtol):
 @pytest.mark.parametrize("weight", [1e-6, 1e-30, 1e-50, 1e-80])
 @pytest.mark.parametrize(("dtype", "rtol"), [(torch.float32, 1e-4), (torch.float64, 1e-11)])
 @pytest.mark.slow
-def test_both_forms_are_right_at_every_node(name, options, weight, dtype, rtol, rng):
+def test_all_forms_are_right_at_every_node(name, options, weight, dtype, rtol, rng):
     graph = with_outliers(weight)
     n_rows = graph.adjacency.nnz if name == "divergence" else graph.n_nodes
     x, operator = torch.tensor(rng.normal(size=(n_rows, 3)), dtype=dtype), getattr(functional, name)
     expected = value_and_gradient(lambda x: definition(name, graph, x, 1.5, **options), x.double())
-    for weights in (None, TensorGraph(graph).edge_weight.requires_grad_()):
-        result = value_and_gradient(
-            lambda x, w=weights: operator(graph, x, p=1.5, edge_weight=w, **options), x
-        )
+    fixed = partial(operator, graph, p=1.5, **options)
+    learning = partial(fixed, edge_weight=TensorGraph(graph).edge_weight.requires_grad_())
+    for form in (fixed, learning, lambda x: torch.vmap(fixed)(x[None])[0]):
+        result = value_and_gradient(form, x)
         for actual, right in zip(result, expected, strict=True):
             assert_each_row_close(actual, right, rtol)
 
