@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.linalg import expm_multiply
+from scipy.spatial import ConvexHull
 
 import gsp
 from benchmarks.harness import Case, Contest, against_quickest, agree
@@ -78,6 +79,58 @@ def hub():
     )
 
 
+def signature_growth(build, times):
+    """The heat kernel signature on ten times the nodes, checked at one node by a filter."""
+    small, large = build(2000), build(20_000)
+    kept = gsp.apply_filter(large, large.impulse(0), gsp.filters.heat(times[0]), rtol=1e-9)[0]
+    expected = kept / getattr(large, "mass", [1])[0]
+    return Contest(
+        partial(gsp.filters.heat_kernel_signature, large, times),
+        partial(gsp.filters.heat_kernel_signature, small, times),
+        lambda ours, _: agree(1e-3)(ours[0, :1], np.array([expected])),
+    )
+
+
+def sphere(n):
+    """A Fibonacci lattice on the unit sphere."""
+    height, angle = 1 - (2 * np.arange(n) + 1) / n, np.pi * (3 - np.sqrt(5)) * np.arange(n)
+    radius = np.sqrt(1 - height**2)
+    points = np.column_stack([radius * np.cos(angle), radius * np.sin(angle), height])
+    return gsp.Operator.from_mesh(points, ConvexHull(points).simplices)
+
+
+def power():
+    """SciPy finds the same 160 Chebyshev moments, of 16 signals and of as many random probes."""
+    graph = plane()
+    white = noise(graph, 16)
+    x, shifted = white / np.sqrt(graph.degrees)[:, None], -gsp.affinity(graph)
+
+    def peer():
+        previous = np.hstack([white, np.sign(white)])
+        current, moments = shifted @ previous, []
+        for _ in range(80):
+            moments += [np.einsum("ic,ic->c", previous, each) for each in (previous, current)]
+            previous, current = current, 2 * (shifted @ current) - previous
+        return moments
+
+    return Contest(
+        partial(gsp.power_spectrum, graph, x),
+        peer,
+        lambda ours, _: agree(0.05)(ours([0.5, 1]), np.full(2, white.var())),
+    )
+
+
+def measured_response():
+    """Beside the 64 calls of the filter that the measurement makes."""
+    graph = plane()
+    x, smooth = noise(graph), partial(gsp.apply_filter, graph, response=gsp.filters.heat(1))
+    return Contest(
+        partial(gsp.frequency_response, graph, smooth, x),
+        lambda: [smooth(x) for _ in range(64)],
+        lambda ours, _: agree(0.02)(ours.gain[:8], np.exp(-ours.frequencies[:8])),
+    )
+
+
 CASES = [
     *(
         Case(f"Chebyshev filter, {c} channel{'s' * (c > 1)}", peer, partial(build, c))
@@ -86,4 +139,16 @@ CASES = [
     ),
     Case("Heat filter to 1e-8", "`expm_multiply`", to_a_tolerance),
     Case("First filter, with a hub joined to all", "gsp without the hub", hub),
+    Case(
+        "Heat kernel signature, 20,000 sensors",
+        "gsp on 2,000",
+        partial(signature_growth, gsp.graphs.sensor, [1, 10]),
+    ),
+    Case(
+        "Heat kernel signature, a mesh of 20,000",
+        "gsp on 2,000",
+        partial(signature_growth, sphere, [0.1, 1]),
+    ),
+    Case("Power spectrum of 16 signals", "the same moments by SciPy", power),
+    Case("Measured frequency response", "64 filters", measured_response),
 ]

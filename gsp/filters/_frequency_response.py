@@ -222,11 +222,8 @@ class _Jacobian:
         if not callable(function):
             raise TypeError(f"function must map a signal to a signal, got {function!r}.")
         self._graph, self._function, self._x = graph, function, x
-        # The spread of the values sets the step, since their level may be arbitrary, as in kelvin.
-        size = abs(x).max() or 1.0
-        spread = np.std(x / size)
-        self._step = _STEP * size * (spread if spread > _STEP**3 else 1)
         self._output = self._evaluate(x)
+        self._step = _step_for(x, self._output.dtype)
         self.n_inputs, self.n_outputs = x.size // len(x), self._output.shape[1]
         self.use_measure(None)
         change = abs(self._evaluate(x) - self._output).max()
@@ -244,14 +241,27 @@ class _Jacobian:
         change = direction / self._root
         step = self._step / np.sqrt(np.mean(change**2))
         moved = self._x + step * change.reshape(self._x.shape)
-        return self._root * (self._evaluate(moved) - self._output) / step
+        return self._root * (self._evaluate(moved) - self._output).astype(np.float64) / step
 
     def _evaluate(self, x: Array) -> Array:
         output = self._function(x.copy())  # the function may write into its argument
         output = signal_on(self._graph, output, "function(x)")
         if not output.size:
             raise ValueError("function(x) has no channels.")
-        return output.reshape(len(x), -1).astype(np.float64)
+        return output.reshape(len(x), -1).copy()
+
+
+def _step_for(x: Array, precision: np.dtype) -> float:
+    """The size of a perturbation: small beside the spread of x, and large beside its rounding.
+
+    The level of x is no guide, since it may be arbitrary, as in kelvin.
+    """
+    size = abs(x).max() or 1.0
+    scaled = x.reshape(len(x), -1) / size
+    spreads = scaled.std(axis=0)
+    spreads = spreads[spreads > _STEP**4]
+    rounding = np.finfo(precision).eps * np.sqrt(np.mean(scaled**2))
+    return float(size * max(_STEP * (np.median(spreads) if spreads.size else 1), rounding / _STEP))
 
 
 def _best_normalization(

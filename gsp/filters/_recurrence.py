@@ -12,7 +12,7 @@ import numpy as np
 
 from gsp._kernels.chebyshev import spread
 from gsp._kernels.lanes import LANES, pack
-from gsp._linalg import Reordered, apply_each_series, sum_of_series
+from gsp._linalg import Reordered, apply_each_series, channel_blocks, sum_of_series
 from gsp._util.progress import progress
 from gsp._util.typing import Array, Normalization
 from gsp.calculus import Operator, SparseMinusRankTwo
@@ -56,9 +56,9 @@ class Recurrence(NamedTuple):
         """
         n_products = (n_moments + 1) // 2
         moments = np.empty((2 * n_products, x.shape[1]))
-        for start in progress(range(0, x.shape[1], LANES), "Moments"):
-            block = moments[:, start : start + LANES]
-            terms = self.polynomials(x[self.operator.order, start : start + LANES])
+        for channels in channel_blocks(x.shape[1]):
+            block = moments[:, channels]
+            terms = self.polynomials(x[self.operator.order, channels])
             current = next(terms)
             for k in range(n_products):
                 previous, current = current, next(terms)

@@ -28,7 +28,15 @@ from gsp.plot._style import (
     palette,
     second_axis,
 )
-from gsp.spectral import Density, Response, Spectrum, gains, spectral_density, spectrum_signal
+from gsp.spectral import (
+    Density,
+    Response,
+    Spectrum,
+    filtering_basis,
+    gains,
+    spectral_density,
+    spectrum_signal,
+)
 from gsp.timevertex import periodogram
 
 Curve: TypeAlias = Response | FrequencyResponse
@@ -144,6 +152,7 @@ def energy(
     x = np.column_stack([aligned(spectrum, x)]).astype(np.float64)
     x /= np.abs(x).max(initial=0) or 1
     if isinstance(spectrum, Spectrum):
+        spectrum = filtering_basis(spectrum)
         values, energies = spectrum.values, np.sum(spectrum.transform(x) ** 2, axis=1)
         total = np.sum(x.T**2 * (1 if spectrum.measure is None else spectrum.measure))
     else:

@@ -18,6 +18,7 @@ from gsp._util.checks import (
     finite_array,
     ignoring_underflow,
 )
+from gsp._util.display import picture
 from gsp._util.limits import check_memory, warn
 from gsp._util.typing import Array, Normalization, Rng, Signal
 from gsp.calculus import check_normalization, check_solver_p
@@ -79,6 +80,10 @@ class Solution:
             f"Solution(shape {self.signal.shape}, objective {self.objective:.6g}, "
             f"gap {self.gap:.1e}{'' if self.converged else ', not converged'})"
         )
+
+    def _repr_html_(self) -> str:
+        first_channels = np.column_stack([self.signal])[:, :3]
+        return picture(repr(self), np.arange(len(self.signal)), list(first_channels.T))
 
 
 @ignoring_underflow

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from gsp._linalg import gauss_rule, recurrence
 from gsp._util.checks import check_count, check_number, finite_array, ignoring_underflow
+from gsp._util.display import picture
 from gsp._util.limits import check_memory
 from gsp._util.progress import progress
 from gsp._util.typing import Array, Normalization, Rng
@@ -72,6 +73,10 @@ class Density:
         return (
             f"Density(from {self.values[0]:.4g} to {self.values[-1]:.4g}, error {self.error:.2g})"
         )
+
+    def _repr_html_(self) -> str:
+        grid = np.linspace(0, self.values[-1] or 1, 200)
+        return picture(repr(self), grid, [self.pdf(grid)])
 
 
 @ignoring_underflow

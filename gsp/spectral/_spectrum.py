@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gsp._util.checks import check_no_overflow, finite_array, ignoring_underflow, real_array
+from gsp._util.display import picture
 from gsp._util.limits import warn
 from gsp._util.typing import Array, Node, Signal
 from gsp.calculus import light_nodes
@@ -165,6 +166,9 @@ class Spectrum:
             f"Spectrum({k:,} of {n:,} pairs, from {self.values[0]:.4g} to {self.values[-1]:.4g}, "
             f"largest residual {self.residuals.max():.1e})"
         )
+
+    def _repr_html_(self) -> str:
+        return picture(repr(self), np.arange(len(self.values)), [self.values], dots=True)
 
 
 def spectrum_signal(spectrum: Spectrum, x: Signal) -> Array:

@@ -23,7 +23,9 @@ _WINDOWS = 72  # each as wide, in standard deviations, as they are apart
 _MOMENTS = 160  # enough to give each window to 1e-10
 _LEAKAGE = 1e-10
 _ROUNDING = 1e-9  # a row whose sum is below this share of its diagonal sums to zero
-_PROBES = 32  # random signals, which count the eigenvalues in each window
+# Random probes count the eigenvalues in each window. With three for each signal, they add little to
+# the estimate's own random error.
+_PROBES_PER_SIGNAL, _MOST_PROBES = 3, 32
 _LEAST_COUNT = 0.2  # a window with fewer eigenvalues than this sees only its neighbours' tails
 
 
@@ -86,7 +88,8 @@ def periodogram(
     def moments(x: Array) -> Array:
         return Recurrence.of(graph, form).moments(x - null_space @ (null_space.T @ x), _MOMENTS)
 
-    probes = np.random.default_rng(0).choice([-1.0, 1.0], (len(columns), _PROBES))
+    n_probes = min(_PROBES_PER_SIGNAL * max(columns.shape[1], 1), _MOST_PROBES)
+    probes = np.random.default_rng(0).choice([-1.0, 1.0], (len(columns), n_probes))
     density = moments(probes).mean(axis=1)
     windows, weighted_windows = _window_series(bound)
     counts = windows @ density

@@ -48,6 +48,9 @@ def test_results_and_responses_show_a_small_picture(karate):
         (gsp.filters.heat(2) * gsp.filters.highpass(0.1), 1),
         (gsp.filters.meyer(4), 4),
         (gsp.filters.tight_frame(gsp.filters.mexican_hat(3)), 4),
+        (gsp.eigenpairs(karate), 1),
+        (gsp.spectral_density(karate), 1),
+        (gsp.denoise(karate, np.c_[x, x], p=2, mu=1), 2),
         (gsp.power_spectrum(karate, x), 1),
         (gsp.frequency_response(karate, np.tanh, x), 1),
     ]:
