@@ -4,6 +4,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -68,6 +69,7 @@ _FOREIGN = {
     ),
     "JSON": re.compile(r'\A\s*+(?:\[\s*+)?\{\s*+"'),
 }
+_TOP = 2000  # the lines that decide what the columns of a long table are
 _REACH = 2**16  # the characters in which a format may announce itself
 _SUFFIXES = {
     **{f".{name}": name for name in ("mtx", "graphml", "gexf", "gml", "npz", "mat")},
@@ -222,6 +224,12 @@ def _parse(file: File, request: Request) -> Contents:
     dialect = request.dialect
     if not konect and format != "adjacency":
         dialect = _without_sizes(text, file.suffix, dialect)
+    *top, rest = text.split("\n", _TOP)
+    if len(top) == _TOP and not (konect or dialect.skipfooter or format == "adjacency"):
+        with suppress(ValueError):  # the whole table will show what is wrong, if anything is
+            table = split_table(file, "\n".join(top), dialect, _graph_tables.is_edge_header)
+            if contents := _graph_tables.numbered_edges(table, rest, request):
+                return contents
     table = split_table(file, text, dialect, _graph_tables.is_edge_header)
     may_be_matrix = not (format or request.ends or konect)
     if format == "adjacency" or (may_be_matrix and _graph_tables.is_adjacency(table)):

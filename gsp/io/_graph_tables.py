@@ -22,7 +22,7 @@ from gsp.io._contents import (
     usual_weight,
 )
 from gsp.io._numbers import as_float, is_gap, is_number, is_text, mostly_numbers
-from gsp.io._read_table import blank_lines
+from gsp.io._read_table import blank_lines, plain_numbers
 from gsp.io._spelling import (
     ENDS,
     WEIGHTS,
@@ -66,8 +66,8 @@ def split_konect(text: str) -> tuple[str | None, str]:
     return declared[1], blank_lines(text, text.count("\n", 0, declared.start()))
 
 
-def edge_list(table: Table, konect: str | None, request: Request) -> Contents:
-    """Read the edges of a table. `konect` is from `split_konect`."""
+def _header_and_ends(table: Table, request: Request) -> tuple[Table, list[int]]:
+    """An edge list under its header, if it has one, and the columns of the ends."""
     first = table.row(0)
     if len(first) < 2:
         raise OptionError(
@@ -90,8 +90,12 @@ def edge_list(table: Table, konect: str | None, request: Request) -> Contents:
         header = any(name in first for name in names) or _has_header(table)
     if header:
         table = _without_repeated_header(table.under_header(or_data=True))
+    return table, _end_columns(table, request.ends)
 
-    ends = _end_columns(table, request.ends)
+
+def edge_list(table: Table, konect: str | None, request: Request) -> Contents:
+    """Read the edges of a table. `konect` is from `split_konect`."""
+    table, ends = _header_and_ends(table, request)
     rows, ids = number_ids(table.cells[:, ends])
     if len(kept := _not_commented_out(rows[:, 0], ids)) < len(rows):
         table = table.take(kept)
@@ -114,6 +118,32 @@ def edge_list(table: Table, konect: str | None, request: Request) -> Contents:
     contents = Contents(entries, ids, pairs=not directed.any(), weighted=weighted, by_hand=True)
     lists_nodes_first = placeholders[: len(ids)].sum() == len(ids)
     return contents if lists_nodes_first else contents.sorted()
+
+
+def numbered_edges(top: Table, rest: str, request: Request) -> Contents | None:
+    """What `edge_list` gives, but quickly, if the text under the top of a table is all numbers.
+
+    The top decides what the columns are. None means that the whole table must be read as text.
+    """
+    import pandas as pd
+
+    if not is_number(top.row(-1)[0]) or len(top.columns) > _MOST_CANDIDATES:
+        return None
+    top, ends = _header_and_ends(top, request)
+    sep = str(top.dialect.sep)
+    has_points = top.dialect.decimal == "." or (top.dialect.decimal is None and sep != ";")
+    text = "\n".join([*map(sep.join, top.cells), rest])
+    frame = plain_numbers(text, sep, len(top.columns)) if has_points else None
+    if frame is None or any(frame[k].dtype.kind != "i" for k in ends):
+        return None
+    column = _weight_column(top, ends, request.weight, konect=False)
+    weights = None if column is None else frame[column].to_numpy(np.float64)
+    has_placeholders = list(top.names) == _HEADER and not frame[2].all()
+    if has_placeholders or (weights is not None and np.isinf(weights).any()):
+        return None
+    rows, ids = pd.factorize(frame[ends].to_numpy().ravel(), sort=True)
+    entries = arcs(rows[::2], rows[1::2], weights, len(ids))
+    return Contents(entries, ids.tolist(), pairs=True, weighted=weights is not None)
 
 
 def missing_id(ids: Sequence[Node]) -> str | None:

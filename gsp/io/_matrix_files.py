@@ -7,7 +7,6 @@ import re
 import struct
 import zipfile
 import zlib
-from collections import Counter
 from dataclasses import replace
 from typing import Any
 
@@ -112,8 +111,8 @@ def _check_entries(entries: bytes, fields: list[bytes], count: int) -> None:
     """
     valid = re.compile(rb"[ \t]*+(?:" + rb"[ \t]++".join(fields) + rb")?[ \t]*+")
     shapes = entries.translate(_DIGITS_TO_ZERO).split(b"\n")
-    counts = Counter(shapes)
-    bad = {shape for shape in counts if not valid.fullmatch(shape)}
+    distinct = set(shapes)
+    bad = {shape for shape in distinct if not valid.fullmatch(shape)}
     if bad:
         first = next(k for k, shape in enumerate(shapes) if shape in bad)
         line = entries.split(b"\n")[first].decode()
@@ -121,7 +120,8 @@ def _check_entries(entries: bytes, fields: list[bytes], count: int) -> None:
             f"the line {line[:80]!r} must hold {counted(len(fields), 'number')}, "
             "as plain numbers with whole indices"
         )
-    found = sum(number for shape, number in counts.items() if shape.strip())
+    blanks = {shape for shape in distinct if not shape.strip()}
+    found = len(shapes) - sum(map(blanks.__contains__, shapes))
     if found != count:
         raise _invalid(f"it must hold {count:,} entries, but has {found:,}")
 

@@ -1,5 +1,7 @@
 """From a file to a `Table`: find the separator and the first row, and split the text into cells."""
 
+from __future__ import annotations
+
 import csv
 import io
 import re
@@ -8,7 +10,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import chain, islice
 from statistics import mode
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
@@ -19,6 +21,9 @@ from gsp.io._numbers import is_number, is_text
 from gsp.io._source import FilePath, check_size, read_bytes, suffix
 from gsp.io._text_table import Dialect, File, Row, Table
 from gsp.io._workbooks import WORKBOOKS
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _Line: TypeAlias = tuple[int, list[str]]  # its number from 1, and its cells
 _IsHeader: TypeAlias = Callable[[Row], bool]
@@ -42,6 +47,7 @@ _EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\t]*$', re.IGNORECASE | re.MULTILINE)
 _SEPARATING_COMMA = re.compile(r"(?<!\d),\S|,[^\d\s]|,\d[\d.]*,|\d\.\d+,\d\d?\b")
 # Tabs only align the cells if they follow commas, or if spaces separate numbers too.
 _PADDING_TAB = re.compile(r",\t|^(?=.*\d +\d)[-\d.,eE+ \t]+$")
+_NUMBER_SHAPES = str.maketrans('23456789 \t"', "11111111\n\n\n")  # each cell starts a line
 _TOTALS = ("total", "totals", "grand total", "sum")
 
 
@@ -242,28 +248,15 @@ def _split_by_pandas(head: list[_Line], text: str, sep: str) -> tuple[Array, Arr
 
     pandas fills short rows silently and does not count lines, so only `_stack` can name a bad one.
     """
-    import pandas as pd
-
     if len(head) < 2 or not sep.isascii():
         return None
     above, lines_above = _stack(iter(head[:-1]), sep)
     first_line = head[-1][0]
     rest = text.split("\n", first_line - 1)[-1].rstrip("\n")
-    try:
-        cells = pd.read_csv(
-            io.BytesIO(rest.encode()),
-            sep=r"\s+" if sep == " " else sep,
-            header=None,
-            dtype=object,
-            na_filter=False,
-            skipinitialspace=True,
-            skip_blank_lines=False,
-            low_memory=False,
-        ).to_numpy()
-    except pd.errors.ParserError:
+    frame = _read_csv(rest, sep, above.shape[1], dtype=object)
+    if frame is None:
         return None
-    if cells.shape != (rest.count("\n") + 1, above.shape[1]):
-        return None
+    cells = frame.to_numpy()
     if not rest.isascii() or any(blank in rest for blank in " \t" if blank != sep):
         cells = np.frompyfunc(str.strip, 1, 1)(cells)
 
@@ -277,6 +270,41 @@ def _split_by_pandas(head: list[_Line], text: str, sep: str) -> tuple[Array, Arr
     if is_empty.any():
         cells, lines = (np.delete(part, ends_blank[is_empty], 0) for part in (cells, lines))
     return np.vstack([above, cells]), np.append(lines_above, lines)
+
+
+def plain_numbers(text: str, sep: str, width: int) -> pd.DataFrame | None:
+    """Rows of nothing but numbers, without a string for each cell. None for any other text.
+
+    A number such as 007 or +7 counts as other text, since as an id it is not 7.
+    """
+    shapes = f"\n{text}".translate(_NUMBER_SHAPES | {ord(sep): "\n"})
+    if any(start in shapes for start in ("\n00", "\n01", "\n+", "\n-0")):
+        return None
+    frame = _read_csv(text.rstrip("\n"), sep, width)
+    return frame if frame is not None and all(t.kind in "if" for t in frame.dtypes) else None
+
+
+def _read_csv(text: str, sep: str, width: int, dtype: type | None = None) -> pd.DataFrame | None:
+    """The rows as pandas reads them, if there is one for each line and none is too long."""
+    import pandas as pd
+
+    # Before version 3.1, pandas may get the last digit of a float wrong unless it is asked.
+    is_exact = tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1)
+    try:
+        frame = pd.read_csv(
+            io.BytesIO(text.encode()),
+            sep=r"\s+" if sep == " " else sep,
+            header=None,
+            dtype=dtype,
+            na_filter=False,
+            skipinitialspace=True,
+            skip_blank_lines=False,
+            low_memory=False,
+            **({} if is_exact else {"float_precision": "round_trip"}),
+        )
+    except (pd.errors.ParserError, pd.errors.EmptyDataError):
+        return None
+    return frame if frame.shape == (text.count("\n") + 1, width) else None
 
 
 def _stack(rows: Iterator[_Line], sep: str) -> tuple[Array, Array]:

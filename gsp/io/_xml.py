@@ -1,7 +1,10 @@
 """GraphML and GEXF, in any version, namespace and encoding."""
 
+from collections import deque
 from collections.abc import Iterator
-from xml.etree.ElementTree import Element, XMLParser, fromstring
+from functools import cache
+from typing import Any
+from xml.etree.ElementTree import Element, XMLPullParser
 
 from gsp.graphs import Graph
 from gsp.io._contents import Contents, Network, Request, each_edge, places
@@ -13,34 +16,61 @@ _NUMBER_TYPES = {"byte", "short", "int", "integer", "long", "float", "double", "
 _ESCAPES = str.maketrans(
     {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "\t": "&#9;", "\n": "&#10;"}
 )
+_PIECE = 2**14  # the bytes that are parsed at a time
 _DECLARATION = '<?xml version="1.0" encoding="utf-8"?>'
 
 
 def read_xml(file: File, request: Request) -> Contents:
     """Read GraphML or GEXF, whichever the root element names."""
-    with parsing("XML"):
-        # The parser finds the encoding in the file, unless the user has named one.
-        parser = XMLParser(encoding=None if file.encoding == "utf-8" else file.encoding)
-        root = fromstring(file.contents.lstrip(), parser)
-    tags: dict[str, str] = {}
-    for element in root.iter():
-        if element.tag not in tags:
-            tags[element.tag] = element.tag.rpartition("}")[2]  # without its namespace
-        element.tag = tags[element.tag]
-    graphs = root.findall("graph")
-    if root.tag not in ("graphml", "gexf") or not graphs:
+    steps = _growing_tree(file)
+    root = next((root for root in steps if root.find("graph") is not None), Element(""))
+    if root.tag not in ("graphml", "gexf"):
         raise ValueError("This XML has no <graph> in <graphml> or <gexf>, so it cannot be read.")
-    if len(graphs) > 1:
-        raise ValueError(f"The file holds {len(graphs)} graphs. Save each in a file of its own.")
-    network = _graphml(root, graphs[0]) if root.tag == "graphml" else _gexf(graphs[0])
+    graph, keys = root.findall("graph")[0], root.findall("key")
+    if root.tag == "graphml":
+        network = _graphml(keys, _members(graph, _finished_children(graph, steps)))
+    else:
+        deque(steps, maxlen=0)
+        network = _gexf(graph)
+    if (n_graphs := len(root.findall("graph"))) > 1:
+        raise ValueError(f"The file holds {n_graphs} graphs. Save each in a file of its own.")
+    if root.findall("key") != keys:
+        raise ValueError("A <key> comes after the graph that uses it. Move it above the graph.")
     return network.contents(request)
 
 
-def _graphml(root: Element, top: Element) -> Network:
+def _growing_tree(file: File) -> Iterator[Element]:
+    """Parse a piece at a time, and yield the root after each. Tags lose their namespaces."""
+    # Given bytes, the parser finds the encoding in the file.
+    data = (file.contents if file.encoding == "utf-8" else file.text()).lstrip()
+    parser: Any = XMLPullParser(["start"])
+    local_name = cache(lambda tag: tag.rpartition("}")[2])
+    root = None
+    for start in range(0, len(data), _PIECE):
+        with parsing("XML"):
+            parser.feed(data[start : start + _PIECE])
+            if start + _PIECE >= len(data):
+                parser.close()
+            for _, element in parser.read_events():
+                element.tag = local_name(element.tag)
+                root = element if root is None else root
+        if root is not None:
+            yield root
+
+
+def _finished_children(parent: Element, steps: Iterator[Element]) -> Iterator[Element]:
+    """Take each child out of the tree once it is complete, which halves the time and the memory."""
+    for _ in steps:
+        yield from parent[:-1]
+        del parent[:-1]
+    yield from parent
+
+
+def _graphml(keys: list[Element], members: Iterator[tuple[Element, bool]]) -> Network:
     """The graph, together with those that are nested in it."""
     network = Network()
     names: dict[str, dict[str, str]] = {"node": {}, "edge": {}}  # one key id may serve both
-    for key in root.iterfind("key"):
+    for key in keys:
         name = key.get("attr.name") or _required(key, "id")
         for kind, defaults in [("node", network.node_defaults), ("edge", network.edge_defaults)]:
             if key.get("for", "all") not in (kind, "all"):
@@ -52,27 +82,27 @@ def _graphml(root: Element, top: Element) -> Network:
             if kind == "edge" and key.get("attr.type") in _NUMBER_TYPES:
                 network.numeric.add(name)
 
-    for element, is_directed in _members(top):
+    for element, is_directed in members:
         if element.tag == "edge":
             directed = element.get("directed")
             is_arc = is_directed if directed is None else directed in ("true", "1")
             ends = _required(element, "source"), _required(element, "target")
             network.add_edge(*ends, is_arc, _graphml_data(element, names["edge"]))
+        elif element.tag == "locator" or element.find("locator") is not None:
+            raise ValueError("Part of the graph is in another file, named by <locator>. Join them.")
         elif element.tag == "node":
             network.add_node(_required(element, "id"), _graphml_data(element, names["node"]))
         elif element.tag == "hyperedge":
             raise ValueError("The graph has hyperedges. Replace each by edges between two nodes.")
-    if top.find(".//locator") is not None:
-        raise ValueError("Part of the graph is in another file, named by <locator>. Join them.")
     of_nodes = names["node"]
     from_cytoscape = "name" in of_nodes or not {"SUID", "shared name"}.isdisjoint(of_nodes.values())
     network.counted = from_cytoscape and None not in map(as_integer, network.nodes)
     return network
 
 
-def _members(top: Element) -> Iterator[tuple[Element, bool]]:
+def _members(top: Element, children: Iterator[Element]) -> Iterator[tuple[Element, bool]]:
     """The elements of all graphs in the file's order, each with whether its graph is directed."""
-    stack = [(iter(top), top.get("edgedefault") == "directed")]
+    stack = [(children, top.get("edgedefault") == "directed")]
     while stack:
         elements, is_directed = stack.pop()
         for element in elements:

@@ -7,6 +7,7 @@ import random
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse as sp
 
 import gsp
 from gsp.io import read_table, write_table
@@ -14,7 +15,7 @@ from tests.io.support import SAVINGS, delimited, edges_of
 
 IDS = [range(9), ["a", "Bob", "x y", "Zoë", "a;b", "007", "a long name of several words"]]
 ABC = gsp.Graph.from_edges([("a", "b"), ("b", "c")])
-LONG = "from,to,weight\n" + "1,2,0.5\n" * 300
+LONG = "from,to,weight\n" + "1,2,0.5\n" * 2300
 
 
 @pytest.mark.parametrize("saving", SAVINGS)
@@ -32,17 +33,47 @@ def test_a_long_table_gives_the_sum_of_its_rows(saving, saved):
 @pytest.mark.parametrize(
     ("rest", "cause"),
     [
-        ("1,2\n1,2,3", "Line 302 has 2 cells"),
-        ("1,2,3,4\n1,2", "Line 302 has 4 cells"),
-        ('1,"2,3\n1,2,3', "Line 302 has a misplaced quotation mark"),
-        ("\n# note\n,,\n1,2,x", "Line 305, column 'weight', holds 'x'"),
-        ('"a\nb",2,1\n1,,1', "Line 304, column 'to', is blank"),
-        ('"a,b",2\n1,2,1', "Line 302 has 2 cells"),
+        ("1,2\n1,2,3", "Line 2302 has 2 cells"),
+        ("1,2,inf", "Line 2302, column 'weight', holds 'inf'"),
+        ("1,2,3,4\n1,2", "Line 2302 has 4 cells"),
+        ('1,"2,3\n1,2,3', "Line 2302 has a misplaced quotation mark"),
+        ("\n# note\n,,\n1,2,x", "Line 2305, column 'weight', holds 'x'"),
+        ('"a\nb",2,1\n1,,1', "Line 2304, column 'to', is blank"),
+        ('"a,b",2\n1,2,1', "Line 2302 has 2 cells"),
     ],
 )
 def test_a_fault_far_down_is_named_by_its_line(saved, rest, cause):
     with pytest.raises(ValueError, match=cause):
         gsp.read_graph(saved(LONG + rest))
+
+
+@pytest.mark.parametrize("sep", ", \t;")
+@pytest.mark.parametrize(
+    ("last", "edge"),
+    [
+        ([-5, 10**15, 0.1 + 0.2], (-5, 10**15)),
+        ([7, 2**64, 1], (7, 2**64)),
+        (["7.0", 8, 1], (7, 8)),
+        (["007", 7, 1], ("007", "7")),
+        ([7, "+7", 1], ("7", "+7")),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:Most ids are integers")
+def test_the_last_of_many_numbered_edges_counts_like_the_first(saved, sep, last, edge):
+    text = delimited([["u", "v", "w"], *[[2, 1, 0.5]] * 2100, last], sep)
+    edges = edges_of(gsp.read_graph(saved(text)))
+    assert edges.pop(edge) == last[2]
+    assert list(edges.values()) == [1050]
+
+
+def test_the_weights_of_many_numbered_edges_are_exact(tmp_path, rng):
+    weights = rng.random(2500) * 10.0 ** rng.integers(-20, 20, 2500)
+    for nodes in (None, rng.permutation(2501) + 1):
+        graph = gsp.Graph(sp.diags_array([weights] * 2, offsets=[-1, 1]), nodes=nodes)
+        gsp.write_graph(graph, tmp_path / "g.csv")
+        read = gsp.read_graph(tmp_path / "g.csv")
+        assert read.nodes == graph.nodes
+        assert read.adjacency.diagonal(1).tolist() == weights.tolist()
 
 
 def test_the_numbers_of_a_long_table_are_exact(saved, rng):
