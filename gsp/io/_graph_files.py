@@ -281,7 +281,11 @@ def _node_table(file: File, decimal: str | None) -> tuple[list[Node], Array | No
         raise ValueError(f"{table.place(int((ids == '').argmax()), column or 0)} has no id.")
     advice = remedy("Rename the column if it is not a coordinate.")
     coords = table.numbers(find_axes(table.names), advice).values
-    return typed_ids(ids), coords if coords.size and not np.isnan(coords).any() else None
+    is_missing = np.isnan(coords).any(axis=1)
+    if is_missing.any() and not is_missing.all():
+        line = table.lines[is_missing.argmax()]
+        warn(f"Line {line} of the nodes lacks a coordinate, so the graph gets none.", UserWarning)
+    return typed_ids(ids), coords if coords.size and not is_missing.any() else None
 
 
 def _on_nodes(contents: Contents, ids: Sequence[Node], coords: Array | None) -> Contents:

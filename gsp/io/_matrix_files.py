@@ -7,6 +7,7 @@ import re
 import struct
 import zipfile
 import zlib
+from collections import Counter
 from dataclasses import replace
 from typing import Any
 
@@ -109,19 +110,16 @@ def _check_entries(entries: bytes, fields: list[bytes], count: int) -> None:
 
     Lines that differ only in their digits have the same shape, so few shapes need checking.
     """
-    valid = re.compile(rb"[ \t]*+(?:" + rb"[ \t]++".join(fields) + rb")?[ \t]*+")
-    shapes = entries.translate(_DIGITS_TO_ZERO).split(b"\n")
-    distinct = set(shapes)
-    bad = {shape for shape in distinct if not valid.fullmatch(shape)}
-    if bad:
-        first = next(k for k, shape in enumerate(shapes) if shape in bad)
-        line = entries.split(b"\n")[first].decode()
+    valid = re.compile(rb"[ \t]*+(?:" + rb"[ \t]++".join(fields) + rb")?[ \t]*+\n?")
+    shapes = Counter(io.BytesIO(entries.translate(_DIGITS_TO_ZERO)))
+    if bad := [shape for shape in shapes if not valid.fullmatch(shape)]:
+        lines = (line for line in io.BytesIO(entries) if line.translate(_DIGITS_TO_ZERO) == bad[0])
+        line = next(lines).decode().strip()
         raise _invalid(
             f"the line {line[:80]!r} must hold {counted(len(fields), 'number')}, "
             "as plain numbers with whole indices"
         )
-    blanks = {shape for shape in distinct if not shape.strip()}
-    found = len(shapes) - sum(map(blanks.__contains__, shapes))
+    found = sum(number for shape, number in shapes.items() if shape.strip())
     if found != count:
         raise _invalid(f"it must hold {count:,} entries, but has {found:,}")
 

@@ -177,14 +177,16 @@ def _clip_ears(corners: Array) -> Array:
         return abs(cmath.phase((points[a] - apex) * (points[b] - apex).conjugate()))
 
     unchecked = list(facing)
-    while unchecked:
+    for _ in range(4 * len(points) ** 2):  # a polygon that crosses itself might never settle
+        if not unchecked:
+            break
         a, b = unchecked.pop()
         if (a, b) in facing and (b, a) in facing and angle(a, b) + angle(b, a) > np.pi + _SLIVER:
             c, d = facing.pop((a, b)), facing.pop((b, a))
             facing |= {(a, d): c, (d, c): a, (c, a): d, (d, b): c, (b, c): d, (c, d): b}
             unchecked += [(a, d), (d, b), (b, c), (c, a)]
     triangles = [(a, b, c) for (a, b), c in facing.items() if a < min(b, c)]
-    return np.array(triangles, np.intp).reshape(-1, 3)
+    return np.sort(np.array(triangles, np.intp).reshape(-1, 3))  # so they turn as the polygon does
 
 
 def _obj(data: bytes) -> _Mesh:
@@ -205,7 +207,7 @@ def _off(data: bytes) -> _Mesh:
     if not keyword:
         raise ValueError("it does not begin with OFF.")
     counts, *lines = _lines(rest)
-    n_vertices, n_faces = map(int, counts.split()[:2])
+    n_vertices, n_faces = _columns([counts], range(2), np.uint32)[0].tolist()
     _check_length(n_vertices + n_faces, len(lines))
     faces = _counted_lists(lines[n_vertices : n_vertices + n_faces], 0)
     return _columns(lines[:n_vertices], range(3)), faces
@@ -261,8 +263,12 @@ def _ply_elements(header: str) -> list[tuple[str, int, list[_Property]]]:
     elements: list[tuple[str, int, list[_Property]]] = []
     for keyword, *words in map(str.split, _lines(header)):
         if keyword == "element":
+            if len(words) != 2 or not words[1].isdecimal():
+                raise ValueError(f"'element {' '.join(words)}' must give a name and a count.")
             elements.append((words[0], int(words[1]), []))
         elif keyword == "property":
+            if not (elements and words[1:] and set(words[:-1]) <= {"list", *_PLY_TYPES}):
+                raise ValueError(f"'property {' '.join(words)}' has no element, or no known type.")
             length = _PLY_TYPES[words[1]] if words[0] == "list" else ""
             elements[-1][2].append((words[-1], _PLY_TYPES[words[-2]], length))
     return [element for element in elements if element[2]]

@@ -47,7 +47,6 @@ _EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\t]*$', re.IGNORECASE | re.MULTILINE)
 _SEPARATING_COMMA = re.compile(r"(?<!\d),\S|,[^\d\s]|,\d[\d.]*,|\d\.\d+,\d\d?\b")
 # Tabs only align the cells if they follow commas, or if spaces separate numbers too.
 _PADDING_TAB = re.compile(r",\t|^(?=.*\d +\d)[-\d.,eE+ \t]+$")
-_NUMBER_SHAPES = str.maketrans('23456789 \t"', "11111111\n\n\n")  # each cell starts a line
 _TOTALS = ("total", "totals", "grand total", "sum")
 
 
@@ -277,8 +276,9 @@ def plain_numbers(text: str, sep: str, width: int) -> pd.DataFrame | None:
 
     A number such as 007 or +7 counts as other text, since as an id it is not 7.
     """
-    shapes = f"\n{text}".translate(_NUMBER_SHAPES | {ord(sep): "\n"})
-    if any(start in shapes for start in ("\n00", "\n01", "\n+", "\n-0")):
+    # With each cell on a line of its own, and 0 for +, one quick search finds them all.
+    cells = f"\n{text}".translate(str.maketrans(f'{sep} \t"+', "\n\n\n\n0", "-"))
+    if re.search(r"\n0\d", cells):
         return None
     frame = _read_csv(text.rstrip("\n"), sep, width)
     return frame if frame is not None and all(t.kind in "if" for t in frame.dtypes) else None

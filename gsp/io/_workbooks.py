@@ -7,7 +7,8 @@ import io
 import math
 import re
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, TypeAlias
 
 from gsp._util.extras import require
@@ -22,37 +23,47 @@ if TYPE_CHECKING:
 Changes: TypeAlias = Mapping[int, Mapping[int, str]]  # by line from 1, then by column from 0
 
 WORKBOOKS = (".xlsx", ".parquet")
+_LINE_BREAKS = r"[\r\n]+"  # within a cell, they would shift the numbers of the lines
+_TOP_ROWS = 50  # in which a table must begin
 _CHARACTERS_PER_CELL = 10  # to estimate the size of the text
 
 
 def workbook_as_text(contents: bytes, suffix: str) -> str:
     """The table as CSV, in which line k is row k of the sheet."""
-    if suffix == ".xlsx":
-        # pandas gives NaN for any error of a formula, and an empty string for an empty cell.
-        sheet = _first_sheet(contents).replace(r"[\r\n]+", " ", regex=True)
-        return sheet.to_csv(header=False, index=False, na_rep="#ERROR!", lineterminator="\n")
-    frame, _ = _parquet_columns(contents)
-    frame = frame.replace(r"[\r\n]+", " ", regex=True)
-    return frame.to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+    if suffix == ".parquet":
+        frame = _parquet_columns(contents)[0].replace(_LINE_BREAKS, " ", regex=True)
+        return frame.to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+    with _opened(contents) as book:
+        first, *others = _sheets_with_tables(book)
+        sheet = _cells(book, first).replace(_LINE_BREAKS, " ", regex=True)
+    if others:
+        warn(f"Only the sheet {first!r} is read, and not {name_nodes(others)}.", UserWarning)
+    return sheet.to_csv(header=False, index=False, na_rep="#ERROR!", lineterminator="\n")
 
 
-def _first_sheet(contents: bytes) -> pd.DataFrame:
+@contextmanager
+def _opened(contents: bytes) -> Iterator[pd.ExcelFile]:
     import pandas as pd
 
     require("openpyxl", "tables")
     with parsing("Excel"):
         check_size(sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(contents)).filelist))
         with pd.ExcelFile(io.BytesIO(contents), engine="openpyxl") as book:
-            first, *others = book.sheet_names
-            sheet = pd.read_excel(book, first, header=None, dtype=object, na_filter=False)
-            others = [
-                name for name in others if pd.read_excel(book, name, header=None, nrows=9).size
-            ]
-    if others:
-        warn(
-            f"Only the first sheet, {first!r}, is read, and not {name_nodes(others)}.", UserWarning
-        )
-    return sheet
+            yield book
+
+
+def _cells(book: pd.ExcelFile, sheet: str, n_rows: int | None = None) -> pd.DataFrame:
+    """The cells of a sheet. An empty one is "", and one whose formula has failed is NaN."""
+    import pandas as pd
+
+    return pd.read_excel(book, sheet, header=None, dtype=object, na_filter=False, nrows=n_rows)
+
+
+def _sheets_with_tables(book: pd.ExcelFile) -> list[str]:
+    """The sheets on which two rows have two cells, unlike a cover or notes. Else the first."""
+    filled = {name: _cells(book, name, _TOP_ROWS) != "" for name in book.sheet_names}
+    tables = [name for name, cells in filled.items() if (cells.sum(axis=1) > 1).sum() > 1]
+    return tables or book.sheet_names[:1]
 
 
 def _parquet_columns(contents: bytes) -> tuple[pd.DataFrame, list[str | None]]:
@@ -77,10 +88,13 @@ def edited_workbook(contents: bytes, suffix: str, changes: Changes) -> bytes:
 
 
 def _edited_excel(contents: bytes, changes: Changes) -> bytes:
-    book = require("openpyxl", "tables").load_workbook(io.BytesIO(contents))
+    with _opened(contents) as original:
+        name = _sheets_with_tables(original)[0]
+    # Formulas become their values. openpyxl would save them without any, and they would read blank.
+    book = require("openpyxl", "tables").load_workbook(io.BytesIO(contents), data_only=True)
     for line, texts in changes.items():
         for column, text in texts.items():
-            cell = book.worksheets[0].cell(line, column + 1)
+            cell = book[name].cell(line, column + 1)
             is_value = math.isfinite(as_float(text)) and not re.match(r"0\d", text)  # 042 is an id
             cell.value = float(text) if is_value else text or None
             if cell.data_type == "f":  # text must not become a formula

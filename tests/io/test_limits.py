@@ -59,9 +59,8 @@ def test_a_declared_size_that_cannot_fit_is_refused_at_once(saved, text, n):
 
 @pytest.mark.filterwarnings("ignore:Only 1 of")
 @pytest.mark.parametrize("vertices", ["", '1 "a"\n'])
-def test_vertices_that_are_only_declared_cost_no_objects(saved, monkeypatch, vertices):
-    monkeypatch.setattr("gsp.io._numbered._MOST_UNLISTED", 1000)
-    n = 50_000
+def test_vertices_that_are_only_declared_cost_no_objects(saved, vertices):
+    n = 1_100_000
     with within(40 * n):
         graph = read_graph(saved(f"*Vertices {n}\n{vertices}*Edges\n1 2"))
     assert (graph.nodes, graph.n_edges) == (range(1, n + 1), 1)

@@ -159,10 +159,11 @@ def test_a_sheet_with_a_title_an_error_and_a_second_sheet(tmp_path):
     for row in [["Roads"], [], [None, "from", "to", "weight"], [None, 1, 2, "#DIV/0!"]]:
         book.active.append(row)
     book.create_sheet("empty")
+    book.create_sheet("cover", 0).append(["Survey", 2024])
     book.save(path := tmp_path / "roads.xlsx")
     with pytest.raises(ValueError, match="Line 4, column 'weight', holds '#ERROR!'"):
         gsp.read_graph(path)
-    book.create_sheet("rail").append(["from", "to"])
+    book.copy_worksheet(book["Sheet"]).title = "rail"
     book.save(path)
     with pytest.warns(UserWarning, match="and not 'rail'"):
         assert edges_of(gsp.read_graph(path, weight=None)) == {(1, 2): 1}

@@ -223,6 +223,11 @@ def test_nodes_give_order_isolated_nodes_and_coords(saved):
         read_graph(saved("a,b\nb,c"), nodes=["a", "b"])
 
 
+def test_a_missing_coordinate_is_pointed_out(saved):
+    with pytest.warns(UserWarning, match="Line 3 of the nodes lacks a coordinate"):
+        assert read_graph(saved("a,b"), nodes=saved("id,x,y\na,1,2\nb,3,", "n.csv")).coords is None
+
+
 def test_nodes_name_the_rows_of_a_bare_matrix(saved):
     names = saved("New York\nRome\nOslo\n", "names.txt")
     graph = read_graph(saved("0,1,0\n1,0,2\n0,2,0"), nodes=names)

@@ -151,7 +151,9 @@ def test_a_polygon_is_covered_once_and_without_slivers(corners, area, tmp_path, 
         face = np.roll(range(n), start).tolist()
         mesh = gsp.read_mesh(saved_mesh(tmp_path / "a.obj", vertices, [face]))
         assert areas_of(mesh).sum() == pytest.approx(area)
-        assert len(mesh.faces) == n - 2
+        a, b, c = mesh.coords[mesh.faces].swapaxes(0, 1)
+        upward = np.cross(rotation[0], rotation[1])
+        assert (np.cross(b - a, c - a) @ upward > 0).tolist() == [True] * (n - 2)
         assert areas_of(mesh).min() > 0.4
 
 
