@@ -182,7 +182,7 @@ def _denoising(ax: Any) -> Iterator[str]:
     ax.plot(noisy, ".", color="0.7", label="noisy")
     yield f"\nSteps on a path, with noise of deviation {noise}."
     for p, colour in [(2, "C1"), (1, "C0")]:
-        solution = denoise(path(len(clean)), noisy, p=p, mu="auto", noise=noise)
+        solution = denoise(path(len(clean)), noisy, p=p, noise=noise)
         error = np.sqrt(np.mean((solution.signal - clean) ** 2))
         ax.plot(solution.signal, color=colour, label=f"p = {p}")
         yield f"  Denoised at p = {p}: error {error:.3f}, duality gap {solution.gap:.0e}"
@@ -193,14 +193,15 @@ def _denoising(ax: Any) -> Iterator[str]:
 
 def _learning(bars_ax: Any, filters_ax: Any) -> Iterator[str]:
     yield "\nTest accuracy of one run."
-    digit_models, digit_scores = _train_each(datasets.load("digits"), share=0.02)
+    digits = datasets.load("digits")
+    digit_models, digit_scores = _train_each(digits, share=0.02)
     yield _score_line("digits, 2 % labelled", digit_scores)
     _, block_scores = _train_each(datasets.csbm(0.5, n_nodes=1500, n_features=200), share=0.1)
     yield _score_line("cSBM, 10 % labelled", block_scores)
     _bars(bars_ax, {"digits, 2 % labelled": digit_scores, "cSBM, 10 % labelled": block_scores})
 
-    responses = digit_models["lanczosnet"].layers[0].response().values()
-    plot.response({repr(each): each for each in responses}, ax=filters_ax, interval=(0, 0.3))
+    responses = digit_models["lanczosnet"].layers[0].response(digits.graph).values()
+    plot.response({repr(each): each for each in responses}, ax=filters_ax)
     filters_ax.set_title("LanczosNet's learned filters, on digits")
 
 

@@ -12,6 +12,7 @@ import scipy.sparse as sp
 
 from gsp import datasets, experiments
 from gsp._util.errors import OptionError
+from gsp._util.files import replacing
 from gsp._util.limits import warn
 from gsp.cli._console import tell
 from gsp.cli._outputs import check_files
@@ -33,6 +34,7 @@ gsp train cora -p 2 --runs 10
 gsp train molecules.csv
 """
 _MOLECULE_CHECKPOINTS = Path("gsp-checkpoints")  # their runs are long
+_FIGURE_MARK = "gsp train --verify"  # stored in the PNG
 _MOST_VERIFIED = 100_000  # edges; on more, Proposition 1 is checked only on request
 _LINE_WIDTH = 100
 _TRAINING: dict[str, dict[str, Any]] = {
@@ -93,7 +95,11 @@ def add_parser(commands: Any) -> None:
         metavar="DIR",
         help=f"resume from here and save each epoch; for molecules: {_MOLECULE_CHECKPOINTS}",
     )
-    add("--verify", action="store_true", help="print a pGNN's whole report on Proposition 1")
+    add(
+        "--verify",
+        action="store_true",
+        help="report where a pGNN smooths; save a figure",
+    )
     add("--json", action="store_true", help="print the figures of every run as JSON")
 
     _add_settings(parser.add_argument_group("the model"), _MODEL)
@@ -118,7 +124,9 @@ def run(args: argparse.Namespace) -> None:
     is_own = args.labels or name is None  # then the predictions are the point of training
     out = args.out or (Path(f"{title}-predictions.csv") if is_own else None)
     inputs = [Path(args.dataset), args.labels, args.features, args.split]
-    check_files({"--out": out, "--save": args.save}, [*inputs, getattr(args, "nodes", None)])
+    figure = _figure_file(out or args.save, title) if args.verify else None
+    outputs = {"--out": out, "--save": args.save, "--verify": figure}
+    check_files(outputs, [*inputs, getattr(args, "nodes", None)])
 
     settings = {key: getattr(args, key) for key in ["metric", *_TRAINING, *_MODEL, *_BASELINE]}
     settings["class_weight"] = args.class_weight and _class_weight(args.class_weight)
@@ -142,7 +150,7 @@ def run(args: argparse.Namespace) -> None:
         from gsp.torch import save
 
         save(training.model, args.save)
-    _print_report(args, training)
+    _print_report(args, training, figure)
     if out:
         write_table(training.predictions, out)
         tell(f"Predictions are in {out}.")
@@ -271,8 +279,8 @@ def _read_split(args: argparse.Namespace, data: Any) -> datasets.Split:
     return SPLIT.read(datasets.read_split, args, args.split, graph)
 
 
-def _print_report(args: argparse.Namespace, training: Training) -> None:
-    verdict = _proposition(training, args.verify) if args.verify or not args.json else None
+def _print_report(args: argparse.Namespace, training: Training, figure: Path | None) -> None:
+    verdict = _proposition(training, figure) if args.verify or not args.json else None
     if args.json:
         print(json.dumps(training.report | ({"proposition_1": verdict} if verdict else {})))
         return
@@ -282,22 +290,39 @@ def _print_report(args: argparse.Namespace, training: Training) -> None:
         print(textwrap.indent(text, "  "))
 
 
-def _proposition(training: Training, in_full: bool) -> str | None:
-    """What the check of Proposition 1 says about a pGNN's last hidden state."""
-    from gsp.torch import PGNN, Scaled
+def _figure_file(beside: Path | None, title: str) -> Path:
+    """Where --verify draws: beside the other outputs, and never over another program's picture."""
+    file = (beside.parent if beside else Path()) / f"{title}-verify.png"
+    if file.is_file() and _FIGURE_MARK.encode() not in file.read_bytes():
+        raise ValueError(f"--verify would overwrite {file}, which gsp did not draw. Move it.")
+    return file
+
+
+def _proposition(training: Training, figure: Path | None) -> str | None:
+    """What a pGNN's propagation does: a verdict, or with a file for the figure the whole report."""
+    from gsp.torch import PGNN, DeepPGNN, Scaled
 
     model, dataset = training.model, training.dataset
     pgnn = model.model if isinstance(model, Scaled) else model
-    if not isinstance(pgnn, PGNN) or pgnn.propagation.steps == 0:
-        if in_full:
-            warn("--verify is not used: Proposition 1 is about the steps of pgnn.", UserWarning)
+    has_steps = isinstance(pgnn, PGNN) and pgnn.propagation.steps != 0
+    if not (has_steps or isinstance(pgnn, DeepPGNN)):
+        if figure:
+            warn("--verify is not used: it is about the steps of pgnn and deep-pgnn.", UserWarning)
         return None
-    if not in_full and dataset.graph.n_edges > _MOST_VERIFIED:
+    if not figure and dataset.graph.n_edges > _MOST_VERIFIED:
         return None
     x = dataset.features if model is pgnn else model.features(dataset.features)
-    labels = dataset.labels if in_full and dataset.n_classes else None
+    labels = dataset.labels if figure and dataset.n_classes else None
     check = pgnn.verify(x, dataset.graph, labels=labels)
-    if in_full:
-        return str(check)
-    verdict = str(check).splitlines()[0]
-    return f"{verdict} {check.measured.sum():,} nodes are low-pass. For the report, add --verify."
+    if not figure:
+        return f"{check.verdict} For the report and a figure, add --verify."
+    from matplotlib.figure import Figure
+
+    from gsp import plot
+
+    drawing = Figure((15, 4.4), layout="constrained")
+    plot.smoothing(dataset.graph, check, ax=drawing.add_subplot())
+    with replacing(figure) as draft:
+        drawing.savefig(draft, dpi=110, metadata={"Software": _FIGURE_MARK})
+    tell(f"The figure is {figure}.")
+    return str(check)

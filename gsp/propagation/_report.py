@@ -47,11 +47,7 @@ def table(check: Verification) -> list[list[str]]:
 
 def notes(check: Verification) -> list[str]:
     """First what the model or the step does, and then how the check went."""
-    lines = []
-    if check.response is not None:
-        lines.append(f"Measured response: {_response(check.response)}")
-    if check.untrained is not None and check.untrained.response is not None:
-        lines.append(f"The untrained model: {_response(check.untrained.response)}")
+    lines = responses(check)
     if check.applies.any():
         lines += [_smoothing(check), _regimes(check)]
     if check.homophily is not None:
@@ -63,6 +59,16 @@ def notes(check: Verification) -> list[str]:
     )
     if outside := (~check.applies).sum():
         lines.append(f"Outside the guarantee (a self-loop, or no neighbour): {outside:,} nodes.")
+    return lines
+
+
+def responses(check: Verification) -> list[str]:
+    """The measured response of a model, and that of its untrained twin."""
+    lines = []
+    if check.response is not None:
+        lines.append(f"Measured response: {_response(check.response)}")
+    if check.untrained is not None and check.untrained.response is not None:
+        lines.append(f"The untrained model: {_response(check.untrained.response)}")
     return lines
 
 

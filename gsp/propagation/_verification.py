@@ -179,6 +179,11 @@ class Verification:
         """
         return self._correlation(self.noise_cutoff)
 
+    @property
+    def verdict(self) -> str:
+        """The report in a sentence or two."""
+        return " ".join([_report.title(self), *_report.responses(self)[:1]])
+
     def _correlation(self, cutoff: Array | None) -> float | None:
         if self.homophily is None or cutoff is None:
             return None

@@ -17,6 +17,7 @@ from gsp.torch.models import (
     PLaplacianPropagation,
     Scaled,
     explainable,
+    frequency_response,
 )
 from gsp.torch.models import check_dropout as check_dropout
 from gsp.torch.models import check_model_size as check_model_size
@@ -57,6 +58,7 @@ __all__ = [
     "TensorGraph",
     "explainable",
     "fit",
+    "frequency_response",
     "functional",
     "load",
     "positional_encoding",

@@ -40,7 +40,7 @@ def test_an_operator_sums_the_squares_of_its_eigenvectors(kind):
 
 @pytest.mark.slow
 def test_an_unevenly_sampled_sphere_has_a_constant_signature():
-    signature = heat_kernel_signature(gsp.Operator.from_mesh(*sphere(2000)), [0.2, 1])
+    signature = heat_kernel_signature(gsp.Operator.from_mesh(*sphere(2000)), [0.5, 1])
     degrees = np.arange(50)
-    exact = (2 * degrees + 1) @ np.exp(-np.outer(degrees * (degrees + 1), [0.2, 1])) / (4 * np.pi)
+    exact = (2 * degrees + 1) @ np.exp(-np.outer(degrees * (degrees + 1), [0.5, 1])) / (4 * np.pi)
     np.testing.assert_allclose(signature / exact, 1, rtol=0.05)

@@ -3,6 +3,7 @@
 from gsp.torch.models import _adalanczosnet, _deep, _lanczosnet
 from gsp.torch.models._adalanczosnet import AdaLanczosNet
 from gsp.torch.models._deep import DeepPGNN
+from gsp.torch.models._inspection import frequency_response
 from gsp.torch.models._lanczosnet import LanczosConv, LanczosNet
 from gsp.torch.models._modules import (
     check_dropout,
@@ -39,6 +40,7 @@ __all__ = [
     "check_model_size",
     "evaluating",
     "explainable",
+    "frequency_response",
     "layer_sizes",
     "standardized",
     "wide_features",

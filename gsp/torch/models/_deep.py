@@ -9,16 +9,17 @@ from torch.nn.functional import batch_norm
 
 from gsp._util.checks import check_count
 from gsp.graphs import Symmetrize
+from gsp.torch.models._inspection import MessagePassingModel
 from gsp.torch.models._modules import (
     check_dropout,
     check_symmetrize,
+    evaluating,
     given_graph,
     is_batch,
     layer_sizes,
     reset_all,
 )
 from gsp.torch.models._pgnn import PLaplacianPropagation
-from gsp.torch.models._standardizing import StandardizingModel
 from gsp.torch.operators import (
     GraphLike,
     TensorGraph,
@@ -31,7 +32,7 @@ from gsp.torch.operators import (
 _COPIES_IN_A_BLOCK = 7  # of the hidden state, that the backward pass needs
 
 
-class DeepPGNN(StandardizingModel):
+class DeepPGNN(MessagePassingModel):
     r"""Residual, normalised blocks of p-Laplacian message passing, each with its own p and μ.
 
     .. math:: H \leftarrow H + \operatorname{dropout}(\operatorname{ReLU}(\operatorname{BatchNorm}(
@@ -137,16 +138,26 @@ class DeepPGNN(StandardizingModel):
         graph = given_graph(graph, edge_index)
         if is_batch(x):
             return torch.stack([self(each, graph, edge_weight) for each in x])
-        x = self._standardized(x, self.in_channels, graph)
-        graph = as_tensor_graph(graph, len(x), x.device, edge_weight, self.symmetrize)
-        self._check_size(len(x))
-
-        x = dropout(x, self.input_dropout, self.training)
-        hidden = as_matrix(x) @ self.encoder.weight.T + self.encoder.bias
-        hidden = dropout(hidden, self.dropout, self.training)
-        for block in self.blocks:
-            hidden = hidden + dropout(block(hidden, graph), self.dropout, self.training)
+        hidden = self._encode(x, graph)
+        hidden = self._propagate(hidden, self._symmetric(graph, hidden, edge_weight))
         return self._with_offset(self.decoder(hidden))
+
+    def states(self, x: Any, graph: GraphLike, edge_weight: Tensor | None = None) -> list[Tensor]:
+        """Return H before the first block and after each, without dropout and without gradients.
+
+        Examples
+        --------
+        >>> from gsp.torch import DeepPGNN
+        >>> model = DeepPGNN(34, 16, 2, n_layers=3)
+        >>> len(model.states(np.eye(34), gsp.datasets.load("karate").graph))
+        4
+        """
+        with evaluating(self):
+            states = [self._encode(x, graph)]
+            graph = self._symmetric(graph, states[0], edge_weight)
+            for block in self.blocks:
+                states.append(states[-1] + block(states[-1], graph))
+        return states
 
     def arguments(self) -> dict[str, Any]:
         """Return the arguments that build a model like this one."""
@@ -169,6 +180,24 @@ class DeepPGNN(StandardizingModel):
     def extra_repr(self) -> str:
         """The settings."""
         return f"dropout={self.dropout:g}, input_dropout={self.input_dropout:g}"
+
+    def _encode(self, x: Any, graph: GraphLike) -> Tensor:
+        x = self._standardized(x, self.in_channels, graph)
+        self._check_size(len(x))
+        x = dropout(x, self.input_dropout, self.training)
+        hidden = as_matrix(x) @ self.encoder.weight.T + self.encoder.bias
+        return dropout(hidden, self.dropout, self.training)
+
+    def _propagate(self, hidden: Tensor, graph: TensorGraph) -> Tensor:
+        for block in self.blocks:
+            hidden = hidden + dropout(block(hidden, graph), self.dropout, self.training)
+        return hidden
+
+    def _layer_at(self, step: int) -> PLaplacianPropagation:
+        return cast(_Block, self.blocks[min(step, len(self.blocks) - 1)]).propagation
+
+    def _symmetric(self, graph: GraphLike, hidden: Tensor, weights: Tensor | None) -> TensorGraph:
+        return as_tensor_graph(graph, len(hidden), hidden.device, weights, self.symmetrize)
 
     def _check_size(self, n_nodes: int) -> None:
         weight = self.encoder.weight

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from gsp._util.checks import check_choice, check_count, finite_array
 from gsp._util.typing import Array
-from gsp.graphs import Symmetrize
+from gsp.graphs import Graph, Symmetrize
 from gsp.torch.models._modules import (
     check_dropout,
     check_symmetrize,
@@ -33,6 +33,7 @@ from gsp.torch.models._standardizing import StandardizingModel
 from gsp.torch.operators import (
     GraphLike,
     RitzMethod,
+    TensorGraph,
     affinities_by_type,
     affinity_of,
     as_features,
@@ -41,6 +42,9 @@ from gsp.torch.operators import (
     is_differentiated,
     ritz_pairs,
 )
+
+_DECAYED = 4.6  # (1 - λ)^t is below 1 % once tλ exceeds this
+_ZERO = 1e-5  # a smaller frequency is a zero, rounded to float32
 
 
 class LanczosConv(MultiScale):
@@ -152,11 +156,18 @@ class LanczosConv(MultiScale):
 
         return self._convolve(x, affinity, by_type, vectors, filtered)
 
-    def response(self) -> dict[int, "_LearnedResponse"]:
+    def response(self, graph: Graph | TensorGraph | None = None) -> dict[int, "_LearnedResponse"]:
         """Return the gain of each long scale, as a function of the frequency λ = 1 - r.
 
         The functions take and return NumPy arrays, and do not change with further training. They
         serve `gsp.plot.response`, and `Spectrum.filter` on ``graph.with_self_loops()``.
+
+        Parameters
+        ----------
+        graph : TensorGraph or Graph, optional
+            The layer acts only on a graph's Ritz values, which may span as little as [0, 0.03].
+            With a graph, a plot ends at the last of those near zero. Otherwise it ends where the
+            shortest of the long scales has decayed.
 
         Examples
         --------
@@ -165,7 +176,13 @@ class LanczosConv(MultiScale):
         array([1.  , 0.25, 0.  ])
         """
         frozen = copy.deepcopy(self.filter).cpu().double().requires_grad_(False)
-        return {t: _LearnedResponse(frozen, self.long_scales, t) for t in self.long_scales}
+        bound = min(_DECAYED / min(self.long_scales, default=1), 2)
+        if graph is not None and self.long_scales:
+            prepared = as_tensor_graph(graph, graph.n_nodes, self.weight.device)
+            values, _ = ritz_pairs(prepared, self.n_ritz, self.ritz, torch.float32)
+            highest = max((1 - r for r in values.flatten().tolist() if r > 0), default=0)
+            bound = highest if highest > _ZERO else bound
+        return {t: _LearnedResponse(frozen, self.long_scales, t, bound) for t in self.long_scales}
 
     def arguments(self) -> dict[str, Any]:
         """Return the arguments that build a layer like this one."""
@@ -284,6 +301,7 @@ class _LearnedResponse:
     filter: nn.Module
     scales: tuple[int, ...]
     scale: int
+    bound: float = 2  # the end of the frequencies that are worth drawing
 
     def __call__(self, frequencies: ArrayLike) -> Array:
         values = 1 - finite_array("frequencies", frequencies).astype(np.float64)

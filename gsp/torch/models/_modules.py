@@ -75,13 +75,14 @@ def is_batch(x: object) -> bool:
 @contextmanager
 def evaluating(model: nn.Module) -> Iterator[None]:
     """Switch off dropout and gradients for a block."""
-    was_training = model.training
+    modes = [(module, module.training) for module in model.modules()]  # some may be frozen
     try:
         with torch.no_grad():
             model.eval()
             yield
     finally:
-        model.train(was_training)
+        for module, was_training in modes:
+            module.training = was_training
 
 
 def check_model_size(n_weights: int, advice: str = "Use fewer channels or layers.") -> None:

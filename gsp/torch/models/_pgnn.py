@@ -8,10 +8,9 @@ import torch
 from torch import Tensor, nn
 
 from gsp._util.checks import check_choice, check_count
-from gsp._util.typing import Array
-from gsp.graphs import Graph, Symmetrize
-from gsp.propagation import Regimes, Verification, filter_regimes, verify_proposition1
+from gsp.graphs import Symmetrize
 from gsp.torch.implicit import regularize
+from gsp.torch.models._inspection import MessagePassingModel
 from gsp.torch.models._modules import (
     check_dropout,
     check_model_size,
@@ -20,9 +19,9 @@ from gsp.torch.models._modules import (
     given_graph,
     is_batch,
 )
-from gsp.torch.models._standardizing import StandardizingModel
 from gsp.torch.operators import (
     GraphLike,
+    TensorGraph,
     as_columns,
     as_matrix,
     as_tensor_graph,
@@ -213,7 +212,7 @@ def _as_number(setting: float | Tensor) -> float:
     return setting.item() if isinstance(setting, Tensor) else setting
 
 
-class PGNN(StandardizingModel):
+class PGNN(MessagePassingModel):
     r"""The pGNN of Fu, Zhao and Bian (2022), for classifying nodes.
 
     .. math:: F^0 = \operatorname{ReLU}(X \Theta^1), \qquad Z = F^K \Theta^2
@@ -319,55 +318,10 @@ class PGNN(StandardizingModel):
         layer = self.propagation
         with evaluating(self):
             first = self._encode(x, graph)
-            graph = as_tensor_graph(graph, len(first), first.device, edge_weight, layer.symmetrize)
+            graph = self._symmetric(graph, first, edge_weight)
             if layer.steps is None:
                 return [first, layer(first, graph)]
             return each_state(graph, first, layer.p, layer.mu, layer.steps, layer.eps)
-
-    def regimes(
-        self, x: Any, graph: GraphLike, edge_weight: Tensor | None = None, *, step: int = -1
-    ) -> Regimes:
-        """Read Proposition 1 off the model: `gsp.filter_regimes` at ``states(x, graph)[step]``.
-
-        Examples
-        --------
-        >>> from gsp.torch import PGNN
-        >>> model = PGNN(34, 16, 2, p=2, mu=0.1, steps=4)
-        >>> model.regimes(np.eye(34), gsp.datasets.load("karate").graph)
-        Regimes(p=2, 0 of 34 nodes low-pass on [0, 2], 0 predicted)
-        """
-        layer = self.propagation
-        core, state = self._state_on_core_graph(x, graph, edge_weight, step)
-        return filter_regimes(core, state, p=layer.p, mu=layer.mu, eps=layer.eps)
-
-    def verify(
-        self,
-        x: Any,
-        graph: GraphLike,
-        edge_weight: Tensor | None = None,
-        *,
-        step: int = -1,
-        labels: Any = None,
-    ) -> Verification:
-        """Check Proposition 1 by `gsp.verify_proposition1`, at ``states(x, graph)[step]``.
-
-        With `labels`, the report says how the cut-offs go with local homophily.
-
-        Examples
-        --------
-        >>> from gsp.torch import PGNN
-        >>> karate = gsp.datasets.load("karate")
-        >>> model = PGNN(34, 16, 2, p=1.5, mu=0.1, steps=4)
-        >>> model.verify(np.eye(34), karate.graph, labels=karate.labels).holds
-        True
-        """
-        layer = self.propagation
-        core, state = self._state_on_core_graph(x, graph, edge_weight, step)
-        if isinstance(labels, Tensor):
-            labels = labels.numpy(force=True)
-        return verify_proposition1(
-            core, state, p=layer.p, mu=layer.mu, eps=layer.eps, labels=labels
-        )
 
     def arguments(self) -> dict[str, Any]:
         """Return the arguments that build a model like this one."""
@@ -385,16 +339,15 @@ class PGNN(StandardizingModel):
         self.propagation.reset_parameters()
         self.decoder.reset_parameters()
 
-    def _state_on_core_graph(
-        self, x: Any, graph: GraphLike, edge_weight: Tensor | None, step: int
-    ) -> tuple[Graph, Array]:
-        layer = self.propagation
-        last = 1 if layer.steps is None else layer.steps
-        if check_count("step", step, least=-last - 1) > last:
-            raise ValueError(f"step must be at most {last}, the last state; got {step}.")
-        state = self.states(x, graph, edge_weight)[step]
-        graph = as_tensor_graph(graph, len(state), state.device, edge_weight, layer.symmetrize)
-        return graph.graph, widened(state).numpy(force=True)
+    def _propagate(self, hidden: Tensor, graph: TensorGraph) -> Tensor:
+        return self.propagation(hidden, graph)
+
+    def _layer_at(self, step: int) -> PLaplacianPropagation:
+        return self.propagation
+
+    def _symmetric(self, graph: GraphLike, hidden: Tensor, weights: Tensor | None) -> TensorGraph:
+        symmetrize = self.propagation.symmetrize
+        return as_tensor_graph(graph, len(hidden), hidden.device, weights, symmetrize)
 
     def _encode(self, x: Any, graph: GraphLike) -> Tensor:
         weight = self.encoder.weight
