@@ -1,4 +1,4 @@
-"""The passes of conjugate gradients on diag(diagonal) - W, for one block of channels.
+"""The Laplacian: its entries, and the passes of conjugate gradients for one block of channels.
 
 Each channel is a system of its own. A number for each channel is held as a packed signal of one
 row. The passes are serial, so that their sums do not depend on the number of threads.
@@ -8,15 +8,48 @@ import numpy as np
 
 from gsp._kernels.jit import kernel
 from gsp._kernels.lanes import load, prefetch, store, zero
-from gsp._kernels.products import entries, lookahead, row_product
+from gsp._kernels.products import Csr, entries, lookahead, row_product
 from gsp._util.typing import Array
+
+
+@kernel
+def assemble(
+    weights: Csr, sigma: Array, nu: Array, divisors: Array, out: tuple[Array, Array, Array]
+) -> None:
+    """Fill compressed rows with -σ_i w_ij σ_j / ν_i, and Σ_j w_ij / divisors[i] on the diagonal.
+
+    Self-loops are skipped, since subtracting a heavy one from the degree would lose the rest. Rows
+    stay sorted, and zeros are left out.
+    """
+    indptr, indices, data = weights
+    ends, columns, values = out
+    count = ends[0] = 0
+    for i in range(len(sigma)):
+        outflow = 0.0
+        for k in entries(indptr, i):
+            outflow += data[k] if indices[k] != i else 0.0
+        diagonal = outflow / divisors[i]
+        for k in entries(indptr, i):
+            j = indices[k]
+            if diagonal and j > i:
+                columns[count], values[count], diagonal = i, diagonal, 0.0
+                count += 1
+            # One factor at a time cannot overflow, and this order keeps the matrix symmetric.
+            value = data[k] * max(sigma[i], sigma[j]) * min(sigma[i], sigma[j]) / nu[i]
+            if value and j != i:
+                columns[count], values[count] = j, -value
+                count += 1
+        if diagonal:
+            columns[count], values[count] = i, diagonal
+            count += 1
+        ends[i + 1] = count
 
 
 @kernel
 def multiply(
     indptr: Array, indices: Array, weights: Array, diagonal: Array, x: Array, out: Array, dot: Array
 ) -> None:
-    """out = A x, and dot = ⟨x, A x⟩."""
+    """out = A x for A = diag(diagonal) - W, and dot = ⟨x, A x⟩."""
     total = zero(x)
     for i in range(np.uintp(len(x))):
         own = load(x, i, 0)

@@ -22,7 +22,7 @@ from gsp._util.typing import Array
 _EPS = float(np.finfo(float).eps)
 _TINY = float(np.finfo(float).tiny)
 _MANY_PAIRS = 40  # for more, orthogonalisation is most of the work, and wider blocks make it faster
-_SPARE_BLOCKS = 6  # in the basis, beyond twice the number of pairs
+_SPARE_BLOCKS = 6  # in the basis, beyond three times the number of pairs
 _SAME = 10  # times the tolerance: eigenvalues that are closer may be copies of one
 _BREAKDOWN = 1e-14  # of a block's image: a new direction that is shorter is only rounding
 _CHUNK = 4096  # columns of the basis that a restart rotates at a time, so that it needs no copy
@@ -85,12 +85,12 @@ def _reachable(values: Array, floor: float, k: int, width: int, rtol: float) -> 
     spans = values[: 1 - width] - values[width - 1 :]
     for start in np.flatnonzero(spans <= _SAME * rtol * values[: 1 - width])[:1]:
         k = min(k, int(np.sum(values >= (1 - _SAME * rtol) * values[start])))
-    # Rounding is relative to the highest eigenvalue. Much lower ones wait for a run without it,
-    # and it must be deflated to full precision for their sake.
+    # Rounding is relative to the highest eigenvalue. So those that are far above the k-th get a run
+    # of their own, and are deflated to full precision.
     span = max(rtol / (4 * _EPS), 10)
-    n_accurate = int(np.sum(span * np.maximum(values, floor) >= values[0]))
-    if n_accurate <= k and n_accurate < len(values):
-        return n_accurate, _EPS
+    lowest = max(values[:k][-1], floor, values[0] / span**2)
+    if values[0] > span * lowest:
+        return int(np.sum(values > span * lowest)), _EPS
     return k, rtol
 
 
@@ -99,7 +99,7 @@ def _ritz_pairs(
 ) -> Iterator[_Ritz]:
     """One run, which yields its Ritz pairs as they improve. It keeps k or more at each restart."""
     first, n = known.shape  # the Krylov basis follows the known vectors
-    capacity = 2 * k + _SPARE_BLOCKS * width
+    capacity = 3 * k + _SPARE_BLOCKS * width
     basis = np.empty((first + capacity + width, n))
     basis[:first] = known
     start = rng.uniform(-1, 1, (width, n))
@@ -129,7 +129,7 @@ def _ritz_pairs(
             restarts -= 1
             if not restarts:
                 return
-            size, coupled_from = k + (capacity - k) // 3, 0
+            size, coupled_from = k + k // 4 + 2 * width, 0
             for column in range(0, n, _CHUNK):
                 chunk = basis[first:, column : column + _CHUNK]
                 chunk[:size] = rotation[:size] @ chunk[: end - first]

@@ -39,17 +39,19 @@ def refined_eigenvectors(
     A vector that cannot be improved comes back as it was. The caller must check the rows.
     """
     random_walk = (sp.diags_array(1 / roots) @ matrix @ sp.diags_array(roots)).tocsr()
-    refined = vectors.copy()
-    for column, value in enumerate(values):
-        u = vectors[:, column]
-        new = roots * _refined(random_walk, roots, value, u / roots)
+    refined, change = vectors.T.copy(), 0.0
+    for value, u in zip(values, refined, strict=True):
+        v = u / roots
+        corrected = _corrected(random_walk, roots, value, v)
+        if corrected is v:
+            continue
+        new = roots * corrected
         # Among nearly equal eigenvalues, correcting some rows can spoil the others.
         is_better = _misfit(matrix, roots, value, new) <= _misfit(matrix, roots, value, u)
         if is_better and np.linalg.norm(new - u) <= _MOST_CHANGE:
-            refined[:, column] = new
-    if abs(refined - vectors).max(initial=0) > _ROW_TOLERANCE:
-        return _orthonormalised(refined, roots)
-    return refined
+            change = max(change, abs(new - u).max())
+            u[:] = new
+    return _orthonormalised(refined.T, roots) if change > _ROW_TOLERANCE else refined.T
 
 
 def _misfit(matrix: sp.csr_array, roots: Array, value: float, u: Array) -> float:
@@ -66,7 +68,7 @@ def _orthonormalised(vectors: Array, roots: Array) -> Array:
     return solve_triangular(triangle, ordered.T, lower=True).T[:, np.argsort(order)]
 
 
-def _refined(random_walk: sp.csr_array, roots: Array, value: float, v: Array) -> Array:
+def _corrected(random_walk: sp.csr_array, roots: Array, value: float, v: Array) -> Array:
     """Solve for the noisy entries. Without their noise v is smaller, so more rows may then fail."""
     is_solved = np.zeros(len(v), bool)
     for _ in range(_MOST_ROUNDS):

@@ -3,10 +3,12 @@
 import numpy as np
 import scipy.sparse as sp
 
+from gsp._kernels.laplacian import assemble
+from gsp._linalg import on_kernels
 from gsp._util.checks import ignoring_underflow
 from gsp._util.typing import Array, Normalization
 from gsp.calculus._normalization import check_normalization, node_measure, node_scaling
-from gsp.graphs import Graph, check_graph, entry_rows
+from gsp.graphs import Graph, check_graph, entry_rows, stored_adjacency
 
 
 @ignoring_underflow
@@ -60,14 +62,14 @@ def laplacian(graph: Graph, *, normalization: Normalization = "symmetric") -> sp
            [-1.,  2., -1.],
            [ 0., -1.,  1.]])
     """
-    neighbours, rows = affinity(graph, normalization=normalization), entry_rows(graph)
-    is_edge = rows != neighbours.indices
-    neighbours.data *= is_edge
-    # Summed without the loops, since subtracting a heavy loop from the degree would lose the rest.
-    outflow = np.bincount(rows, is_edge * graph.adjacency.data, graph.n_nodes).astype(np.float64)
-    if normalization != "none":
-        np.divide(outflow, graph.degrees, out=outflow, where=outflow > 0)
-    return sp.diags_array(outflow, format="csr") - neighbours
+    weights, n = stored_adjacency(check_graph(graph)), graph.n_nodes
+    sigma, nu = node_scaling(graph, normalization), node_measure(graph, normalization)
+    divisors = nu if normalization == "none" else node_measure(graph, "random_walk")
+    room = weights.nnz + n
+    index = np.int32 if room < 2**31 else np.int64
+    indptr, indices, data = np.empty(n + 1, index), np.empty(room, index), np.empty(room)
+    assemble(on_kernels(weights), sigma, nu, divisors, (indptr, indices, data))
+    return sp.csr_array((data[: indptr[-1]], indices[: indptr[-1]], indptr), shape=(n, n))
 
 
 def scaled(matrix: sp.csr_array, factors: Array) -> sp.csr_array:

@@ -94,11 +94,11 @@ def at_every_node(
 ) -> Batch:
     """The same pairs, with vectors that stay right when they are divided by the root masses."""
     roots = root_masses(graph, form)[batch.rows]
-    uneven = has_wide_range(roots).nonzero()[0]
-    if not (uneven.size and sp.issparse(matrix)):  # teleportation gives every node some mass
+    wide = has_wide_range(roots).nonzero()[0]
+    if not (wide.size and sp.issparse(matrix)):  # teleportation gives every node some mass
         return batch
     vectors = batch.vectors.copy()
-    for i in uneven:
+    for i in wide:
         block = matrix[batch.rows[i]][:, batch.rows[i]]
         vectors[i] = refined_eigenvectors(block, roots[i], batch.values[i], vectors[i])
     return batch._replace(vectors=vectors)
@@ -107,9 +107,11 @@ def at_every_node(
 def _batches(components: Components) -> list[tuple[int, int, int]]:
     """The first row, number and size of runs of equally large components."""
     sizes, starts = components.sizes, components.starts
+    if len(sizes) <= 1:
+        return [(0, 1, size) for size in sizes.tolist()]
     changes = (sizes[1:] != sizes[:-1]).nonzero()[0] + 1
     batches = []
-    for first, last in pairwise([0, *changes.tolist(), len(sizes)]) if len(sizes) else ():
+    for first, last in pairwise([0, *changes.tolist(), len(sizes)]):
         size = int(sizes[first])
         most = max(1, _BATCH_ENTRIES // size**2)
         batches += [(int(starts[i]), min(most, last - i), size) for i in range(first, last, most)]

@@ -9,7 +9,7 @@ from gsp._linalg import has_wide_range, on_kernels
 from gsp._util.checks import check_choice, check_count, check_number, ignoring_underflow
 from gsp._util.limits import check_memory, warn
 from gsp._util.typing import Array, Normalization
-from gsp.calculus import Matrix, Operator, form_of, matrix_of, measure_of, root_masses
+from gsp.calculus import Operator, form_of, matrix_of, measure_of, root_masses
 from gsp.graphs import Graph, check_domain, domain_index
 from gsp.spectral._bound import DENSE_EIGH_NODES
 from gsp.spectral._by_component import ASK_FOR_FEWER, Batch, at_every_node, component_pairs
@@ -89,11 +89,16 @@ def eigenpairs(
     values, vectors = _merge(batches, n, k, largest)
     diagonal = matrix.diagonal()
     scale = 2 * diagonal.max() or 1.0
-    residuals = _relative_residuals(matrix, values, vectors, scale)
+    is_large = sp.issparse(matrix) and n > DENSE_EIGH_NODES
+    errors = (on_kernels(matrix) if is_large else matrix) @ vectors
+    errors -= vectors * values
+    errors /= scale  # so that the squares cannot overflow
+    residuals = np.sqrt(np.einsum("ij,ij->j", errors, errors))
     if not residuals.max() <= rtol:
         warn(f"eigenpairs reached a relative residual of {residuals.max():.1e}, not rtol={rtol:g}.")
-    elif _has_wide_rows(root_masses(graph, form), diagonal):
-        _check_rows(graph, matrix, form, values, vectors, _ROW_ALLOWANCE * rtol)
+    elif _has_wide_rows(roots := root_masses(graph, form), diagonal):
+        errors *= scale
+        _check_rows(graph, _row_errors(errors, values, vectors, roots, diagonal), rtol)
     measure = measure_of(graph, normalization)
     if measure is not None:
         vectors /= np.sqrt(measure)[:, None]
@@ -102,36 +107,23 @@ def eigenpairs(
     return Spectrum(values, vectors, scale * residuals, measure, graph.nodes, degrees)
 
 
-def _relative_residuals(matrix: Matrix, values: Array, vectors: Array, scale: float) -> Array:
-    is_large = sp.issparse(matrix) and len(vectors) > DENSE_EIGH_NODES
-    errors = (on_kernels(matrix) if is_large else matrix) @ vectors
-    errors -= vectors * values
-    errors /= scale  # so that the squares cannot overflow
-    return np.sqrt(np.einsum("ij,ij->j", errors, errors))
-
-
 def _has_wide_rows(roots: Array, diagonal: Array) -> bool:
     """Whether the masses or the diagonal span so much that a small norm can hide a wrong row."""
     positive = diagonal[diagonal > 0]
     return bool(positive.size and (has_wide_range(roots) or has_wide_range(np.sqrt(positive))))
 
 
-def _check_rows(
-    graph: Graph | Operator,
-    matrix: Matrix,
-    form: Normalization,
-    values: Array,
-    vectors: Array,
-    tolerance: float,
-) -> None:
-    """Warn of rows of the equation that fail on their own scale, which a norm need not show."""
-    diagonal = matrix.diagonal()
-    sigma = 1 / root_masses(graph, form)
+def _row_errors(
+    residuals: Array, values: Array, vectors: Array, roots: Array, diagonal: Array
+) -> Array:
+    """The largest error in each row of the equation for v = u / roots, on that row's own scale."""
     row_scales = diagonal + np.median(diagonal[diagonal > 0])
-    errors = np.zeros(graph.n_nodes)
-    for value, vector in zip(values, vectors.T, strict=True):
-        residual = sigma * abs(matrix @ vector - value * vector) / (row_scales + value)
-        errors = np.maximum(errors, residual / abs(sigma * vector).max())
+    peaks = (abs(vectors) / roots[:, None]).max(axis=0)
+    return (abs(residuals) / np.add.outer(row_scales, values) / peaks).max(axis=1) / roots
+
+
+def _check_rows(graph: Graph | Operator, errors: Array, rtol: float) -> None:
+    tolerance = _ROW_ALLOWANCE * rtol
     if not errors.max() <= tolerance:
         warn(
             f"The eigenvectors miss their equation by up to {errors.max():.1e} of their largest "
