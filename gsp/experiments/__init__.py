@@ -10,9 +10,9 @@ from gsp.experiments._reproduce import reproduce, search
 from gsp.experiments._settings import BASELINES as BASELINES
 from gsp.experiments._settings import MODELS as MODELS
 from gsp.experiments._task import SCORES as SCORES
-from gsp.experiments._training import train
-from gsp.experiments._training_data import are_numbers as are_numbers
-from gsp.experiments._training_report import Training
+from gsp.experiments._train import train
+from gsp.experiments._train_data import are_numbers as are_numbers
+from gsp.experiments._train_report import Training
 
 __all__ = ["Model", "Reproduction", "Training", "names", "reproduce", "search", "train"]
 _publish(__name__, [*__all__, "FailedRunWarning"])

@@ -30,7 +30,7 @@ _TRAINING = (
 )
 # What the papers do, where the defaults of `fit` differ. Stored runs depend on these.
 _AS_PUBLISHED = {"standardize": False, "class_weight": None}
-_AS_PUBLISHED_ON_GRAPHS = {"loss": "absolute", "patience": None}
+_AS_PUBLISHED_ON_GRAPHS: Settings = {"loss": "absolute", "patience": None}
 _SHAPING = ("hidden", "embedding", "normalize")
 _BYTES_PER_ACTIVATION = 12  # at the least: its value, that after dropout, and a gradient
 _OURS: dict[str, Callable[..., Any]] = {

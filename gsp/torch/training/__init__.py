@@ -7,7 +7,7 @@ from gsp.torch.training._graphs import predict_graphs
 from gsp.torch.training._loop import check_device, seeded
 from gsp.torch.training._metrics import score_of
 from gsp.torch.training._nodes import predict_nodes
-from gsp.torch.training._prediction import predict, prediction_table
+from gsp.torch.training._predict import predict, prediction_table
 from gsp.torch.training._units import standardized_features
 
 __all__ = [

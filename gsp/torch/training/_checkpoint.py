@@ -25,7 +25,7 @@ from torch import Tensor, nn
 
 from gsp._util.files import check_writable
 from gsp.torch.storage import call_of, read_archive, write_archive
-from gsp.torch.training._task import Options, Task
+from gsp.torch.training._setup import Options, Task
 
 _STATE = {"model", "optimizer", "record"}
 _KEYS = {1: {"identity", *_STATE}, 2: {"run", "plan", *_STATE}}  # by format

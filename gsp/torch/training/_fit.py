@@ -19,7 +19,7 @@ from gsp.torch.training._graphs import GraphTask
 from gsp.torch.training._loop import check_device, train
 from gsp.torch.training._nodes import NodeTask
 from gsp.torch.training._objectives import Categories, Objective, objective_of
-from gsp.torch.training._task import Options, Task
+from gsp.torch.training._setup import Options, Task
 from gsp.torch.training._units import in_data_units, in_standard_units, units_for
 
 _TRIAL_EPOCHS = 10  # a run of no more epochs has hardly left its random start, and is not judged

@@ -24,7 +24,7 @@ from gsp.torch.models import GraphRegressor, evaluating, standardized
 from gsp.torch.operators import TensorGraph, widened
 from gsp.torch.training._neighbourhoods import chunks
 from gsp.torch.training._objectives import is_column_of_classes
-from gsp.torch.training._task import Loss, Task, descend
+from gsp.torch.training._setup import Loss, Task, descend
 
 _BATCH_SIZE = 64
 _EVALUATION_BATCH = 256  # graphs; with no gradient to keep, more fit than in training

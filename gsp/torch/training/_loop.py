@@ -13,7 +13,7 @@ from gsp.torch.models import evaluating
 from gsp.torch.operators import check_host_memory
 from gsp.torch.training._checkpoint import Checkpoint, Record
 from gsp.torch.training._objectives import Objective
-from gsp.torch.training._task import Task
+from gsp.torch.training._setup import Task
 
 _TRAINING_COPIES = 6  # of the weights: themselves, gradients, Adam's two moments, first and best
 

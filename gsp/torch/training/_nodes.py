@@ -17,7 +17,7 @@ from gsp.graphs import Graph, node_index, stored_adjacency
 from gsp.torch.models import StandardizingModel, evaluating, standardized, wide_features
 from gsp.torch.operators import TensorGraph, as_features, as_tensor_graph, widened
 from gsp.torch.training._neighbourhoods import PIECE, Sampler, chunks
-from gsp.torch.training._task import Loss, Task, descend
+from gsp.torch.training._setup import Loss, Task, descend
 
 # Without gradients, a graph of this many nodes takes no more memory than a piece does in training.
 _LARGEST_WHOLE = 250_000

@@ -19,7 +19,7 @@ from gsp.datasets import UNLABELLED
 from gsp.torch.operators import widened
 from gsp.torch.training import _metrics
 from gsp.torch.training._metrics import METRICS
-from gsp.torch.training._task import EXPONENTS, Options, Task
+from gsp.torch.training._setup import EXPONENTS, Options, Task
 
 _LEAST_EXPECTED = (
     5  # rows of a class; if fewer are expected, it is no surprise that none is predicted

@@ -22,7 +22,7 @@ from gsp.torch.storage import is_savable
 from gsp.torch.training._checkpoint import Plan
 from gsp.torch.training._feature_tables import check_no_marker, numbers_the_rows
 from gsp.torch.training._objectives import Numbers, Objective
-from gsp.torch.training._task import Task
+from gsp.torch.training._setup import Task
 
 _SPARSE_SIZES = (1e-3, 3)  # of word counts and TF-IDF, which are best left as they are
 _OFFSET_RATIO = 1e3  # mean / deviation of a target, at which float32 leaves four digits for it

@@ -20,8 +20,8 @@ from gsp._util.typing import Array
 from gsp.datasets import Split
 from gsp.experiments._settings import BASELINES, DEEP_PGNN, Settings, settings_for
 from gsp.experiments._task import SCORES, dropped_classes, largest_class_share, split_for
-from gsp.experiments._training_data import TrainingData, own_split, training_data
-from gsp.experiments._training_report import Training
+from gsp.experiments._train_data import TrainingData, own_split, training_data
+from gsp.experiments._train_report import Training
 from gsp.graphs import name_nodes
 from gsp.io import Matcher
 
