@@ -85,10 +85,10 @@ def _reachable(values: Array, floor: float, k: int, width: int, rtol: float) -> 
     spans = values[: 1 - width] - values[width - 1 :]
     for start in np.flatnonzero(spans <= _SAME * rtol * values[: 1 - width])[:1]:
         k = min(k, int(np.sum(values >= (1 - _SAME * rtol) * values[start])))
-    # Rounding is relative to the highest eigenvalue. So those that are far above the k-th get a run
+    # Rounding is relative to the highest eigenvalue. So those far above the unwanted ones get a run
     # of their own, and are deflated to full precision.
     span = max(rtol / (4 * _EPS), 10)
-    lowest = max(values[:k][-1], floor, values[0] / span**2)
+    lowest = max(values[: k + 1][-1], floor, values[0] / span**2)
     if values[0] > span * lowest:
         return int(np.sum(values > span * lowest)), _EPS
     return k, rtol
