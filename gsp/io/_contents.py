@@ -60,11 +60,11 @@ class Contents:
     weighted: bool = True  # if not, repeats are one edge
     by_hand: bool = False  # people type such files, so an id may be misspelt
 
-    def sorted(self) -> Self:
-        """With integer ids in ascending order, as `Graph.from_edges` puts them."""
+    def with_sorted_ids(self) -> Self:
+        """The same graph with integer ids in ascending order, as in `Graph.from_edges`."""
         if not self.ids or not isinstance(self.ids[0], int):
             return self
-        ids = np.array(self.ids, np.int64 if max(map(abs, self.ids)) < 2**63 else object)
+        ids = np.array(self.ids, object)  # since some may be too large for int64
         order = np.argsort(ids)
         rows = np.argsort(order)
         entries = arcs(rows[self.entries.row], rows[self.entries.col], self.entries.data, len(ids))

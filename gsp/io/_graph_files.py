@@ -70,7 +70,7 @@ _FOREIGN = {
     "JSON": re.compile(r'\A\s*+(?:\[\s*+)?\{\s*+"'),
 }
 _TOP = 2000  # the lines that decide what the columns of a long table are
-_REACH = 2**16  # the characters in which a format may announce itself
+_REACH = 2**16  # the characters in which a format's signature is looked for
 _SUFFIXES = {
     **{f".{name}": name for name in ("mtx", "graphml", "gexf", "gml", "npz", "mat")},
     **{f".{name}": name for name in ("adjlist", "sif", "lgl", "graph6")},
@@ -204,7 +204,7 @@ def read_graph(
 
 def _parse(file: File, request: Request) -> Contents:
     """Read a file in the format that is asked for, or that its contents or its suffix show."""
-    # XML names its own encoding. Without its NULs, even the start of UTF-16 can be recognised.
+    # XML names its own encoding. Dropping the NULs makes the start of UTF-16 readable too.
     start = file.contents[:_REACH].replace(b"\0", b"").decode(errors="replace")
     is_xml = request.format is None and _XML_START.match(start)
     format = "graphml" if is_xml else request.format or _SUFFIXES.get(file.suffix)
@@ -226,7 +226,7 @@ def _parse(file: File, request: Request) -> Contents:
         dialect = _without_sizes(text, file.suffix, dialect)
     *top, rest = text.split("\n", _TOP)
     if len(top) == _TOP and not (konect or dialect.skipfooter or format == "adjacency"):
-        with suppress(ValueError):  # the whole table will show what is wrong, if anything is
+        with suppress(ValueError):  # reading the whole table, below, reports any real fault
             table = split_table(file, "\n".join(top), dialect, _graph_tables.is_edge_header)
             if contents := _graph_tables.numbered_edges(table, rest, request):
                 return contents
@@ -370,7 +370,7 @@ def _stored_ids(ids: Sequence[Node], format: str, sep: str) -> Sequence[Node]:
         if is_table:
             # The second line of an id must not look like a comment.
             breaks = re.compile(r"[\t\n]" if sep == " " else r"\n\W")
-            bad += filter(breaks.search, names)
+            bad += [name for name in names if breaks.search(name)]
             bad.append(_graph_tables.missing_id(stored))
     bad += [node for node, count in Counter(stored).items() if count > 1]
     if any(node is not None for node in bad):
@@ -399,8 +399,8 @@ def _warn_of_losses(graph: Graph, stored_ids: Sequence[Node], format: str) -> No
 
 def _holds_coords(format: str, coords: Array) -> bool:
     dimensions = coords.shape[1]
-    if format == "pajek":  # where one place for all nodes stands for none
+    if format == "pajek":  # the reader ignores a layout with all nodes at one place
         return dimensions == 2 and bool((coords != coords[:1]).any())
-    if format in (*_XML, "gml"):  # where a z of zero throughout stands for a plane
+    if format in (*_XML, "gml"):  # the reader drops a z that is zero throughout
         return dimensions == 2 or (dimensions == 3 and bool(coords[:, 2].any()))
     return format in _BINARY

@@ -1,4 +1,9 @@
-"""Graphs in tables: one edge in each row (CSV, SNAP, KONECT, Gephi), or an adjacency matrix."""
+"""Graphs in tables: one edge in each row (CSV, SNAP, KONECT, Gephi), or an adjacency matrix.
+
+A table does not say which of the two it is, nor where its labels are. The functions here work that
+out from the cells. Where two readings fit, they *ask*: they raise an error that names the option
+which decides.
+"""
 
 import re
 from collections.abc import Sequence
@@ -46,11 +51,11 @@ _MOST_CANDIDATES = 4  # a table with more columns of unknown meaning is hardly a
 _SAMPLE = 1000  # the rows that decide what kind of thing a column holds
 
 _READINGS = Option("format", "adjacency"), Option("format", "edges")
-_BYTES_PER_CELL = 40  # to write a matrix
+_BYTES_PER_CELL = 40  # the memory that writing a matrix takes
 _CORNER = 30  # the rows and columns that show what kind of matrix a table is
 _EDGE_LIST_WIDTH = 4  # two ends, a weight and a time
 _LARGE_ENTRY = 10  # similarities are rarely above this, and distances usually are
-_DETOUR = 1.05  # by which rounded distances may break the triangle inequality
+_DETOUR = 1.05  # the factor by which rounded distances may break the triangle inequality
 
 
 def is_edge_header(row: Row) -> bool:
@@ -117,7 +122,7 @@ def edge_list(table: Table, konect: str | None, request: Request) -> Contents:
     weighted = column is not None
     contents = Contents(entries, ids, pairs=not directed.any(), weighted=weighted, by_hand=True)
     lists_nodes_first = placeholders[: len(ids)].sum() == len(ids)
-    return contents if lists_nodes_first else contents.sorted()
+    return contents if lists_nodes_first else contents.with_sorted_ids()
 
 
 def numbered_edges(top: Table, rest: str, request: Request) -> Contents | None:
@@ -358,8 +363,9 @@ def write_edges(graph: Graph, sep: str) -> bytes:
     if they have another order, the file begins with such a loop for every node.
     """
     lower = sp.tril(graph.adjacency, format="coo")
-    are_integers = all(type(node) is int for node in graph.nodes)
-    is_shuffled = are_integers and list(graph.nodes) != sorted(graph.nodes)
+    integers = [node for node in graph.nodes if type(node) is int]
+    are_integers = len(integers) == graph.n_nodes
+    is_shuffled = are_integers and integers != sorted(integers)
     appears = (graph.degrees > 0) & (are_integers and not is_shuffled)
     if not are_integers:
         appears[lower.row] = True
@@ -405,7 +411,7 @@ def _has_row_labels(table: Table) -> bool:
     if is_gap(corner):
         return True
     if not (is_text(corner) or is_text(down[0])):
-        return False  # as below, but without a pass over a long list of numbered edges
+        return False  # a shortcut for a long list of numbered edges
     labels = set(down)
     return (is_text(corner) and not labels.isdisjoint(across)) or all(map(is_text, labels))
 
@@ -427,7 +433,8 @@ def _numbers_are_labels(table: Table) -> bool:
     counts = _counts(across) and _counts(table.cells[1:, 0])
     if not is_gap(corner) and not (counts and len(across) > _EDGE_LIST_WIDTH - 1):
         return False
-    # Whole numbers along the edge of fractions, or 1, 2, 3 along a sparse matrix, are no entries.
+    # They are labels if they differ in kind from the rest: integers beside fractions, or
+    # 1, 2, 3, … beside a matrix that has zeros.
     others = inner[~np.eye(len(inner), dtype=bool)][:_SAMPLE]
     has_fractions = any(is_number(cell) and as_integer(cell) is None for cell in others)
     is_sparse = any(is_gap(cell) or as_float(cell) == 0 for cell in others)
@@ -468,7 +475,7 @@ def _labels_agree(table: Table, numeric: bool) -> bool:
     is_wide = width > _EDGE_LIST_WIDTH
     renamed = down != set(table.cells[1:, 0]) or across.isdisjoint(names)
     if across == down and renamed and not is_wide:
-        inner = table.cells[1:, 1:]  # a few numbered edges under a header look much the same
+        inner = table.cells[1:, 1:]  # only symmetry tells it from a few numbered edges
         return inner.shape[0] == inner.shape[1] and bool((inner == inner.T).all())
     if across == down or (is_wide and (across <= down or down <= across)):
         return True
@@ -530,7 +537,7 @@ def adjacency_table(table: Table, request: Request) -> Contents:
     columns = range(1 if row_labels else 0, width)
     is_diagonal = tails[:, None] == heads
     if all(np.isposinf(as_float(cell)) for cell in body.cells[:, columns][is_diagonal]):
-        cells = body.cells.copy()  # 1 / distance is infinite there
+        cells = body.cells.copy()  # a matrix of 1 / distance has an infinite diagonal
         cells[:, columns.start :][is_diagonal] = ""
         body = replace(body, cells=cells)
     values = body.numbers(columns, remedy("A matrix holds numbers, or blanks for zero.")).values
@@ -538,7 +545,7 @@ def adjacency_table(table: Table, request: Request) -> Contents:
     holds_weights = request.format == "adjacency" or (row_labels and key(body.names[0]) in WEIGHTS)
     if not holds_weights:
         if is_diagonal.sum() > 1 and (values[is_diagonal] == 1).all():
-            values[is_diagonal] = 0  # it only says that each node is like itself
+            values[is_diagonal] = 0  # as in correlations, these ones are not self-loops
         elif request.weight is not None:
             _refuse_distances(values, is_diagonal)
     rows, entries = np.nonzero(values)
@@ -567,11 +574,12 @@ def _refuse_distances(values: Array, is_diagonal: Array) -> None:
     others = values[~is_diagonal]
     if others.min() <= 0 or others.min() == others.max():
         return
-    some = values[:, is_diagonal.argmax(axis=1)][:_CORNER, :_CORNER]
-    is_metric = (some[:, None, :] / _DETOUR / 2 <= some[:, :, None] / 2 + some / 2).all()
-    # Numbers within a factor of two always obey the triangle inequality, and a few do by chance.
-    is_telling = n > 4 and others.max() / 2 > others.min()
-    if (is_metric and is_telling) or np.mean(others > _LARGE_ENTRY) > 0.5:
+    some = values[:, is_diagonal.argmax(axis=1)][:_CORNER, :_CORNER] / others.max()
+    is_metric = (some[:, None, :] / _DETOUR <= some[:, :, None] + some).all()
+    # The triangle inequality proves nothing if it holds by chance, among few nodes, or by
+    # necessity, among entries that lie within a factor of two.
+    is_evidence = n > 4 and others.max() / 2 > others.min()
+    if (is_metric and is_evidence) or np.mean(others > _LARGE_ENTRY) > 0.5:
         raise OptionError(
             "The matrix is full and its diagonal is zero, so it may hold distances, not weights.",
             *remedy(

@@ -39,7 +39,7 @@ _PAIRS = ("edges", "edge_index")
 _COORDS = ["coords", "coordinates", "xy", "xyz", "pos", "problemauxcoord", "gcoords"]
 _VERSION = 1  # of the variables that gsp stores beside the matrix
 _EXTRAS = ("gsp_format", "nodes", "coords")
-_GROWTH = 4  # about the peak memory of loading arrays, over their size
+_GROWTH = 4  # the peak memory of loading arrays, as a multiple of their size
 _MAT_HEADER = 128  # bytes, which end in the version and the byte order
 _MAT_COMPRESSED = 15  # the type of an element that zlib has packed
 
@@ -267,7 +267,7 @@ def _find_graph(variables: dict[str, Any], request: Request, format: str) -> Con
     n = matrix.shape[0]
     found = find(list(arrays), _COORDS)
     coords = None if found is None else list(arrays.values())[found]
-    if isinstance(coords, np.ndarray) and coords.ndim == 1 and n == 1:  # MATLAB's are squeezed
+    if isinstance(coords, np.ndarray) and coords.ndim == 1 and n == 1:  # loadmat drops an axis of 1
         coords = coords[np.newaxis]
     if isinstance(coords, np.ndarray) and coords.shape[:1] == (n,) and _is_layout(coords):
         contents = replace(contents, coords=coords)

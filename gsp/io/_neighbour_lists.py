@@ -38,7 +38,7 @@ def read_networkx(text: str, request: Request) -> Contents:
                 *remedy("For a table, pass {}.", Option("format", "edges")),
             )
         network.add_edge(ends[0], ends[1], False, attributes)
-    return network.contents(request).sorted()
+    return network.contents(request).with_sorted_ids()
 
 
 def read_adjlist(text: str, request: Request) -> Contents:
@@ -104,7 +104,7 @@ def read_sif(text: str, request: Request) -> Contents:
         for partner in rest[1:]:
             network.add_node(partner)
             network.add_edge(node, partner, False)
-    return network.contents(request).sorted()
+    return network.contents(request).with_sorted_ids()
 
 
 def read_lgl(text: str, request: Request) -> Contents:
@@ -124,7 +124,7 @@ def read_lgl(text: str, request: Request) -> Contents:
                 f"Line {number} must be '# node', or a neighbour and its weight under such a "
                 f"line, but reads {line[:80]!r}."
             )
-    return network.contents(request).sorted()
+    return network.contents(request).with_sorted_ids()
 
 
 def _lines(text: str) -> Iterator[tuple[int, str]]:

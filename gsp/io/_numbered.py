@@ -25,7 +25,7 @@ from gsp.io._numbers import is_number, is_text, to_numbers
 from gsp.io._source import parsing
 from gsp.io._spelling import decode_references, distinct_or_text
 
-# The groups: a spreadsheet's separator, the vertices, and those of the first of two modes.
+# Its groups: a spreadsheet's separator, the number of vertices, and the number in the first mode.
 PAJEK_START = re.compile(
     r"^[ \t]*\*vertices([,;]?)[ \t]*(\d+)[ \t,;]*(\d*)", re.IGNORECASE | re.MULTILINE
 )
@@ -34,11 +34,10 @@ LEDA_START = re.compile(r"^LEDA\.GRAPH$", re.MULTILINE)
 GRAPH6_START = re.compile(r"\A>>(?:graph|sparse)6<<")
 
 _SECTIONS = ("*edges", "*arcs", "*edgeslist", "*arcslist", "*matrix")
-# NetworkX does not escape quotation marks in a label, so only the place after it shows its end.
+# NetworkX does not escape quotation marks in a label, so the coordinates must show its end.
 _NETWORKX_VERTEX = re.compile(r'(\d+) "(.*?)" ([-+.\de]++) ([-+.\de]++) \w')
-_MOST_UNLISTED = (
-    10**6
-)  # vertices, since making a label for each costs memory that a tiny file hides
+# Vertices without a line get their numbers as labels. A tiny file could declare billions of them.
+_MOST_UNLISTED = 10**6
 _LEDA_EDGE = re.compile(r"(\d+) +(\d+) +\d+ +\|\{(.*)\}\|")
 _BYTES_PER_NETWORKX_NODE = 1000  # its dicts, and those of the conversion to a matrix
 
@@ -66,7 +65,7 @@ class _Links:
         self._weights.append(weight)
 
     def entries(self, decimal: str | None) -> sp.coo_array:
-        """The arcs."""
+        """The entries of the adjacency matrix."""
         tails, heads, directed, lines = np.array(self._fields).reshape(-1, 4).T
         weights = to_numbers(
             np.array(self._weights, object),
@@ -154,7 +153,7 @@ def _starts_with_style(tokens: list[str]) -> bool:
 
 
 def _add_matrix(links: _Links, records: list[_Record], first_mode: int) -> None:
-    """A matrix of two modes has the first in its rows and the second in its columns."""
+    """In a bipartite (two-mode) network, the rows are one side and the columns the other."""
     n = links.n_nodes
     if not records:
         return
@@ -224,7 +223,7 @@ def read_dimacs(text: str, request: Request) -> Contents:
     if kind != "sp":
         request.check_no_weight("dimacs")
     elif request.weight not in ("length", None):
-        usual_weight(["length"], ["length"])  # raises the question
+        usual_weight(["length"], ["length"])  # raises an error that asks whether to use them
     links = _Links(int(n_nodes))
     for line, content in enumerate(text.split("\n"), 1):
         letter, *fields = content.split() or ["c"]

@@ -116,7 +116,7 @@ def read_labels(
         )
         cells = table.cells[:, column]
         known = np.array([k for k in np.argsort(rows) if not is_blank(cells[k], gaps)], np.intp)
-        # "unknown" must go before the others can become numbers, and -1.0 is seen only after that.
+        # The rule is applied twice: to text for "unknown", and then to numbers for -1.0.
         known = known[has_label(cells[known])]
         known = known[has_label(_typed(cells[known], decimal))]
         if not len(known):
@@ -252,7 +252,7 @@ def _sets_in_table(table: Table, columns: list[int], missing: Any) -> Array:
 
 
 def _meanings(table: Table, column: int, missing: Any, read: Any, expected: str) -> Array:
-    """What `read` makes of each cell, and "" for a blank. None from it is an error."""
+    """Apply `read` to each filled cell, and refuse one for which it gives None. Blanks give ""."""
     cells = table.cells[:, column].tolist()
     meanings = {}
     for cell in dict.fromkeys(cells):

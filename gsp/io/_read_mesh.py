@@ -9,7 +9,7 @@ import io
 import re
 import struct
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -293,7 +293,7 @@ def _binary_records(
     # Usually all records have the sizes of the first, and NumPy can read them at once.
     start = body.tell()
     sizes = [len(values) for values in record()] if count else [0] * len(properties)
-    fields = []
+    fields: list[tuple[Any, ...]] = []
     for k, (_, kind, length) in enumerate(properties):
         fields += [(f"size{k}", byte_order + length)] if length else []
         fields += [(f"values{k}", byte_order + kind, (sizes[k],))]

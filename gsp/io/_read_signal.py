@@ -323,7 +323,7 @@ def _nodes_in_rows(table: Table, rows: Array, columns: Sequence[int], choice: _C
 
 
 def _numbers_the_rows(table: Table, column: int) -> bool:
-    """Whether a column is an index or a second id. In a sorted table, that gives away the order."""
+    """Whether a column is an index or a second id. As a feature it would leak the order of rows."""
     if not (any(table.names) and _COUNTER.fullmatch(table.names[column])):
         return False
     numbers = set(map(as_integer, table.cells[:, column]))

@@ -35,8 +35,8 @@ _COMMENT = re.compile(
     r"""^\ *+(?:
         \#(?:[ \#].*)?               # but #python is a name
       | %(?:[^\w\n].*)?
-      | ```.*                        # the fence of a table that was copied from Markdown
-      | (?=.*---)[-|:+\ \t]++        # and its rule
+      | ```.*                        # the ``` around a table that was copied from Markdown
+      | (?=.*---)[-|:+\ \t]++        # and the line under its header
     )$""",
     re.MULTILINE | re.VERBOSE,
 )
@@ -276,7 +276,7 @@ def plain_numbers(text: str, sep: str, width: int) -> pd.DataFrame | None:
 
     A number such as 007 or +7 counts as other text, since as an id it is not 7.
     """
-    # With each cell on a line of its own, and 0 for +, one quick search finds them all.
+    # Put each cell on a line of its own, and turn + into 0. Then one quick search finds both kinds.
     cells = f"\n{text}".translate(str.maketrans(f'{sep} \t"+', "\n\n\n\n0", "-"))
     if re.search(r"\n0\d", cells):
         return None

@@ -31,7 +31,8 @@ TIMES = ["time", "timestamp", "date", "datetime", "step", "t"]
 TIMES += ["year", "month", "day", "hour", "minute"]
 _AXES = [("x", "y", "z"), ("x", "y"), ("longitude", "latitude"), ("lon", "lat"), ("lng", "lat")]
 
-# 7, and 7 as float columns are saved: 7.0 and 7.00E+00. Not 007, +7, 7e3 or 7.000 (thousands).
+# An integer id is written 7, or in a column of floats 7.0 or 7.00E+00. These stay text: 007, +7,
+# 7e3, and 7.000, which may mean seven thousand.
 _INTEGER = re.compile(
     r"(0|-?[1-9][0-9]{0,99})(?!\.000$)(?:\.0+)?|(-?[0-9](?:\.[0-9]+)?[eE]\+[01][0-9])"
 )
@@ -112,7 +113,7 @@ def typed_ids(texts: Iterable[str]) -> list[Node]:
 
 
 def distinct_or_text(names: list[str]) -> Sequence[Node]:
-    """Distinct names as ids. They stay as written if typing would merge two, such as 1 and 1.0."""
+    """Distinct names as ids. They stay as written if two would merge, as 1 and 1.0 do."""
     typed = typed_ids(names)
     return typed if len(set(typed)) == len(names) else names
 

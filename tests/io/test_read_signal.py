@@ -214,11 +214,12 @@ def test_words_are_kept_as_categories_on_request(saved):
         "x": "float64",
         "note": "category",
     }
-    assert signal.astype(object).fillna(0).to_numpy().tolist() == [
-        ["=blue", 2, "ok"],
-        [0, 0, 0],
-        ["red", 1, 0],
-    ]
+    columns = {name: column.dropna().to_dict() for name, column in signal.items()}
+    assert columns == {
+        "colour": {"a": "=blue", "c": "red"},
+        "x": {"a": 2, "c": 1},
+        "note": {"a": "ok"},
+    }
     assert read_signal(table, ABC, categories=True, columns="colour").shape == (3, 1)
 
 
