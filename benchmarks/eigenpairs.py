@@ -1,12 +1,14 @@
-"""The lowest eigenpairs of the symmetric Laplacian. gsp alone also checks for missed repeats."""
+"""The lowest eigenpairs of a Laplacian. gsp alone also makes sure of repeated eigenvalues."""
 
 from functools import partial
 
+import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.linalg import LinearOperator, eigsh
+from scipy.spatial import ConvexHull
 
 import gsp
-from benchmarks.harness import Case, against_quickest, agree
+from benchmarks.harness import Case, Contest, against_quickest, agree
 from benchmarks.systems import FACTORABLE
 from benchmarks.workloads import FAMILIES, connected, renewed
 
@@ -50,6 +52,35 @@ def lowest_pairs(family):
     return against_quickest(partial(_ours, graph), peers, agree(1e-6))
 
 
+def closed_surface(n=50_000):
+    """A bumpy ellipsoid, with its vertices on a Fibonacci spiral."""
+    heights, angles = np.linspace(-1, 1, n + 2)[1:-1], np.pi * (1 + np.sqrt(5)) * np.arange(n)
+    radii = np.sqrt(1 - heights**2)
+    points = np.column_stack([radii * np.cos(angles), radii * np.sin(angles), heights])
+    vertices = points * [1, 1.3, 1.7] * (1 + 0.1 * np.sin(3 * points[:, :1]))
+    return gsp.Operator.from_mesh(vertices, ConvexHull(points).simplices)
+
+
+def mesh_pairs(k=200):
+    surface = closed_surface()
+    stiffness, mass = surface.matrix.tocsc(), sp.diags_array(surface.mass, format="csc")
+    return Contest(
+        lambda: gsp.eigenpairs(renewed(surface), k).values,
+        lambda: np.sort(eigsh(stiffness, k, mass, sigma=-0.01, tol=RTOL, rng=0)[0]),
+        agree(1e-8),
+    )
+
+
+def all_pairs_of_a_small_graph(repeats=100):
+    karate = gsp.datasets.load("karate").graph
+    dense = gsp.laplacian(karate).toarray()
+    return Contest(
+        lambda: [gsp.eigenpairs(renewed(karate)).values for _ in range(repeats)],
+        lambda: [np.linalg.eigh(dense)[0] for _ in range(repeats)],
+        agree(1e-12),
+    )
+
+
 CASES = [
     Case(
         f"{K} eigenpairs, {family}",
@@ -58,4 +89,13 @@ CASES = [
         needs=("sksparse",) if family in FACTORABLE else (),
     )
     for family in FAMILIES
+]
+CASES += [
+    Case("200 eigenpairs, a mesh of 50,000 vertices", "`eigsh`, shifted and inverted", mesh_pairs),
+    Case(
+        "All eigenpairs of 34 nodes, 100 times",
+        "NumPy's `eigh`",
+        all_pairs_of_a_small_graph,
+        memory=False,
+    ),
 ]

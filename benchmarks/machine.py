@@ -9,9 +9,10 @@ from functools import partial
 import numpy as np
 
 import gsp
+from benchmarks.eigenpairs import closed_surface
 from benchmarks.harness import Case, Contest, agree
 from benchmarks.learning import epoch
-from benchmarks.workloads import noise
+from benchmarks.workloads import connected, noise
 from gsp._kernels.lanes import pack
 from gsp.spectral import reordered_laplacian
 from gsp.torch import PGNN, TensorGraph
@@ -57,6 +58,44 @@ def bandwidth(channels):
     expected, x = (gsp.laplacian(graph) @ x)[order], pack(x[order])
     stream = np.ones((sum(part.nbytes for part in matrix) + 2 * x.nbytes) // 8)
     return Contest(lambda: matrix @ x, stream.max, lambda ours, _: agree(1e-12)(ours, expected))
+
+
+def two_threads(job):
+    """The same call with two threads and with one, in the kernels and in BLAS."""
+    from threadpoolctl import threadpool_limits
+
+    call = job()
+
+    def with_threads(n):
+        gsp.set_num_threads(n)
+        with threadpool_limits(n):
+            return call()
+
+    return Contest(partial(with_threads, 2), partial(with_threads, 1), agree(1e-9))
+
+
+def large_filter(channels):
+    graph = gsp.graphs.sensor(1_000_000)
+    return partial(gsp.apply_filter, graph, noise(graph, channels), gsp.filters.heat(100))
+
+
+def large_eigenpairs(family):
+    graph = connected(family)
+    return lambda: gsp.eigenpairs(graph, 10).values
+
+
+def many_eigenpairs():
+    surface = closed_surface()
+    return lambda: gsp.eigenpairs(surface, 200).values
+
+
+THREADED = {
+    "a filter, 1 channel": partial(large_filter, 1),
+    "a filter, 16 channels": partial(large_filter, 16),
+    "10 eigenpairs, 2-D": partial(large_eigenpairs, "2-D"),
+    "10 eigenpairs, 3-D": partial(large_eigenpairs, "3-D"),
+    "200 eigenpairs of a mesh": many_eigenpairs,
+}
 
 
 def python(code, cold=False):
@@ -111,6 +150,16 @@ CASES = [
             memory=False,
         )
         for c in (1, 16)
+    ),
+    *(
+        Case(
+            f"Two threads: {name}",
+            "gsp on one",
+            partial(two_threads, job),
+            memory=False,
+            environment={"OMP_NUM_THREADS": "2", "OPENBLAS_NUM_THREADS": "2"},
+        )
+        for name, job in THREADED.items()
     ),
     Case("`import gsp`", "`import numba, scipy.sparse.linalg`", importing, memory=False),
     *(

@@ -8,11 +8,12 @@ import math
 import sys
 import tracemalloc
 import warnings
+from functools import partial
 
 import numpy as np
 import scipy.linalg
 import scipy.sparse as sp
-from scipy.sparse.linalg import eigsh
+from scipy.sparse.linalg import eigsh, splu
 
 import gsp
 from benchmarks.harness import Case, Contest, agree
@@ -102,8 +103,25 @@ def there_and_back():
     )
 
 
+def kron_to_half(k):
+    graph = gsp.Graph.from_points(np.random.default_rng(0).random((10_000, 2)), k=k)
+    kept, full = np.random.default_rng(1).random(10_000) < 0.5, laplacian(graph)
+
+    def peer():
+        across = full[~kept][:, kept]
+        solved = splu(full[~kept][:, ~kept].tocsc()).solve(across.toarray())
+        return full[kept][:, kept] - across.T @ solved
+
+    def check(reduced, schur):
+        agree(1e-10)(laplacian(reduced).toarray(), schur)
+
+    return Contest(lambda: gsp.kron_reduction(graph, kept), peer, check)
+
+
 CASES = [
-    Case("A pyramid and back: 3 levels, 1,500 nodes", "PyGSP", there_and_back, needs=("pygsp",))
+    Case("Kron reduction, 10,000 nodes, 6 neighbours", "`splu`", partial(kron_to_half, 6)),
+    Case("Kron reduction, 10,000 nodes, 12 neighbours", "`splu`", partial(kron_to_half, 12)),
+    Case("A pyramid and back: 3 levels, 1,500 nodes", "PyGSP", there_and_back, needs=("pygsp",)),
 ]
 
 

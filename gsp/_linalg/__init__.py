@@ -1,76 +1,42 @@
 """Sparse linear algebra that needs no `Graph`. Its callers have checked their input."""
 
-from gsp._linalg._chebyshev import apply_each_series, sum_of_series
-from gsp._linalg._dense_eigenpairs import (
-    HALF_PRECISION,
-    ROUNDING,
-    Pairs,
-    laplacian_pairs,
-    rounding_of_entries,
-    semi_definite_pairs,
-    within_bounds,
-)
-from gsp._linalg._extremal import ScaledMatrix, lowest_eigenvectors
-from gsp._linalg._factors import DenseFactorError
-from gsp._linalg._krylov import (
-    LinearMap,
-    conjugate_gradient_iterates,
-    conjugate_gradients,
-    minimal_residual,
-)
-from gsp._linalg._lanczos import Step, diagonalize, gauss_rule, recurrence, tridiagonalize
-from gsp._linalg._orderings import (
-    Reordered,
-    breadth_first_order,
-    channel_blocks,
-    permuted,
-    reordered,
-)
-from gsp._linalg._partitions import metis_partitions
-from gsp._linalg._patterns import EdgeList, mirror_entries, on_kernels, rows_of_entries
-from gsp._linalg._solver import EXACT, FACTOR_ROUNDING, ROUGH, laplacian_solver
-from gsp._linalg._system import LaplacianRows, LaplacianSystem, outflow_and_power
-from gsp._linalg._tiny_degrees import has_wide_range, refined_eigenvectors
-
-__all__ = [
-    "EXACT",
-    "FACTOR_ROUNDING",
-    "HALF_PRECISION",
-    "ROUGH",
-    "ROUNDING",
-    "DenseFactorError",
-    "EdgeList",
-    "LaplacianRows",
-    "LaplacianSystem",
-    "LinearMap",
-    "Pairs",
-    "Reordered",
-    "ScaledMatrix",
-    "Step",
-    "apply_each_series",
-    "breadth_first_order",
-    "channel_blocks",
-    "conjugate_gradient_iterates",
-    "conjugate_gradients",
-    "diagonalize",
-    "gauss_rule",
-    "has_wide_range",
-    "laplacian_pairs",
-    "laplacian_solver",
-    "lowest_eigenvectors",
-    "metis_partitions",
-    "minimal_residual",
-    "mirror_entries",
-    "on_kernels",
-    "outflow_and_power",
-    "permuted",
-    "recurrence",
-    "refined_eigenvectors",
-    "reordered",
-    "rounding_of_entries",
-    "rows_of_entries",
-    "semi_definite_pairs",
-    "sum_of_series",
-    "tridiagonalize",
-    "within_bounds",
-]
+from gsp._linalg._chebyshev import apply_each_series as apply_each_series
+from gsp._linalg._chebyshev import sum_of_series as sum_of_series
+from gsp._linalg._dense_eigenpairs import HALF_PRECISION as HALF_PRECISION
+from gsp._linalg._dense_eigenpairs import ROUNDING as ROUNDING
+from gsp._linalg._dense_eigenpairs import Pairs as Pairs
+from gsp._linalg._dense_eigenpairs import laplacian_pairs as laplacian_pairs
+from gsp._linalg._dense_eigenpairs import rounding_of_entries as rounding_of_entries
+from gsp._linalg._dense_eigenpairs import semi_definite_pairs as semi_definite_pairs
+from gsp._linalg._dense_eigenpairs import within_bounds as within_bounds
+from gsp._linalg._extremal import ScaledMatrix as ScaledMatrix
+from gsp._linalg._extremal import lowest_eigenvectors as lowest_eigenvectors
+from gsp._linalg._factors import DenseFactorError as DenseFactorError
+from gsp._linalg._krylov import LinearMap as LinearMap
+from gsp._linalg._krylov import conjugate_gradient_iterates as conjugate_gradient_iterates
+from gsp._linalg._krylov import conjugate_gradients as conjugate_gradients
+from gsp._linalg._krylov import minimal_residual as minimal_residual
+from gsp._linalg._lanczos import Step as Step
+from gsp._linalg._lanczos import diagonalize as diagonalize
+from gsp._linalg._lanczos import gauss_rule as gauss_rule
+from gsp._linalg._lanczos import recurrence as recurrence
+from gsp._linalg._lanczos import tridiagonalize as tridiagonalize
+from gsp._linalg._orderings import Reordered as Reordered
+from gsp._linalg._orderings import breadth_first_order as breadth_first_order
+from gsp._linalg._orderings import channel_blocks as channel_blocks
+from gsp._linalg._orderings import permuted as permuted
+from gsp._linalg._orderings import reordered as reordered
+from gsp._linalg._partitions import metis_partitions as metis_partitions
+from gsp._linalg._patterns import EdgeList as EdgeList
+from gsp._linalg._patterns import mirror_entries as mirror_entries
+from gsp._linalg._patterns import on_kernels as on_kernels
+from gsp._linalg._patterns import rows_of_entries as rows_of_entries
+from gsp._linalg._solver import EXACT as EXACT
+from gsp._linalg._solver import FACTOR_ROUNDING as FACTOR_ROUNDING
+from gsp._linalg._solver import ROUGH as ROUGH
+from gsp._linalg._solver import laplacian_solver as laplacian_solver
+from gsp._linalg._system import LaplacianRows as LaplacianRows
+from gsp._linalg._system import LaplacianSystem as LaplacianSystem
+from gsp._linalg._system import outflow_and_power as outflow_and_power
+from gsp._linalg._tiny_degrees import has_wide_range as has_wide_range
+from gsp._linalg._tiny_degrees import refined_eigenvectors as refined_eigenvectors

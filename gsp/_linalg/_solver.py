@@ -68,7 +68,7 @@ def laplacian_solver(
     `EXACT`    A Cholesky factor, or a `DenseFactorError` if that would not fit. The error at each
                node is within `FACTOR_ROUNDING` of that node's solution for |b|.
     between    A factor, or conjugate gradients with the diagonal or with approximate elimination,
-               whichever costs least for so many `columns` in all. The caller must judge the result.
+               whichever costs least for so many `columns` in all. The caller must check the result.
     =========  ==================================================================================
     """
     if rtol == ROUGH:

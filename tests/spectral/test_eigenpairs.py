@@ -115,6 +115,7 @@ def test_both_ends_of_a_long_path_converge(n):
     assert_close(gsp.eigenpairs(path, 3, which="largest", normalization="none").values, exact[-3:])
 
 
+@pytest.mark.slow
 def test_reaching_the_limit_is_reported(forbid_factors):
     forbid_factors()
     with pytest.warns(gsp.ConvergenceWarning, match=r"residual of \d.*not rtol"):

@@ -45,7 +45,7 @@ def test_every_row_holds_on_a_large_cloud(seed, which, k):
 
 
 @pytest.mark.slow
-def test_every_row_holds_where_many_light_groups_share_an_eigenvalue():
+def test_every_row_holds_where_many_weakly_joined_groups_share_an_eigenvalue():
     points = np.random.default_rng(1).standard_t(3, (6000, 2))
     graph = gsp.Graph.from_points(points, k=8, sigma=0.15).largest_component()
     for which in ("smallest", "largest"):
