@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import eigh_tridiagonal, norm
+from scipy.linalg import eigh_tridiagonal
 from scipy.linalg.blas import daxpy, dnrm2
 from scipy.sparse.linalg import LinearOperator
 
@@ -73,23 +73,23 @@ def tridiagonalize(
         return np.empty((n, 0)), np.empty((0, 0)), 0.0
     # A x tells nothing of ‖A‖ when x is a null vector, so a random vector is asked first.
     probe = np.random.default_rng(0).standard_normal(n)
-    matrix_norm = norm(product(probe)) / norm(probe)
+    matrix_norm = dnrm2(product(probe)) / dnrm2(probe)
 
     basis = np.empty((limit, n))
     diagonal: list[float] = []
     couplings: list[float] = []
-    following, coupling = start, norm(start)
+    following, coupling = start, dnrm2(start)
     for step in progress(range(limit), "Lanczos"):
         basis[step] = following / coupling
         known = basis[: step + 1]
         image = product(basis[step].copy())  # a user's operator may write into its argument
-        matrix_norm = max(matrix_norm, norm(image))
+        matrix_norm = max(matrix_norm, dnrm2(image))
         overlaps = known @ image
         if step > 0:
             _check_symmetry(overlaps, coupling, matrix_norm)
         following = image - overlaps @ known
         following -= (known @ following) @ known
-        coupling = norm(following)
+        coupling = dnrm2(following)
         diagonal.append(overlaps[-1])
         couplings.append(coupling)
         if coupling <= max(rtol, np.finfo(float).eps) * matrix_norm:
@@ -103,5 +103,5 @@ def tridiagonalize(
 def _check_symmetry(overlaps: Array, coupling: float, matrix_norm: float) -> None:
     """Above its diagonal, a column of QᵀAQ must hold zeros and then the last coupling."""
     excess = np.append(overlaps[:-2], overlaps[-2] - coupling)
-    if norm(excess) > _ASYMMETRY * matrix_norm:
+    if dnrm2(excess) > _ASYMMETRY * matrix_norm:
         raise ValueError("operator must be symmetric, but ⟨x, Ay⟩ differs from ⟨Ax, y⟩.")

@@ -129,11 +129,14 @@ class Spectrum:
         """
         x = spectrum_signal(self, x)
         g = self._gains(response)
-        basis = filtering_basis(self)
-        filtered = basis.vectors @ (g * _coefficients(basis, x).T).T
-        if basis.measure is not None:
-            weighted = (np.sqrt(basis.measure) * x.T).T
-            _check_cancellation(basis, abs(g), weighted, abs(g).max(initial=0) * x)
+        # Scaling the signal is cheaper than forming the vectors of `filtering_basis`.
+        roots = 1.0 if self.degrees is None else np.sqrt(self.degrees)
+        coefficients = _coefficients(self, (roots * x.T).T)
+        filtered = ((self.vectors @ (g * coefficients.T).T).T / roots).T
+        measure = self.measure if self.degrees is None else self.degrees
+        if measure is not None and light_nodes(measure).any():
+            weighted = (np.sqrt(measure) * x.T).T
+            _check_cancellation(filtering_basis(self), abs(g), weighted, abs(g).max(initial=0) * x)
         return in_dtype("The filtered signal", filtered, x.dtype)
 
     def __getitem__(self, pairs: int | slice | ArrayLike) -> "Spectrum":
