@@ -14,6 +14,8 @@ from gsp.io._read_signal import read_signal
 from gsp.io._read_signal import read_signal_and_layout as read_signal_and_layout
 from gsp.io._read_signal import rewritten as rewritten
 from gsp.io._read_table import read_table as read_table
+from gsp.io._sensor_files import SensorFile as SensorFile
+from gsp.io._sensor_files import read_places as read_places
 from gsp.io._source import FilePath as FilePath
 from gsp.io._source import blaming as blaming
 from gsp.io._source import packed as packed

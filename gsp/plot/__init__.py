@@ -9,6 +9,7 @@ from gsp.plot._explorer import explore
 from gsp.plot._layout import layout
 from gsp.plot._on_graph import bank, classes, eigenvectors, flow, signal
 from gsp.plot._over_time import joint_spectrum, series
+from gsp.plot._over_time import restoration_figure as restoration_figure
 from gsp.plot._proposition import node_responses, regimes, smoothing, verification
 from gsp.plot._spectra import density, energy, p_eigenvalues, response, spectrogram, spectrum
 from gsp.plot._style import BLUE as BLUE

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
 from gsp._util.typing import Array, Node, Normalization, Signal
-from gsp.graphs import Graph, as_signal, is_table, labelled, node_index
+from gsp.graphs import Graph, NodeIndex, as_signal
 from gsp.plot._style import (
     BLUE,
     INK,
@@ -24,19 +25,20 @@ from gsp.plot._style import (
     in_bands,
     legend,
 )
-from gsp.restoration import Restoration
+from gsp.restoration import Restoration, read_record
 from gsp.timevertex import joint_power_spectrum
 
-_BAND = 1.96  # deviations on each side of a 95 % interval
-_ANOMALOUS_SCORE = 5
+_PANELS = 4
+_MOST_STEPS = 400  # in a panel, so that single gaps can be seen
+_ALL = slice(None)
 _OMEGA_BANDS = 200  # at most
 _LEAST_DECIBELS, _MOST_DECIBELS = 10, 80  # that the colours span, lest chance pass for a pattern
 _DARKEST_SHARE = 0.01  # of the cells lie below the scale: a few are near zero by chance
 
 
 def series(
-    graph: Graph,
-    x: Signal,
+    graph: Any,
+    x: Any,
     restoration: Restoration,
     node: Node,
     *,
@@ -47,22 +49,20 @@ def series(
 ) -> Axes:
     """Plot one sensor over time: its readings, the restored series and its 95 % band.
 
-    Gaps are shaded, and anomalies are ringed.
+    Gaps are shaded, and faults are ringed.
 
     Parameters
     ----------
-    graph : Graph
-    x : (n, times) signal
-        The table that was restored, with its gaps.
+    graph, x
+        As they were given to `gsp.restore`.
     restoration : Restoration
         The result of ``gsp.restore(graph, x)``.
     node : node id
     ax : Axes, optional
     times : (times,) array of numbers or dates, optional
-        By default the columns of x if they are increasing numbers or dates, and else the steps.
+        By default the time stamps of x, or else the steps.
     anomalies : (n, times) signal of bool, optional
-        The readings to ring. By default the outliers, or if the restoration has none, the readings
-        that score more than 5.
+        The readings to ring. By default those of the restoration's faults.
     label : str
         What was measured, for the vertical axis.
 
@@ -79,28 +79,69 @@ def series(
     """
     if not isinstance(restoration, Restoration):
         raise TypeError("restoration must be the result of gsp.restore.")
-    table = as_signal(graph, x, allow_nan=True)
+    record = read_record(graph, x)
+    tables = restoration.by_step | {"readings": record.x, "sensors": record.sensors}
     if anomalies is not None:
-        marked = as_signal(graph, anomalies, "anomalies", allow_nan=True) > 0
-    elif restoration.outliers.any():
-        marked = restoration.outliers
+        tables["kinds"] = read_record(graph, anomalies).x > 0
+    for name, array in [("restoration", tables["signal"]), ("anomalies", tables["kinds"])]:
+        if array.shape != record.x.shape:
+            raise ValueError(f"x has shape {record.x.shape}, but {name} has {array.shape}.")
+    [row] = NodeIndex(record.sensors).rows([node], "node")
+    return _draw_series(tables, row, ax, times, label)
+
+
+def restoration_figure(restoration: Restoration, sensors: Any) -> Figure:
+    """The work of `Restoration.plot`."""
+    import matplotlib.pyplot as plt
+
+    tables = restoration.by_step
+    gaps, faulty = tables["gaps"], tables["kinds"] > 0
+    if sensors is None:
+        by_faults, by_gaps = (np.argsort(-mask.sum(1), kind="stable") for mask in (faulty, gaps))
+        odd = [row for row in by_faults[: _PANELS // 2] if faulty[row].any()]
+        rows = list(dict.fromkeys([*odd, *by_gaps[:_PANELS]]))[:_PANELS]
     else:
-        marked = np.abs(restoration.scores) > _ANOMALOUS_SCORE
-    for name, array in [("restoration", restoration.signal), ("anomalies", marked)]:
-        if array.shape != table.shape:
-            raise ValueError(f"x has shape {table.shape}, but {name} has {array.shape}.")
-    [row] = node_index(graph).rows([node], "node")
-    readings, restored, std, marked = (
-        np.atleast_1d(array[row]) for array in (table, restoration.signal, restoration.std, marked)
-    )
-    at, time_label = _positions(labelled(x), times, len(readings))
-    gaps = np.isnan(readings)
+        names = sensors if np.iterable(sensors) and not isinstance(sensors, str) else [sensors]
+        rows = list(NodeIndex(tables["sensors"]).rows(names, "sensors"))
+    size = 11, 0.4 + 2.3 * len(rows)
+    figure, panels = plt.subplots(len(rows), figsize=size, layout="constrained", squeeze=False)
+    for row, ax in zip(rows, panels.flat, strict=True):
+        marked = faulty[row] if faulty[row].any() else gaps[row]
+        shown = _busiest_stretch(marked) if sensors is None else slice(None)
+        _draw_series(tables, row, ax, None, "value", shown).set_xlabel("")
+    return figure
+
+
+def _busiest_stretch(marked: Array) -> slice:
+    width = min(len(marked), _MOST_STEPS)
+    totals = np.r_[0, np.cumsum(marked)]
+    counts = totals[width:] - totals[:-width]
+    best = np.flatnonzero(counts == counts.max())
+    return slice(best[len(best) // 2], best[len(best) // 2] + width)
+
+
+def _draw_series(
+    tables: dict[str, Any], row: int, ax: Axes | None, times: Any, label: str, shown: slice = _ALL
+) -> Axes:
+    names = "readings", "signal", "lower", "upper", "gaps"
+    readings, restored, low, high, gaps = (tables[name][row, shown] for name in names)
+    marked = (tables["kinds"][row, shown] > 0) & ~gaps
+    at, time_label = _positions(tables, times)
+    at = at[shown]
+    if turn := tables["turn"]:
+        # Angles are drawn about their mean direction, so that north does not split the curve.
+        mean = np.angle(np.exp(2j * np.pi * restored / turn).sum()) * turn / (2 * np.pi)
+        lengths = np.where(high - low == turn, turn, (high - low) % turn)
+        below = np.where(lengths == turn, turn / 2, (restored - low) % turn)
+        readings, restored = (
+            (a - mean + turn / 2) % turn + mean - turn / 2 for a in (readings, restored)
+        )
+        low, high = restored - below, restored - below + lengths
 
     ax = chart(axes(ax, (8.4, 3.2)), time_label, "value")
     ax.set_ylabel(label, **PLAIN)
-    ax.set_title(str(node), loc="left", size="medium", **PLAIN)
+    ax.set_title(str(tables["sensors"][row]), loc="left", size="medium", **PLAIN)
     look: dict[str, Any] = {"linewidth": 0, "rasterized": len(at) > MOST_VECTORS}
-    low, high = restored - _BAND * std, restored + _BAND * std
     band = ax.fill_between(at, low, high, color=BLUE, alpha=0.25, zorder=2, **look)
     [curve] = ax.plot(at, restored, color=BLUE, linewidth=1.1, zorder=3)
     size = np.clip(45 / np.sqrt(len(at)), 2, 5)
@@ -120,7 +161,7 @@ def series(
         entries.append((shade, "gaps"))
     if marked.any():
         ring: dict[str, Any] = {"mfc": "none", "mec": ORANGE, "mew": 1.5, "ms": 8, "zorder": 5}
-        entries.append((ax.plot(at[marked], readings[marked], "o", **ring)[0], "anomalies"))
+        entries.append((ax.plot(at[marked], readings[marked], "o", **ring)[0], "faults"))
     if at.dtype.kind == "M":
         locator = AutoDateLocator()
         ax.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
@@ -197,13 +238,15 @@ def joint_spectrum(
     return ax
 
 
-def _positions(x: Any, times: Any, n_times: int) -> tuple[Array, str]:
+def _positions(tables: dict[str, Any], times: Any) -> tuple[Array, str]:
     """Where each step lies on the horizontal axis, and what that axis is called."""
     import pandas as pd
 
     is_given = times is not None
+    n_times = tables["signal"].shape[1]
     if not is_given:
-        times = x.columns if is_table(x) and x.ndim == 2 else []
+        times = tables["times"] if tables["dates"] is None else tables["dates"]
+        times = [] if isinstance(times, range) else times
     index = pd.Index(times)
     if isinstance(index, pd.PeriodIndex):
         index = index.to_timestamp()

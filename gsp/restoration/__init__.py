@@ -1,6 +1,19 @@
-"""The Gaussian process behind `restore`: its parts, their estimation, and its predictions."""
+"""Sensor tables: filling their gaps, finding their faults, and choosing where to measure."""
 
+from gsp._util.pickles import publish as _publish
+from gsp.restoration._layout import Finder as Finder
+from gsp.restoration._layout import coordinate_columns as coordinate_columns
+from gsp.restoration._record import added_rows as added_rows
+from gsp.restoration._record import as_graph as as_graph
+from gsp.restoration._record import labels_in as labels_in
+from gsp.restoration._record import read_record as read_record
+from gsp.restoration._record import record_of as record_of
 from gsp.restoration._restore import Restoration, restore
+from gsp.restoration._restore import restore_record as restore_record
 from gsp.restoration._selection import select_nodes
+from gsp.restoration._sensor_model import SensorModel as SensorModel
+from gsp.restoration._stamps import TableOptions as TableOptions
+from gsp.restoration._stamps import are_dates as are_dates
 
 __all__ = ["Restoration", "restore", "select_nodes"]
+_publish(__name__, ["SensorModel"])

@@ -16,10 +16,9 @@ from gsp.restoration._posterior import FINE, Posterior, Solved
 from gsp.restoration._process import Process
 from gsp.restoration._season import Season
 
-_SHORT = 12  # times. In a shorter table a sensor's own mean and scale are too poorly known,
+SHORT = 12  # times. In a shorter table a sensor's own mean and scale are too poorly known,
 _DISTINCT_LEVELS = 30  # unless the means differ by over so many times the changes in time
 _FREE_LEVEL = 4  # the variance of a sensor's true level about its known mean, in its own scale
-_LEVEL_DRAWS = 16
 _MOST_ROUNDS = 30
 _GUESS_LEFT = 0.01
 _SETTLED = 0.03  # the rise in the mean log precision, in one round
@@ -43,7 +42,7 @@ class Units(NamedTuple):
     level_variances: Array | None  # None if all sensors share one centre and one scale
 
     @classmethod
-    def of(cls, network: Network, x: Array, rng: np.random.Generator) -> Self:
+    def of(cls, network: Network, x: Array) -> Self:
         """Sensors with few readings, or none, borrow from their neighbours."""
         n, n_times = x.shape
         known = ~np.isnan(x)
@@ -54,18 +53,15 @@ class Units(NamedTuple):
         freedom = np.maximum(counts - 1, 0)
         within = np.sqrt(squares.sum() / max(freedom.sum(), 1))
         are_distinct = means[seen].std() > _DISTINCT_LEVELS * within
-        if within == 0 or (n_times < _SHORT and not are_distinct):
+        if within == 0 or (n_times < SHORT and not are_distinct):
             scale = np.nanstd(x) or 1.0
             return cls(np.full((n, 1), np.nanmean(x)), np.full((n, 1), scale), None)
 
         scales = _scales(network, squares, freedom, n_times)
         level_variances = np.full(n, float(_FREE_LEVEL))
         if not seen.all():
-            levels = Estimate.of(network, np.where(seen, means, np.nan)[:, None], rng)
-            variances = levels.posterior.uncertainty(_LEVEL_DRAWS, rng).variances
-            means = np.where(seen, means, levels.units.restore(levels.mean().values)[:, 0])
-            relative = (variances * levels.units.scales**2)[:, 0] / scales**2
-            level_variances[~seen] = relative[~seen]
+            means = spread(network.weights, np.where(seen, means, means[seen].mean()), seen)
+            level_variances[~seen] = 1e-3 + means[seen].var() / scales[~seen] ** 2
         return cls(means[:, None], scales[:, None], level_variances)
 
     def standardise(self, x: Array) -> Array:
@@ -110,7 +106,7 @@ class Estimate(NamedTuple):
     ) -> "Estimate":
         """Start from a guess, and go on until the process has forgotten it."""
         gaps = np.isnan(x)
-        units = Units.of(network, x, rng)
+        units = Units.of(network, x)
         guess = _first_guess(network, units.standardise(x))
         season = Season.of(settings.periods, x.shape[1])
         estimate = _fitted(network, settings, units, gaps, guess, season)
@@ -127,6 +123,11 @@ class Estimate(NamedTuple):
             if done >= least_rounds and estimate.sharpness < previous_sharpness + _SETTLED:
                 break
         return estimate
+
+    @property
+    def sample(self) -> Array:
+        """The completed table, in the units in which it was given."""
+        return self.units.restore(self.completed)
 
     @property
     def sharpness(self) -> float:
@@ -146,13 +147,19 @@ class Estimate(NamedTuple):
             season = Season.of(settings.periods, self.gaps.shape[1])
         return _fitted(self.network, settings, self.units, self.gaps, self.completed, season)
 
-    def with_values(self, x: Array, rng: np.random.Generator) -> "Estimate":
-        """The same model, fitted to a table in which more is known."""
+    def with_values(self, x: Array, sample: Array, settings: Settings | None = None) -> "Estimate":
+        """Fitted to another table, with the values of `sample` in its gaps."""
         gaps = np.isnan(x)
-        units = Units.of(self.network, x, rng)
-        completed = units.standardise(np.where(gaps, self.units.restore(self.completed), x))
-        season = self.posterior.process.season
-        return _fitted(self.network, self.settings, units, gaps, completed, season)
+        units = Units.of(self.network, x)
+        completed = units.standardise(np.where(gaps, sample, x))
+        other = self._replace(units=units, gaps=gaps, completed=completed)
+        return other.with_settings(settings or self.settings)
+
+    def without(self, hidden: Array, rng: np.random.Generator) -> "Estimate":
+        """The same model, fitted to a table in which a sample replaces some known values."""
+        gaps = self.gaps | hidden
+        posterior = Posterior(self.posterior.process, gaps)
+        return self._replace(gaps=gaps, posterior=posterior).advanced(rng)
 
     def mean(self, tolerance: float = FINE) -> Solved:
         """The standardised table, with the conditional mean in its gaps."""

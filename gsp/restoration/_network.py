@@ -1,9 +1,11 @@
-"""The user's graph, made fit to be a statistical model of its sensors."""
+"""The links between sensors: the user's graph with balanced weights, or a learned one."""
 
-from typing import NamedTuple, Self
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.sparse.csgraph import dijkstra
 
 from gsp._linalg import rows_of_entries
 from gsp._util.typing import Array
@@ -16,6 +18,9 @@ _ALWAYS_DENSE = 600  # sensors
 _DENSE_IF_LONG = 1200  # sensors, if there are at least half as many times
 _SPREADING_STEPS = 30  # enough for a first guess
 _MOST_NEIGHBOURS = 20  # on a large graph, which bounds the entries in a row of L²
+_NEIGHBOURS = 6
+_LAG = 6  # steps. Changes over a few steps show less noise than those over one, and still no trend
+_BLOCK = 2**22  # correlations that are held at once
 
 
 class Network(NamedTuple):
@@ -33,6 +38,65 @@ class Network(NamedTuple):
             return cls(graph.adjacency, DenseFamily.of(graph))
         graph = balanced(_without_hubs(adjacency))
         return cls(balanced(adjacency).adjacency, PolynomialFamily.of(graph))
+
+
+def most_alike(x: Array, k: int) -> tuple[Array, Array]:
+    """For each sensor, the k others whose changes correlate most with its own, and how much."""
+    n, n_times = x.shape
+    k = min(k, n - 1)
+    lag = int(np.clip(n_times // 12, 1, _LAG))
+    changes = np.nan_to_num(np.hstack([np.diff(x), x[:, lag:] - x[:, :-lag]]))
+    # Square roots keep a few spikes from deciding.
+    changes = np.sign(changes) * np.sqrt(np.abs(changes))
+    norms = np.linalg.norm(changes, axis=1, keepdims=True)
+    changes = (changes / np.where(norms > 0, norms, 1)).astype(np.float32)
+    peers = np.empty((n, k), int)
+    correlations = np.empty((n, k))
+    for rows in np.array_split(np.arange(n), -(-n * n // _BLOCK)):
+        block = changes[rows] @ changes.T
+        block[np.arange(len(rows)), rows] = -np.inf
+        best = np.argpartition(-block, k, axis=1)[:, :k]
+        order = np.argsort(-np.take_along_axis(block, best, axis=1), axis=1)
+        peers[rows] = np.take_along_axis(best, order, axis=1)
+        correlations[rows] = np.take_along_axis(block, peers[rows], axis=1)
+    return peers, correlations
+
+
+def learned_adjacency(x: Array) -> sp.csr_array:
+    """Weights that join each sensor to those most like it, for a table that comes with no graph."""
+    peers, correlations = most_alike(x, _NEIGHBOURS)
+    n, k = peers.shape
+    weights = np.maximum(correlations, 0.01).ravel() ** 2
+    arcs = sp.csr_array((weights, (np.repeat(np.arange(n), k), peers.ravel())), shape=(n, n))
+    return sp.csr_array(arcs.maximum(arcs.T))
+
+
+def graph_of_points(points: Array, ids: Sequence[Any]) -> Graph:
+    """The graph that joins each place to its nearest."""
+    if len(points) < 2:
+        return Graph(np.zeros((len(points), len(points))), nodes=ids, coords=points)
+    nearest = Graph.from_points(points, k=min(_NEIGHBOURS, len(points) - 1))
+    return Graph(nearest.adjacency, nodes=ids, coords=points)
+
+
+def among(adjacency: sp.csr_array, rows: Array) -> sp.csr_array:
+    """The weights among some nodes, where one that has lost all its neighbours gets others.
+
+    Each node that is left out joins the nearest that is kept, and brings its edges along.
+    """
+    direct = sp.csr_array(adjacency[rows][:, rows])
+    is_alone = np.diff(direct.indptr) == (direct.diagonal() != 0)
+    if len(rows) == adjacency.shape[0] or not is_alone.any():
+        return direct
+    *_, nearest = dijkstra(
+        adjacency, indices=rows, unweighted=True, min_only=True, return_predecessors=True
+    )
+    reached = np.flatnonzero(nearest >= 0)
+    entries = np.ones(len(reached)), (reached, np.searchsorted(rows, nearest[reached]))
+    members = sp.csr_array(entries, shape=(adjacency.shape[0], len(rows)))
+    indirect = sp.triu(members.T @ adjacency @ members, 1, format="coo")
+    indirect.data[~(is_alone[indirect.row] | is_alone[indirect.col])] = 0
+    return sp.csr_array(direct + indirect + indirect.T)
 
 
 def spread(weights: sp.csr_array, values: Array, known: Array) -> Array:

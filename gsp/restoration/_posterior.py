@@ -5,11 +5,13 @@ Q_gg⁻¹. If r has the covariance Q, then Q_gg⁻¹ r_g is a draw of the error.
 """
 
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg.lapack import dpttrf, dpttrs
 
+from gsp._linalg import conjugate_gradient_iterates
 from gsp._util.progress import progress
 from gsp._util.typing import Array
 from gsp.restoration._process import Process
@@ -112,6 +114,13 @@ class Posterior:
         variances.put(self.gaps, self._smoothed(1 / gap_diagonal + sampled / n_draws))
         return Uncertainty(variances, shortfall)
 
+    def rough_variances(self) -> Array:
+        """Without sampling: each value's variance if the other sensors had no gaps."""
+        variances = 1 / self.diagonal
+        if self.gaps.size:
+            variances.put(self.gaps, self._variances_alone)
+        return variances
+
     def _smoothed(self, variances: Array) -> Array:
         """Average out sampling noise along each gap, but keep the shape that M predicts."""
         positions = np.arange(len(variances))
@@ -150,24 +159,19 @@ class Posterior:
         short: an error that many neighbouring gaps share leaves hardly any residual.
         """
         count = len(forces)
-        solution = np.zeros(count)
-        residual = forces.astype(float)
-        direction = self._precondition(residual)
-        energy = residual @ direction
-        for _ in progress(range(_MOST_ITERATIONS), "Conjugate gradients"):
-            image = self.process.times(self._scattered(direction)).take(self.gaps)
-            curvature = direction @ image
-            if not curvature > 0:
+        previous = np.zeros(count)
+        iterates = conjugate_gradient_iterates(
+            lambda values: self.process.times(self._scattered(values)).take(self.gaps),
+            self._precondition,
+            forces,
+        )
+        next(iterates)  # the start, at 0
+        squared_residual = 0.0
+        for iterate in progress(islice(iterates, _MOST_ITERATIONS), "Conjugate gradients"):
+            movement = np.mean((iterate.x - previous) ** 2 / self._variances_alone)
+            previous[:] = iterate.x
+            squared_residual = iterate.squared_error / count
+            if squared_residual <= tolerance**2 and movement <= (_SETTLED * tolerance) ** 2:
                 break
-            step = energy / curvature
-            solution += step * direction
-            residual -= step * image
-            movement = step**2 * (direction @ (direction / self._variances_alone)) / count
-            correction = self._precondition(residual)
-            previous_energy = energy
-            energy = residual @ correction
-            if energy <= count * tolerance**2 and movement <= (_SETTLED * tolerance) ** 2:
-                break
-            direction = correction + energy / previous_energy * direction
-        reached = float(np.sqrt(energy / count))
-        return Solved(solution, 0 if reached <= tolerance else reached)
+        reached = float(np.sqrt(squared_residual))
+        return Solved(previous, 0 if reached <= tolerance else reached)

@@ -1,107 +1,417 @@
-"""The restoration of sensors that vary: the chosen model's mean, deviations and scores."""
+"""The fills, intervals and scores of sensors that vary, between the first and the last reading.
 
-from typing import NamedTuple
+1. Held-out readings choose a scale, and the settings of a Gaussian process on it.
+2. Further experts are added where they help, and a correction is learned on copies of the gaps.
+3. The errors on the held-out readings, which step 2 never trains on, size the intervals.
+"""
+
+from typing import NamedTuple, Self
 
 import numpy as np
+import scipy.sparse as sp
 
 from gsp._util.limits import warn
+from gsp._util.progress import progress
 from gsp._util.typing import Array
-from gsp.restoration._estimation import Estimate
+from gsp.restoration._correction import (
+    LEAST_EXAMPLES,
+    Correction,
+    Opinions,
+    best_shares,
+)
+from gsp.restoration._estimation import SHORT, Estimate, Settings
+from gsp.restoration._experts import Autoregression, find_cycle, folded, from_other_cycles
+from gsp.restoration._faults import huber_scales
 from gsp.restoration._network import Network
-from gsp.restoration._outliers import scores
-from gsp.restoration._validation import validate
+from gsp.restoration._posterior import FINE, ROUGH
+from gsp.restoration._scales import Angles, Scale
+from gsp.restoration._validation import (
+    NORMAL_QUANTILE,
+    Calibration,
+    Trial,
+    best_scale,
+    best_settings,
+    held_out,
+    run_starts,
+)
 
-_SAMPLING_BUDGET = 2_500_000  # values in all the draws that deviations are estimated from
+_SAMPLING_BUDGET = 1_600_000  # values in all the draws that deviations are estimated from
 _LEAST_DRAWS, _MOST_DRAWS = 4, 24
-_DRAWS_PER_FIT = 5  # a table that can afford many draws can afford to average several fits too
+_DRAWS_PER_FIT = 6  # a table that can afford many draws can afford to average several fits too
+_ENOUGH_RUNS = 500  # held out. A small table is tried several times over, to come near this
+_MOST_TRIALS = 4
+_TRIAL_BUDGET = 150_000  # values in the tables of all trials
+_EXAMPLES = 140_000  # that the correction is trained on
+_MOST_COPIES = 12
+_LEAST_SHARE = 0.15  # in the blend, for an expert to be worth its time
+_TIMES_PER_SENSOR = 20  # that an autoregression needs
 _VARIANCE_DOUBT = 0.25  # about the relative error of a sensor's estimated variance
-_BOUND_SHARE = 0.01  # if so many readings equal the least or greatest one, that is a bound
-_BOUND_COUNT = 10  # and at least so many
+_PRIOR_COUNT = 4  # readings
+_LEAST_NIGHTS = 10  # readings at one phase
+
+
+class Choice(NamedTuple):
+    """The scale and the Gaussian process that held-out readings prefer."""
+
+    scale: Scale
+    trial: Trial
+    hidden: Array
+    period: int  # of the cycle, or 0
+
+    @classmethod
+    def of(
+        cls,
+        adjacency: sp.csr_array,
+        x: Array,
+        scales: list[Scale],
+        rng: np.random.Generator,
+        *,
+        seasonal: bool = True,
+        quick: bool = False,
+    ) -> Self:
+        """Choose the scale with the plainest process, and then the process on that scale."""
+        z = scales[0].forward(x)
+        period = find_cycle(z)
+        hidden = held_out(np.isnan(x), period, rng)
+        shown = scales[0].forward(np.where(hidden, np.nan, x))
+        trial = Trial.of(Estimate.of(network_for(scales[0], adjacency, z.shape[1]), shown, rng), z)
+        scale, trial = best_scale(scales, trial, x, hidden, rng)
+        z = scale.forward(x)
+        trial = best_settings(trial, z, rng, seasonal=seasonal, quick=quick)
+        if trial.estimate.settings != Settings() and not quick:
+            # A model that has yet to sharpen would claim larger deviations than the final one.
+            trial = Trial.of(trial.estimate.settled(rng), z)
+        return cls(scale, trial, hidden, period)
+
+    def refitted(self, x: Array, rng: np.random.Generator) -> Estimate:
+        """The chosen process, fitted to the held-out readings too."""
+        estimate = self.trial.estimate
+        return estimate.with_values(self.scale.forward(x), estimate.sample).advanced(rng)
+
+
+def network_for(scale: Scale, adjacency: sp.csr_array, n_times: int) -> Network:
+    """The network of the rows of z. Cosines and sines each have a copy of the graph."""
+    if isinstance(scale, Angles):
+        adjacency = sp.csr_array(sp.block_diag([adjacency, adjacency]))
+    return Network.of(adjacency, n_times)
+
+
+class Panel(NamedTuple):
+    """The experts that are asked beside the Gaussian process."""
+
+    period: int = 0  # of the cycle
+    departures: Settings = Settings()  # of the process for what the cycle leaves
+    has_autoregression: bool = False
+
+    @classmethod
+    def of(cls, choice: Choice, shown: Array, z: Array, rng: np.random.Generator) -> Self:
+        """Those that earn a share in the blend, on the values of z that were not shown."""
+        estimate, mean, _ = choice.trial
+        n, n_times = z.shape
+        panel = cls(choice.period, has_autoregression=n_times >= _TIMES_PER_SENSOR * n)
+        if panel.period:
+            cycle = from_other_cycles(shown, estimate.units.restore(mean), panel.period)
+            start = Trial.of(panel._less_cycle(estimate, shown, cycle).advanced(rng), z - cycle)
+            best = best_settings(start, z - cycle, rng, seasonal=False, quick=True)
+            panel = panel._replace(departures=best.estimate.settings)
+        opinions = panel.opinions(estimate, mean, shown, rng)
+        shares = best_shares([(opinions, np.isnan(shown) & ~np.isnan(z))], z)
+        return panel._replace(
+            period=panel.period if shares[1:3].sum() >= _LEAST_SHARE else 0,
+            has_autoregression=panel.has_autoregression and shares[-1] >= _LEAST_SHARE,
+        )
+
+    def opinions(
+        self, estimate: Estimate, mean: Array, z: Array, rng: np.random.Generator
+    ) -> Opinions:
+        """On the table z, to which the estimate was fitted. `mean` is its standardised fill."""
+        deviations = np.sqrt(estimate.posterior.rough_variances())
+        surprises = estimate.posterior.process.times(mean) * deviations
+        surprises[estimate.gaps] = np.nan
+        fills = [estimate.units.restore(mean)]
+        if self.period:
+            cycle = from_other_cycles(z, fills[0], self.period)
+            departures = self._less_cycle(estimate, z, cycle).advanced(rng)
+            fills += [cycle, cycle + departures.units.restore(departures.mean(ROUGH).values)]
+        if self.has_autoregression:
+            model = Autoregression.fit(estimate.completed, estimate.gaps)
+            fills.append(estimate.units.restore(model.fill(mean, estimate.gaps)))
+        return Opinions(z, fills, estimate.units.scales * deviations, surprises)
+
+    def _less_cycle(self, estimate: Estimate, z: Array, cycle: Array) -> Estimate:
+        return estimate.with_values(z - cycle, estimate.sample - cycle, self.departures)
+
+
+class Guess(NamedTuple):
+    """The centre and the width of each reading, before calibration."""
+
+    centres: Array
+    widths: Array
+    surprises: Array
+    disagreement: Array  # among the experts, in widths
+
+    @classmethod
+    def of(
+        cls, scale: Scale, x: Array, opinions: Opinions, correction: Correction, std: Array
+    ) -> Self:
+        """From the opinions on the table of readings x, and the Gaussian deviations."""
+        filled = correction.corrected(opinions, np.isnan(opinions.z))
+        disagreement = sum(np.abs(fill - filled) for fill in opinions.fills) / std
+        centres, widths = scale.estimate(filled, std, x)
+        centres += scale.error(scale.reading(centres, x), centres)  # which moves it within bounds
+        surprises = scale.per_reading(opinions.surprises)
+        return cls(centres, widths, surprises, scale.per_reading(disagreement.astype(np.float32)))
+
+    def features(self, cells: Array) -> Array:
+        """What may make the errors in these cells larger than the model thinks."""
+        from scipy.ndimage import uniform_filter1d
+
+        sensors, times = np.nonzero(cells)
+        spreads = self.centres.std(axis=1) + np.finfo(np.float32).tiny
+        levels = (self.centres[cells] - self.centres.mean(axis=1)[sensors]) / spreads[sensors]
+        levels = levels.clip(-3, 3)
+        relative_widths = self.widths[cells] / spreads[sensors]
+        sizes = np.minimum(np.abs(self.surprises), 5)
+        known = (~np.isnan(sizes)).astype(np.float32)
+        np.nan_to_num(sizes, copy=False)
+
+        def unrest(sums: Array, counts: Array, window: int) -> Array:
+            """The mean surprise nearby, drawn towards that of a normal value."""
+            prior = _PRIOR_COUNT / window
+            return (uniform_filter1d(sums, window) + 0.8 * prior) / (
+                uniform_filter1d(counts, window) + prior
+            )
+
+        positive = [self.disagreement[cells]]
+        positive += [unrest(sizes, known, window)[cells] for window in (25, 169)]
+        positive += [unrest(sizes.sum(axis=0), known.sum(axis=0), 7)[times]]
+        return np.column_stack(
+            [np.log(relative_widths), levels, np.abs(levels), *np.log(np.add(positive, 0.1))]
+        )
 
 
 class Prediction(NamedTuple):
-    """A restoration, before it gets the shape, the unit and the precision of the user's table."""
+    """Tables of sensors by times, in the unit of the readings, and how they were made."""
 
     signal: Array
-    std: Array
+    lower: Array
+    upper: Array
+    std: Array  # of a known reading too, as the others would predict it
     scores: Array
-    error: float
-    graph_weight: float
-    periods: tuple[float, ...]
+    errors: Array  # to expect, as a root mean square
+    scale: Scale = Scale()
+    settings: Settings = Settings()
+    period: int = 0
+    helpers: tuple[str, ...] = ()
 
 
 def predict(
-    network: Network, table: Array, clean: Array, noise: Array | None, rng: np.random.Generator
+    adjacency: sp.csr_array,
+    table: Array,
+    x: Array,
+    scales: list[Scale],
+    noise: Array | None,
+    rng: np.random.Generator,
+    *,
+    quick: bool,
 ) -> Prediction:
-    """Choose a model, refit it to all of `clean`, and score `table`, which has the outliers too."""
-    n_draws = int(np.clip(_SAMPLING_BUDGET // table.size, _LEAST_DRAWS, _MOST_DRAWS))
-    n_fits = max(n_draws // _DRAWS_PER_FIT, 1)
-    # The factors are averages over many values, so the deviations behind them may be rougher.
-    fitted, interval_factor, error_factor = validate(network, clean, n_draws // 2, rng)
-    fitted = fitted.with_values(clean, rng).advanced(rng)
-    mean, mean_shortfall = fitted.mean()
-    variances, variance_shortfall = fitted.posterior.uncertainty(n_draws, rng)
-    _report_shortfall(max(mean_shortfall, variance_shortfall))
-    signal = fitted.units.restore(_averaged(fitted, mean, n_fits, rng))
+    """Fill the gaps of x, and score `table`, which also has the readings that x leaves out."""
+    choice = Choice.of(adjacency, x, scales, rng, quick=quick)
+    scale = choice.scale
+    z = scale.forward(x)
+    n_draws = int(np.clip(_SAMPLING_BUDGET // x.size, _LEAST_DRAWS, _MOST_DRAWS))
+    estimate = choice.refitted(x, rng)
+    is_thorough = not quick and estimate.network.family.learns_covariance and z.shape[1] >= SHORT
+    panel = Panel()
+    if is_thorough:
+        panel = Panel.of(choice, scale.forward(np.where(choice.hidden, np.nan, x)), z, rng)
 
-    gaps = fitted.gaps
-    deviations = fitted.units.scales * np.sqrt(variances)
-    error = error_factor * root_mean_square(deviations[gaps] if gaps.any() else deviations)
-    std = np.where(gaps, interval_factor * deviations, 0)
+    trials = _trials(choice, panel, x, n_draws // 2, rng)
+    correction = Correction(np.ones(1))
+    if is_thorough:
+        correction = _correction(choice, panel, estimate, x, trials, rng)
+    calibration, error_factor = _calibrated(choice, correction, x, trials)
+    del trials
+
+    variances, shortfall = estimate.posterior.uncertainty(n_draws, rng)
+    report_shortfall(shortfall)
+    std = estimate.units.scales * np.sqrt(variances)
+    opinions = _averaged(panel, estimate, z, max(n_draws // _DRAWS_PER_FIT, 1 + is_thorough), rng)
+    guess = Guess.of(scale, x, opinions, correction, std)
+
+    gaps = np.isnan(x)
+    # A known value less its prediction is its variance times that entry of Qz.
+    surprises = scale.per_reading(opinions.surprises * (std / opinions.widths))
+    del opinions, std, variances
+    scores = np.where(gaps, scale.error(table, guess.centres) / guess.widths, surprises)
+    scores[~gaps & np.isnan(scores)] = 0  # a total without a neighbour in time
+    scores /= huber_scales(surprises)
+    centres = guess.centres
+    sizes = guess.widths.copy()
+    sizes[gaps] *= calibration.sizes(guess.features(gaps))
     if noise is not None:
-        # Tweedie's formula moves a reading towards its prediction, by the noise's share of the
-        # variance of their difference. That is the Wiener filter, also where there are gaps.
-        departures = fitted.units.scales * variances * fitted.posterior.process.times(mean)
-        signal -= np.where(gaps, 0, np.minimum(noise / deviations, 1) ** 2 * departures)
-        fill_std = _without_noise(interval_factor * deviations, noise)
-        std = np.where(gaps, fill_std, noise * fill_std / np.hypot(fill_std, noise))
-        error = float(_without_noise(error, root_mean_square(np.broadcast_to(noise, gaps.shape))))
-    else:
-        np.clip(signal, *_bounds(clean), out=signal)
+        centres, sizes = _denoised(
+            guess._replace(surprises=surprises), sizes, calibration, noise, gaps
+        )
+    lower, upper, span = scale.interval(*calibration.ends(centres, sizes), x)
+    helpers = {
+        f"the same phase in other cycles of {panel.period} steps": panel.period,
+        "an autoregression": panel.has_autoregression,
+        "a correction by boosted trees": correction.trees is not None,
+    }
     return Prediction(
-        signal,
-        std,
-        scores(fitted, table, mean, variances),
-        error,
-        fitted.settings.blend.graph_weight,
-        fitted.settings.periods,
+        scale.reading(centres, x),
+        lower,
+        upper,
+        span / (2 * NORMAL_QUANTILE),
+        scores,
+        span * (error_factor / (2 * NORMAL_QUANTILE)),
+        scale,
+        estimate.settings,
+        choice.period,
+        tuple(name for name, is_used in helpers.items() if is_used),
     )
 
 
-def _averaged(fitted: Estimate, mean: Array, n_fits: int, rng: np.random.Generator) -> Array:
-    """A mean, averaged with those of the next rounds. Each has its own error from sampling."""
-    total = mean.astype(float)
-    for _ in range(1, n_fits):
-        fitted = fitted.advanced(rng)
-        values, shortfall = fitted.mean()
-        _report_shortfall(shortfall)
-        total += values
-    return total / n_fits
+def nights(x: Array, period: int, low: float) -> Array:
+    """The times at whose phase every reading is at the lower bound, as solar power is at night."""
+    if not period:
+        return np.zeros(x.shape[1], bool)
+    cycles = folded(x, period)
+    counts = np.count_nonzero(~np.isnan(cycles), axis=(0, 1))
+    is_night = (counts >= _LEAST_NIGHTS) & (np.count_nonzero(cycles == low, axis=(0, 1)) == counts)
+    return np.resize(is_night, x.shape[1])
 
 
-def _report_shortfall(shortfall: float) -> None:
+class _Test(NamedTuple):
+    """Readings that were hidden, the opinions without them, and the Gaussian deviations."""
+
+    hidden: Array
+    opinions: Opinions
+    std: Array
+
+
+def _trials(
+    choice: Choice, panel: Panel, x: Array, n_draws: int, rng: np.random.Generator
+) -> list[_Test]:
+    """The choice's own trial, and more if that had few runs and the table is small."""
+    scale, (estimate, mean, _), hidden, period = choice
+    affordable = min(_TRIAL_BUDGET // x.size, _MOST_TRIALS)
+    tests: list[_Test] = []
+    for _ in range(max(min(_ENOUGH_RUNS // run_starts(hidden).sum(), affordable), 1)):
+        if tests:
+            hidden = held_out(np.isnan(x), period, rng)
+        shown = scale.forward(np.where(hidden, np.nan, x))
+        if tests:
+            estimate = Estimate.of(estimate.network, shown, rng, estimate.settings)
+            mean = estimate.mean(ROUGH).values
+        variances = estimate.posterior.uncertainty(n_draws, rng).variances
+        std = estimate.units.scales * np.sqrt(variances)
+        tests.append(_Test(hidden, panel.opinions(estimate, mean, shown, rng), std))
+    return tests
+
+
+def _correction(
+    choice: Choice,
+    panel: Panel,
+    estimate: Estimate,
+    x: Array,
+    tests: list[_Test],
+    rng: np.random.Generator,
+) -> Correction:
+    """Train on further copies of the gaps, and keep the trees if they help in the tests."""
+    z = choice.scale.forward(x)
+    known = ~np.isnan(z)
+    tested = [(test.opinions, known & np.isnan(test.opinions.z)) for test in tests]
+    untested = known & ~np.any([cells for _, cells in tested], axis=0)
+    per_copy = np.count_nonzero(choice.hidden) * untested.sum() / known.sum()
+    if _MOST_COPIES * per_copy < LEAST_EXAMPLES:
+        return Correction(best_shares(tested, z))
+
+    examples = []
+    for _ in progress(range(min(int(np.ceil(_EXAMPLES / per_copy)), _MOST_COPIES)), "Correction"):
+        hidden = held_out(np.isnan(x), choice.period, rng)
+        shown = choice.scale.forward(np.where(hidden, np.nan, x))
+        without = estimate.without(np.isnan(shown), rng)
+        opinions = panel.opinions(without, without.mean(ROUGH).values, shown, rng)
+        examples.append((opinions, untested & np.isnan(shown)))
+    trained = Correction.fit(examples, z, choice.period)
+
+    def error(correction: Correction) -> float:
+        return sum(
+            np.abs(correction.corrected(opinions, cells) - z)[cells].sum()
+            for opinions, cells in tested
+        )
+
+    if per_copy * len(examples) > _EXAMPLES / 2:
+        return trained  # so many examples leave no doubt
+    return min(Correction(trained.shares), trained, key=error)
+
+
+def _calibrated(
+    choice: Choice, correction: Correction, x: Array, tests: list[_Test]
+) -> tuple[Calibration, float]:
+    """The intervals, and the ratio of the errors to the deviations that these imply."""
+    scale = choice.scale
+    is_day = ~nights(x, choice.period, scale.low)
+    guesses = []
+    for hidden, opinions, std in tests:
+        shown = np.where(hidden, np.nan, x)
+        cells = hidden & is_day if (hidden & is_day).any() else hidden
+        guess = Guess.of(scale, shown, opinions, correction, std)
+        guesses.append((guess, guess.features(cells), cells, shown))
+    calibration = Calibration.fit(
+        np.hstack([(scale.error(x, g.centres) / g.widths)[cells] for g, _, cells, _ in guesses]),
+        np.vstack([features for _, features, _, _ in guesses]),
+        sum(int(run_starts(test.hidden).sum()) for test in tests),
+    )
+
+    squared_errors = squared_deviations = np.finfo(float).tiny
+    for guess, features, cells, shown in guesses:
+        guess.widths[cells] *= calibration.sizes(features)
+        *_, spans = scale.interval(*calibration.ends(guess.centres, guess.widths), shown)
+        errors = scale.difference(x, scale.reading(guess.centres, shown))
+        squared_errors += np.sum(errors[cells] ** 2)
+        squared_deviations += np.sum((spans[cells] / (2 * NORMAL_QUANTILE)) ** 2)
+    return calibration, float(np.clip(np.sqrt(squared_errors / squared_deviations), 0.5, 3))
+
+
+def _averaged(
+    panel: Panel, estimate: Estimate, z: Array, n_fits: int, rng: np.random.Generator
+) -> Opinions:
+    """The opinions, with fills averaged over a few rounds. Each has its own error from sampling."""
+    rounds: list[Opinions] = []
+    for _ in progress(range(n_fits), "Filling"):
+        if rounds:
+            estimate = estimate.advanced(rng)
+        mean, shortfall = estimate.mean(FINE)
+        report_shortfall(shortfall)
+        rounds.append(panel.opinions(estimate, mean, z, rng))
+    by_expert = zip(*(opinions.fills for opinions in rounds), strict=True)
+    return rounds[0]._replace(fills=[sum(fills) / n_fits for fills in by_expert])
+
+
+def _denoised(
+    guess: Guess, sizes: Array, calibration: Calibration, noise: Array, gaps: Array
+) -> tuple[Array, Array]:
+    """The centres and the sizes of the signal without its noise.
+
+    Tweedie's formula moves a reading towards its prediction, by the noise's share of the variance
+    of their difference. That is the Wiener filter, also where there are gaps.
+    """
+    departures = np.nan_to_num(guess.surprises) * guess.widths
+    centres = guess.centres - np.minimum(noise / guess.widths, 1) ** 2 * departures
+    factor = (calibration.upper - calibration.lower) / (2 * NORMAL_QUANTILE)
+    excess = (factor * sizes) ** 2 - noise**2
+    # Its root, rounded off where the difference is within the error of its terms.
+    of_fills = np.sqrt((excess + np.hypot(excess, _VARIANCE_DOUBT * noise**2)) / 2)
+    of_readings = noise * of_fills / np.hypot(of_fills, noise)
+    return centres, np.where(gaps, of_fills, of_readings) / factor
+
+
+def report_shortfall(shortfall: float) -> None:
     if shortfall:
         warn(
             f"restore's solver stopped at a residual of {shortfall:.1e} deviations, so long gaps "
             "and their bars may be off. Drop the sensors and times that have hardly any readings."
         )
-
-
-def _without_noise(deviations: Array | float, noise: Array | float) -> Array:
-    """√(deviation² - noise²), rounded off where the difference is within the error of its terms."""
-    difference = deviations**2 - noise**2
-    return np.sqrt((difference + np.hypot(difference, _VARIANCE_DOUBT * noise**2)) / 2)
-
-
-def _bounds(table: Array) -> tuple[float, float]:
-    """Limits that readings pile up against, such as a count of zero or a humidity of 100 %."""
-    known = table[~np.isnan(table)]
-    enough = max(_BOUND_SHARE * len(known), _BOUND_COUNT)
-    low = known.min() if np.count_nonzero(known == known.min()) >= enough else -np.inf
-    high = known.max() if np.count_nonzero(known == known.max()) >= enough else np.inf
-    return low, high
-
-
-def root_mean_square(values: Array) -> float:
-    """Of all the entries."""
-    return float(np.sqrt(np.mean(values**2)))

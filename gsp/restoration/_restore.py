@@ -1,99 +1,186 @@
 """Restoring a table of sensors by times."""
 
-from dataclasses import dataclass
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gsp._util.checks import check_number, ignoring_underflow
-from gsp._util.limits import check_memory, warn
+from gsp._util.errors import Option, OptionError, remedy
+from gsp._util.limits import check_memory
+from gsp._util.markers import find_markers
 from gsp._util.typing import Array, Rng, Signal
-from gsp.graphs import Graph, as_signal, component_labels, counted, node_index, unchecked_graph
-from gsp.restoration._network import Network, balanced, spread
-from gsp.restoration._outliers import find_outliers
-from gsp.restoration._prediction import Prediction, predict, root_mean_square
+from gsp.graphs import NodeIndex, counted
+from gsp.restoration._faults import KINDS, SPIKE, stretches_in
+from gsp.restoration._record import Record, read_record
+from gsp.restoration._table import Restored, restore_table
+from gsp.restoration._validation import NORMAL_QUANTILE
 from gsp.spectral import in_dtype
 
-_BYTES_PER_VALUE = 200  # at the peak
-_CONSTANT_COUNT = 10  # fewer equal readings may be chance
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+_BYTES_PER_VALUE = 250  # at the peak
+_FAR = 20  # times the range of the readings
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Restoration:
-    """A restored table. Its arrays have the shape of the table, with rows in the graph's order.
+    """A restored table. Each of its tables has the form of x: an array, a DataFrame or an xarray.
 
     Attributes
     ----------
-    signal : ndarray
-        Without gaps. Unless `noise` was given, known values that are not outliers are unchanged.
-    std : ndarray
-        The standard deviation of each value's error, so that ``signal ± 1.96 * std`` is a 95 %
-        interval. It is zero where a known value was kept.
-    scores : ndarray
-        Each known value less what all the others predict, in deviations. NaN in the gaps.
-    outliers : ndarray of bool
-        The known values that were replaced. There are none unless `robust` was set.
+    signal
+        Without gaps. Unless `noise` was given, readings that are not outliers are unchanged.
+    lower, upper
+        The ends of a 95 % interval, which need not be symmetric. For angles it runs upwards from
+        `lower` to `upper`, perhaps through a full turn.
+    std
+        The interval's length over 2 · 1.96. It is zero where a reading was kept.
+    scores
+        Each reading less what all the others predict, in deviations. NaN in the gaps.
+    outliers
+        True for the readings that were replaced. There are none unless `robust` was set.
+    faults : DataFrame
+        A row for each fault: its ``sensor``, its first and last time as ``start`` and ``end``, and
+        its ``kind``, which is spike, stuck, offset or drift.
     held_out_error : float
-        The root-mean-square error to expect in the gaps, from known values that were hidden in
-        their shapes. In a table without gaps, that of a single missing value.
+        The root-mean-square error to expect in the gaps, from readings that were hidden in their
+        shapes. In a table without gaps, that of a single missing value.
+    choices : tuple of str
+        How the table was read, and what held-out readings chose. ``print`` shows them.
     graph_share : float
-        1 if the graph alone links the sensors. The nearer to 0, the more the held-out values
+        1 if the graph alone links the sensors. The nearer to 0, the more the held-out readings
         preferred a covariance learned from the data.
     periods : tuple of float
         The periods of the seasonal mean, in steps, the clearest first. Empty if there is none.
     """
 
-    signal: Array
-    std: Array
-    scores: Array
-    outliers: Array
+    signal: Any
+    std: Any
+    scores: Any
+    outliers: Any
     held_out_error: float
     graph_share: float
     periods: tuple[float, ...]
+    lower: Any
+    upper: Any
+    choices: tuple[str, ...]
+    # Arrays of sensors by steps, and their labels. They are plain values, since they are pickled.
+    by_step: dict[str, Any] = field(repr=False)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Pickles from before 0.2 have arrays with symmetric bars, and know only spikes."""
+        if "by_step" not in state:
+            signal, margin = state["signal"], NORMAL_QUANTILE * state["std"]
+            state |= {"lower": signal - margin, "upper": signal + margin, "choices": ()}
+            arrays = {name: state[name] for name in ("signal", "lower", "upper", "outliers")}
+            arrays["gaps"] = np.isnan(state["scores"])
+            arrays["readings"] = np.where(arrays["gaps"] | state["outliers"], np.nan, signal)
+            arrays["kinds"] = SPIKE * state["outliers"]
+            tables = {name: array.reshape(len(signal), -1) for name, array in arrays.items()}
+            sensors, times = map(range, tables["signal"].shape)
+            state["by_step"] = tables | {
+                "sensors": sensors,
+                "times": times,
+                "dates": None,
+                "turn": None,
+            }
+        self.__dict__.update(state)
+
+    @property
+    def stretches(self) -> tuple[Array, Array, Array]:
+        """The faults as positions: the row, and the first and last step, of each."""
+        return stretches_in(self.by_step["kinds"], ~self.by_step["gaps"])
+
+    @property
+    def faults(self) -> pd.DataFrame:
+        """The faulty stretches, by sensor and then by time."""
+        import pandas as pd
+
+        tables = self.by_step
+        rows, firsts, lasts = self.stretches
+        return pd.DataFrame(
+            {
+                "sensor": [tables["sensors"][row] for row in rows],
+                "start": [tables["times"][step] for step in firsts],
+                "end": [tables["times"][step] for step in lasts],
+                "kind": [KINDS[kind] for kind in tables["kinds"][rows, firsts]],
+            }
+        )
+
+    def plot(self, sensors: Any = None) -> Figure:
+        """Draw the readings, the restored curve, its interval and the faults of a few sensors.
+
+        Parameters
+        ----------
+        sensors : list of sensor ids, optional
+            By default the four with the most faults and gaps, each over its busiest 400 steps.
+        """
+        from gsp.plot import restoration_figure
+
+        return restoration_figure(self, sensors)
 
     def __repr__(self) -> str:
-        filled = counted(int(np.isnan(self.scores).sum()), "gap")
-        replaced = counted(int(self.outliers.sum()), "outlier")
+        tables = self.by_step
         return (
-            f"Restoration({' × '.join(f'{size:,}' for size in self.signal.shape)}, {filled}, "
-            f"{replaced}, held-out error {self.held_out_error:.3g})"
+            f"Restoration({' × '.join(f'{size:,}' for size in self.signal.shape)}, "
+            f"{counted(int(tables['gaps'].sum()), 'gap')}, "
+            f"{counted(int(tables['outliers'].sum()), 'outlier')}, "
+            f"held-out error {self.held_out_error:.3g})"
         )
+
+    def __str__(self) -> str:
+        return "\n  ".join([repr(self), *self.choices])
 
 
 @ignoring_underflow
 def restore(
-    graph: Graph,
-    x: Signal,
+    graph: Any,
+    x: Any,
     *,
     noise: float | Signal | None = None,
     robust: bool = False,
+    quick: bool = False,
     rng: Rng = 0,
 ) -> Restoration:
-    """Fill the gaps in a table of sensors by times, with error bars, and score every reading.
+    """Fill the gaps in a table of sensors by times, with intervals, and find its faults.
 
-    The table is taken as a Gaussian process whose power depends on the frequency λ on the graph
-    and ω in time (Perraudin and Vandergheynst, 2017). With its precision Q, the gaps g get the mean
-    z_g = -Q_gg⁻¹ Q_gk z_k, given the known values k. The process is estimated from the table
-    itself. Known values, hidden in the shapes of the real gaps, decide whether to add a seasonal
-    mean and a learned covariance, and calibrate the deviations.
+    The readings, on a suitable scale, are taken as a Gaussian process whose power depends on the
+    frequency λ on the graph and ω in time (Perraudin and Vandergheynst, 2017). With its precision
+    Q, the gaps g get the mean z_g = -Q_gg⁻¹ Q_gk z_k, given the known values k. A daily cycle, an
+    autoregression and boosted trees improve on that. Readings that are hidden in the shapes of the
+    real gaps choose among all these, and size the intervals.
 
     Parameters
     ----------
-    graph : Graph
-    x : (n, times) or (n,) signal
-        At evenly spaced times, with NaN for gaps. A node that a dict or a DataFrame leaves out is
-        a sensor without readings.
-    noise : float or (n,) signal, optional
-        The standard deviation of the readings' independent errors, for all sensors or for each.
-        With it, known values are denoised too, and `std` is that of the noiseless signal.
+    graph : Graph, DataFrame or None
+        How the sensors are linked. A DataFrame lists their places, with the columns latitude and
+        longitude, or x and y. With None, the links are learned from the readings.
+    x : DataFrame, xarray, or (sensors, times) array
+        With NaN for gaps. A DataFrame has a column or a row for each sensor, or a row for each
+        sensor and time. Its time stamps may be in any order, and may skip times.
+    noise : float, or one for each sensor, optional
+        The standard deviation of the readings' independent errors. With it, the readings are
+        denoised too, and the intervals are those of the noiseless signal.
     robust : bool
-        Replace spikes: values that lie more than five deviations from what the others predict, or
-        four if there are many. The bar is higher where the values round them are disturbed too.
+        Replace the faults: spikes, and stretches in which a sensor is stuck, offset or drifting.
+    quick : bool
+        Use the Gaussian process alone. That is several times quicker on large tables.
     rng : int or Generator
 
     Returns
     -------
     Restoration
-        In float32 if x is.
+        In the form of x, and in float32 if x is.
+
+    Raises
+    ------
+    ValueError
+        If a number such as -9999 repeats far outside the readings, and `robust` is not set.
 
     Warns
     -----
@@ -104,138 +191,118 @@ def restore(
 
     Examples
     --------
-    >>> graph = gsp.graphs.path(20)
     >>> wave = np.sin(np.arange(20)[:, None] / 5 - np.arange(100) / 7)
     >>> x = wave + np.random.default_rng(0).normal(0, 0.05, wave.shape)
     >>> x[8, 30:60] = np.nan
     >>> x[15, 70] += 1
-    >>> restored = gsp.restore(graph, x, robust=True)
+    >>> restored = gsp.restore(gsp.graphs.path(20), x)
     >>> bool(abs(restored.signal - wave)[8, 30:60].max() < 0.15)
     True
-    >>> np.argwhere(restored.outliers)
-    array([[15, 70]])
+    >>> restored.faults
+       sensor  start  end   kind
+    0      15     70   70  spike
     """
-    x = as_signal(graph, x, allow_nan=True)
-    noise_levels = None if noise is None else _checked_noise(graph, noise)
-    if not isinstance(robust, bool | np.bool_):
-        raise TypeError(f"robust must be True or False, got {robust!r}.")
-    if np.isnan(x).all():
-        raise ValueError(f"x has no known value to restore from. Its shape is {x.shape}.")
+    for name, flag in [("robust", robust), ("quick", quick)]:
+        if not isinstance(flag, bool | np.bool_):
+            raise TypeError(f"{name} must be True or False, got {flag!r}.")
+    record = read_record(graph, x)
+    try:
+        return restore_record(record, noise, robust=robust, quick=quick, rng=rng)
+    except MarkerError as error:
+        raise ValueError(f"{error.cause} If it marks a gap, replace it with NaN.") from None
+
+
+class MarkerError(OptionError):
+    """A number that stands for a missing reading."""
+
+
+def restore_record(
+    record: Record, noise: float | Signal | None, *, robust: bool, quick: bool, rng: Rng
+) -> Restoration:
+    """`restore`, for a table that has been read."""
+    x = record.x
+    noise_levels = None if noise is None else _checked_noise(record, noise)
+    is_marked = checked_readings(record, allow_markers=robust)
     check_memory(_BYTES_PER_VALUE * x.size, "Restoring x", "Restore fewer times at once.")
-    rng = np.random.default_rng(rng)
+    restored = restore_table(
+        record.graph, x, is_marked, noise_levels, np.random.default_rng(rng), robust, quick
+    )
 
-    # A power of two scales without rounding, and keeps the squares of any values in range.
-    table = x.reshape(len(x), -1).astype(float)
-    exponent = np.frexp(np.nanmax(np.abs(table)))[1]
-    np.ldexp(table, -exponent, out=table)
-    if noise_levels is not None:
-        noise_levels = np.ldexp(noise_levels, -exponent)
-
-    unreachable = _without_readings(graph, np.count_nonzero(~np.isnan(table), axis=1) > 0)
-    if unreachable.any():
-        warn(
-            f"No reading is connected to {node_index(graph).name(unreachable)}, so restore gave "
-            "them the mean and deviation of all readings. Add edges to sensors that have some.",
-            UserWarning,
-        )
-    outliers = _outliers(graph, table, rng) if robust else np.zeros(table.shape, bool)
-    parts = _predict_all(graph, table, outliers, noise_levels, rng)
-
-    signal = in_dtype("The signal", np.ldexp(parts.signal, exponent), x.dtype).reshape(x.shape)
-    replaced = outliers.reshape(x.shape)
-    if noise is None:
-        np.copyto(signal, x, where=~np.isnan(x) & ~replaced)
-    largest = np.finfo(x.dtype).max  # a code for a missing value, such as 1e37, may score higher
+    signal, lower, upper, std = (
+        in_dtype(f"The restored {name}", getattr(restored, name), x.dtype)
+        for name in ("signal", "lower", "upper", "std")
+    )
+    largest = np.finfo(x.dtype).max  # a wild value, such as 1e37, may score higher
+    scores = restored.scores.clip(-largest, largest).astype(x.dtype, copy=False)
+    outliers = robust & (restored.kinds > 0)
+    by_step = {"readings": x.copy(), "signal": signal, "lower": lower, "upper": upper}
+    by_step |= {
+        "turn": restored.turn,
+        "gaps": np.isnan(x),
+        "outliers": outliers,
+        "kinds": restored.kinds,
+    }
+    labels = {"sensors": record.sensors, "times": record.times, "dates": record.dates}
     return Restoration(
-        signal,
-        in_dtype("A deviation", np.ldexp(parts.std, exponent), x.dtype).reshape(x.shape),
-        parts.scores.clip(-largest, largest).astype(x.dtype).reshape(x.shape),
-        replaced,
-        float(np.ldexp(parts.error, exponent)),
-        graph_share=1 / (1 + table.shape[1] / len(table) / parts.graph_weight),
-        periods=parts.periods,
+        *map(record.like, (signal, std, scores, outliers)),
+        held_out_error=_error_to_expect(record, restored, outliers),
+        graph_share=1 / (1 + x.shape[1] / len(x) / restored.settings.blend.graph_weight),
+        periods=restored.settings.periods,
+        lower=record.like(lower),
+        upper=record.like(upper),
+        choices=(*record.notes, *restored.choices),
+        by_step=by_step | labels,
     )
 
 
-def _checked_noise(graph: Graph, noise: float | Signal) -> Array:
+def checked_readings(record: Record, *, allow_markers: bool = False) -> Array:
+    """Refuse a table that is empty or infinite, or has markers. Else, the mask of its markers."""
+    x = record.x
+    if np.isnan(x).all():
+        raise ValueError(f"The table has no known value: every cell is a gap, of {x.size:,}.")
+
+    def first(mask: Array) -> str:
+        row, step = np.argwhere(mask)[0]
+        return f"sensor {record.sensors[row]!r} at time {record.times[step]}"
+
+    if np.isinf(x).any():
+        raise ValueError(f"The readings must be finite, unlike that of {first(np.isinf(x))}.")
+    markers = find_markers(x)
+    is_marked = np.isin(x, markers)
+    if markers:
+        # A constant sensor may have an unusual level, but not an absurd one.
+        is_constant = (is_marked | np.isnan(x)).all(axis=1, keepdims=True)
+        low, high = np.nanmin(x[~is_marked]), np.nanmax(x[~is_marked])
+        is_marked &= ~is_constant | (np.abs(x - low) / _FAR > high - low)
+    if is_marked.any() and not allow_markers:
+        value = x[is_marked][0]
+        raise MarkerError(
+            f"The value {value:.10g} is in {counted(int(np.sum(x == value)), 'cell')}, first of "
+            f"{first(x == value)}, and lies far outside the readings ({low:.4g} to {high:.4g}).",
+            *remedy("If it marks a gap, pass {}.", Option("missing", f"{value:.10g}")),
+        )
+    return is_marked
+
+
+def _checked_noise(record: Record, noise: float | Signal) -> Array:
     """The noise of each sensor, as a column."""
     if np.isscalar(noise):
-        return np.full((graph.n_nodes, 1), check_number("noise", noise, least=0))
-    levels = as_signal(graph, noise, "noise").astype(float)
+        return np.full((len(record.x), 1), check_number("noise", noise, least=0))
+    sensors = NodeIndex(record.sensors)
+    if record.layout and record.graph is None and not hasattr(noise, "keys"):
+        raise ValueError("noise must be a number, or a Series or a dict by the table's sensors.")
+    levels = sensors.align(noise, "noise").astype(float)
     if levels.ndim != 1:
         raise ValueError(f"noise must be a number, or one for each node; got shape {levels.shape}.")
     if (levels < 0).any():
-        raise ValueError(f"noise is negative at {node_index(graph).name(levels < 0)}.")
+        raise ValueError(f"noise is negative at {sensors.name(levels < 0)}.")
     return levels[:, None]
 
 
-def _without_readings(graph: Graph, has_readings: Array) -> Array:
-    """The nodes of components in which no node has readings."""
-    labels = component_labels(graph)
-    return (np.bincount(labels, has_readings) == 0)[labels]
-
-
-def _rows_to_model(graph: Graph, table: Array) -> Array:
-    """The sensors that are not constant, less those with no path to a reading among themselves."""
-    lows = np.fmin.reduce(table, axis=1)
-    highs = np.fmax.reduce(table, axis=1)
-    counts = np.count_nonzero(~np.isnan(table), axis=1)
-    is_constant = (lows == highs) & (counts >= _CONSTANT_COUNT)
-    is_seen = ~is_constant & (counts > 0)
-    if not is_seen.any() or lows[is_seen].min() == highs[is_seen].max():
-        return np.empty(0, int)
-    rows = np.flatnonzero(~is_constant)
-    among_them = unchecked_graph(graph.adjacency[rows][:, rows])
-    return rows[~_without_readings(among_them, is_seen[rows])]
-
-
-def _network(graph: Graph, rows: Array, table: Array) -> Network:
-    return Network.of(graph.adjacency[rows][:, rows], table.shape[1])
-
-
-def _outliers(graph: Graph, table: Array, rng: np.random.Generator) -> Array:
-    outliers = np.zeros(table.shape, bool)
-    rows = _rows_to_model(graph, table)
-    if rows.size:
-        outliers[rows] = find_outliers(_network(graph, rows, table), table[rows], rng)
-    return outliers
-
-
-def _predict_all(
-    graph: Graph, table: Array, outliers: Array, noise: Array | None, rng: np.random.Generator
-) -> Prediction:
-    """Model the sensors that vary, and give each of the others one value for all times."""
-    clean = np.where(outliers, np.nan, table) if outliers.any() else table
-    rows = _rows_to_model(graph, clean)
-    if len(rows) == len(table):
-        return predict(_network(graph, rows, table), table, clean, noise, rng)
-
-    gaps = np.isnan(clean)
-    counts = np.count_nonzero(~gaps, axis=1)[:, None]
-    # A constant sensor could yet have moved in a gap, the less likely the longer it has not.
-    deviations = np.nanstd(clean) / (1 + counts)
-    signal = np.repeat(_levels(graph, clean), table.shape[1], axis=1)
-    std = np.where(gaps, deviations, 0)
-    if noise is not None:
-        std = np.hypot(std, noise / np.sqrt(np.maximum(counts, 1)))
-    scores = (table - signal) / np.maximum(deviations, np.finfo(np.float32).eps)
-    errors = np.repeat(deviations, table.shape[1], axis=1)
-    whole = Prediction(signal, std, scores, error=0, graph_weight=np.inf, periods=())
-    if rows.size:
-        own_noise = None if noise is None else noise[rows]
-        varying = predict(_network(graph, rows, table), table[rows], clean[rows], own_noise, rng)
-        signal[rows] = varying.signal
-        std[rows] = varying.std
-        scores[rows] = varying.scores
-        errors[rows] = varying.error
-        whole = whole._replace(graph_weight=varying.graph_weight, periods=varying.periods)
-    return whole._replace(error=root_mean_square(errors[gaps] if gaps.any() else errors))
-
-
-def _levels(graph: Graph, table: Array) -> Array:
-    """A column of each constant sensor's value. One without readings gets its neighbours' mean."""
-    levels = np.fmax.reduce(table, axis=1, keepdims=True)
-    is_seen = ~np.isnan(levels[:, 0])
-    levels[~is_seen] = np.nanmean(table)
-    levels = spread(balanced(graph.adjacency).adjacency, levels, is_seen)
-    return levels.clip(np.nanmin(table), np.nanmax(table))  # which only rounding could leave
+def _error_to_expect(record: Record, restored: Restored, outliers: Array) -> float:
+    """In the cells that the result has: times that the stamps skip would inflate the figure."""
+    steps = slice(None) if record.steps is None else record.steps
+    filled = (np.isnan(record.x) | outliers)[:, steps]
+    errors = restored.errors[:, steps][filled if filled.any() else ...]
+    largest = errors.max() or 1  # the squares then stay in range
+    return float(largest * np.sqrt(np.mean((errors / largest) ** 2)))

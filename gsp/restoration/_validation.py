@@ -1,6 +1,9 @@
-"""What held-out values decide: the settings of the model, and how far its deviations are right."""
+"""What held-out readings decide: the scale, the model's settings, and the width of the intervals.
 
-from typing import NamedTuple
+They are hidden in the shapes of the real gaps, because an outage is harder to fill than one value.
+"""
+
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -8,99 +11,220 @@ from gsp._util.progress import progress
 from gsp._util.typing import Array
 from gsp.restoration._bands import Blend
 from gsp.restoration._estimation import Estimate, Settings
-from gsp.restoration._holdout import count_runs, held_out
-from gsp.restoration._network import Network
 from gsp.restoration._posterior import ROUGH
+from gsp.restoration._scales import Scale
 from gsp.restoration._season import find_periods
+
+_SHARE = 0.12  # of the known values: enough to judge by, and few enough to leave the task as it is
+_MOST_COPIES = 30
+_UNUSUAL = 4  # deviations above the median number of gaps at one time
 
 _GRAPH_WEIGHTS = [4.0**-power for power in range(6)]  # tried in turn, while the error falls
 _LEAST_GAIN = 0.002  # in the error. One more round of estimation alone may give as much
-_ENOUGH = 500  # held-out runs. A small table is tried several times over, to come near this
-_MOST_TRIALS = 4
-_TRIAL_BUDGET = 150_000  # values in the tables of all trials
-_COVERAGE = 0.95
-_NORMAL_QUANTILE = 1.96
+_CLEAR_GAIN = 0.005  # for a scale or a season
+_LIKELIHOOD_SHARE = 0.25
+
+NORMAL_QUANTILE = 1.96
+_TAILS = [0.025, 0.975]
 _MOST_FACTOR = 10  # a trial that is further off had too few values left to fit anything
-_PRIOR_COUNT = 20  # the model's own deviations are worth so many held-out runs
+_PRIOR_RUNS = 20  # the model's own deviations are worth so many held-out runs
+_MOST_EXAMPLES = 50_000
 
 
-class Verdict(NamedTuple):
-    """The best model, and the factors by which its deviations are to be multiplied."""
+def held_out(gaps: Array, period: int, rng: np.random.Generator) -> Array:
+    """A mask of known values that looks like the gaps, moved in time by whole periods.
 
-    estimate: Estimate  # made without the held-out values
-    interval_factor: float  # for 95 % intervals to cover 95 %
-    error_factor: float  # to give the root mean square of the errors
+    An outage stays an outage of that sensor, and sensors that failed together are hidden together.
+    If such copies hide nothing, or too much, single values are hidden instead.
+    """
+    hidden = np.zeros(gaps.shape, bool)
+    available = gaps.size - np.count_nonzero(gaps)
+    wanted = int(np.ceil(_SHARE * available))
+    for _ in range(_MOST_COPIES if gaps.any() else 0):
+        copy = _moved(gaps, max(period, 1), rng)
+        hidden |= _some_runs(copy, ~gaps & ~hidden, wanted - np.count_nonzero(hidden), rng)
+        if np.count_nonzero(hidden) >= wanted:
+            break
+    if hidden.any() and 2 * np.count_nonzero(hidden) <= available:
+        return hidden
+    hidden[:] = False
+    hidden.put(rng.choice(np.flatnonzero(~gaps), wanted, replace=False), True)
+    return hidden
 
 
-class _Trial(NamedTuple):
-    """An estimate, and its standardised errors on the held-out values."""
+def run_starts(mask: Array) -> Array:
+    """The first cell of each stretch in time."""
+    starts = mask.copy()
+    starts[..., 1:] &= ~mask[..., :-1]
+    return starts
+
+
+def _moved(gaps: Array, period: int, rng: np.random.Generator) -> Array:
+    """The gaps, shifted in time. Those of a sensor with little to hide go to another sensor."""
+    moved = np.roll(gaps, period * rng.integers(gaps.shape[1] // period), axis=1)
+    shares = gaps.mean(axis=1)
+    is_sparse = shares > (1 + shares.min()) / 2
+    donors = rng.permutation(np.flatnonzero(is_sparse))
+    takers = rng.permutation(np.flatnonzero(~is_sparse))
+    count = min(len(donors), len(takers))
+    moved[takers[:count]] |= moved[donors[:count]]
+    moved[donors] = False
+    return moved
+
+
+def _some_runs(pattern: Array, known: Array, wanted: int, rng: np.random.Generator) -> Array:
+    """The known values under whole runs of a pattern, drawn until there are as many as wanted."""
+    times = np.nonzero(pattern)[1]
+    runs = np.cumsum(run_starts(pattern)[pattern]) - 1
+    # Far more gaps than usual at one time have one cause. Such a blackout is drawn as a whole.
+    counts = pattern.sum(axis=0)
+    is_blackout = counts > np.median(counts) + _UNUSUAL * np.sqrt(np.median(counts) + 1)
+    blackout_turns = rng.random(len(counts) + 1)[np.cumsum(run_starts(is_blackout))]
+    blackout_turns[~is_blackout] = np.inf
+    lengths = np.bincount(runs)
+    run_turns = rng.random(len(lengths))
+    run_turns[2 * np.bincount(runs, is_blackout[times]) > lengths] = np.inf
+    turns = np.minimum(run_turns[runs], blackout_turns[times])
+    of_known = np.sort(turns[known[pattern] & np.isfinite(turns)])
+    drawn = np.zeros(pattern.shape, bool)
+    drawn[pattern] = turns <= of_known[:wanted].max(initial=-1)
+    return drawn & known
+
+
+def _size(errors: Array) -> float:
+    """Absolute and squared errors favour different models, and both count."""
+    return float(np.sqrt(np.abs(errors).mean() * np.sqrt(np.mean(errors**2)))) if errors.size else 0
+
+
+class Trial(NamedTuple):
+    """An estimate that did not see the held-out values, its standardised mean, and its error."""
 
     estimate: Estimate
-    errors: Array
+    mean: Array
+    error: float
 
-    def improves_on(self, other: "_Trial") -> bool:
-        return bool(np.linalg.norm(self.errors) < (1 - _LEAST_GAIN) * np.linalg.norm(other.errors))
+    @classmethod
+    def of(cls, estimate: Estimate, z: Array) -> Self:
+        """Judge an estimate on the values of z that are gaps to it."""
+        mean = estimate.mean(ROUGH).values
+        errors = (mean - estimate.units.standardise(z))[estimate.gaps & ~np.isnan(z)]
+        return cls(estimate, mean, _size(errors))
 
-
-def validate(network: Network, x: Array, n_draws: int, rng: np.random.Generator) -> Verdict:
-    """Hide some known values, find the settings that predict them best, and measure the errors."""
-    gaps = np.isnan(x)
-    hidden = held_out(gaps, rng)
-    best = _search(network, x, hidden, rng)
-    if best.estimate.settings != Settings():
-        # A model that has yet to sharpen would claim larger deviations than the final one.
-        best = _judge(best.estimate.settled(rng), x, hidden)
-    measured = [_measure(best, hidden, n_draws, rng)]
-    n_runs = count_runs(hidden)
-    for _ in range(1, min(_ENOUGH // n_runs, _TRIAL_BUDGET // x.size, _MOST_TRIALS)):
-        hidden = held_out(gaps, rng)
-        n_runs += count_runs(hidden)
-        fitted = Estimate.of(network, np.where(hidden, np.nan, x), rng, best.estimate.settings)
-        measured.append(_measure(_judge(fitted, x, hidden), hidden, n_draws, rng))
-
-    errors, deviations = np.hstack(measured)
-    interval_factor = np.quantile(np.abs(errors) / deviations, _COVERAGE) / _NORMAL_QUANTILE
-    error_factor = np.linalg.norm(errors) / np.linalg.norm(deviations)
-    weight = n_runs / (n_runs + _PRIOR_COUNT)
-    factors = 1 + weight * (np.minimum([interval_factor, error_factor], _MOST_FACTOR) - 1)
-    return Verdict(best.estimate, *factors.tolist())
+    def improves_on(self, other: "Trial", gain: float = _LEAST_GAIN) -> bool:
+        """By more than chance."""
+        return self.error < (1 - gain) * other.error
 
 
-def _search(network: Network, x: Array, hidden: Array, rng: np.random.Generator) -> _Trial:
+def best_scale(
+    scales: list[Scale], first: Trial, x: Array, hidden: Array, rng: np.random.Generator
+) -> tuple[Scale, Trial]:
+    """The scale whose fills are nearest to the held-out readings. `first` is on the first scale."""
+    shown = np.where(hidden, np.nan, x)
+
+    def loss(scale: Scale, trial: Trial) -> float:
+        """The error of the fills, and a little of Box and Cox's likelihood, which is higher on a
+        scale that gives small and large readings errors of one size.
+        """
+        units = trial.estimate.units
+        fills = scale.reading(units.restore(trial.mean)[hidden], x)
+        stretch = np.broadcast_to(units.scales, x.shape)[hidden] / scale.slope(x[hidden])
+        spread = trial.error * np.exp(np.log(stretch).mean())
+        return _size(fills - x[hidden]) ** (1 - _LIKELIHOOD_SHARE) * spread**_LIKELIHOOD_SHARE
+
+    def attempt(scale: Scale) -> tuple[Scale, Trial]:
+        start, trial = best
+        sample = start.reading(trial.estimate.sample, x)
+        estimate = trial.estimate.with_values(scale.forward(shown), scale.forward(sample))
+        return scale, Trial.of(estimate.advanced(rng), scale.forward(x))
+
+    def improves(candidate: tuple[Scale, Trial]) -> bool:
+        return loss(*candidate) < (1 - _CLEAR_GAIN) * loss(*best)
+
+    best = scales[0], first
+    for scale in scales[1:]:
+        if not improves(candidate := attempt(scale)):
+            break
+        best = candidate
+    return best
+
+
+def best_settings(
+    start: Trial, z: Array, rng: np.random.Generator, *, seasonal: bool, quick: bool
+) -> Trial:
     """Start from the graph alone. Try a season, ever more learned covariance, a learned basis."""
 
-    def attempt(start: _Trial, blend: Blend) -> _Trial:
-        settings = start.estimate.settings._replace(blend=blend)
-        return _judge(start.estimate.with_settings(settings).advanced(rng), x, hidden)
+    def attempt(blend: Blend) -> Trial:
+        settings = best.estimate.settings._replace(blend=blend)
+        return Trial.of(best.estimate.with_settings(settings).advanced(rng), z)
 
-    best = _judge(Estimate.of(network, np.where(hidden, np.nan, x), rng), x, hidden)
-    periods = find_periods(best.estimate.completed)
-    if periods:
+    best = start
+    if seasonal and (periods := find_periods(best.estimate.completed)):
         # Fitted to the same sample, so that nothing but the season can make the difference.
-        seasonal = _judge(best.estimate.with_settings(Settings(periods=periods)), x, hidden)
-        if seasonal.improves_on(best):
-            best = seasonal
-    if not network.family.learns_covariance or best.estimate.units.level_variances is None:
+        with_season = Trial.of(best.estimate.with_settings(Settings(periods=periods)), z)
+        if with_season.improves_on(best, _CLEAR_GAIN):
+            best = with_season
+    estimate = best.estimate
+    if not estimate.network.family.learns_covariance or estimate.units.level_variances is None:
         return best
-    for graph_weight in progress(_GRAPH_WEIGHTS, "Learned covariance"):
-        blended = attempt(best, Blend(graph_weight))
+    for graph_weight in progress(_GRAPH_WEIGHTS[:: 1 + quick], "Learned covariance"):
+        blended = attempt(Blend(graph_weight))
         if not blended.improves_on(best):
             break
         best = blended
     graph_weight = best.estimate.settings.blend.graph_weight
     if graph_weight < 1:
-        learned = attempt(best, Blend(graph_weight, learns_basis=True))
+        learned = attempt(Blend(graph_weight, learns_basis=True))
         if learned.improves_on(best):
             best = learned
     return best
 
 
-def _judge(fitted: Estimate, x: Array, hidden: Array) -> _Trial:
-    predicted = fitted.mean(ROUGH).values
-    return _Trial(fitted, predicted[hidden] - fitted.units.standardise(x)[hidden])
+class Calibration(NamedTuple):
+    """Conformal intervals: from centre + lower · size to centre + upper · size.
 
+    The size is the model's width times exp(a linear function of some features), such as the level
+    and how turbulent the time is. The two factors are quantiles of the held-out errors.
+    """
 
-def _measure(trial: _Trial, hidden: Array, n_draws: int, rng: np.random.Generator) -> Array:
-    """The errors of a trial, over the deviations that its model claims for them."""
-    variances = trial.estimate.posterior.uncertainty(n_draws, rng).variances
-    return np.array([trial.errors, np.sqrt(variances[hidden])], float)
+    means: Array
+    limits: Array  # of the features, beyond which nothing was measured
+    coefficients: Array
+    lower: float
+    upper: float
+
+    @classmethod
+    def fit(cls, errors: Array, features: Array, n_runs: int) -> Self:
+        """From held-out errors in widths. Those within one run are far from independent."""
+        some = slice(None, None, 1 + len(errors) // _MOST_EXAMPLES)
+        limits = np.quantile(features[some], [0.01, 0.99], axis=0)
+        features = features.clip(*limits)
+        means = features[some].mean(axis=0)
+        centred = features[some] - means
+        evidence = n_runs / (n_runs + _PRIOR_RUNS)
+        # A gamma regression of the errors' sizes, by Fisher's scoring, with a ridge.
+        ridge = _PRIOR_RUNS / n_runs * np.eye(len(means)) / 4
+        information = centred.T @ centred / len(centred) + ridge
+        coefficients = np.zeros(len(means))
+        for _ in range(10):
+            ratios = (np.abs(errors[some]) + 1e-6) * np.exp(-centred @ coefficients)
+            gradient = centred.T @ (ratios / ratios.mean() - 1) / len(centred)
+            step = np.linalg.solve(information, gradient - ridge @ coefficients)
+            coefficients += step / max(1, np.abs(centred @ step).max())
+
+        scaled = errors * np.exp((means - features) @ coefficients)
+        factors = np.clip(np.quantile(scaled, _TAILS) * [-1, 1] / NORMAL_QUANTILE, 0, _MOST_FACTOR)
+        lower, upper = NORMAL_QUANTILE * (1 + evidence * (factors - 1))
+        return cls(means, limits, coefficients, -lower, upper)
+
+    def ends(self, centres: Array, sizes: Array) -> tuple[Array, Array]:
+        """Of the intervals."""
+        return centres + self.lower * sizes, centres + self.upper * sizes
+
+    def sizes(self, features: Array) -> Array:
+        """The factors of the widths. The first feature is the logarithm of a width.
+
+        No width stays below all that were tested. If sensors report in turn, the real gaps are
+        nearer to a reading than any hidden one, and the model cannot know what that is worth.
+        """
+        shortfall = np.maximum(self.limits[0, 0] - features[:, 0], 0)
+        return np.exp((features.clip(*self.limits) - self.means) @ self.coefficients + shortfall)

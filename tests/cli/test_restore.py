@@ -1,7 +1,6 @@
 import os
 import re
 from pathlib import Path
-from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -12,10 +11,7 @@ from matplotlib.image import imread
 
 import gsp
 from gsp.cli import main
-from gsp.cli._restore import _command
-from gsp.cli._restore._record import _graph_on
-from gsp.cli._restore._stamps import Stamps
-from gsp.cli._restore._timeline import timeline_of
+from gsp.io import SensorFile
 
 nan = np.nan
 EDGES = "source,target\na,b\nb,c\n"
@@ -40,18 +36,16 @@ def command(capsys):
     return run
 
 
-@pytest.fixture
-def tables(monkeypatch):
-    """The arrays that reach a stand-in for restore, which fills every gap with 7.5 ± 0.25."""
-    seen = []
+def readings(**options):
+    """The array of sensors by steps that the command makes of the table."""
+    return SensorFile("table.csv", gsp.read_graph("edges.csv"), **options).record.x
 
-    def fill(graph, x, **_):
-        seen.append(x)
-        gaps = np.isnan(x)
-        return gsp.Restoration(np.where(gaps, 7.5, x), 0.25 * gaps, 0 * x, x < -np.inf, 1, 1, ())
 
-    monkeypatch.setattr(_command, "restore", fill)
-    return seen
+def assert_filled(text, filled, encoding="utf-8"):
+    """The output is the text, with a number in place of each □ that is spelled like `filled`."""
+    number = re.escape(filled).replace("7", r"-?\d+(?:").replace("5", r"\d+)?").replace('"', '"?')
+    written = Path("out.csv").read_bytes().decode(encoding)
+    assert re.fullmatch(re.escape(text).replace("□", number), written)
 
 
 def waves(n_times=80):
@@ -70,7 +64,7 @@ def waves(n_times=80):
 def test_it_gives_what_the_library_gives_whatever_the_order_of_the_file(command, transposed):
     frame, truth = waves()
     frame.iloc[50] = nan
-    expected = gsp.restore(gsp.read_graph("edges.csv"), frame.T, robust=True, rng=3)
+    expected = gsp.restore(gsp.read_graph("edges.csv"), frame.T.to_numpy(), robust=True, rng=3)
     shuffled = frame.drop(frame.index[50]).sample(frac=1, random_state=0)[["c", "a", "b"]]
     flags = [
         "--robust",
@@ -94,6 +88,7 @@ def test_it_gives_what_the_library_gives_whatever_the_order_of_the_file(command,
     [odd] = pd.read_csv("odd.csv").itertuples()
     assert (odd.sensor, odd.time, odd.value) == ("c", "2024-03-03 12:00:00", frame["c"].iloc[60])
     assert odd.expected == pytest.approx(truth[2, 60], abs=0.3)
+    assert (odd.kind, odd.start, odd.end) == ("spike", odd.time, odd.time)
     assert odd.score > 5
     assert str(odd.value) in Path("table.csv").read_text().splitlines()[odd.line - 1]
     assert imread("figure.png").std() > 0.05
@@ -105,7 +100,7 @@ def test_it_gives_what_the_library_gives_whatever_the_order_of_the_file(command,
 @pytest.mark.slow
 def test_anomalies_are_listed_without_being_replaced(command):
     frame, _ = waves()
-    assert "1 found, and kept" in command(frame.to_csv(), "--anomalies", "odd.csv.gz")
+    assert "1 fault (spike 1), kept" in command(frame.to_csv(), "--anomalies", "odd.csv.gz")
     assert pd.read_csv("out.csv")["c"].tolist() == frame["c"].tolist()
     assert pd.read_csv("odd.csv.gz")["sensor"].tolist() == ["c"]
 
@@ -116,15 +111,6 @@ def test_noise_is_removed_from_the_readings_too(command):
     noisy = pd.DataFrame(truth.T + np.random.default_rng(1).normal(0, 0.5, frame.shape))
     command(noisy.set_axis(list("abc"), axis=1).to_csv(index=False), "--noise", "0.5")
     assert np.std(pd.read_csv("out.csv").T - truth, axis=None) < 0.35
-
-
-def test_the_error_to_expect_is_that_of_the_gaps_that_are_written(command, monkeypatch):
-    def fill(graph, x, **_):
-        std = np.array([[0, 1.0, 7, 0], [0, 0, 7, 0]])  # the table lacks the third time
-        return gsp.Restoration(np.nan_to_num(x), std, 0 * x, x < 0, 2 * np.sqrt(33), 1, ())
-
-    monkeypatch.setattr(_command, "restore", fill)
-    assert "about 2 in a gap" in command("t,a,b\n1,1,2\n2,,3\n4,5,5\n")
 
 
 # Each □ is a gap. It is given as the second text, and must come back as the third.
@@ -150,21 +136,23 @@ LAYOUTS = [
     ("t,a,b,c\n1,1,□,3\n2,□,2,3\n", "-999.0", "7.5", "--missing -999"),
     ("7,8,9\n1,□,3\n4,5,6\n", "", "7.5", "--by-position --table-header"),
     ("a,b,c\n1,2,3\n□,□,□\n\n4,5,6\n,,\n", "", "7.5", ""),
+    ("time,a,b,c\nUTC,°C,°C,°C\n1,1,□,3\n2,1,2,3\n", "", "7.5", ""),
+    ("id,t,v\na,1,1\nb,1,□\na,2,3\nb,2,4\n", "", "7.5", ""),
     ("a,1,□,2\nb,3,□,4\nc,5,□,6\n", "", "7.5", ""),
 ]
 
 
 @pytest.mark.parametrize(("text", "gap", "filled", "flags"), LAYOUTS)
-def test_only_the_gaps_change(command, tables, text, gap, filled, flags):
+def test_only_the_gaps_change(command, text, gap, filled, flags):
     command(text.replace("□", gap), *flags.split())
-    assert Path("out.csv").read_bytes() == text.replace("□", filled).encode()
+    assert_filled(text, filled)
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
-def test_the_encoding_stays(command, tables, encoding):
+def test_the_encoding_stays(command, encoding):
     text = "Température\nt;a;b;c\n1;1,5;{};3\n2;1;2;3\n"
     command(text.format(""), "--table-encoding", encoding, encoding=encoding)
-    assert Path("out.csv").read_bytes() == text.format("7,5").encode(encoding)
+    assert_filled(text.format("□"), "7,5", encoding)
 
 
 @pytest.mark.slow
@@ -179,35 +167,53 @@ def test_names_stay_text_in_spreadsheets_and_plots(command):
     assert not gsp.read_signal("out.csv", gsp.read_graph("edges.csv")).isna().any(axis=None)
 
 
-def test_unknown_sensors_are_refused_or_left_as_they_are(command, tables):
+def test_unknown_sensors_are_refused_or_left_as_they_are(command):
     text = "epoch,a,z,b\n1700000000,1,,{}\n1700000060,2,9,3\n1700000180,2,9,3\n"
     assert "--ignore-unknown" in command(text.format(""), status=2)
     printed = command(text.format(""), "--ignore-unknown", "--std", "std.csv")
-    assert Path("out.csv").read_text() == text.format(7.5)
-    assert Path("std.csv").read_text().split()[1:3] == ["1700000000,0,,0.25", "1700000060,0,,0"]
-    np.testing.assert_array_equal(tables[0], [[1, 2, nan, 2], [nan, 3, nan, 3]])
-    assert "lacks the graph's node 'c'" in printed
+    assert_filled(text.format("□"), "7.5")
+    assert Path("std.csv").read_text().split()[2] == "1700000060,0,,0"
+    np.testing.assert_array_equal(readings(ignore_unknown=True), [[1, 2, nan, 2], [nan, 3, nan, 3]])
+    assert "lacks the graph's 'c'" in printed
 
 
-def test_a_sensor_whose_neighbours_are_absent_is_linked_through_them():
-    edges = [(0, 1), (1, 2), (2, 3), (3, 4), (5, 6), (3, 7), (7, 4), (0, 0)]
-    graph = _graph_on(gsp.Graph.from_edges(edges, range(1, 9)), np.array([0, 3, 4]))
-    assert list(graph.nodes) == [0, 3, 4]
-    assert graph.adjacency.toarray().tolist() == [[8, 2, 0], [2, 0, 4], [0, 4, 0]]
-
-
-def test_a_component_that_the_table_lacks_is_left_out(command, tables):
+def test_a_component_that_the_table_lacks_is_left_out(command):
     Path("edges.csv").write_text("source,target\ny,z\na,b\n")
     command("b,a\n1,2\n3,\n")
-    np.testing.assert_array_equal(tables[0], [[2, nan], [1, 3]])
-    assert Path("out.csv").read_text() == "b,a\n1,2\n3,7.5\n"
+    np.testing.assert_array_equal(readings(), [[2, nan], [1, 3]])
+    assert_filled("b,a\n1,2\n3,□\n", "7.5")
 
 
-@pytest.mark.parametrize(("mark", "shift", "noted"), [(-999, 0, 1), (0, 0, 1), (0, -20, 0)])
-def test_a_likely_mark_of_a_gap_is_pointed_out(command, tables, mark, shift, noted):
-    frame = waves()[0] + shift
-    frame = frame.fillna(mark) if noted else frame.round(1).mask(frame.abs() < 0.3, 0)
-    assert command(frame.to_csv()).count(f"--missing {mark}.") == noted
+@pytest.mark.slow
+def test_a_marker_is_refused_with_a_remedy_that_works(command):
+    frame, truth = waves()
+    text = frame.fillna(-7999).to_csv()
+    assert "pass --missing -7999" in command(text, status=2).replace("=", " ")
+    command(text, "--missing", "-7999")
+    assert abs(pd.read_csv("out.csv")["b"] - truth[1]).max() < 0.3
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("suffix", ["csv", "parquet", "xlsx"])
+@pytest.mark.parametrize("is_long", [False, True])
+def test_any_kind_of_file_comes_back_with_stations_or_without_a_graph(suffix, is_long):
+    frame, truth = waves()
+    frame.columns = pd.Index(["002101", "002102", "002103"], name="station")
+    table = frame.stack().dropna().rename("value") if is_long else frame
+    kind = "excel" if suffix == "xlsx" else suffix
+    getattr(table.reset_index(), f"to_{kind}")(f"table.{suffix}", index=False)
+    Path("stations.csv").write_text(
+        "name;id;Latitude;Longitude\nA;2101;48,1;2,0\nB;2102;48,2;2,1\nC;2103;48°18'N;2°12'E\n"
+    )
+    stations = ["stations.csv"] * (suffix != "parquet")
+    assert main(["restore", *stations, f"table.{suffix}", "--out", f"out.{suffix}"]) == 0
+
+    written = getattr(pd, f"read_{kind}")(f"out.{suffix}")
+    assert list(written.columns) == list(table.reset_index().columns)
+    written["time"] = pd.to_datetime(written["time"])
+    wide = written.pivot(index="time", columns="station") if is_long else written.set_index("time")
+    np.testing.assert_array_equal(wide.to_numpy()[frame.notna()], frame.to_numpy()[frame.notna()])
+    assert abs(wide.to_numpy() - truth.T)[frame.isna()].max() < 0.3
 
 
 @pytest.mark.parametrize(
@@ -215,6 +221,7 @@ def test_a_likely_mark_of_a_gap_is_pointed_out(command, tables, mark, shift, not
     [
         ("date,time", ["31.01.2024,23:00", "01.02.2024,00:00", "01.02.2024,02:00"]),
         ("date,hour", ["2024-01-31,24", "2024-02-01,1", "2024-02-01,3"]),
+        ("YYYYMMDD,HH", ["20240131,24", "20240201,1", "20240201,3"]),
         ("date,time", ["20240131,2330", "20240201,0", "20240201,100"]),
         ("year,month,day,hour,minute", ["2023,12,31,23,55", "2024,1,1,0,0", "2024,1,1,0,10"]),
         ("day,hour", ["1,23", "2,0", "2,2"]),
@@ -225,14 +232,20 @@ def test_a_likely_mark_of_a_gap_is_pointed_out(command, tables, mark, shift, not
         ("", ["10", "11", "13"]),
     ],
 )
-def test_stamps_are_found_in_their_columns(command, tables, header, rows):
+def test_stamps_are_found_in_their_columns(command, header, rows):
     command("\n".join([f"{header},a,b,c", *(f"{row},{k},5,5" for k, row in enumerate(rows))]))
-    np.testing.assert_array_equal(tables[0][0], [0, 1, nan, 2])
+    np.testing.assert_array_equal(readings()[0], [0, 1, nan, 2])
 
 
-def steps_of(texts, order=None, timezone=None):
-    stamps = Stamps(list(texts), "line", list(range(2, len(texts) + 2)))
-    return timeline_of(stamps, ".", order, timezone and ZoneInfo(timezone)).steps.tolist()
+def steps_of(texts, order=None, timezone=None, **options):
+    rows = [f'"{text}",1.5,2,3' for text in texts]
+    Path("table.csv").write_text("\n".join(["time,a,b,c", *rows]))
+    file = SensorFile("table.csv", None, date_order=order, timezone=timezone, **options)
+    return file.record.steps.tolist()
+
+
+def test_a_format_reads_any_other_stamps():
+    assert steps_of(["3h 31|01", "4h 31|01", "6h 31|01"], time_format="%Hh %d|%m") == [0, 1, 3]
 
 
 KEPT = np.random.default_rng(0).permutation(np.delete(np.arange(60), [7, 20, 21, 22]))
@@ -321,7 +334,7 @@ def test_a_date_order_is_taken_unasked_only_if_no_other_makes_sense_and_then_alo
         (["2024-01-01", "2024-01-02", "2042-01-03", "2024-01-04"], r"'2042-01-03' \(line 4\)"),
         (["1700000000", "1700000001", "1700000002", "0"], "1,700,000,000 steps apart"),
         (["2024-02-28", "2024-02-29", "2024-02-30"], r"'2024-02-30' \(line 4\) is not a date"),
-        (["13/01/2024", "14/01/2024", "01/15/2024"], "line 4.*not written like"),
+        (["13/01/2024", "14/01/2024", "01/15/2024"], "line 4.*written like"),
         (["2024-01-01", "", "2024-01-03"], r"'' \(line 3\)"),
         (["1", "2", "mean"], r"'mean' \(line 4\) is not a number"),
         (["Jan 30", "Jan 31", "Feb 01"], "not a date"),
@@ -329,12 +342,11 @@ def test_a_date_order_is_taken_unasked_only_if_no_other_makes_sense_and_then_alo
         ([*map(str, range(0, 400, 10)), "395"], "not evenly spaced: '390'.*'395'"),
     ],
 )
-def test_bad_stamps_are_refused_with_a_remedy_that_works(command, tables, stamps, cause):
+def test_bad_stamps_are_refused_with_a_remedy_that_works(command, stamps, cause):
     text = "time,a,b,c\n" + "".join(f"{stamp},{k},2,3\n" for k, stamp in enumerate(stamps))
     assert re.search(cause, command(text, status=2))
-    assert "in the order of the file" in command(text, "--in-order")
-    [x] = tables
-    assert x[0].tolist() == list(range(len(stamps)))
+    assert "in the table's order" in command(text, "--in-order")
+    assert readings(in_order=True)[0].tolist() == list(range(len(stamps)))
 
 
 @pytest.mark.parametrize(
@@ -353,17 +365,16 @@ def test_bad_stamps_are_refused_with_a_remedy_that_works(command, tables, stamps
         ("--missing 1 2 3", "every cell is a gap"),
     ],
 )
-def test_mistakes_are_refused_before_the_work(command, tables, flags, cause):
+def test_mistakes_are_refused_before_the_work(command, flags, cause):
     assert cause in command("a,b,c\n1,,3\n1,2,3\n", *flags.split(), status=2)
-    assert not tables
     assert sorted(path.name for path in Path().iterdir()) == ["edges.csv", "table.csv"]
 
 
-def test_nothing_is_written_if_the_last_output_cannot_be_made(command, tables, monkeypatch):
+def test_nothing_is_written_if_the_last_output_cannot_be_made(command, monkeypatch):
     def fail(*_):
         raise MemoryError
 
-    monkeypatch.setattr("gsp.cli._restore._figure.picture", fail)
+    monkeypatch.setattr("gsp.plot.restoration_figure", fail)
     command("a,b,c\n1,,3\n1,2,3\n", "--figure", "figure.png", status=2)
 
 
@@ -377,8 +388,8 @@ def test_the_traffic_table_by_the_advice_of_its_error(capsys):
     gappy.to_csv("speed.csv.gz", index=False)
     words = ["restore", str(folder / "los_adj.csv"), "speed.csv.gz", "--out", "out.csv.gz"]
     assert main(words) == 2
-    advice = re.search(r"pass (--\S+) and (--\S+)\.", capsys.readouterr().err).groups()
-    assert main([*words, *advice]) == 0
+    advice = re.search(r"pass (--\S+), and (--\S+) ", capsys.readouterr().err).groups()
+    assert main([*words, *advice, "--quick"]) == 0
 
     restored = pd.read_csv("out.csv.gz")
     pd.testing.assert_frame_equal(restored.mask(gappy.isna()), gappy)

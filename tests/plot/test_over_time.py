@@ -1,5 +1,3 @@
-import dataclasses
-
 import matplotlib.dates as dates
 import numpy as np
 import pandas as pd
@@ -11,15 +9,7 @@ from gsp import plot
 nan = np.nan
 GRAPH = gsp.Graph.from_edges([("$a^", "b")])
 X = np.array([[1, nan, nan, 4, 50, nan], [7, 7, 8, 8, 9, 9]])
-RESTORATION = gsp.Restoration(
-    signal=np.array([[1, 2, 3, 4, 5, 6], X[1]]),
-    std=np.array([[0, 1, 1, 0, 0.5, 2], np.zeros(6)]),
-    scores=np.array([[0, nan, nan, -6, 90, nan], np.zeros(6)]),
-    outliers=X == 50,
-    held_out_error=1,
-    graph_share=1,
-    periods=(),
-)
+RESTORATION = gsp.restore(GRAPH, X)
 
 
 def extents(collection):
@@ -27,7 +17,7 @@ def extents(collection):
 
 
 def test_a_series_shows_its_band_its_gaps_and_its_anomalies():
-    ax = plot.series(GRAPH, X, RESTORATION, "$a^", label="$^")
+    ax = plot.series(GRAPH, X, RESTORATION, "$a^", label="$^", anomalies=X == 50)
     ax.figure.canvas.draw()  # would fail if the names were taken as mathematics
     curve, dots, rings = ax.lines
     np.testing.assert_array_equal(curve.get_ydata(), RESTORATION.signal[0])
@@ -35,19 +25,26 @@ def test_a_series_shows_its_band_its_gaps_and_its_anomalies():
     assert rings.get_xydata().tolist() == [[4, 50]]
     band, gaps = ax.collections
     at, height = band.get_paths()[0].vertices.T
-    assert set(height[at == 5]) == {6 - 2 * 1.96, 6 + 2 * 1.96}
+    assert set(height[at == 5]) == {RESTORATION.lower[0, 5], RESTORATION.upper[0, 5]}
     assert set(height[at == 3]) == {4}
     assert extents(gaps) == [[0.5, 2.5], [4.5, 5.5]]
 
 
-def test_without_outliers_the_scores_or_the_caller_choose_the_anomalies():
-    plain = dataclasses.replace(RESTORATION, outliers=np.zeros(X.shape, bool))
-    assert plot.series(GRAPH, X, plain, "$a^").lines[2].get_xdata().tolist() == [3, 4]
+def test_the_caller_may_choose_the_anomalies():
     chosen = GRAPH.label(X == 8).iloc[::-1]
-    assert plot.series(GRAPH, X, plain, "b", anomalies=chosen).lines[2].get_xdata().tolist() == [
-        2,
-        3,
-    ]
+    rings = plot.series(GRAPH, X, RESTORATION, "b", anomalies=chosen).lines[2]
+    assert rings.get_xdata().tolist() == [2, 3]
+
+
+@pytest.mark.slow
+def test_a_restoration_draws_its_faulty_sensor_first_and_angles_without_jumps(rng):
+    x = (20 * np.sin(np.arange(80) / 5) + rng.standard_normal((6, 80))) % 360
+    x[4, 30] = 100
+    x[2, 50:60] = nan
+    first, second, *_ = gsp.restore(None, x).plot().axes
+    assert (first.get_title("left"), second.get_title("left")) == ("4", "2")
+    assert first.lines[2].get_xdata().tolist() == [30]
+    assert np.ptp(second.lines[0].get_ydata()) < 60
 
 
 def test_a_table_is_read_by_its_labels_and_lends_its_dates():

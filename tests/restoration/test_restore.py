@@ -9,7 +9,7 @@ from scipy.linalg import block_diag
 
 import gsp
 from tests.support import assert_close, graphs, public_dataset, seeds
-from tests.timevertex.support import coverage, hide, outages, rms, scattered, world
+from tests.restoration.support import coverage, hide, outages, rms, scattered, world
 
 WORLD = world()
 GAPS = scattered(WORLD.x.shape)
@@ -189,6 +189,72 @@ def test_a_few_columns_of_a_smooth_field_beat_inpainting(n_times, family):
     assert coverage(result, x, gaps) > 0.88
 
 
+@pytest.mark.slow
+def test_the_bars_of_an_empty_sensor_cover_levels_that_differ(rng):
+    graph, _, x, *_ = world(120, 30)
+    x = x + 100 * rng.standard_normal((120, 1))
+    gaps = scattered(x.shape, 0.05)
+    gaps[::6] = True
+    assert coverage(gsp.restore(graph, hide(x, gaps)), x, slice(None, None, 6)) >= 0.85
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [0, 1])
+def test_the_bars_cover_when_sensors_report_in_turn(seed):
+    graph, _, x, *_ = world(24, 200, seed)
+    gaps = (np.arange(24)[:, None] + np.arange(200)) % 4 > 0
+    assert 0.9 < coverage(gsp.restore(graph, hide(x, gaps)), x, gaps) < 0.995
+
+
+def test_the_bars_cover_when_only_one_time_has_readings():
+    gaps = np.broadcast_to(np.arange(150) != 70, GAPS.shape)
+    assert coverage(gsp.restore(WORLD.graph, hide(WORLD.x, gaps)), WORLD.x, gaps) > 0.85
+
+
+@pytest.mark.slow
+def test_a_forecast_nears_the_best_one():
+    graph, clean, x, *_ = world(40, 400, reach=0.05)
+    gaps = np.broadcast_to(np.arange(400) >= 380, x.shape)
+    result = gsp.restore(graph, hide(x, gaps))
+    best = clean[:, 379:380] * 0.9 ** np.arange(1, 21)
+    assert rms((result.signal - x)[:, 380:]) < 1.1 * rms(best - x[:, 380:])
+    assert rms((result.signal - x)[:, 380:]) < rms(x[:, 379:380] - x[:, 380:])
+    assert coverage(result, x, gaps) > 0.9
+
+
+@pytest.mark.slow
+def test_places_without_a_sensor_beat_inverse_distances():
+    graph, _, x, *_ = world(60, 100)
+    empty = np.arange(60) % 4 == 0
+    result = gsp.restore(graph, hide(x, empty[:, None]))
+    weights = np.linalg.norm(graph.coords[empty, None] - graph.coords[~empty], axis=2) ** -2
+    inverse = weights @ x[~empty] / weights.sum(axis=1, keepdims=True)
+    assert rms(result.signal[empty] - x[empty]) < rms(inverse - x[empty])
+    assert coverage(result, x, empty) > 0.9
+
+
+@pytest.mark.slow
+def test_learned_links_beat_an_arbitrary_graph():
+    gaps = outages(GAPS.shape, 15)
+    errors = [
+        gsp.restore(g, hide(WORLD.x, gaps)).signal - WORLD.x for g in (None, gsp.graphs.ring(30))
+    ]
+    assert rms(errors[0]) < 0.9 * rms(errors[1])
+
+
+@pytest.mark.slow
+def test_trees_learn_what_no_linear_model_can(rng):
+    """Traffic is either free or jammed, and a sensor sees a jam one step after the one before."""
+    is_jammed = np.cumsum(rng.random((6, 1205)) < 0.03, axis=1) % 2
+    x = np.vstack([60 - 40 * is_jammed[:, lag : lag + 1200] for lag in range(5)])
+    x = x + rng.standard_normal(x.shape)
+    table = hide(x, scattered(x.shape))
+    thorough, quick = (gsp.restore(None, table, quick=quick) for quick in (False, True))
+    assert "boosted trees" in str(thorough)
+    assert abs(thorough.signal - x).mean() < 0.9 * abs(quick.signal - x).mean()
+    assert 0.93 < coverage(thorough, x, np.isnan(table)) < 0.97
+
+
 def test_a_signal_is_a_table_of_one_column():
     column = gsp.restore(SMALL.graph, SMALL_TABLE[:, :1])
     result = gsp.restore(SMALL.graph, SMALL_TABLE[:, 0])
@@ -244,7 +310,7 @@ def test_each_sensor_may_have_its_own_noise():
 @pytest.mark.slow
 def test_counts_are_not_filled_below_zero(rng):
     counts = rng.poisson(np.exp(2 * SMALL.clean - 1))
-    assert gsp.restore(SMALL.graph, hide(counts, np.isnan(SMALL_TABLE))).signal.min() == 0
+    assert gsp.restore(SMALL.graph, hide(counts, np.isnan(SMALL_TABLE))).lower.min() == 0
 
 
 @pytest.mark.slow
@@ -253,13 +319,6 @@ def test_units_do_not_matter(small, scale, offset):
     result = gsp.restore(SMALL.graph, scale * SMALL_TABLE + offset)
     assert_close((result.signal - offset) / scale, small.signal, 1e-3)
     assert_close(result.std / scale, small.std, 1e-2)
-
-
-def test_a_data_frame_is_aligned_by_id(small):
-    names = [f"s{i}" for i in range(10)]
-    graph = gsp.Graph(SMALL.graph.adjacency, nodes=names)
-    frame = pd.DataFrame(SMALL_TABLE, index=names)[::-1]
-    np.testing.assert_array_equal(gsp.restore(graph, frame).signal, small.signal)
 
 
 def test_float32_stays_and_the_input_is_only_read(small):
@@ -271,7 +330,7 @@ def test_float32_stays_and_the_input_is_only_read(small):
 
 
 def test_a_restoration_can_be_pickled(small):
-    assert b"timevertex" not in pickle.dumps(small)
+    assert b"restoration" not in pickle.dumps(small)
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(small)).std, small.std)
 
 
@@ -309,7 +368,9 @@ def test_any_table_gets_a_finite_answer(graph, n_times, share, robust, seed):
     gaps = scattered(x.shape, share, seed)
     gaps[0, 0] = False
     result = gsp.restore(graph, hide(x, gaps), robust=robust)
-    assert np.isfinite([result.signal, result.std]).all()
+    assert np.isfinite([result.signal, result.std, result.lower, result.upper]).all()
+    assert (result.lower <= result.signal).all()
+    assert (result.signal <= result.upper).all()
     assert np.isfinite(result.held_out_error)
     np.testing.assert_array_equal(np.isfinite(result.scores), ~gaps)
     kept = ~gaps & ~result.outliers

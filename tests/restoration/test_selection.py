@@ -5,7 +5,7 @@ from hypothesis import given
 import gsp
 from gsp.restoration._selection import _Covariance, _greedy
 from tests.support import graphs, seeds
-from tests.timevertex.support import hide, scattered, world
+from tests.restoration.support import hide, scattered, world
 
 
 def variance_left(covariance, chosen):

@@ -7,15 +7,15 @@ import pytest
 import gsp
 from gsp.restoration._bands import Blend
 from gsp.restoration._dense import DenseFamily
-from gsp.restoration._holdout import held_out
 from gsp.restoration._network import Network, balanced
 from gsp.restoration._polynomial import PolynomialFamily
 from gsp.restoration._posterior import Posterior
 from gsp.restoration._process import Process
 from gsp.restoration._season import Season, find_periods
+from gsp.restoration._validation import held_out
 from gsp.timevertex._whittle import fit_log_power, hats
 from tests.support import assert_close
-from tests.timevertex.support import outages, rms, world
+from tests.restoration.support import outages, rms, world
 
 WORLD = world(8, 24)
 TABLE = WORLD.x.astype(np.float32)
@@ -95,7 +95,7 @@ def test_periods_are_found_without_their_side_lobes(rng):
 def test_held_out_values_take_the_shapes_of_the_gaps(rng):
     gaps = np.zeros((20, 1000), bool)
     gaps[:5, 100:130] = True
-    hidden = held_out(gaps, rng)
+    hidden = held_out(gaps, 0, rng)
     assert not (hidden & gaps).any()
     assert not hidden[5:].any()
     assert (hidden[0] == hidden[4]).mean() > 0.95
@@ -105,7 +105,7 @@ def test_held_out_values_take_the_shapes_of_the_gaps(rng):
 def test_a_sensor_without_readings_is_mimicked_by_others(rng):
     gaps = np.zeros((50, 20), bool)
     gaps[7] = True
-    assert set(held_out(gaps, rng).sum(axis=1)) == {0, 20}
+    assert set(held_out(gaps, 0, rng).sum(axis=1)) == {0, 20}
 
 
 def test_the_leaves_of_a_hub_still_have_neighbours():

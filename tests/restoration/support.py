@@ -39,7 +39,7 @@ def world(n=30, n_times=150, seed=0, noise=0.2, reach=0.3):
     white = rng.standard_normal((n, n_times))
     clean = np.linalg.cholesky(space) @ white @ np.linalg.cholesky(time).T
     x = clean + noise * rng.standard_normal(clean.shape)
-    return World(gsp.Graph.from_points(points, k=5), clean, x, space, time, noise)
+    return World(gsp.Graph.from_points(points, k=min(5, n - 1)), clean, x, space, time, noise)
 
 
 def scattered(shape, share=0.2, seed=1):
@@ -64,4 +64,4 @@ def rms(values):
 
 
 def coverage(restored, truth, where):
-    return np.mean((abs(restored.signal - truth) <= 1.96 * restored.std)[where])
+    return np.mean(((restored.lower <= truth) & (truth <= restored.upper))[where])

@@ -1,0 +1,219 @@
+"""A file of readings as a `Record` for `restore`, and the same file again with its gaps filled."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gsp._util.errors import Option, OptionError, remedy
+from gsp._util.typing import Array
+from gsp.graphs import Graph
+from gsp.io._by_node import is_node_header
+from gsp.io._numbers import as_float, is_number, is_text
+from gsp.io._read_table import read_table
+from gsp.io._source import FilePath, blaming
+from gsp.io._spelling import Matcher, clean
+from gsp.io._text_table import Table
+from gsp.restoration import (
+    Finder,
+    Restoration,
+    TableOptions,
+    added_rows,
+    are_dates,
+    as_graph,
+    coordinate_columns,
+    labels_in,
+    record_of,
+)
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_LEAST_DIGITS, _MOST_DIGITS = 6, 17
+_DIGITS_OF_DEVIATION = 4  # a value is written down to this digit of its deviation
+_ADVICE = remedy("Mend it, or pass {} if it marks a gap.", Option("missing"))
+
+
+def read_places(path: FilePath, **options: Any) -> pd.DataFrame | None:
+    """The text of a table of places with coordinates. None if the file is something else."""
+    try:
+        table = read_table(path, is_header=lambda row: bool(coordinate_columns(row)), **options)
+    except ValueError:
+        return None  # the reader of graphs says what is wrong with it
+    is_edge_list = {"source", "target"} <= {name.lower() for name in table.row(0)}
+    if is_edge_list or not coordinate_columns(table.row(0)):
+        return None
+    return _frame(table.under_header())
+
+
+class SensorFile:
+    """A table of readings in delimited text, Excel or Parquet. Its options are the command's."""
+
+    def __init__(
+        self,
+        path: FilePath,
+        graph: Graph | pd.DataFrame | None,
+        *,
+        missing: Sequence[str] = (),
+        id_column: str | None = None,
+        time_column: Sequence[str] = (),
+        columns: Sequence[str] = (),
+        **options: Any,
+    ) -> None:
+        given = {name: options.pop(name) for name in TableOptions._fields if name in options}
+        self.missing = missing
+        self.decimal = "."
+        with blaming(path):
+            table = read_table(path, is_header=is_node_header, **options)
+            self.table = table = _named(table, graph, given.get("by_position", False))
+        graph = as_graph(graph, labels_in(_frame(table)))
+        with blaming(path):
+            chosen = TableOptions(
+                id_column=None if id_column is None else table.column("--id-column", id_column),
+                time_columns=[table.column("--time-column", name) for name in time_column],
+                columns=[table.column("--columns", name) for name in columns],
+                **given,
+            )
+            ids = None if graph is None else graph.nodes
+            layout = Finder(_frame(table), 0, ids, chosen, "line").layout()
+            if layout.shape == "columns" and (layout.stamps.labels == "").all():
+                self.table = _with_empty_rows(table)
+                layout = Finder(_frame(self.table), 0, ids, chosen, "line").layout()
+            self.record = record_of(graph, layout, self._numbers, chosen)
+        self.layout = self.record.layout or layout
+
+    def _numbers(self, rows: Array, columns: Array) -> Array:
+        values, decimal = self.table.take(rows).numbers(columns.tolist(), _ADVICE, self.missing)
+        self.decimal = decimal or "."
+        marks = [as_float(mark.replace(",", ".")) for mark in self.missing]
+        return np.where(np.isin(values, marks), np.nan, values)  # -999 also stands for -999.0
+
+    def with_signal(self, restoration: Restoration) -> bytes:
+        """The file, with new text only in the cells whose values have changed."""
+        steps = self.record.steps
+        values = restoration.signal[:, steps]
+        is_changed = values != self.record.x[:, steps]
+        texts = np.full(values.shape, None)
+        texts[is_changed] = numerals(values[is_changed], restoration.std[:, steps][is_changed])
+        return self._rewritten(texts, defaultdict(dict))
+
+    def with_deviations(self, restoration: Restoration) -> bytes:
+        """The file, with deviations for values. Sensors that were left out become blank."""
+        table, layout = self.table, self.layout
+        unknown = list(layout.unknown)
+        if layout.shape == "columns":
+            lines, columns = table.lines[layout.rows[0]], table.columns[unknown]
+        else:
+            lines, columns = table.lines[unknown], table.columns[np.unique(layout.columns)]
+        changes = defaultdict(dict, {line: dict.fromkeys(columns, "") for line in lines.tolist()})
+        texts = np.char.mod(f"%.{_LEAST_DIGITS}g", restoration.std[:, self.record.steps])
+        return self._rewritten(texts.astype(object), changes)
+
+    def _rewritten(self, texts: Array, changes: dict[int, dict[int, str]]) -> bytes:
+        """With the texts that are not None, of sensors by times."""
+        table, layout = self.table, self.layout
+        cells = np.not_equal(texts, np.array(None)) & (layout.rows >= 0)
+        lines = table.lines[layout.rows[cells]].tolist()
+        columns = table.columns[layout.columns[cells]].tolist()
+        for line, column, text in zip(lines, columns, texts[cells], strict=True):
+            changes[line][column] = text
+        added = []
+        for sensor, time, of_sensor, of_time in zip(*added_rows(layout), strict=True):
+            row = {k: table.cells[of_time, k] for k in layout.stamp_columns}
+            row |= {k: table.cells[of_sensor, k] for k in layout.sensor_columns}
+            row[layout.columns[0, 0]] = texts[sensor, time]
+            added.append({int(table.columns[k]): text for k, text in row.items()})
+        return table.rewritten(changes, added, decimal=self.decimal)
+
+    def faults(self, robust: Restoration) -> pd.DataFrame:
+        """The faults, each with its most surprising reading, and the most surprising first."""
+        record = self.record
+        rows, firsts, lasts = robust.stretches
+        sizes = np.nan_to_num(np.abs(robust.scores))
+        bounds = zip(rows, firsts, lasts, strict=True)
+        worst = np.array([a + sizes[row, a : b + 1].argmax() for row, a, b in bounds], int)
+        lines = np.zeros(record.x.shape, int)
+        lines[:, record.steps] = self.table.lines[self.layout.rows]
+        expected = numerals(robust.signal[rows, worst], robust.std[rows, worst])
+        faults = robust.faults.assign(
+            time=[record.times[step] for step in worst],
+            value=record.x[rows, worst],
+            expected=np.array(expected, float),
+            score=robust.scores[rows, worst].round(2),
+            line=lines[rows, worst],
+        )
+        return faults.set_index("sensor").sort_values("score", key=abs, ascending=False)
+
+
+def _frame(table: Table) -> pd.DataFrame:
+    import pandas as pd
+
+    return pd.DataFrame(table.cells, table.lines, list(map(clean, table.names)), dtype=object)
+
+
+def _named(table: Table, graph: Any, by_position: bool) -> Table:
+    """Under its header. A table without one keeps its empty columns, and gets numbered names."""
+    if table.dialect.header or (
+        table.dialect.header is None and _has_header(table, graph, by_position)
+    ):
+        return table.under_header(or_data=True)
+    columns = np.arange(table.columns[0], table.columns[-1] + 1)
+    cells = np.full((len(table.cells), len(columns)), "", object)
+    cells[:, table.columns - columns[0]] = table.cells
+    return replace(table, cells=cells, columns=columns, names=[f"column {k + 1}" for k in columns])
+
+
+def _has_header(table: Table, graph: Any, by_position: bool) -> bool:
+    """A header has names, stamps or whole numbers, and has each once."""
+    import pandas as pd
+
+    corner, *names = first = table.row(0)
+    if isinstance(graph, Graph):
+        is_node = Matcher(graph.nodes).rows(first) >= 0
+        if is_node.mean() > 0.5 and len(set(first)) == len(first):
+            return True
+        if is_node[0] and is_text(corner):
+            return False
+    if not corner or is_node_header(first):
+        return all(names) and (len(set(names)) == len(names) or any(map(is_text, names)))
+    if are_dates(pd.Series([corner])) or any(
+        is_number(name) and not name.isdecimal() for name in first
+    ):
+        return False
+    if any(map(is_text, names)) or not all(names) or len(set(first)) < len(first):
+        return any(map(is_text, names))
+    if is_text(corner) or (isinstance(graph, Graph) and not by_position):
+        return True
+    raise OptionError(
+        f"Line {table.lines[0]} may hold readings or the ids of sensors.",
+        *remedy("Pass {} or {}.", Option("header", True), Option("header", False)),
+    )
+
+
+def _with_empty_rows(table: Table) -> Table:
+    """Without stamps, a row of bare separators between two others is a time without readings."""
+    text = table.file_lines()
+    is_bare = re.compile(rf'(?: *(?:"")?{re.escape(str(table.dialect.sep))})++(?:"")?\s*').fullmatch
+    skipped = np.setdiff1d(np.arange(table.lines[0], table.lines[-1]), table.lines)
+    empty = [line for line in skipped if table.dialect.sep != " " and is_bare(text[line - 1])]
+    lines = np.union1d(table.lines, np.array(empty, int))
+    cells = np.full((len(lines), len(table.columns)), "", object)
+    cells[np.searchsorted(lines, table.lines)] = table.cells
+    return replace(table, cells=cells, lines=lines)
+
+
+def numerals(values: Array, deviations: Array) -> list[str]:
+    """With so many digits that rounding is nothing beside the deviation, and whole units kept."""
+    tiny = np.finfo(float).tiny
+    first_place = np.floor(np.log10(np.maximum(np.abs(values), tiny)))
+    last_place = np.floor(np.log10(np.maximum(deviations, tiny))) - _DIGITS_OF_DEVIATION + 1
+    digits = first_place - np.minimum(last_place, 0) + 1
+    digits = np.clip(digits, _LEAST_DIGITS, _MOST_DIGITS).astype(int)
+    pairs = zip(values.tolist(), digits.tolist(), strict=True)
+    # Python's own form is the shortest that is exact.
+    return [repr(value) if n == _MOST_DIGITS else f"{value:.{n}g}" for value, n in pairs]

@@ -1,0 +1,372 @@
+"""Faulty readings: spikes, and stretches in which a sensor is stuck, offset or drifting.
+
+A Gaussian process follows a lasting fault, because it trusts a sensor's own recent past. So each
+sensor is first compared with the median of the sensors most like it. All thresholds are multiples
+of high quantiles of the same table, and so rise for quantities with heavy tails, such as rain.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple, Self
+
+import numpy as np
+import scipy.sparse as sp
+
+from gsp._linalg import rows_of_entries
+from gsp._util.progress import progress
+from gsp._util.typing import Array
+from gsp.restoration._correction import median_of_known
+from gsp.restoration._estimation import SHORT, Estimate
+from gsp.restoration._network import Network, most_alike
+from gsp.restoration._posterior import ROUGH
+
+KINDS = ("", "spike", "stuck", "offset", "drift")  # a table of faults holds positions in this
+SPIKE, STUCK, OFFSET, DRIFT = range(1, len(KINDS))
+
+_PEERS = 5
+_RESTING_SHARE = 0.03  # of a typical sensor's readings, at its least or greatest value
+_USUAL = 0.9  # the quantile of the residuals that thresholds are multiples of
+_GROSS_SPIKE = 4  # times the usual residual: 6.6 deviations of a normal one
+_POSSIBLE_SPIKE = 1.5
+_LASTING = 4  # times the usual mean residual over as many steps
+_SHORTEST_STRETCH = 4
+_LEAST_STUCK = 12  # equal readings, and at least so many times a long natural run:
+_STUCK_RATIO = 4
+_RECORD = 2  # times the largest such mean of a typical sensor, which real events may cause
+_LEAST_SHARE = 0.4  # of the usual single residual, below which no mean is held
+_MOST_PASSES = 3
+
+# For the scores of the Gaussian process, in its deviations.
+_SUSPECT = 4.0  # which a normal value exceeds once in 16,000
+_CONFIRMED = 5.0  # for a suspect that is one of few
+_SETTLED = 0.05  # the share of new suspects at which the search ends
+_MOST_ROUNDS = 8
+_DRAWS = 4
+_CLIP = 2.5  # Huber's scale then withstands spikes in about one value of seven
+_CLIPPED_VARIANCE = 0.9776  # of a standard normal
+_PRIOR_COUNT = 20  # a sensor's scores are taken to have the scale 1, until so many say otherwise
+_LEAST_SCALE = 0.5
+_REACH = 3  # times on each side that count as being round a value
+
+
+class Screening(NamedTuple):
+    """What a comparison with similar sensors finds, without a model."""
+
+    kinds: Array  # of each cell, as a position in KINDS
+    may_be_spike: Array
+
+    @classmethod
+    def of(cls, x: Array, given: sp.csr_array | None) -> Self:
+        """Screen a table. With `given` weights, only neighbours count as similar."""
+        kinds = np.zeros(x.shape, np.int8)
+        if x.shape[1] < SHORT:
+            return cls(kinds, ~np.isnan(x))
+        resting = _resting(x)
+        stuck = _stuck(x, resting)
+        peers = None
+        for _ in range(_MOST_PASSES):
+            # A long fault distorts its sensor's level and scale, until a later pass leaves it out.
+            trusted = ~np.isnan(x) & ~stuck & (kinds == 0)
+            table = _standardised(x, trusted, resting)
+            if peers is None:
+                peers = most_alike(table, _PEERS)[0] if given is None else _strongest(given)
+            residuals = _residuals(table, trusted, peers)
+            previous = kinds
+            kinds = _stretches(np.where(stuck, np.nan, residuals), trusted & ~resting, x)
+            if np.mean((kinds > 0) != (previous > 0), axis=1).max() < 0.15:
+                break
+        kinds[stuck] = STUCK
+        sizes = _spike_sizes(table, residuals, kinds == 0, resting)
+        # A natural tail thins out by degrees. Only spikes outnumber values of half their size.
+        bar = _GROSS_SPIKE
+        while 2 * np.count_nonzero(sizes > bar) < np.count_nonzero(
+            (sizes > bar / 2) & (sizes <= bar)
+        ):
+            bar *= 2
+        kinds[(sizes > bar) & (kinds == 0)] = SPIKE
+        kinds[np.isnan(x)] = 0
+        return cls(kinds, sizes > _POSSIBLE_SPIKE)
+
+
+def _quantile(table: Array, where: Array, share: float | list[float]) -> Array:
+    """Quantiles of the chosen values in each row, as columns. NaN for a row without any."""
+    chosen = np.where(where, table, np.nan)
+    counts = np.count_nonzero(~np.isnan(chosen), axis=1, keepdims=True)
+    chosen.sort(axis=1)
+    return np.take_along_axis(chosen, np.round(np.multiply(share, counts - 1)).astype(int), axis=1)
+
+
+def _usual(residuals: Array, where: Array, share: float = _USUAL) -> Array:
+    """The size of each sensor's larger residuals, but no less than that of a typical sensor's."""
+    sizes = _quantile(np.abs(residuals), where & (residuals != 0), share)
+    if np.isnan(sizes).all():
+        return np.full(sizes.shape, np.inf)
+    return np.fmax(sizes, max(np.nanmedian(sizes), 1e-3))
+
+
+def _resting(x: Array) -> Array:
+    """The readings at a value where the quantity rests, as rain does at 0 and humidity at 100 %."""
+    resting = np.zeros(x.shape, bool)
+    counts = np.count_nonzero(~np.isnan(x), axis=1)
+    for extreme in (np.fmin, np.fmax):
+        at_end = x == extreme.reduce(x, axis=1, keepdims=True)
+        if np.median(at_end.sum(axis=1) - _RESTING_SHARE * counts) > 1:
+            resting |= at_end
+    return resting
+
+
+def _stuck(x: Array, resting: Array) -> Array:
+    """Runs of equal readings that are far longer than this table's natural ones."""
+    known = ~np.isnan(x)
+    values = x[known]
+    is_first = known & (np.cumsum(known, axis=1, dtype=np.int32) == 1)
+    starts = is_first[known] | (np.diff(values, prepend=np.nan) != 0)
+    lengths = np.diff(np.flatnonzero(starts), append=len(values))
+    is_active = ~resting[known][starts]
+    stuck = np.zeros(x.shape, bool)
+    if is_active.any():
+        least = max(_LEAST_STUCK, _STUCK_RATIO * np.quantile(lengths[is_active], 0.99))
+        stuck[known] = np.repeat(is_active & (lengths >= least), lengths)
+    return stuck
+
+
+def _standardised(x: Array, trusted: Array, resting: Array) -> Array:
+    """Each sensor about its median, in units of its spread, with a long upper tail compressed."""
+    low, median, high = np.hsplit(_quantile(x, trusted, [0.05, 0.5, 0.95]), 3)
+    active_low, active, active_high = np.hsplit(
+        _quantile(x, trusted & ~resting, [0.05, 0.75, 0.95]), 3
+    )
+    spread = np.fmax(high, active_high) - np.fmin(low, active_low)
+    table = np.clip((x - median) / np.where(spread > 0, spread, np.inf), -1e6, 1e6)
+    if resting.any() or np.nansum(np.sign(high - median - 2 * (median - low))) > 0:
+        knee = np.fmax((active - low) / np.where(spread > 0, spread, np.inf), 0.05)
+        table = np.where(table > 0, knee * np.arcsinh(table / knee), table)
+    return table.astype(np.float32)
+
+
+def _strongest(weights: sp.csr_array) -> Array:
+    """The strongest neighbours of each node, padded with -1."""
+    rows = rows_of_entries(weights.indptr)
+    order = np.lexsort((-weights.data, rows))
+    ranks = np.arange(len(rows)) - weights.indptr[rows]
+    peers = np.full((weights.shape[0], _PEERS), -1)
+    peers[rows[ranks < _PEERS], ranks[ranks < _PEERS]] = weights.indices[order][ranks < _PEERS]
+    return peers
+
+
+def _residuals(table: Array, trusted: Array, peers: Array) -> Array:
+    """Each value less a robust regression on its peers' median. NaN if fewer than two are known."""
+    guides = np.vstack([np.where(trusted, table, np.nan), np.full_like(table[:1], np.nan)])
+    stack = guides[peers.T]
+    counts = np.count_nonzero(~np.isnan(stack), axis=0)
+    # Of two peers one may be faulty. The sensor itself then has the casting vote.
+    guide = median_of_known(np.concatenate([stack, [np.where(counts == 2, table, np.nan)]]))
+    guide[counts < 2] = np.nan
+    residuals = table - guide
+    for _ in range(2):
+        centre, radius = _densest_half(residuals, trusted)
+        used = trusted & (np.abs(residuals - centre) <= 3 * radius)
+        centred = guide - np.sum(guide, axis=1, where=used, keepdims=True) / _counts(used)
+        variation = np.sum(centred**2, axis=1, where=used, keepdims=True) + 1e-6
+        residuals -= np.sum(centred * residuals, 1, where=used, keepdims=True) / variation * centred
+    return residuals - _densest_half(residuals, trusted)[0]
+
+
+def _counts(mask: Array) -> Array:
+    return np.maximum(mask.sum(axis=1, keepdims=True, dtype=np.float32), 1)
+
+
+def _densest_half(table: Array, where: Array) -> tuple[Array, Array]:
+    """The middle and the radius of the shortest interval that holds half of each row's values.
+
+    Unlike the median, it stays with the sound readings until nearly half of all are offset.
+    """
+    quantiles = _quantile(table, where, list(np.linspace(0, 1, 21)))
+    widths = quantiles[:, 10:] - quantiles[:, :11]
+    best = widths.argmin(axis=1, keepdims=True)
+    return np.take_along_axis(quantiles, best + 5, 1), np.take_along_axis(widths, best, 1) / 2
+
+
+def _nearby(table: Array, lags: list[int]) -> Array:
+    """The median of each sensor's known values at these distances in time."""
+    padded = np.pad(table, [(0, 0), (2, 2)], constant_values=np.nan)
+    return median_of_known(np.array([padded[:, 2 + lag :][:, : table.shape[1]] for lag in lags]))
+
+
+def _spike_sizes(table: Array, residuals: Array, sound: Array, resting: Array) -> Array:
+    """How far each residual stands out from those beside it, in units of the usual."""
+    sizes = np.full(table.shape, np.nan, np.float32)
+    for series in (residuals, table):  # the second serves where a sensor has no peers
+        ordinary = sound & ~(np.abs(series) > 2 * _GROSS_SPIKE * _usual(series, sound & ~resting))
+        for _ in range(2):  # the second time, no suspect can make its neighbours look odd
+            beside = _nearby(np.where(ordinary, series, np.nan), [-2, -1, 1, 2])
+            jumps = series - np.where(ordinary, beside, np.nan_to_num(beside))
+            relative = np.abs(jumps) / _usual(jumps, ordinary & ~resting)
+            ordinary &= ~(relative > _GROSS_SPIKE)
+        sizes = np.where(np.isnan(sizes), relative, sizes)
+        if not (np.isnan(residuals) & ~np.isnan(table)).any():
+            break
+    return np.where(sound, sizes, 0)
+
+
+def _running_sums(values: Array) -> Array:
+    sums = np.zeros((len(values), values.shape[1] + 1))
+    np.cumsum(values, axis=1, out=sums[:, 1:])
+    return sums
+
+
+def _stretches(residuals: Array, active: Array, x: Array) -> Array:
+    """The kind of lasting fault in each cell. The most telling windows claim their cells first."""
+    kinds = np.zeros(x.shape, np.int8)
+    steady = np.where(np.isnan(residuals), np.nan, _nearby(residuals, [-2, -1, 0, 1, 2]))
+    # A fault has two ends, and a sensor that often goes its own way has many large changes.
+    changes = steady - np.roll(steady, max(x.shape[1] // 100, 4), axis=1)
+    units = _usual(changes, active, 0.95)
+    for _, sensor, start, length, mean in sorted(_far_windows(steady / units, active))[::-1]:
+        if kinds[sensor, start : start + length].any():
+            continue
+        free = np.where(kinds[sensor] == 0, residuals[sensor] / (mean * units[sensor]), np.nan)
+        first, stop, kind = _fault_about(free.clip(-3, 3), start, length)
+        readings = x[sensor, first:stop][~np.isnan(x[sensor, first:stop])]
+        if len(readings) >= _SHORTEST_STRETCH:
+            kinds[sensor, first:stop] = STUCK if np.ptp(readings) == 0 else kind
+    return kinds
+
+
+def _far_windows(residuals: Array, active: Array) -> Iterator[tuple[float, int, int, int, float]]:
+    """The evidence, sensor, start, length and mean of each window whose mean is far out."""
+    n, n_times = residuals.shape
+    sizes = np.abs(residuals[active])
+    if not (sizes > 0).any():
+        return
+    single = np.quantile(sizes[sizes > 0], _USUAL)
+    sums = _running_sums(np.nan_to_num(residuals))
+    counts = _running_sums(~np.isnan(residuals))
+    for length in (2**power for power in range(2, int(np.log2(n_times)))):
+        starts = slice(0, -length, length // 2)
+        stops = slice(length, None, length // 2)
+        known = counts[:, stops] - counts[:, starts]
+        is_full = known >= max(length / 2, _SHORTEST_STRETCH)
+        means = (sums[:, stops] - sums[:, starts]) / np.where(is_full, known, np.inf)
+        sizes = np.abs(means)
+        usual = np.quantile(sizes[sizes > 0], _USUAL) if sizes.any() else single
+        # Many long windows may hold a fault, but no mean varies more than a single residual does.
+        usual = np.clip(usual, single * max(2 / np.sqrt(length), _LEAST_SHARE), single)
+        limit = max(_LASTING * usual, _RECORD * np.sort(sizes.max(axis=1))[(n - 1) // 2])
+        for sensor, window in np.argwhere(sizes > limit).tolist():
+            mean = float(means[sensor, window])
+            yield abs(mean) * length**0.5, sensor, window * length // 2, length, mean
+
+
+def _fault_about(residuals: Array, start: int, length: int) -> tuple[int, int, int]:
+    """The step or the ramp that explains most of the residuals near a window, by least squares."""
+    offset = max(start - 4 * length, 0)
+    near = residuals[offset : start + 4 * length]
+    times = np.arange(len(near))
+    known = ~np.isnan(near)
+    values = np.nan_to_num(near)
+    moments = _running_sums(
+        np.array([values, values * times, known, known * times, known * times**2])
+    )
+
+    def explained(first: Array | int, stop: Array | int, kind: int) -> Array:
+        total, weighted, count, time, square = (sums[stop] - sums[first] for sums in moments)
+        if kind == DRIFT:
+            origin = first - 1
+            total, count = weighted - origin * total, square - 2 * origin * time + origin**2 * count
+        return np.maximum(total, 0) ** 2 / np.maximum(count, 1)
+
+    fits = []
+    middle = start - offset + length // 2
+    for kind in (OFFSET, DRIFT):
+        stop = start - offset + length
+        for _ in range(2):
+            first = int(explained(times[: middle + 1], stop, kind).argmax())
+            stop = middle + 1 + int(explained(first, times[middle:] + 1, kind).argmax())
+        fits.append((float(explained(first, stop, kind)), offset + first, offset + stop, kind))
+    return max(fits)[1:]
+
+
+def stretches_in(kinds: Array, known: Array) -> tuple[Array, Array, Array]:
+    """The sensor, and the first and last step, of each fault. A lasting one may span gaps."""
+    rows, steps = np.nonzero(known)
+    kind = kinds[known]
+    continues = (np.diff(rows) == 0) & (np.diff(kind) == 0)
+    continues &= (kind[1:] != SPIKE) | (np.diff(steps) == 1)
+    is_first = np.r_[True, ~continues] & (kind > 0)
+    is_last = np.r_[~continues, True] & (kind > 0)
+    return rows[is_first], steps[is_first], steps[is_last]
+
+
+def huber_scales(scores: Array) -> Array:
+    """The scale of each row, as a column, which a few large values do not inflate."""
+    known = ~np.isnan(scores)
+    squares = np.where(known, scores, 0) ** 2
+    counts = known.sum(axis=1, keepdims=True)
+    variances = np.ones(counts.shape, squares.dtype)
+    for _ in range(10):
+        sums = np.minimum(squares, _CLIP**2 * variances).sum(axis=1, keepdims=True)
+        variances[:] = (sums / _CLIPPED_VARIANCE + _PRIOR_COUNT) / (counts + _PRIOR_COUNT)
+    return np.maximum(np.sqrt(variances), _LEAST_SCALE)
+
+
+def spikes_by_refitting(
+    network: Network, x: Array, may_be_spike: Array, rng: np.random.Generator
+) -> Array:
+    """Hide the peaks of the score and refit, until few are new. Then clear the doubtful ones."""
+    suspects = np.zeros(x.shape, bool)
+    for _ in progress(range(_MOST_ROUNDS), "Spikes"):
+        estimate = Estimate.of(network, np.where(suspects, np.nan, x), rng)
+        mean = estimate.mean(ROUGH).values
+        deviations = np.sqrt(estimate.posterior.uncertainty(_DRAWS, rng).variances)
+        scores = np.where(
+            estimate.gaps, np.nan, estimate.posterior.process.times(mean) * deviations
+        )
+        scales = huber_scales(scores)
+        departures = (x - estimate.units.restore(mean)) / (estimate.units.scales * deviations)
+        sizes = np.abs(np.nan_to_num(np.where(suspects, departures, scores) / scales))
+        new = _peaks(network.weights, np.where(suspects, 0, sizes)) & may_be_spike
+        suspects = new | (suspects & (sizes > _SUSPECT))
+        if np.count_nonzero(new) <= _SETTLED * np.count_nonzero(suspects):
+            break
+    return _confirmed(network.weights, sizes, suspects, ~np.isnan(x))
+
+
+def spikes_by_score(weights: sp.csr_array, scores: Array, may_be_spike: Array) -> Array:
+    """The spikes that one fit shows."""
+    sizes = np.abs(np.nan_to_num(scores))
+    return _confirmed(weights, sizes, _peaks(weights, sizes) & may_be_spike, ~np.isnan(scores))
+
+
+def _peaks(weights: sp.csr_array, sizes: Array) -> Array:
+    """Large scores that none beside them exceeds. A spike also raises the scores round it."""
+    from scipy.ndimage import maximum_filter1d
+
+    peaks = (sizes > _SUSPECT) & (sizes == maximum_filter1d(sizes, 3, axis=1))
+    sensors, times = np.nonzero(peaks)
+    neighbours = weights[sensors]
+    peak = rows_of_entries(neighbours.indptr)
+    exceeded = peak[sizes[neighbours.indices, times[peak]] > sizes[sensors, times][peak]]
+    peaks[sensors[exceeded], times[exceeded]] = False
+    return peaks
+
+
+def _confirmed(weights: sp.csr_array, sizes: Array, suspects: Array, known: Array) -> Array:
+    """The suspects that stand out from the scores round them.
+
+    A real event, such as a front or a traffic jam, disturbs the values round it. A fault does not.
+    """
+    from scipy.ndimage import uniform_filter1d
+
+    def total_nearby(table: Array) -> Array:
+        in_time = uniform_filter1d(table, 2 * _REACH + 1, axis=1, mode="constant")
+        return ((2 * _REACH + 1) * in_time + weights @ table)[suspects]
+
+    ordinary = known & ~suspects
+    squares = total_nearby(np.where(ordinary, np.minimum(sizes, 1e3), 0) ** 2)
+    unrest = np.sqrt(np.maximum((squares + 1) / (total_nearby(ordinary.astype(float)) + 1), 1))
+    # Where spikes are common, less evidence will do. √(2 log N) is the largest of N normal values.
+    rarity = max(np.count_nonzero(known), 1) / max(np.count_nonzero(suspects), 1)
+    threshold = np.clip(1 + np.sqrt(2 * np.log(rarity)), _SUSPECT, _CONFIRMED)
+    confirmed = suspects.copy()
+    confirmed[suspects] = sizes[suspects] > threshold * unrest
+    return confirmed

@@ -1,0 +1,394 @@
+"""Where a DataFrame has its sensors, times and readings, and the graph of a table of places.
+
+The cells may be typed, or be the text of a file.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from gsp._util.errors import Option, OptionError, remedy
+from gsp._util.typing import Array
+from gsp.graphs import Graph, name_nodes
+from gsp.restoration._network import graph_of_points
+from gsp.restoration._stamps import (
+    Stamps,
+    TableOptions,
+    are_dates,
+    as_text,
+    stamps_among,
+    time_roles,
+)
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_NUMBER = re.compile(r"[-+−]?(?:\d{1,3}(?:[., '’]\d{3})+|\d*)[.,]?\d*(?<=[\d.])(?:[eE][-+]?\d+)?")
+_GAPS = ["", "na", "n/a", "#n/a", "nan", "null", "none"]
+_ID_NAME = re.compile(r"(?i)sensor|station|stn|site|node|device|meter|code|(?:^|[\W_])id\b")
+_AXES = [
+    (r"lat(?:itude)?", r"lon(?:g|gitude)?|lng"),
+    (r"x|easting", r"y|northing"),
+]
+_DEGREES = r"^([-+]?[\d.]+)\s*°?\s*(?:([\d.]+)\s*['′])?\s*([\d.]+)?[\s\"″']*([NSEW]?)$"  # 48°51'18N
+
+
+class Layout(NamedTuple):
+    """The row and the column of each reading, as (sensors, times) arrays. Row -1 is no row."""
+
+    shape: str  # "columns" or "rows", whichever the sensors are in, or "long"
+    sensors: list[Any]
+    stamps: Stamps
+    rows: Array
+    columns: Array
+    unknown: Sequence[int] = ()  # the columns or the rows of sensors that the graph lacks
+    stamp_columns: Sequence[int] = ()  # of a long table: those with one value for each time,
+    sensor_columns: Sequence[int] = ()  # and for each sensor
+
+
+def node_rows(labels: Iterable[Any], ids: Sequence[Any]) -> Array:
+    """The position of each label among the ids, or -1. Case and leading zeros may differ."""
+
+    def key(label: Any) -> str:
+        text = str(label).strip().removeprefix("'").casefold()
+        return re.sub(r"^0*(\d+)(?:\.0)?$", r"\1", text)
+
+    loose: dict[str, int] = {}
+    for row, node in enumerate(ids):
+        loose[key(node)] = -1 if key(node) in loose else row
+    exact = {str(node): row for row, node in enumerate(ids)}
+    return np.array([exact.get(str(label), loose.get(key(label), -1)) for label in labels], int)
+
+
+def _is_numeric(column: pd.Series) -> bool:
+    if column.dtype.kind in "biufMm":
+        return column.dtype.kind not in "Mm"
+    texts = as_text(column)
+    texts = texts[~texts.str.lower().isin(_GAPS)]
+    sample = texts.iloc[:: 1 + len(texts) // 50]
+    return 2 * sum(bool(_NUMBER.fullmatch(text)) for text in sample) >= len(sample)
+
+
+def _counts_rows(column: pd.Series) -> bool:
+    """Whether a column rises in mostly equal whole steps, which no sensor does."""
+    import pandas as pd
+
+    changes = pd.to_numeric(as_text(column), errors="coerce").diff().iloc[1:]
+    is_even = 2 * (changes == changes.min()).sum() >= len(changes) > 1
+    return bool(is_even and (changes > 0).all() and (changes % 1 == 0).all())
+
+
+class Finder:
+    """Finds the layout of a frame whose first `n_index` columns were its index."""
+
+    def __init__(
+        self,
+        frame: pd.DataFrame,
+        n_index: int,
+        ids: Sequence[Any] | None,
+        options: TableOptions,
+        side: str,
+    ) -> None:
+        self.names = list(frame.columns)
+        self.n_index = n_index
+        self.ids = ids
+        self.options = options
+        self.side = side  # what the frame's index counts, for messages
+        self.roles = time_roles(self.names)
+        self.rows = np.arange(self._count_rows_of_units(frame), len(frame))
+        self.places = frame.index.to_numpy()[self.rows]
+        self.frame = frame.iloc[self.rows].reset_index(drop=True)
+
+    def _count_rows_of_units(self, frame: pd.DataFrame) -> int:
+        for row in range(min(3, len(frame) - 1)):
+            cells = as_text(frame.iloc[row, self.n_index :].astype(object))
+            words = cells[~cells.str.lower().isin(_GAPS)]
+            if len(words) < max(len(cells) / 2, 2) or any(map(_NUMBER.fullmatch, words)):
+                return row
+            if any(are_dates(words.iloc[[k]]) for k in range(min(len(words), 3))):
+                return row
+        return 0
+
+    def column(self, position: int) -> pd.Series:
+        """Without the rows of units."""
+        return self.frame.iloc[:, position]
+
+    def layout(self) -> Layout:
+        """Sensors in columns, in rows, or named in each row of a long table."""
+        options = self.options
+        if options.by_position:
+            return self._by_position()
+        id_column = options.id_column
+        if id_column is None and options.nodes_in != "columns":
+            id_column = self._id_column() if self.ids is None else self._column_of_nodes(self.ids)
+        if id_column is None and options.nodes_in != "rows":
+            return self._in_columns()
+        if id_column is not None and not self.column(id_column).is_unique and not self._has_dates():
+            return self._long(id_column)
+        return self._in_rows(id_column)
+
+    def _has_dates(self) -> bool:
+        import pandas as pd
+
+        return are_dates(pd.Series(self.names[self.n_index :], dtype=object))
+
+    def _may_hold_ids(self) -> list[int]:
+        first_few = range(min(len(self.names), self.n_index + 12))
+        chosen = [*self.options.time_columns, *self.options.columns]
+        return [
+            k
+            for k in first_few
+            if k not in chosen and not self.roles[k] and not are_dates(self.column(k))
+        ]
+
+    def _column_of_nodes(self, ids: Sequence[Any]) -> int | None:
+        """The column that names the graph's nodes better than the header does."""
+
+        def merit(labels: Sequence[Any]) -> float:
+            n_named = np.count_nonzero(node_rows(labels, ids) >= 0)
+            return 2 * n_named - len(labels) if n_named else -np.inf
+
+        best, best_merit = None, merit(self.names[self.n_index :]) - 0.5
+        in_header = np.count_nonzero(node_rows(self.names[self.n_index :], ids) >= 0)
+        for k in self._may_hold_ids():
+            column = self.column(k)
+            if (k < self.n_index or in_header < 2 or (k == 0 and column.is_unique)) and (
+                own := merit(as_text(column.drop_duplicates()).tolist())
+            ) > best_merit:
+                best, best_merit = k, own
+        if best_merit == -np.inf:
+            labels = name_nodes([str(name) for name in self.names[self.n_index :]])
+            raise OptionError(
+                f"Neither the table's header ({labels}) nor any of its columns names a node of "
+                f"the graph ({name_nodes(ids)}).",
+                *remedy(
+                    "If it has the graph's order, pass {}, and {} if it has a header.",
+                    Option("by_position", True),
+                    Option("header", True),
+                ),
+            )
+        return best
+
+    def _id_column(self) -> int | None:
+        """Without a graph: the labels beside a header of times, or those that tell rows apart."""
+        import pandas as pd
+
+        candidates = self._may_hold_ids()
+        header = pd.Series(self.names[self.n_index :], dtype=object)
+        words = [k for k in candidates if not _is_numeric(self.column(k))]
+        if self._has_dates() or self.options.nodes_in == "rows":
+            return next(iter([*words, *(k for k in candidates if k == 0)]), None)
+        if words[:1] == [0] and self.column(0).is_unique and _counts_rows(header.iloc[1:]):
+            return None if as_text(self.column(0)).str.fullmatch(r"[tT]\d+").all() else 0
+
+        stamps = stamps_among([self.column(k) for k in self._captions() if k not in words])
+        if stamps is None or stamps.nunique() > 0.9 * len(stamps):
+            return None
+        named = [k for k in candidates if _ID_NAME.search(str(self.names[k]))]
+        n_values = len(candidates) - len({*named, *words})
+        for k in [*named, *words, *(candidates if n_values <= 2 else [])]:
+            pairs = pd.MultiIndex.from_arrays([stamps, self.column(k)])
+            if pairs.nunique() > 0.9 * len(pairs) >= 1.5 * self.column(k).nunique():
+                return k
+        return None
+
+    def _captions(self) -> list[int]:
+        """The columns that hold no readings: the index, parts of the time, and text."""
+        chosen = self.options.time_columns
+        kinds = [dtype.kind for dtype in self.frame.dtypes]
+        return [
+            k
+            for k, name in enumerate(self.names)
+            if k < self.n_index
+            or k in chosen
+            or self.roles[k]
+            or (kinds[k] != "f" and (not _is_numeric(self.column(k)) or are_dates(self.column(k))))
+            or (k == 0 and (name in ("", "Unnamed: 0") or _counts_rows(self.column(k))))
+        ]
+
+    def _stamps_in(self, captions: list[int]) -> Stamps:
+        import pandas as pd
+
+        chosen = [self.column(k) for k in self.options.time_columns]
+        labels = stamps_among(chosen or [self.column(k) for k in captions])
+        if labels is None:
+            labels = pd.Series([""] * len(self.rows))
+        return Stamps(labels.reset_index(drop=True), self.side, self.places)
+
+    def _known(self, labels: list[Any]) -> Array:
+        """Which labels name nodes. The others are an error, unless they are to be ignored."""
+        if self.ids is None:
+            return np.ones(len(labels), bool)
+        is_known = node_rows(labels, self.ids) >= 0
+        if not is_known.all() and not self.options.ignore_unknown:
+            strangers = name_nodes([labels[k] for k in np.flatnonzero(~is_known)])
+            raise OptionError(
+                f"The table has {strangers}, which the graph lacks. Its nodes are "
+                f"{name_nodes(self.ids)}.",
+                *remedy("Pass {} to leave those as they are.", Option("ignore_unknown", True)),
+            )
+        return is_known
+
+    def _in_columns(self, by_position: bool = False) -> Layout:
+        is_node = np.zeros(len(self.names), bool)
+        if self.ids is not None and not by_position:
+            is_node[self.n_index :] = node_rows(self.names[self.n_index :], self.ids) >= 0
+        captions = [k for k in self._captions() if not is_node[k]]
+        columns = np.array(
+            self.options.columns or np.setdiff1d(range(len(self.names)), captions), int
+        )
+        labels = [self.names[k] for k in columns]
+        is_known = np.ones(len(labels), bool) if by_position else self._known(labels)
+        rows, kept = np.broadcast_arrays(self.rows, columns[is_known, None])
+        sensors = [self.names[k] for k in columns[is_known]]
+        unknown = columns[~is_known].tolist()
+        return Layout("columns", sensors, self._stamps_in(captions), rows, kept, unknown)
+
+    def _in_rows(self, id_column: int | None) -> Layout:
+        """Beside columns with stamps, one that is named by a word, such as "height", is no time."""
+        import pandas as pd
+
+        if self.options.time_columns:
+            raise ValueError("The table has a row for each sensor, so its header holds the stamps.")
+        others = [k for k in range(self.n_index, len(self.names)) if k != id_column]
+        stamped = [k for k in others if re.search(r"\d", str(self.names[k]))]
+        columns = np.array(self.options.columns or stamped, int)
+        if len(stamped) < 2 and not self.options.columns:
+            columns = np.array(others, int)
+        if (not self.options.columns and len(stamped) < 2) or self.options.by_position:
+            columns = columns[[_is_numeric(self.column(k)) for k in columns]]
+        stamps = Stamps(
+            pd.Series([self.names[k] for k in columns]), "column", columns + 1 - self.n_index
+        )
+        if id_column is None:
+            labels, is_known = self.rows.tolist(), np.ones(len(self.rows), bool)
+        else:
+            labels = self.column(id_column).tolist()
+            is_known = self._known(labels)
+        rows, columns = np.broadcast_arrays(self.rows[is_known, None], columns)
+        sensors = [labels[k] for k in np.flatnonzero(is_known)]
+        return Layout("rows", sensors, stamps, rows, columns, self.rows[~is_known].tolist())
+
+    def _long(self, id_column: int) -> Layout:
+        import pandas as pd
+
+        captions = [k for k in self._captions() if k != id_column]
+        sensor_codes, labels = pd.factorize(self.column(id_column), use_na_sentinel=False)
+        # One value for each sensor, such as its id or its latitude, is no reading.
+        of_sensors = [k for k in range(len(self.names)) if self._is_fixed_by(sensor_codes, k)]
+        others = [k for k in range(len(self.names)) if k not in (*captions, *of_sensors)]
+        values = list(self.options.columns) or others
+        if len(values) != 1:
+            raise OptionError(
+                f"The table names each sensor in several rows, and so needs one column of "
+                f"readings. It has {name_nodes([self.names[k] for k in values])}.",
+                *remedy("Pass {} to choose one.", Option("columns")),
+            )
+        stamps = self._stamps_in(captions)
+        time_codes, _ = pd.factorize(stamps.labels, use_na_sentinel=False)
+        rows = np.full((len(labels), time_codes.max() + 1), -1)
+        rows[sensor_codes, time_codes] = self.rows
+        if (is_lost := rows[sensor_codes, time_codes] != self.rows).any():
+            first = int(is_lost.argmax())
+            raise ValueError(
+                f"The sensor {labels[sensor_codes[first]]!r} has more than one row for the time "
+                f"{stamps.cite(first)}. Give each sensor and time once."
+            )
+        is_known = self._known(labels.tolist())
+        firsts = np.unique(time_codes, return_index=True)[1]
+        return Layout(
+            "long",
+            labels[is_known].tolist(),
+            Stamps(
+                stamps.labels.iloc[firsts].reset_index(drop=True), self.side, self.places[firsts]
+            ),
+            *np.broadcast_arrays(rows[is_known], values[0]),
+            self.rows[~is_known[sensor_codes]].tolist(),
+            [k for k in captions if self._is_fixed_by(time_codes, k)],
+            of_sensors,
+        )
+
+    def _is_fixed_by(self, codes: Array, position: int) -> bool:
+        return bool(self.column(position).groupby(codes).nunique().max() <= 1)
+
+    def _by_position(self) -> Layout:
+        """A table without ids, in the graph's order along whichever side has that length."""
+        n = len(self.ids or ())
+        sides: dict[str, Callable[[], Layout]] = {
+            "columns": lambda: self._in_columns(by_position=True),
+            "rows": lambda: self._in_rows(None),
+        }
+        wanted = [self.options.nodes_in] if self.options.nodes_in else list(sides)
+        fitting = [layout for side in wanted if len((layout := sides[side]()).sensors) == n]
+        if len(fitting) == 1:
+            return fitting[0]
+        cause = f"The graph has {n:,} nodes, and the table has the shape {self.frame.shape}."
+        advice = remedy("Pass {} to say where they are.", Option("nodes_in")) if fitting else ()
+        raise OptionError(cause, *advice)
+
+
+def coordinate_columns(names: Sequence[Any]) -> tuple[list[int], bool] | None:
+    """The two columns of a table of places, and whether they are a latitude and a longitude."""
+    for is_planar, axes in enumerate(_AXES):
+        patterns = [re.compile(rf"(?i)(?:.*[\W_])?(?:{axis})(?:[\W_].*)?") for axis in axes]
+        found = [[k for k, name in enumerate(names) if p.fullmatch(str(name))] for p in patterns]
+        if all(len(columns) == 1 for columns in found):
+            return [found[0][0], found[1][0]], not is_planar
+    return None
+
+
+def graph_of_places(places: pd.DataFrame, labels: Sequence[Any]) -> Graph:
+    """Join each place to its nearest. Their ids are in whichever column has most of the labels."""
+    import pandas as pd
+
+    found = coordinate_columns(list(places.columns))
+    if found is None:
+        raise ValueError(
+            "A table of places needs the columns latitude and longitude, or x and y. It has "
+            f"{name_nodes(list(places.columns))}. For a list of edges, use gsp.Graph.from_edges."
+        )
+    axes, is_on_earth = found
+    others = [places.iloc[:, k] for k in range(places.shape[1]) if k not in axes]
+    index = places.index.to_series()
+    candidates = [*others, index] if isinstance(places.index, pd.RangeIndex) else [index, *others]
+    ids = max(candidates, key=lambda ids: np.sum(node_rows(labels, ids.unique().tolist()) >= 0))
+    if not labels:
+        ids = index
+    if not ids.is_unique:
+        raise ValueError(f"The table of places lists {ids[ids.duplicated()].iloc[0]!r} twice.")
+
+    points = np.column_stack([_coordinates(places.iloc[:, k], ids) for k in axes])
+    if is_on_earth:
+        if (is_off := (np.abs(points) > [90, 360]).any(axis=1)).any():
+            raise ValueError(
+                f"The place {ids.tolist()[is_off.argmax()]!r} has the latitude and longitude "
+                f"{points[is_off][0].tolist()}, which are no degrees. Are the columns swapped?"
+            )
+        latitudes, longitudes = np.radians(points).T
+        around = np.cos(latitudes) * [np.cos(longitudes), np.sin(longitudes)]
+        points = np.vstack([around, np.sin(latitudes)]).T
+    return graph_of_points(points, ids.tolist())
+
+
+def _coordinates(column: pd.Series, ids: pd.Series) -> Array:
+    """From numbers, or from text such as 48,85 and 48°51'18N."""
+    import pandas as pd
+
+    texts = as_text(column).str.replace(",", ".")
+    parts = texts.str.extract(_DEGREES)
+    degrees, minutes, seconds = parts[[0, 1, 2]].astype(float).to_numpy().T
+    sizes = np.abs(degrees) + np.nan_to_num(minutes) / 60 + np.nan_to_num(seconds) / 3600
+    is_negative = np.signbit(degrees) | parts[3].isin(["S", "W"]).to_numpy()
+    values = pd.to_numeric(texts, errors="coerce").to_numpy(float)
+    values = np.where(np.isnan(values), np.where(is_negative, -sizes, sizes), values)
+    if not np.isfinite(values).all():
+        row = int(np.isfinite(values).argmin())
+        raise ValueError(
+            f"The {column.name} of the place {ids.tolist()[row]!r} is {texts.iloc[row]!r}, "
+            "which is no number."
+        )
+    return values
