@@ -1,10 +1,13 @@
 """Restoring tables of sensors by times."""
 
+import os
 import warnings
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.io import loadmat
 from scipy.signal import lfilter
 
 import gsp
@@ -60,7 +63,32 @@ def weather(n_nodes, n_times=200):
     return graph, field / field.std() + 0.1 * rng.standard_normal(field.shape)
 
 
-def _contest(graph, x, length, peer):
+def air_quality():
+    """AQI-36 (Yi et al., 2016): its stations, its input, and the truth in the cells that count."""
+    folder = Path(os.environ["GSP_DATA"], "aqi36")
+    table, truth = (
+        pd.read_csv(folder / f"pm25_{name}.txt.gz", index_col=0, parse_dates=True)
+        for name in ("missing", "ground")
+    )
+    truth[~truth.index.month.isin([3, 6, 9, 12])] = np.nan
+    return pd.read_csv(folder / "pm25_latlng.txt"), table, truth.where(table.isna())
+
+
+def metro(mask):
+    """The same for Hangzhou's metro, which has no graph, under a mask of xinychen/transdim."""
+    counts = loadmat(Path(os.environ["GSP_DATA"], "hangzhou", "tensor.mat"))["tensor"]
+    counts = np.where(counts == 0, np.nan, counts)
+    random = np.random.RandomState(1000)
+    draws = {
+        "scattered": lambda: random.rand(80, 108, 25).transpose(0, 2, 1),
+        "whole days": lambda: random.rand(80, 25, 1),
+        "blackouts": lambda: np.repeat(random.rand(450), 6).reshape(1, 25, 108),
+    }
+    hidden = draws[mask]() < 0.3
+    return None, *(np.where(cells, np.nan, counts).reshape(80, -1) for cells in (hidden, ~hidden))
+
+
+def _contest(graph, x, length, peer, **options):
     table = np.where(gaps_of(x.shape, length, np.random.default_rng(SEED)), np.nan, x)
 
     def check(ours, peers):
@@ -69,12 +97,12 @@ def _contest(graph, x, length, peer):
                 f"The error is {rms(ours - x) / rms(peers - x):.2f} of the peer's."
             )
 
-    return Contest(lambda: gsp.restore(graph, table).signal, lambda: peer(table), check)
+    return Contest(lambda: gsp.restore(graph, table, **options).signal, lambda: peer(table), check)
 
 
-def traffic(length):
+def traffic(length, **options):
     data = gsp.datasets.load("los_loop")
-    return _contest(data.graph, data.features, length, iterative)
+    return _contest(data.graph, data.features, length, iterative, **options)
 
 
 def large_table():
@@ -84,5 +112,6 @@ def large_table():
 CASES = [
     Case("Restoring traffic, scattered gaps", "IterativeImputer", partial(traffic, 1)),
     Case("Restoring traffic, outages", "IterativeImputer", partial(traffic, OUTAGE["los_loop"])),
+    Case("Restoring traffic, quick", "IterativeImputer", partial(traffic, 1, quick=True)),
     Case("Restoring 50,000 nodes by 200 times", "pandas, in time alone", large_table),
 ]

@@ -3,8 +3,10 @@
 import argparse
 import time
 import tracemalloc
+from functools import partial
 
 import numpy as np
+import pandas as pd
 from scipy.ndimage import median_filter
 from sklearn.metrics import average_precision_score
 
@@ -15,6 +17,7 @@ from benchmarks.restoration import OUTAGE, SEED, gaps_of, rms
 RIVALS = [restoration.interpolate, restoration.nearest_neighbours, restoration.iterative]
 SMALL_SPIKE = {"molene": 3, "us_weather": 9}  # kelvin
 N_STATIONS = 20
+METRO_MASKS = "scattered", "whole days", "blackouts"
 
 
 def gaps():
@@ -33,9 +36,83 @@ def gaps():
                 *(rms((filled - x)[hidden]) for filled, _ in rivals),
                 rms(errors),
                 restored.held_out_error,
-                f"{np.mean(abs(errors) <= 1.96 * restored.std[hidden]):.1%}",
+                f"{np.mean(_covers(restored, x)[hidden]):.1%}",
                 f"{seconds:.1f}, against {rivals[-1][1]:.1f} for Iterative",
             )
+
+
+def published():
+    yield "", "MAE", "MAPE", "RMSE", "Covered", "Of the highest fifth", "CPU seconds"
+    tasks = {f"Hangzhou, {m}": partial(restoration.metro, m) for m in METRO_MASKS}
+    for name, task in ({"AQI-36": restoration.air_quality} | tasks).items():
+        graph, table, truth = task()
+        restored, seconds = _timed(gsp.restore, graph, table)
+        scored = ~np.isnan(np.asarray(truth))
+        values = np.asarray(truth)[scored]
+        errors = np.asarray(restored.signal)[scored] - values
+        covered = np.asarray(_covers(restored, truth))[scored]
+        highest = values >= np.quantile(values, 0.8)
+        sizes = abs(errors).mean(), 100 * abs(errors / values).mean(), rms(errors)
+        shares = covered.mean(), covered[highest].mean()
+        yield name, *(f"{s:.2f}" for s in sizes), *(f"{s:.1%}" for s in shares), seconds
+
+
+def beyond():
+    """AQI-36's input, with a quarter of its stations or the last day of each month hidden."""
+    yield "MAE", "Rival", "restore", "Covered"
+    stations, table, _ = restoration.air_quality()
+    x = table.to_numpy().T
+    points = stations[["latitude", "longitude"]].to_numpy() * [1, np.cos(np.radians(40))]
+    places, ends = [], []
+    for quarter in range(4):
+        part, empty = x[:, quarter * 2160 :][:, :2160], np.arange(36) % 4 == quarter
+        restored = gsp.restore(points, np.where(empty[:, None], np.nan, part), quick=True)
+        weights = np.linalg.norm(points[empty, None] - points[~empty], axis=2) ** -2
+        known = restored.signal[~empty]
+        rival = weights @ known / weights.sum(axis=1, keepdims=True)
+        places.append([part[empty], rival, restored.signal[empty], _covers(restored, part)[empty]])
+    for stop in range(1440, x.shape[1], 720):
+        part = x[:, stop - 1440 : stop]
+        shown = np.where(np.arange(1440) < 1416, part, np.nan)
+        restored = gsp.restore(points, shown, quick=True)
+        last = pd.DataFrame(shown).ffill(axis=1).to_numpy()
+        ends.append([a[:, 1416:] for a in (part, last, restored.signal, _covers(restored, part))])
+    for name, runs in [("Places; inverse squared distance", places), ("Ends; persistence", ends)]:
+        truth, rival, ours, covered = np.concatenate(runs, axis=1)
+        errors = (np.nanmean(abs(filled - truth)) for filled in (rival, ours))
+        yield name, *errors, f"{covered[~np.isnan(truth)].mean():.1%}"
+
+
+def lasting():
+    """Faults of 72 hours (for the daily table, 72 days) and three deviations, at nine sensors."""
+    yield "Share of readings", "Stuck", "Offset", "Drift", "Flagged in the clean table"
+    tables = {name: gsp.datasets.load(name).features for name in OUTAGE}
+    tables["aqi36"] = restoration.air_quality()[1].to_numpy().T[:, :2160]
+    for name, x in tables.items():
+        rng = np.random.default_rng(SEED)
+        length = 864 if name == "los_loop" else 72
+        faulty, kinds = x.copy(), np.full(x.shape, -1)
+        for count, sensor in enumerate(rng.choice(len(x), 9, replace=False)):
+            cells = sensor, rng.integers(x.shape[1] - length) + np.arange(length)
+            size = rng.choice([-3, 3]) * np.nanstd(x[sensor])
+            stuck = np.nanmedian(x[cells]) - x[cells]
+            faulty[cells] += [stuck, size, np.linspace(0, size, length)][count % 3]
+            kinds[cells] = count % 3
+        kinds[np.isnan(x)] = -1
+        found = _flagged(faulty)
+        shares = *(found[kinds == kind].mean() for kind in range(3)), _flagged(x).mean()
+        yield name, *(f"{share:.1%}" for share in shares)
+
+
+def _flagged(x):
+    flagged = np.zeros(x.shape, bool)
+    for sensor, start, end, _ in gsp.restore(None, x, quick=True).faults.to_numpy():
+        flagged[sensor, start : end + 1] = True
+    return flagged
+
+
+def _covers(restored, truth):
+    return (restored.lower <= truth) & (truth <= restored.upper)
 
 
 def faults():
@@ -91,7 +168,7 @@ def growth():
         _, peak = tracemalloc.get_traced_memory()
         tracemalloc.stop()
         errors = (restored.signal - x)[hidden]
-        covered = np.mean(abs(errors) <= 1.96 * restored.std[hidden])
+        covered = np.mean(_covers(restored, x)[hidden])
         yield f"{n_nodes:,}", peak / table.nbytes, seconds, rms(errors), f"{covered:.1%}"
 
 
@@ -105,7 +182,10 @@ def _timed(function, *args):
 
 
 def main():
-    tables = {table.__name__: table for table in (gaps, faults, stations, growth)}
+    tables = {
+        table.__name__: table
+        for table in (gaps, published, beyond, faults, lasting, stations, growth)
+    }
     parser = argparse.ArgumentParser("python -m benchmarks.restoration_tables", description=__doc__)
     parser.add_argument("table", choices=tables)
     for index, row in enumerate(tables[parser.parse_args().table]()):

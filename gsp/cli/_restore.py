@@ -166,7 +166,7 @@ def _report(
     if len(counts):
         kinds = ", ".join(f"{kind} {count:,}" for kind, count in counts.items())
         fate = "replaced" if args.robust else "kept; --robust replaces them"
-        rows["faults"] = f"{counted(counts.sum(), 'fault')} ({kinds}), {fate}"
+        rows["faults"] = f"{counted(int(counts.sum()), 'fault')} ({kinds}), {fate}"
     error = restoration.held_out_error
     rows["error"] = f"about {error:.3g} in a gap (root mean square, from held-out readings)"
     return "\n".join([args.table.name, *(f"  {key:9}{value}" for key, value in rows.items())])

@@ -156,9 +156,11 @@ class Finder:
         in_header = np.count_nonzero(node_rows(self.names[self.n_index :], ids) >= 0)
         for k in self._may_hold_ids():
             column = self.column(k)
-            if (k < self.n_index or in_header < 2 or (k == 0 and column.is_unique)) and (
-                own := merit(as_text(column.drop_duplicates()).tolist())
-            ) > best_merit:
+            if k >= max(self.n_index, 1) and in_header > 1:
+                continue  # among sensors, whole readings may equal numbered nodes by chance
+            own = merit(as_text(column.drop_duplicates()).tolist())
+            may_repeat = k < self.n_index or in_header < 2 or column.is_unique
+            if own > best_merit and may_repeat and (own > 0 or not _is_numeric(column)):
                 best, best_merit = k, own
         if best_merit == -np.inf:
             labels = name_nodes([str(name) for name in self.names[self.n_index :]])

@@ -249,6 +249,8 @@ def predict(
     centres = guess.centres
     sizes = guess.widths.copy()
     sizes[gaps] *= calibration.sizes(guess.features(gaps))
+    if x.shape[1] >= SHORT:  # a sensor with few readings has an uncertain scale too
+        sizes *= np.sqrt(1 + 2 / np.maximum(np.count_nonzero(~gaps, axis=1, keepdims=True), 1))
     if noise is not None:
         centres, sizes = _denoised(
             guess._replace(surprises=surprises), sizes, calibration, noise, gaps

@@ -227,6 +227,7 @@ def _read_dates(stamps: Stamps, texts: pd.Series, options: TableOptions) -> dict
     if options.time_format:
         return {"": _parsed(stamps, texts, options.time_format, options.timezone)}
     texts = texts.str.replace(r"^X(?=\d{4}\.)", "", regex=True)  # R puts it before a header
+    texts = texts.str.replace(r"-?Q([1-4])$", lambda q: f"-{3 * int(q[1]) - 2:02}", regex=True)
     texts = texts.str.replace(r"(-W\d\d)$", r"\1-1", regex=True)
     for pattern, time_format in _SPECIAL_FORMATS.items():
         if texts.str.fullmatch(pattern).all():

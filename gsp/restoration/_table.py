@@ -135,7 +135,7 @@ def restore_table(
 
 
 def _padded(scale: Scale, table: Array, x: Array) -> tuple[Array, Array]:
-    """Mirror a long record at its end, as the cosines do anyway, up to a length with a quick FFT."""
+    """Mirror a long record at its end, as the cosines do anyway, to a length with a quick FFT."""
     from scipy.fft import next_fast_len
 
     n_times = x.shape[1]

@@ -122,8 +122,9 @@ def best_scale(
     shown = np.where(hidden, np.nan, x)
 
     def loss(scale: Scale, trial: Trial) -> float:
-        """The error of the fills, and a little of Box and Cox's likelihood, which is higher on a
-        scale that gives small and large readings errors of one size.
+        """The error of the fills, with a little of Box and Cox's likelihood.
+
+        That is higher on a scale which gives small and large readings errors of one size.
         """
         units = trial.estimate.units
         fills = scale.reading(units.restore(trial.mean)[hidden], x)
@@ -223,8 +224,10 @@ class Calibration(NamedTuple):
     def sizes(self, features: Array) -> Array:
         """The factors of the widths. The first feature is the logarithm of a width.
 
-        No width stays below all that were tested. If sensors report in turn, the real gaps are
-        nearer to a reading than any hidden one, and the model cannot know what that is worth.
+        If sensors report in turn, the real gaps are nearer to a reading than any hidden one, and
+        the model cannot know what that is worth. They then get the widths that were tested.
         """
-        shortfall = np.maximum(self.limits[0, 0] - features[:, 0], 0)
-        return np.exp((features.clip(*self.limits) - self.means) @ self.coefficients + shortfall)
+        sizes = np.exp((features.clip(*self.limits) - self.means) @ self.coefficients)
+        if 3 * np.count_nonzero(features[:, 0] < self.limits[0, 0]) > len(features):
+            return sizes * np.exp(np.maximum(self.means[0] - features[:, 0], 0))
+        return sizes

@@ -14,8 +14,8 @@ from gsp.restoration._process import Process
 from gsp.restoration._season import Season, find_periods
 from gsp.restoration._validation import held_out
 from gsp.timevertex._whittle import fit_log_power, hats
-from tests.support import assert_close
 from tests.restoration.support import outages, rms, world
+from tests.support import assert_close
 
 WORLD = world(8, 24)
 TABLE = WORLD.x.astype(np.float32)

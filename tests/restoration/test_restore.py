@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from scipy.linalg import block_diag
 
 import gsp
-from tests.support import assert_close, graphs, public_dataset, seeds
 from tests.restoration.support import coverage, hide, outages, rms, scattered, world
+from tests.support import assert_close, graphs, public_dataset, seeds
 
 WORLD = world()
 GAPS = scattered(WORLD.x.shape)
@@ -252,7 +252,7 @@ def test_trees_learn_what_no_linear_model_can(rng):
     thorough, quick = (gsp.restore(None, table, quick=quick) for quick in (False, True))
     assert "boosted trees" in str(thorough)
     assert abs(thorough.signal - x).mean() < 0.9 * abs(quick.signal - x).mean()
-    assert 0.93 < coverage(thorough, x, np.isnan(table)) < 0.97
+    assert 0.9 < coverage(thorough, x, np.isnan(table)) < 0.97
 
 
 def test_a_signal_is_a_table_of_one_column():

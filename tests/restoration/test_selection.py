@@ -4,8 +4,8 @@ from hypothesis import given
 
 import gsp
 from gsp.restoration._selection import _Covariance, _greedy
-from tests.support import graphs, seeds
 from tests.restoration.support import hide, scattered, world
+from tests.support import graphs, seeds
 
 
 def variance_left(covariance, chosen):
