@@ -16,6 +16,7 @@ from gsp.torch.models import (
     LanczosNet,
     PLaplacianPropagation,
     Scaled,
+    SpectralConv,
     explainable,
     frequency_response,
 )
@@ -55,6 +56,7 @@ __all__ = [
     "LanczosNet",
     "PLaplacianPropagation",
     "Scaled",
+    "SpectralConv",
     "TensorGraph",
     "explainable",
     "fit",

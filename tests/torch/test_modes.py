@@ -17,6 +17,7 @@ from gsp.torch import (
     GraphRegressor,
     LanczosConv,
     LanczosNet,
+    SpectralConv,
     TensorGraph,
     fit,
     functional,
@@ -30,6 +31,7 @@ MODELS = {
     "pgnn": partial(PGNN, 3, 4, 2, p=1.5, mu=0.2, steps=2),
     "lanczosnet": partial(LanczosNet, 3, 4, 2, **SCALES),
     "adaptive": partial(AdaLanczosNet, 3, 4, 2, **SCALES),
+    "spectral": partial(SpectralConv, 3, 2, order=3),
 }
 models = pytest.mark.parametrize("name", MODELS)
 
@@ -240,7 +242,7 @@ def small_graphs():
 @pytest.mark.slow
 def test_a_default_device_does_not_touch_a_model_on_another(name):
     nodes, graphs = csbm(0.6, n_nodes=60, n_features=3, degree=4), small_graphs()
-    options = {} if name == "pgnn" else {"n_edge_types": 1}
+    options = {} if name in ("pgnn", "spectral") else {"n_edge_types": 1}
 
     def everything(classifier, regressor):
         first = fit(classifier, nodes, split(nodes, "random"), epochs=1)

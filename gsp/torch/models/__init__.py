@@ -1,6 +1,6 @@
 """Layers and models. They hold parameters, and nothing that belongs to a graph."""
 
-from gsp.torch.models import _adalanczosnet, _deep, _lanczosnet
+from gsp.torch.models import _adalanczosnet, _deep, _lanczosnet, _spectral_conv
 from gsp.torch.models._adalanczosnet import AdaLanczosNet
 from gsp.torch.models._deep import DeepPGNN
 from gsp.torch.models._inspection import frequency_response
@@ -15,6 +15,7 @@ from gsp.torch.models._modules import (
 from gsp.torch.models._multiscale import MultiScale
 from gsp.torch.models._pgnn import PGNN, PLaplacianPropagation
 from gsp.torch.models._regressor import GraphRegressor
+from gsp.torch.models._spectral_conv import SpectralConv
 from gsp.torch.models._standardizing import Scaled, StandardizingModel, standardized, wide_features
 
 # Classes that users meet only inside a model or a result. Pickles and checkpoints hold their names.
@@ -22,6 +23,7 @@ NESTED_CLASSES = [
     *_adalanczosnet.NESTED_CLASSES,
     *_deep.NESTED_CLASSES,
     *_lanczosnet.NESTED_CLASSES,
+    *_spectral_conv.NESTED_CLASSES,
 ]
 
 __all__ = [
@@ -35,6 +37,7 @@ __all__ = [
     "MultiScale",
     "PLaplacianPropagation",
     "Scaled",
+    "SpectralConv",
     "StandardizingModel",
     "check_dropout",
     "check_model_size",

@@ -82,11 +82,15 @@ def as_tensor_graph(
 
 
 def as_domain(
-    graph: GraphLike | Operator, n_nodes: int, device: torch.device, edge_weight: Tensor | None
+    graph: GraphLike | Operator,
+    n_nodes: int,
+    device: torch.device,
+    edge_weight: Tensor | None,
+    symmetrize: Symmetrize = None,
 ) -> TensorGraph | Operator:
     """The same for a filter, which also takes an `Operator`, such as the Laplacian of a mesh."""
     if not isinstance(graph, Operator):
-        return as_tensor_graph(graph, n_nodes, device, edge_weight)
+        return as_tensor_graph(graph, n_nodes, device, edge_weight, symmetrize)
     if graph.n_nodes != n_nodes:
         raise ValueError(f"x must have a row for each of {graph.n_nodes} nodes, got {n_nodes}.")
     if edge_weight is not None:

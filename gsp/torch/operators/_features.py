@@ -14,7 +14,8 @@ from gsp._kernels.products import unsigned
 from gsp._util.checks import checked_coo, real_array
 from gsp._util.limits import check_memory
 from gsp._util.typing import Array
-from gsp.graphs import Graph, NodeIndex, as_signal, is_table, labelled
+from gsp.calculus import Operator
+from gsp.graphs import Graph, NodeIndex, is_table, labelled, signal_on
 from gsp.torch.operators._modes import has_values, is_differentiated, is_traced, uncompiled
 from gsp.torch.operators._sparse import Pattern, Sparse
 from gsp.torch.operators._tensor_graph import TensorGraph
@@ -84,8 +85,8 @@ def _in_row_order(x: Any, graph: object) -> Array:
         return real_array("x", x)
     if isinstance(graph, TensorGraph):
         graph = graph.graph
-    if isinstance(graph, Graph):
-        return as_signal(graph, x)
+    if isinstance(graph, Graph | Operator):
+        return signal_on(graph, x)
     return NodeIndex(range(len(x))).align(x, "x")
 
 

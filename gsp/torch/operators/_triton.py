@@ -184,7 +184,7 @@ def _powers(squares, settings):
     p, r = tl.load(settings), squares + tl.load(settings + 1)
     is_flat = r < tl.load(settings + 3)
     r = tl.where(is_flat, 1.0, r)
-    return r, tl.where(is_flat & (p != 2), 0.0, tl.exp2((p / 2 - 1) * tl.log2(r)))
+    return r, tl.where(is_flat, (p == 2).to(r.dtype), tl.exp2((p / 2 - 1) * tl.log2(r)))
 
 
 @triton.jit(do_not_specialize=["n_rows"])
