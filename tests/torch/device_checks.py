@@ -201,7 +201,7 @@ def check_compilation():
 
 def in_the_interpreter():
     os.environ["TRITON_INTERPRET"] = "1"
-    _modes.GPU = "cpu"  # whose tensors the interpreter takes, as do torch's sparse products
+    _modes._GPU = "cpu"  # whose tensors the interpreter takes, as do torch's sparse products
     check_kernels("cpu")
     check_a_faulty_kernel_is_not_used("cpu")
     check_models("cpu", MODELS[2:])

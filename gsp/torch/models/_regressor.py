@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from gsp._util.checks import check_count
 from gsp.torch.models._modules import check_model_size, reset_all
 from gsp.torch.models._pgnn import PGNN
+from gsp.torch.models._spectral_conv import SpectralConv
 from gsp.torch.models._standardizing import StandardizingModel
 from gsp.torch.operators import GraphLike, check_tensor, scatter_sum, widened
 
@@ -86,7 +87,7 @@ class GraphRegressor(StandardizingModel):
         check_tensor("batch", batch)
         if batch.shape != (len(x),) or batch.is_floating_point() or (batch < 0).any():
             raise ValueError(f"batch must number the graph of each of the {len(x)} nodes, from 0.")
-        has_types = edge_type is not None and not isinstance(self.backbone, PGNN)
+        has_types = edge_type is not None and not isinstance(self.backbone, PGNN | SpectralConv)
         options = {"edge_type": edge_type} if has_types else {}
         hidden = self.backbone(self._embed(x), graph, **options).relu()
         gated = self.gate(hidden).sigmoid() * self.output(hidden)

@@ -26,6 +26,7 @@ def affinities(graph: TensorGraph, weights: Tensor, dtype: torch.dtype) -> list[
     """One matrix for each column of the (entries, matrices) weights, and differentiable in them."""
     looped = with_loops(graph)
     pattern, rows, columns, _ = looped
+    weights = weights.to(torch.promote_types(weights.dtype, dtype))
     summed = looped.summed(weights, weights.new_ones(graph.n_nodes, weights.shape[1]))
     scale = scatter_sum(summed, rows, graph.n_nodes).rsqrt()
     values = summed * scale.index_select(0, rows) * scale.index_select(0, columns)

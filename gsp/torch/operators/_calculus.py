@@ -40,7 +40,7 @@ from gsp.torch.operators._differences import (
     squared_distances,
 )
 from gsp.torch.operators._gpu import triton_form
-from gsp.torch.operators._modes import is_readable, is_traced, widened
+from gsp.torch.operators._modes import is_on_gpu, is_readable, is_traced, widened
 from gsp.torch.operators._sparse import scatter_sum
 from gsp.torch.operators._tensor_graph import TensorGraph, has_learned_weights
 
@@ -278,7 +278,7 @@ def _apply(
         return by_formula(x)
     if not meaning.scales_by_degree:  # otherwise the core sees only w/d, which any precision holds
         x = x.to(precision)
-    fused = on_core(graph.graph, p, normalization) if x.is_cpu else None
+    fused = on_core(graph.graph, p, normalization) if not is_on_gpu(x) else None
     return either_form(lambda x: by_formula(x).to(x.dtype), fused, x)
 
 

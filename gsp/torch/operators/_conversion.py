@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from typing import Any, TypeAlias, TypeVar
+from dataclasses import dataclass
+from typing import Any, ClassVar, TypeAlias, TypeVar
 
 import numpy as np
 import torch
@@ -13,6 +14,7 @@ from gsp._util.errors import AsymmetryError
 from gsp.calculus import Operator
 from gsp.datasets import edge_weights_of
 from gsp.graphs import Graph, Symmetrize, entry_rows, stored_adjacency
+from gsp.torch.operators._autograd import Fused, Wanted, either_form
 from gsp.torch.operators._modes import (
     has_values,
     is_differentiated,
@@ -23,7 +25,7 @@ from gsp.torch.operators._modes import (
     widened,
     widest_float,
 )
-from gsp.torch.operators._sparse import scatter_sum
+from gsp.torch.operators._sparse import gather, scatter_sum
 from gsp.torch.operators._tensor_graph import Reweighted, TensorGraph, mirror_of, tensor_graph_of
 
 GraphLike: TypeAlias = TensorGraph | Graph | Tensor
@@ -228,18 +230,37 @@ def _with_learned_weights(
             f"edge_weight must have one number per edge, shape {tuple(edge_index.shape[1:])}, "
             f"got {tuple(edge_weight.shape)}."
         )
-    weights = edge_weight.to(device, widest_float(device))
+    is_double = edge_weight.dtype == torch.float64
+    weights = edge_weight.to(device, widest_float(device) if is_double else torch.float32)
     if entry_of_arc is not None:  # parallel arcs add
         weights = scatter_sum(weights, entry_of_arc, len(unweighted.edge_weight))
     mirror = mirror_of(unweighted)
-    mirrored = weights.index_select(0, mirror)
+    if symmetrize == "max":
+        symmetric = weights.maximum(gather(weights, mirror))
+    else:  # the mean of equal weights changes nothing, but gives both the same gradient
+        mean = _MirroredMean(mirror)
+        symmetric = either_form(mean.plain, mean, weights)
     if is_readable(edge_weight) and is_readable(weights) and len(weights):
         _check_range(edge_weight)
-        if not symmetrize:
-            _check_symmetry(edge_index, n_nodes, edge_weight, weights, mirrored)
-    # The mean of equal weights changes nothing, but gives both the same gradient.
-    symmetric = weights.maximum(mirrored) if symmetrize == "max" else (weights + mirrored) / 2
+        if not symmetrize and not _are_close(weights, symmetric):
+            _once(_from_edge_index, edge_index, n_nodes, edge_weight, None)  # names the edge
     return Reweighted(unweighted, symmetric)
+
+
+@dataclass
+class _MirroredMean(Fused):
+    """The mean of each entry and its mirror image. This map is its own adjoint."""
+
+    takes_tensors: ClassVar[bool] = True
+    mirror: Tensor
+
+    def plain(self, weights: Tensor) -> Tensor:
+        return (weights + weights.index_select(0, self.mirror)) / 2
+
+    def forward(self, _: Wanted, weights: Tensor, *unused: Tensor) -> list[Tensor]:
+        return [weights.index_select(0, self.mirror).add_(weights).mul_(0.5)]
+
+    backward = forward
 
 
 def _pattern_of_arcs(
@@ -267,11 +288,8 @@ def _check_range(edge_weight: Tensor) -> None:
 
 
 @uncompiled
-def _check_symmetry(
-    edge_index: Tensor, n_nodes: int, edge_weight: Tensor, weights: Tensor, mirrored: Tensor
-) -> None:
-    """The weights of the entries may differ from their mirrors' by as much as `Graph` allows."""
-    rounding = torch.finfo(widened(edge_weight).dtype).eps ** (2 / 3)
-    weights, mirrored = weights.detach(), mirrored.detach()
-    if not (torch.equal(weights, mirrored) or weights.allclose(mirrored, rounding, 0)):
-        _once(_from_edge_index, edge_index, n_nodes, edge_weight, None)  # raises, naming the edge
+def _are_close(weights: Tensor, means: Tensor) -> bool:
+    """Whether the two directions of each edge differ by no more than `Graph` allows."""
+    weights, means = weights.detach(), means.detach()
+    rounding = torch.finfo(weights.dtype).eps ** (2 / 3)
+    return torch.equal(weights, means) or weights.allclose(means, rounding / 2, 0)

@@ -17,7 +17,6 @@ from torch import Tensor
 from gsp._kernels.differences import inner_products, weighted_sums
 from gsp._kernels.lanes import pack, unpack
 from gsp._kernels.products import unsigned
-from gsp._linalg import mirror_entries
 from gsp._util.typing import Array
 from gsp.graphs import entry_rows, stored_adjacency
 from gsp.torch.operators._autograd import Fused, Wanted, either_form
@@ -26,6 +25,7 @@ from gsp.torch.operators._sparse import Pattern, row_sums
 from gsp.torch.operators._tensor_graph import (
     TensorGraph,
     has_learned_weights,
+    mirror_of,
     per_pattern,
     per_weights,
 )
@@ -47,9 +47,10 @@ class Coefficients(NamedTuple):
 @per_weights
 def coefficients_of(graph: TensorGraph, dtype: torch.dtype) -> Coefficients:
     """Those for a signal of this precision. Degrees too large or small for it get float64."""
-    degrees = row_sums(pattern_of(graph), graph.edge_index[0], graph.edge_weight)
-    degrees = degrees.where(degrees > 0, 1)
-    weights = graph.edge_weight.to(_working_precision(graph, degrees, dtype))
+    weights = graph.edge_weight.to(torch.promote_types(graph.edge_weight.dtype, dtype))
+    degrees = row_sums(pattern_of(graph), graph.edge_index[0], weights)
+    degrees = degrees.where(degrees > 0, 1).to(widest_float(graph.device))
+    weights = weights.to(_working_precision(graph, degrees, dtype))
     loops = _self_loops(graph)
     return Coefficients(weights.index_fill(0, loops, 0) if len(loops) else weights, degrees)
 
@@ -120,12 +121,6 @@ def _self_loops(graph: TensorGraph) -> Tensor:
     return torch.tensor(loops, device=graph.device)
 
 
-@per_pattern
-def _mirror(graph: TensorGraph) -> Array:
-    matrix = stored_adjacency(graph.graph)
-    return mirror_entries(matrix.indptr, matrix.indices)
-
-
 def _plain_distances(graph: TensorGraph, rounding: float, points: Tensor) -> Tensor:
     return differences(graph, points, rounding).square().sum(1)
 
@@ -140,7 +135,7 @@ class _SquaredDistances(Fused):
         return [inner_products(*compressed_rows(self.graph), packed, packed, self.rounding)]
 
     def backward(self, _: Wanted, grad: Array, points: Array) -> list[Array]:
-        of_edge = grad + grad.take(_mirror(self.graph))
+        of_edge = grad + grad.take(mirror_of(self.graph).numpy())
         sums = weighted_sums(
             *compressed_rows(self.graph), -2 * of_edge, pack(points), self.rounding
         )

@@ -11,9 +11,8 @@ from torch import Tensor
 
 from gsp._util.limits import warn
 from gsp.graphs import Graph
-from gsp.torch.operators import _modes
 from gsp.torch.operators._autograd import Fused, either_form, kernels_serve
-from gsp.torch.operators._modes import lasting
+from gsp.torch.operators._modes import is_on_gpu, lasting
 from gsp.torch.operators._tensor_graph import TensorGraph, mirror_of
 
 _TRIAL_NODES = 150  # so that the hub has a long row
@@ -35,9 +34,9 @@ def triton_form(
     step of message passing also y and the fidelity.
     """
     h = inputs[0]
-    if not (kernels_serve(*inputs, device=_modes.GPU) and h.numel() and len(graph.edge_weight)):
+    if not (is_on_gpu(h) and kernels_serve(*inputs, device=h.device.type) and _has_triton()):
         return None
-    if not _has_triton():
+    if not (h.numel() and len(graph.edge_weight)):
         return None
     # Each of these is compiled separately.
     key = name, h.device, h.dtype, h.shape[1], options.get("is_scaled")

@@ -1,8 +1,8 @@
 """Differentiable p-Laplacian message passing.
 
 In the variables h = F/√d and y = X/√d, a step is a weighted mean: see `gsp._kernels.message`. The
-fused forms take those, the weights, and the *fidelity* κ d. Autograd carries their gradients on to
-x, μ and the degrees.
+fused forms take the weights, √d and the *fidelity* κ d as independent inputs. Autograd carries
+their gradients on to μ and the graph's weights.
 """
 
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ from gsp.torch.operators._calculus import as_columns, as_scalar, shaped_like, va
 from gsp.torch.operators._conversion import GraphLike, as_tensor_graph
 from gsp.torch.operators._differences import coefficients_of, compressed_rows, power
 from gsp.torch.operators._gpu import triton_form
-from gsp.torch.operators._modes import check_host_memory, values_of, widened
+from gsp.torch.operators._modes import check_host_memory, is_on_gpu, values_of, widened
 from gsp.torch.operators._sparse import scatter_sum
 from gsp.torch.operators._tensor_graph import TensorGraph, per_pattern, per_weights
 
@@ -79,11 +79,15 @@ def message_passing(
         return shaped_like(columns.clone(), x)
 
     coefficients = coefficients_of(graph, columns.dtype)
-    root = coefficients.of_nodes(0.5)
+    weights, root = coefficients.weights, coefficients.of_nodes(0.5)
     fidelity = 2 * mu / p * coefficients.degrees
+    exponent = p.to(fidelity) if isinstance(p, Tensor) else fidelity.new_full((), p)
+    inputs = [columns.to(weights.dtype), exponent, weights, root, fidelity]
     eps = max(eps, _LEAST_EPS[columns.dtype])
-    h = _take_steps(graph, columns / root, p, coefficients.weights, fidelity, eps, steps)
-    return shaped_like(h * root, x)
+    _check_size(inputs, steps)
+    stepwise = partial(_step_by_step, graph, eps, steps)
+    at_once = None if is_on_gpu(x) else _Steps(graph, eps, steps)
+    return shaped_like(either_form(stepwise, at_once, *inputs), x)
 
 
 def check_propagation(
@@ -110,38 +114,20 @@ def each_state(
     return [x.new_tensor(state) for state in states]
 
 
-def _take_steps(
-    graph: TensorGraph,
-    y: Tensor,
-    p: float | Tensor,
-    weights: Tensor,
-    fidelity: Tensor,
-    eps: float,
-    steps: int,
-) -> Tensor:
-    """The state after some steps from h = y, by the quickest form that serves."""
-    exponent = p.to(fidelity) if isinstance(p, Tensor) else fidelity.new_full((), p)
-    inputs = [y, exponent, weights, y, fidelity]
-    if on_gpu := triton_form("Step", _plain_step, graph, inputs, eps=eps):
-        h = y
-        for _ in range(steps):
-            h = either_form(partial(_plain_step, graph, eps=eps), on_gpu, h, *inputs[1:])
-        return h
-
-    def plain(y: Tensor, exponent: Tensor, weights: Tensor, fidelity: Tensor) -> Tensor:
-        h, given = y, exponent if isinstance(p, Tensor) else p  # a known power is quicker
-        for _ in range(steps):
-            h = _plain_step(graph, h, given, weights, y, fidelity, eps=eps)
-        return h
-
-    _check_size(inputs, steps)
-    return either_form(plain, _Steps(graph, eps, steps), y, exponent, weights, fidelity)
+def _step_by_step(graph: TensorGraph, eps: float, steps: int, *inputs: Tensor) -> Tensor:
+    """The form for a GPU, where each step is fused, and for whatever needs the plain one."""
+    x, p, weights, root, fidelity = inputs
+    h = y = x / root
+    fused = triton_form("Step", _plain_step, graph, [h, p, weights, y, fidelity], eps=eps)
+    for _ in range(steps):
+        h = either_form(partial(_plain_step, graph, eps=eps), fused, h, p, weights, y, fidelity)
+    return h * root
 
 
 def _plain_step(
     graph: TensorGraph,
     h: Tensor,
-    p: float | Tensor,
+    p: Tensor,
     weights: Tensor,
     y: Tensor,
     fidelity: Tensor,
@@ -175,34 +161,43 @@ class _Steps(Fused):
     eps: float
     steps: int
 
-    def forward(
-        self, wanted: Wanted, y: Array, p: Array, weights: Array, fidelity: Array
-    ) -> list[Array]:
+    def forward(self, wanted: Wanted, *inputs: Array) -> list[Array]:
+        x, p, weights, root, fidelity = inputs
         layout, padded = _layout_of(self.graph), _padded_weights(self.graph, weights)
-        fidelity = fidelity[layout.node_of_row]
-        learns = {"learns_y": any(wanted), "learns_p": wanted[1], "learns_weights": wanted[2]}
-        h = source = layout.enter(y)
-        kept = []
+        step_from = partial(
+            message.take_step,
+            layout,
+            padded,
+            fidelity[layout.node_of_row],
+            learns_y=any(wanted),
+            learns_p=wanted[1],
+            learns_weights=wanted[2],
+        )
+        h = y = layout.enter(x, 1 / root[:, 0])
+        kept: list[Array] = []
         for _ in range(self.steps):
-            step = message.take_step(
-                layout, padded, fidelity, h, source, float(p), self.eps, **learns
-            )
+            step = step_from(h, y, float(p), self.eps)
             h = step.out
             if any(wanted):
                 kept += step
-        return [layout.leave(h, y), padded, *kept]
+        return [layout.leave(h, x, root[:, 0]), padded, *kept]
 
     def backward(self, wanted: Wanted, grad: Array, *saved: Array) -> list[Array | None]:
-        _, _, _, fidelity, padded, *kept = saved
+        x, _, _, root, fidelity, padded, *kept = saved
         layout, size = _layout_of(self.graph), len(message.Step._fields)
         steps = [message.Step(*kept[i : i + size]) for i in range(0, len(kept), size)]
-        fidelity = fidelity[layout.node_of_row]
-        found = message.backward(layout, padded, fidelity, steps, layout.enter(grad), wanted[2])
+        for_h, fidelity = layout.enter(grad, root[:, 0]), fidelity[layout.node_of_row]
+        found = message.backward(layout, padded, fidelity, steps, for_h, wanted[2])
+        for_x, for_root = layout.leave(found.y, x, 1 / root[:, 0]), None
+        if wanted[3]:  # the result is h √d, and y is x / √d
+            h = layout.leave(steps[-1].out, x)
+            for_root = np.vecdot(grad, h)[:, None] - np.vecdot(for_x, x)[:, None] / root
         return [
-            layout.leave(found.y, grad),
+            for_x,
             np.array(found.p) if wanted[1] else None,
             layout.unpad(found.weights) if wanted[2] else None,
-            found.fidelity[layout.row_of_node] if wanted[3] else None,
+            for_root,
+            found.fidelity[layout.row_of_node] if wanted[4] else None,
         ]
 
 

@@ -21,8 +21,7 @@ from gsp._util.typing import Array
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
-GPU = "cuda"  # the type of device that has fused forms beside the CPU
-
+_GPU = "cuda"
 _SURE_TO_FIT = 2**26  # bytes: for less, a forward pass does not look up the free memory
 
 
@@ -109,6 +108,11 @@ def for_each_gradient(
         None if parts[0] is None else torch._add_batch_dim(torch.stack(parts), 0, 1)
         for parts in zip(*results, strict=True)
     ]
+
+
+def is_on_gpu(tensor: Tensor) -> bool:
+    """Whether it is on the kind of GPU that Triton and torch's sparse products serve."""
+    return tensor.device.type == _GPU
 
 
 def has_tangent(tensor: Tensor) -> bool:

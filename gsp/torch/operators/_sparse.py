@@ -15,14 +15,23 @@ from gsp._kernels import wide
 from gsp._kernels.lanes import pack, unpack
 from gsp._kernels.products import Csr
 from gsp._util.typing import Array
-from gsp.torch.operators import _modes
 from gsp.torch.operators._autograd import Fused, Wanted, either_form, kernels_serve
-from gsp.torch.operators._modes import is_differentiated, uncompiled, widened
+from gsp.torch.operators._modes import is_differentiated, is_on_gpu, uncompiled, widened
 
 
 def scatter_sum(values: Tensor, index: Tensor, n: int) -> Tensor:
     """Row i of the n rows is the sum of the rows of `values` whose index is i."""
-    return values.new_zeros((n, *values.shape[1:])).index_add(0, index, values)
+
+    def plain(values: Tensor) -> Tensor:
+        return values.new_zeros((n, *values.shape[1:])).index_add(0, index, values)
+
+    return either_form(plain, _Scatter(index, n) if values.ndim == 1 else None, values)
+
+
+def gather(values: Tensor, index: Tensor) -> Tensor:
+    """``values[index]``, whose gradient is summed in a fixed order on the CPU."""
+    fused = _Gather(index, len(values)) if values.ndim == 1 else None
+    return either_form(lambda values: values.index_select(0, index), fused, values)
 
 
 class Pattern(NamedTuple):
@@ -70,8 +79,9 @@ class Pattern(NamedTuple):
 
 def row_sums(pattern: Pattern, rows: Tensor, values: Tensor) -> Tensor:
     """The sum of each row's values, given the row of each. It repeats exactly, on a GPU too."""
-    is_atomic = values.device.type == _modes.GPU and len(values) > 0
-    fused = _RowSums(pattern, rows) if is_atomic else None
+    fused = (
+        _RowSums(pattern, rows) if (values.is_cpu or is_on_gpu(values)) and len(values) else None
+    )
     return either_form(partial(scatter_sum, index=rows, n=pattern.n_rows), fused, values)
 
 
@@ -136,7 +146,7 @@ def _product(
     pattern: Pattern, values: Tensor, x: Tensor, *, transposed: bool, is_symmetric: bool = False
 ) -> Tensor:
     fused: Fused = _Product(pattern, transposed)
-    if x.device.type == _modes.GPU and len(values) > 0 and x.shape[1] > 0:
+    if is_on_gpu(x) and len(values) > 0 and x.shape[1] > 0:
         fused = _TorchProduct(pattern, transposed, is_symmetric)
     return either_form(partial(_plain_product, pattern, transposed), fused, values, x)
 
@@ -244,6 +254,30 @@ class _Horner(Fused):
             if t in self.powers:
                 for_terms[t] = unpack(for_sum, grad)
         return [for_values, *(for_terms[t] for t in self.powers)]
+
+
+@dataclass
+class _Scatter(Fused):
+    """On single numbers, NumPy's sum is several times as fast as torch's."""
+
+    index: Tensor
+    n: int
+
+    def forward(self, _: Wanted, values: Array) -> list[Array]:
+        return [np.bincount(self.index.numpy(), values, self.n).astype(values.dtype, copy=False)]
+
+    def backward(self, _: Wanted, grad: Array, *unused: Array) -> list[Array]:
+        return [grad.take(self.index.numpy())]
+
+
+class _Gather(_Scatter):
+    """Its adjoint."""
+
+    def forward(self, wanted: Wanted, values: Array) -> list[Array]:
+        return super().backward(wanted, values)
+
+    def backward(self, wanted: Wanted, grad: Array, *unused: Array) -> list[Array]:
+        return super().forward(wanted, grad)
 
 
 @dataclass

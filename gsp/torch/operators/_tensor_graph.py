@@ -219,7 +219,8 @@ def node_table(
 def mirror_of(graph: TensorGraph) -> Tensor:
     """The position of entry (j, i), for each entry (i, j)."""
     matrix = stored_adjacency(graph.graph)
-    return torch.tensor(mirror_entries(matrix.indptr, matrix.indices), device=graph.device)
+    mirror = mirror_entries(matrix.indptr, matrix.indices)
+    return torch.tensor(mirror, dtype=torch.int64, device=graph.device)
 
 
 def _cached(function: Callable[..., Any], graph: TensorGraph, args: tuple[Hashable, ...]) -> Any:

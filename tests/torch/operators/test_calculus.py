@@ -239,7 +239,7 @@ def test_both_forms_stay_finite_at_equal_neighbours(name, options, p, values):
         assert_close(fused[0], reference[0], 1e-5)
 
 
-def test_the_result_may_be_changed_in_place_and_so_may_the_input():
+def test_the_result_may_be_changed_in_place_but_the_input_may_not():
     graph = GRAPHS["weighted"]
     x, propagate = (
         argument("x", graph, (16,)),
@@ -249,7 +249,8 @@ def test_the_result_may_be_changed_in_place_and_so_may_the_input():
     assert_close(value_and_gradient(lambda x: propagate(x).relu_(), x)[1], expected, 0)
     out = propagate(y := x.clone())
     y.mul_(2)
-    assert_close(value_and_gradient(lambda _: out.relu(), x)[1], expected, 0)
+    with pytest.raises(RuntimeError, match="inplace"):
+        out.sum().backward()
 
 
 @operators
