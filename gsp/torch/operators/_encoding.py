@@ -1,20 +1,28 @@
 """Laplacian eigenvectors as features of the nodes."""
 
+from contextlib import suppress
 from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
+from scipy.linalg.lapack import dsyev
 from torch import Tensor
 
+from gsp._linalg import permuted, rows_of_entries
 from gsp._util.checks import check_count
+from gsp._util.limits import check_memory
 from gsp._util.typing import Array
-from gsp.graphs import Graph, components_of
-from gsp.torch.operators._conversion import GraphLike, as_tensor_graph, count_nodes
-from gsp.torch.operators._ritz import VECTORS, lowest_pairs
-from gsp.torch.operators._tensor_graph import node_table
+from gsp.graphs import Graph, components_of, stored_adjacency, unchecked_graph
+from gsp.spectral import eigenpairs
+from gsp.torch.operators._conversion import arcs_of, as_tensor_graph, count_nodes
+from gsp.torch.operators._tensor_graph import TensorGraph, node_table
+
+_DENSE_NODES = 64  # up to here, one call of LAPACK is quicker than the core's preparations
+_LEAST_FREQUENCY = 1e-8  # a second eigenvalue below it may be that of a second component
 
 
-def positional_encoding(graph: GraphLike, k: int, *, n_nodes: int | None = None) -> Tensor:
+def positional_encoding(graph: Any, k: int, *, n_nodes: int | None = None) -> Any:
     r"""Place each node by the k lowest non-trivial eigenvectors of its own component.
 
     .. math:: (I - D^{-1/2} W D^{-1/2}) \, v_j = \lambda_j v_j, \qquad \|v_j\| = 1
@@ -24,7 +32,8 @@ def positional_encoding(graph: GraphLike, k: int, *, n_nodes: int | None = None)
 
     Parameters
     ----------
-    graph : TensorGraph, Graph, (2, entries) edge_index or sparse (n, n) Tensor
+    graph : TensorGraph, Graph, (2, entries) edge_index, sparse (n, n) Tensor or Data
+        Or a list of them, or a ``Dataset`` of PyTorch Geometric.
     k : int
         A component of m ≤ k nodes has m - 1 such vectors, and zeros in the other columns.
     n_nodes : int, optional
@@ -32,7 +41,7 @@ def positional_encoding(graph: GraphLike, k: int, *, n_nodes: int | None = None)
 
     Returns
     -------
-    (n, k) Tensor
+    (n, k) Tensor, or a list with one for each graph
         In torch's default precision, on the graph's device. Each vector's largest entry is
         positive. That sign means nothing, so models are often trained with random flips of it.
 
@@ -48,22 +57,68 @@ def positional_encoding(graph: GraphLike, k: int, *, n_nodes: int | None = None)
             [0.7071, 0.0000]])
     """
     k = check_count("k", k, least=1)
-    n_nodes = count_nodes(graph) if n_nodes is None else check_count("n_nodes", n_nodes)
-    device = getattr(graph, "device", torch.device("cpu"))
-    prepared = as_tensor_graph(graph, n_nodes, device)
-    table = node_table(prepared, ("encoding", k), partial(_encoding, k=k))
-    return torch.tensor(table, dtype=torch.get_default_dtype(), device=device)
+    is_dataset = isinstance(graph, torch.utils.data.Dataset)
+    if is_dataset or isinstance(graph, list | tuple):
+        return [_encode(each, k, n_nodes) for each in graph]
+    return _encode(graph, k, n_nodes)
 
 
-def _encoding(graph: Graph, k: int) -> Array:
-    if not graph.n_nodes:
-        return np.zeros((0, k))
-    table, _ = lowest_pairs(graph, k + 1, "k")
-    vectors = np.nan_to_num(table[:, VECTORS, 1:])
+def _encode(graph: Any, k: int, n_nodes: int | None) -> Tensor:
+    n = count_nodes(graph) if n_nodes is None else check_count("n_nodes", n_nodes)
+    table = None
+    if isinstance(graph, Graph | TensorGraph):
+        device = getattr(graph, "device", torch.device("cpu"))
+    else:
+        edge_index, weights = arcs_of(graph, n)
+        device = edge_index.device
+        if 1 < n <= _DENSE_NODES and weights is None:
+            table = _of_molecule(edge_index.numpy(force=True), n, k)
+    if table is None:
+        prepared = as_tensor_graph(graph, n, device)
+        table = node_table(prepared, ("encoding", k), partial(_by_component, k=k)).copy()
+    return torch.from_numpy(table).to(device, torch.get_default_dtype())
 
-    components = components_of(graph)
-    grouped = vectors[components.order]
-    highest = np.maximum.reduceat(grouped, components.starts)
-    lowest = np.minimum.reduceat(grouped, components.starts)
-    signs = np.where(highest >= -lowest, 1, -1)
-    return vectors * signs[components.labels]
+
+def _of_molecule(arcs: Array, n: int, k: int) -> Array | None:
+    """The encoding of a small graph without a `Graph`, or None unless it is valid and connected."""
+    with suppress(TypeError, ValueError):  # the conversion will name the fault
+        counts = np.bincount(np.ravel_multi_index(arcs, (n, n)), minlength=n * n)
+        weights = counts.reshape(n, n).astype(np.float64)
+        if (weights == weights.T).all() and weights.any(axis=1).all():
+            table, frequency = _of_dense(weights, k)
+            return table if frequency > _LEAST_FREQUENCY else None
+    return None
+
+
+def _by_component(graph: Graph, k: int) -> Array:
+    check_memory(16 * graph.n_nodes * k, "The encoding", "Lower k.")
+    table, components = np.zeros((graph.n_nodes, k)), components_of(graph)
+    blocks = permuted(stored_adjacency(graph), components.order)
+    rows = rows_of_entries(blocks.indptr)
+    for span in components.spans():
+        nodes = components.order[span]
+        if len(nodes) > _DENSE_NODES:
+            spectrum = eigenpairs(unchecked_graph(blocks[span, span]), min(k + 1, len(nodes)))
+            table[nodes] = _signed_and_padded(spectrum.vectors[:, 1:], k)
+        elif len(nodes) > 1:
+            entries = slice(blocks.indptr[span.start], blocks.indptr[span.stop])
+            weights = np.zeros((len(nodes), len(nodes)))
+            ends = rows[entries] - span.start, blocks.indices[entries] - span.start
+            weights[ends] = blocks.data[entries]
+            table[nodes], _ = _of_dense(weights, k)
+    return table
+
+
+def _of_dense(weights: Array, k: int) -> tuple[Array, float]:
+    """The encoding of a graph without isolated nodes, and its second eigenvalue."""
+    root = np.sqrt(weights.sum(axis=1))
+    outer = root[:, None] * root
+    # This is L - I, with the null vector's eigenvalue raised by 3, and so above all others.
+    values, vectors, _ = dsyev(3 / outer.trace() * outer - weights / outer)
+    return _signed_and_padded(vectors[:, : min(k, len(root) - 1)], k), values[0] + 1
+
+
+def _signed_and_padded(vectors: Array, k: int) -> Array:
+    table = np.zeros((len(vectors), k))
+    table[:, : vectors.shape[1]] = vectors * np.copysign(1, vectors.max(0) + vectors.min(0))
+    return table
