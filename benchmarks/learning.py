@@ -12,7 +12,16 @@ import gsp
 from benchmarks.harness import Case, Contest, against_quickest, agree
 from benchmarks.workloads import graph_named, noise
 from gsp._kernels import wide
-from gsp.torch import PGNN, LanczosNet, PLaplacianPropagation, TensorGraph, functional
+from gsp.torch import (
+    PGNN,
+    AdaLanczosNet,
+    LanczosNet,
+    PLaplacianPropagation,
+    SpectralConv,
+    TensorGraph,
+    functional,
+    positional_encoding,
+)
 from gsp.torch.operators import as_features, ritz_pairs
 
 
@@ -158,6 +167,119 @@ def wide_kernels():
     return Contest(epoch(model, *task), without(peer), agree(1e-4))
 
 
+def learned_weights(name):
+    """The gradient for the weights comes on top of that for x."""
+    graph = TensorGraph(graph_named(name))
+    x = torch.tensor(noise(graph, 16, np.float32)).requires_grad_()
+    direction = torch.cos(x.detach())
+
+    def side(*weights):
+        options = {"p": 1.5, "mu": 0.1, "steps": 4, "edge_weight": next(iter(weights), None)}
+        out = functional.message_passing(graph, x, **options)
+        return torch.autograd.grad(out, [x, *weights], direction)[0]
+
+    return Contest(partial(side, graph.edge_weight.float().requires_grad_()), side, agree(1e-4))
+
+
+def against_chebconv(name, channels=64, order=10):
+    """ChebConv has a matrix for each term. Given multiples of one, it is the same layer."""
+    from torch_geometric.nn import ChebConv
+
+    edge_index = TensorGraph(graph := graph_named(name)).edge_index
+    ours = SpectralConv(channels, channels, order=order, normalization="symmetric")
+    torch.nn.init.normal_(ours.coefficients)
+    peer = ChebConv(channels, channels, K=order + 1)
+    for linear, c in zip(peer.lins, ours.coefficients, strict=True):
+        linear.weight.data = (ours.weight * c).T.contiguous()
+    x = torch.tensor(noise(graph, channels, np.float32)).requires_grad_()
+
+    def side(layer, **options):
+        out = layer(x, edge_index, **options)
+        return [out.detach(), torch.autograd.grad(out, [x, *layer.parameters()], x.detach())[0]]
+
+    return Contest(partial(side, ours), partial(side, peer, lambda_max=2.0), agree(1e-4))
+
+
+def molecules(count):
+    """Trees of 10 to 36 nodes with two more edges, as PyTorch Geometric's ``Data``."""
+    from torch_geometric.data import Data
+
+    rng, graphs = np.random.default_rng(0), []
+    for n in rng.integers(10, 37, count):
+        edges = [(i, rng.integers(max(0, i - 3), i)) for i in range(1, n)] + [(0, 5), (3, n - 1)]
+        arcs = TensorGraph(gsp.Graph.from_edges(edges)).edge_index
+        graphs.append(Data(torch.tensor(rng.normal(size=(n, 8)), dtype=torch.float32), arcs))
+    return graphs
+
+
+def encodings(as_list):
+    """Repeated eigenvalues leave the vectors open, but not their Rayleigh quotients."""
+    from torch_geometric.transforms import AddLaplacianEigenvectorPE
+
+    graphs, transform = molecules(500), AddLaplacianEigenvectorPE(8, is_undirected=True)
+
+    def frequencies(tables):
+        cores = [gsp.Graph.from_edge_index(each.edge_index, n_nodes=len(each.x)) for each in graphs]
+        pairs = zip(cores, map(np.asarray, tables), strict=True)
+        return np.array([(v * (gsp.laplacian(core) @ v)).sum(axis=0) for core, v in pairs])
+
+    def ours():
+        if as_list:
+            return positional_encoding(graphs, 8)
+        return [positional_encoding(each, 8) for each in graphs]
+
+    def peer():
+        return [transform(each).laplacian_eigenvector_pe for each in graphs]
+
+    return Contest(ours, peer, lambda a, b: agree(1e-4)(frequencies(a), frequencies(b)))
+
+
+def small_graphs(model):
+    """An epoch on 1,200 molecules in batches of 64. A GCN is another model: only shapes agree."""
+    from torch_geometric.data import Batch
+    from torch_geometric.nn import GCN
+
+    data = molecules(1200)
+    cores = [gsp.Graph.from_edge_index(each.edge_index, n_nodes=len(each.x)) for each in data]
+    graphs, ours, peer = list(map(TensorGraph, cores)), model(8, 64, 1), GCN(8, 64, 2, 1, 0.5)
+
+    def forward_ours(rows):
+        return ours(torch.cat([each.x for each in data[rows]]), TensorGraph.batch(graphs[rows]))
+
+    def forward_peer(rows):
+        batch = Batch.from_data_list(data[rows])
+        return peer(batch.x, batch.edge_index)
+
+    def side(forward, optimizer):
+        for first in range(0, len(data), 64):
+            optimizer.zero_grad()
+            out = forward(slice(first, first + 64))
+            out.square().mean().backward()
+            optimizer.step()
+        return out.shape
+
+    pairs = (forward_ours, ours), (forward_peer, peer)
+    sides = [partial(side, f, torch.optim.Adam(each.parameters(), fused=True)) for f, each in pairs]
+    return Contest(*sides, agree(0))
+
+
+def on_a_gpu(name, compiled, device="cuda"):
+    """The harness sees only the host's memory, so the GPU's is tested in tests/torch."""
+    from benchmarks.torch_peers import gather_and_scatter
+
+    graph = TensorGraph(graph_named(name)).to(device)
+    x = torch.tensor(noise(graph, 16, np.float32), device=device).requires_grad_()
+
+    def side(function, form):
+        run = forward_and_backward(partial(function, form, p=1.5, mu=0.1, steps=4), x)
+        return lambda: [each[:1000].cpu() for each in run()]  # which waits for the GPU
+
+    peer = torch.compile(gather_and_scatter) if compiled else gather_and_scatter
+    return Contest(
+        side(functional.message_passing, graph), side(peer, graph.edge_index), agree(1e-3)
+    )
+
+
 STEPS, TORCH = "Four steps, Squirrel", "gather and scatter"
 LARGE = "Four steps, 2 M entries"
 # Both sides then keep to the instructions of a processor without AVX-512.
@@ -173,6 +295,10 @@ CASES = [
     Case(f"{STEPS}, float64", TORCH, partial(against_torch, "squirrel", dtype=np.float64)),
     Case(f"{STEPS}, p = 1.3", "gsp at p = 1.5", general_p),
     Case(f"{STEPS}, learning p and μ", "gsp with both fixed", learned_settings),
+    Case(f"{STEPS}, learned weights", "gsp with fixed ones", partial(learned_weights, "squirrel")),
+    Case(
+        f"{LARGE}, learned weights", "gsp with fixed ones", partial(learned_weights, "2 M entries")
+    ),
     Case(f"{LARGE}, two threads", "gsp on one", two_threads),
     *(
         Case(f"pGNN epoch, {name}", peer, partial(build, name))
@@ -181,4 +307,22 @@ CASES = [
     ),
     Case("LanczosNet epoch, Cora", "V R̂ Vᵀ formed", lanczosnet_epoch),
     Case("LanczosNet epoch, Cora", "gsp without its wide kernels", wide_kernels, memory=False),
+    *(
+        Case(
+            f"SpectralConv of order 10, {name}", "ChebConv", partial(against_chebconv, name.lower())
+        )
+        for name in ("Cora", "Squirrel")
+    ),
+    *(
+        Case(f"{model.__name__} epoch, small graphs", "PyG's GCN", partial(small_graphs, model))
+        for model in (LanczosNet, AdaLanczosNet)
+    ),
+    Case("Positional encodings, one molecule at a time", "PyG", partial(encodings, False)),
+    Case("Positional encodings, a list of molecules", "PyG", partial(encodings, True)),
 ]
+if torch.cuda.is_available():
+    CASES += [
+        Case(f"{title}, on the GPU", peer, partial(on_a_gpu, name, peer != TORCH), memory=False)
+        for title, name in [(STEPS, "squirrel"), (LARGE, "2 M entries")]
+        for peer in (TORCH, "`torch.compile`")
+    ]

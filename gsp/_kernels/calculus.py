@@ -1,4 +1,4 @@
-"""Gradient, divergence, S_p, Δ_p and its derivative, on packed signals.
+"""Gradient, divergence, S_p and Δ_p, on packed signals.
 
 Along an entry, g is the stencil's difference and m = (‖g‖² + ε²)^((p-2)/2), where ε is only large
 enough to keep m finite. `weights` has one number per entry; an empty array stands for ones.
@@ -173,45 +173,4 @@ def p_laplacian(
                     flow = m[k - first] * difference_at(stencil, x, i, k, block)
                     acc = acc - scale[i] * _weight(weights, k) * near[k] * flow
                 store(out, i, block, acc)
-        start = end
-
-
-@kernel
-def p_laplacian_derivative(
-    start: int,
-    stop: int,
-    stencil: Stencil,
-    weights: Array,
-    x: Array,
-    v: Array,
-    p: float,
-    eps: float,
-    out: Array,
-) -> None:
-    """The derivative of `p_laplacian` at x along v, with a scale of 1. It is symmetric in v.
-
-    For p < 2 an entry with g = 0 has an infinite slope, and is left out.
-    """
-    indptr, near = stencil.indptr, stencil.near
-    capacity = run_capacity(indptr, start, stop)
-    squares, m = np.empty(capacity, x.dtype), np.empty(capacity, x.dtype)
-    while start < stop:
-        first, end = indptr[start], run_end(indptr, start, stop)
-        smoothed_powers(squares, square_differences(stencil, x, start, end, squares), eps, p, m)
-        for i in range(start, end):
-            for block in range(n_blocks(x)):
-                store(out, i, block, zero(x))
-            for k in range(indptr[i], indptr[i + 1]):
-                if squares[k - first] == 0 and p != 2:
-                    continue
-                dot = zero(x)
-                for block in range(n_blocks(x)):
-                    g = difference_at(stencil, x, i, k, block)
-                    dot = dot + g * difference_at(stencil, v, i, k, block)
-                along = (p - 2) * total(dot) / (squares[k - first] + eps * eps)
-                slope = _weight(weights, k) * near[k] * m[k - first]
-                for block in range(n_blocks(x)):
-                    g = difference_at(stencil, x, i, k, block)
-                    change = difference_at(stencil, v, i, k, block) + along * g
-                    store(out, i, block, load(out, i, block) - slope * change)
         start = end

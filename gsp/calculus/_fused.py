@@ -72,21 +72,6 @@ def p_laplacian(graph: Graph, x: Array, p: float, normalization: Normalization) 
     return unpack(out, x)
 
 
-def p_laplacian_derivative(
-    graph: Graph, x: Array, v: Array, p: float, normalization: Normalization
-) -> Array:
-    """The derivative of Δ_p at x along v, not divided by the node measure."""
-    stencil, weights = (
-        stencil_of(graph, normalization, x.dtype),
-        entry_weights(graph, normalization),
-    )
-    unit, eps = unit_of(x), least_gradient(x.dtype)
-    out = empty_like(packed := pack(x / unit))
-    arguments = stencil, weights, packed, pack(v), p, eps, out
-    over_rows(kernels.p_laplacian_derivative, stencil.indptr, x, *arguments)
-    return unpack(out, x) * x.dtype.type(unit) ** (p - 2)
-
-
 def _node_sums(
     graph: Graph, x: Array, p: float, normalization: Normalization, weights: Array
 ) -> tuple[Array, float]:

@@ -1,93 +1,50 @@
 """Graphs as tensors, and the differentiable operators on them. Nothing here has parameters."""
 
-from gsp.torch.operators._affinity import affinities, affinities_by_type, affinity_of
-from gsp.torch.operators._autograd import first_order
-from gsp.torch.operators._calculus import (
-    as_columns,
-    divergence,
-    gradient,
-    p_laplacian,
-    shaped_like,
-    variation,
-)
-from gsp.torch.operators._chebyshev import ShiftedLaplacian, shifted_laplacian
-from gsp.torch.operators._conversion import GraphLike, as_domain, as_tensor_graph, check_tensor
-from gsp.torch.operators._differences import squared_distances
-from gsp.torch.operators._encoding import positional_encoding
-from gsp.torch.operators._features import as_features, as_matrix, dropout
-from gsp.torch.operators._lanczos import BatchedLanczos, Batching, lanczos, tridiagonalize
-from gsp.torch.operators._message_passing import check_propagation, each_state, message_passing
-from gsp.torch.operators._modes import (
-    at_least_float32,
-    check_host_memory,
-    has_values,
-    is_differentiated,
-    outside_transforms,
-    uncompiled,
-    unwrapped,
-    values_of,
-    widened,
-    widest_float,
-)
-from gsp.torch.operators._ritz import RitzMethod, ritz_pairs
-from gsp.torch.operators._sparse import Pattern, Sparse, scatter_sum
-from gsp.torch.operators._tensor_graph import (
-    TensorGraph,
-    has_learned_weights,
-    pattern_graph,
-    per_pattern,
-    per_weights,
-    with_weights,
-)
-
-__all__ = [
-    "BatchedLanczos",
-    "Batching",
-    "GraphLike",
-    "Pattern",
-    "RitzMethod",
-    "ShiftedLaplacian",
-    "Sparse",
-    "TensorGraph",
-    "affinities",
-    "affinities_by_type",
-    "affinity_of",
-    "as_columns",
-    "as_domain",
-    "as_features",
-    "as_matrix",
-    "as_tensor_graph",
-    "at_least_float32",
-    "check_host_memory",
-    "check_propagation",
-    "check_tensor",
-    "divergence",
-    "dropout",
-    "each_state",
-    "first_order",
-    "gradient",
-    "has_learned_weights",
-    "has_values",
-    "is_differentiated",
-    "lanczos",
-    "message_passing",
-    "outside_transforms",
-    "p_laplacian",
-    "pattern_graph",
-    "per_pattern",
-    "per_weights",
-    "positional_encoding",
-    "ritz_pairs",
-    "scatter_sum",
-    "shaped_like",
-    "shifted_laplacian",
-    "squared_distances",
-    "tridiagonalize",
-    "uncompiled",
-    "unwrapped",
-    "values_of",
-    "variation",
-    "widened",
-    "widest_float",
-    "with_weights",
-]
+from gsp.torch.operators._affinity import affinities as affinities
+from gsp.torch.operators._affinity import affinities_by_type as affinities_by_type
+from gsp.torch.operators._affinity import affinity_of as affinity_of
+from gsp.torch.operators._autograd import first_order as first_order
+from gsp.torch.operators._calculus import as_columns as as_columns
+from gsp.torch.operators._calculus import divergence as divergence
+from gsp.torch.operators._calculus import gradient as gradient
+from gsp.torch.operators._calculus import p_laplacian as p_laplacian
+from gsp.torch.operators._calculus import shaped_like as shaped_like
+from gsp.torch.operators._calculus import variation as variation
+from gsp.torch.operators._chebyshev import ShiftedLaplacian as ShiftedLaplacian
+from gsp.torch.operators._chebyshev import shifted_laplacian as shifted_laplacian
+from gsp.torch.operators._conversion import GraphLike as GraphLike
+from gsp.torch.operators._conversion import as_domain as as_domain
+from gsp.torch.operators._conversion import as_tensor_graph as as_tensor_graph
+from gsp.torch.operators._conversion import check_tensor as check_tensor
+from gsp.torch.operators._differences import squared_distances as squared_distances
+from gsp.torch.operators._encoding import positional_encoding as positional_encoding
+from gsp.torch.operators._features import as_features as as_features
+from gsp.torch.operators._features import as_matrix as as_matrix
+from gsp.torch.operators._features import dropout as dropout
+from gsp.torch.operators._lanczos import BatchedLanczos as BatchedLanczos
+from gsp.torch.operators._lanczos import Batching as Batching
+from gsp.torch.operators._lanczos import lanczos as lanczos
+from gsp.torch.operators._lanczos import tridiagonalize as tridiagonalize
+from gsp.torch.operators._message_passing import check_propagation as check_propagation
+from gsp.torch.operators._message_passing import each_state as each_state
+from gsp.torch.operators._message_passing import message_passing as message_passing
+from gsp.torch.operators._modes import at_least_float32 as at_least_float32
+from gsp.torch.operators._modes import check_host_memory as check_host_memory
+from gsp.torch.operators._modes import is_differentiated as is_differentiated
+from gsp.torch.operators._modes import outside_transforms as outside_transforms
+from gsp.torch.operators._modes import uncompiled as uncompiled
+from gsp.torch.operators._modes import unwrapped as unwrapped
+from gsp.torch.operators._modes import values_of as values_of
+from gsp.torch.operators._modes import widened as widened
+from gsp.torch.operators._modes import widest_float as widest_float
+from gsp.torch.operators._ritz import RitzMethod as RitzMethod
+from gsp.torch.operators._ritz import ritz_pairs as ritz_pairs
+from gsp.torch.operators._sparse import Pattern as Pattern
+from gsp.torch.operators._sparse import Sparse as Sparse
+from gsp.torch.operators._sparse import scatter_sum as scatter_sum
+from gsp.torch.operators._tensor_graph import TensorGraph as TensorGraph
+from gsp.torch.operators._tensor_graph import has_learned_weights as has_learned_weights
+from gsp.torch.operators._tensor_graph import pattern_graph as pattern_graph
+from gsp.torch.operators._tensor_graph import per_pattern as per_pattern
+from gsp.torch.operators._tensor_graph import per_weights as per_weights
+from gsp.torch.operators._tensor_graph import with_weights as with_weights

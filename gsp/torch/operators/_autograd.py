@@ -44,7 +44,7 @@ class Fused:
     backward: Callable[..., Sequence[Any]]
 
 
-def kernels_serve(*tensors: Tensor, device: str = "cpu") -> bool:
+def kernels_accept(*tensors: Tensor, device: str = "cpu") -> bool:
     """Whether a fused form for this type of device can take these inputs."""
     if is_traced():
         return False
@@ -57,9 +57,9 @@ def kernels_serve(*tensors: Tensor, device: str = "cpu") -> bool:
 
 
 def either_form(plain: Callable[..., Tensor], fused: Fused | None, *inputs: Tensor) -> Tensor:
-    """Apply the fused form where it serves, and otherwise the plain one."""
+    """Apply the fused form where it can take the inputs, and otherwise the plain one."""
     device = inputs[0].device.type if fused is not None and fused.takes_tensors else "cpu"
-    if fused is None or not kernels_serve(*inputs, device=device):
+    if fused is None or not kernels_accept(*inputs, device=device):
         return plain(*inputs)
     if torch.is_grad_enabled() and any(x.requires_grad for x in inputs):
         return _FusedFunction.apply(plain, fused, *inputs)

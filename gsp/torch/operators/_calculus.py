@@ -1,7 +1,7 @@
 """The differentiable gradient, divergence, S_p and Δ_p.
 
-With fixed weights and a fixed p, the CPU runs the core's kernels. Otherwise the formulas are taken
-in h = σ x, with the notation of `gsp.calculus`. Both S_p and Δ_p then weigh an entry by
+With fixed weights and a fixed p, the first three run the core's kernels on the CPU. Otherwise the
+formulas are taken in h = σ x, in the notation of `gsp.calculus`. S_p and Δ_p weigh an entry by
 
     M = w (u ‖h_j - h_i‖²)^((p-2)/2),
 
@@ -22,7 +22,7 @@ from gsp._kernels.lanes import pack, unpack
 from gsp._kernels.powers import smoothed_powers
 from gsp._util.checks import check_number, check_p
 from gsp._util.typing import Array, Normalization
-from gsp.calculus import check_flow_shape, meaning_of, node_measure, rounding_level
+from gsp.calculus import check_flow_shape, meaning_of, node_measure, rounding_level, unit_of
 from gsp.calculus import fused as core
 from gsp.graphs import Graph
 from gsp.torch.operators._autograd import Fused, Wanted, either_form
@@ -187,7 +187,7 @@ def p_laplacian(
     """
     columns = as_columns(x)
     graph = as_tensor_graph(graph, len(x), x.device, edge_weight)
-    result = _apply(_p_laplacian, _CorePLaplacian, graph, columns, p, normalization)
+    result = _apply(_p_laplacian, None, graph, columns, p, normalization)
     return shaped_like(result, x)
 
 
@@ -254,7 +254,7 @@ class _Terms(NamedTuple):
 
 def _apply(
     formula: Callable[[_Terms, Tensor], Tensor],
-    on_core: Callable[..., Fused],
+    on_core: Callable[..., Fused] | None,
     graph: TensorGraph,
     x: Tensor,
     p: float | Tensor,
@@ -274,7 +274,7 @@ def _apply(
         )
         return formula(terms, x)
 
-    if has_learned_weights(graph) or isinstance(p, Tensor):
+    if on_core is None or has_learned_weights(graph) or isinstance(p, Tensor):
         return by_formula(x)
     if not meaning.scales_by_degree:  # otherwise the core sees only w/d, which any precision holds
         x = x.to(precision)
@@ -330,32 +330,32 @@ class _FlowSums(Fused):
     is_scaled: bool
     rounding: float
 
-    def forward(self, _: Wanted, h: Array, p: Array, weights: Array) -> list[Array]:
-        rows, packed = compressed_rows(self.graph), pack(h)
+    def forward(self, _: Wanted, h: Array, exponent: Array, weights: Array) -> list[Array]:
+        p, unit = float(exponent), h.dtype.type(unit_of(h))  # h / unit can be squared safely
+        rows, packed = compressed_rows(self.graph), pack(h / unit)
         squares = inner_products(*rows, packed, packed, self.rounding)
         r = weights * squares if self.is_scaled else squares
         is_flat = r < np.finfo(r.dtype).tiny
         powers = np.empty_like(r)
-        smoothed_powers(r, len(r), 0.0, float(p), powers)
+        smoothed_powers(r, len(r), 0.0, p, powers)
         powers[is_flat], squares[is_flat] = p == 2, np.inf  # so that a flat edge adds no slope
         sums = weighted_sums(*rows, weights * powers, packed, self.rounding)
-        return [unpack(sums, h), squares, powers]
+        return [unit ** (p - 1) * unpack(sums, h), packed, np.array(unit), squares, powers]
 
     def backward(self, wanted: Wanted, grad: Array, *saved: Array) -> list[Array | None]:
-        h, exponent, weights, squares, powers = saved
-        rows, packed, t, p = compressed_rows(self.graph), pack(h), pack(grad), float(exponent)
+        h, exponent, weights, packed, unit, squares, powers = saved
+        rows, t, p = compressed_rows(self.graph), pack(grad), float(exponent)
         m, work = weights * powers, inner_products(*rows, packed, t, self.rounding)
-        for_h = for_p = for_weights = None
-        if wanted[0]:
-            sums = weighted_sums(*rows, m, t, 0.0)
-            sums += weighted_sums(*rows, (p - 2) * m * work / squares, packed, self.rounding)
-            for_h = unpack(sums, h)
+        sums = weighted_sums(*rows, m, t, 0.0)
+        sums += weighted_sums(*rows, (p - 2) * m * work / squares, packed, self.rounding)
+        for_p = for_weights = None
         if wanted[1]:
-            logs = np.log(weights * squares if self.is_scaled else squares)
-            for_p = np.array(-np.sum(m * work * logs, where=np.isfinite(logs)) / 4)
+            logs = np.log(weights * squares if self.is_scaled else squares) + 2 * np.log(unit)
+            total = np.sum(m * work * logs, where=np.isfinite(logs))
+            for_p = np.array(-(unit ** (p - 1)) * total / 4)
         if wanted[2]:
-            for_weights = (-p / 4 if self.is_scaled else -1 / 2) * powers * work
-        return [for_h, for_p, for_weights]
+            for_weights = (-p / 4 if self.is_scaled else -1 / 2) * unit ** (p - 1) * powers * work
+        return [unit ** (p - 2) * unpack(sums, h), for_p, for_weights]
 
 
 @dataclass
@@ -399,11 +399,3 @@ class _CoreVariation(_OnCore):
 
     def backward(self, _: Wanted, grad: Array, x: Array) -> list[Array]:
         return [self.p * grad * (self.measure(x) * self.call(core.p_laplacian, x))]
-
-
-class _CorePLaplacian(_OnCore):
-    def forward(self, _: Wanted, x: Array) -> list[Array]:
-        return [self.call(core.p_laplacian, x)]
-
-    def backward(self, _: Wanted, grad: Array, x: Array) -> list[Array]:
-        return [self.call(core.p_laplacian_derivative, x, grad / self.measure(x))]

@@ -22,7 +22,7 @@ from gsp.torch.operators._affinity import with_loops
 from gsp.torch.operators._autograd import Fused, Wanted, either_form
 from gsp.torch.operators._differences import coefficients_of, pattern_of
 from gsp.torch.operators._modes import lasting
-from gsp.torch.operators._sparse import Pattern, Sparse, gather, row_sums
+from gsp.torch.operators._sparse import Pattern, Sparse, row_sums
 from gsp.torch.operators._tensor_graph import TensorGraph, per_weights
 
 
@@ -60,7 +60,7 @@ def _of_graph(
     diagonal = row_sums(pattern_of(graph), tail, weights)  # a self-loop cancels in D - W
     if any(meaning):
         scale = coefficients.of_nodes(-0.5)[:, 0]
-        weights = weights * gather(scale, tail) * gather(scale, head)
+        weights = weights * scale.index_select(0, tail) * scale.index_select(0, head)
         diagonal = diagonal * scale * scale
     looped = with_loops(graph)
     values = looped.summed(-2 / bound * weights, 2 / bound * diagonal - 1)

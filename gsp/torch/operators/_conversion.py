@@ -25,7 +25,7 @@ from gsp.torch.operators._modes import (
     widened,
     widest_float,
 )
-from gsp.torch.operators._sparse import gather, scatter_sum
+from gsp.torch.operators._sparse import scatter_sum
 from gsp.torch.operators._tensor_graph import Reweighted, TensorGraph, mirror_of, tensor_graph_of
 
 GraphLike: TypeAlias = TensorGraph | Graph | Tensor
@@ -236,7 +236,7 @@ def _with_learned_weights(
         weights = scatter_sum(weights, entry_of_arc, len(unweighted.edge_weight))
     mirror = mirror_of(unweighted)
     if symmetrize == "max":
-        symmetric = weights.maximum(gather(weights, mirror))
+        symmetric = weights.maximum(weights.index_select(0, mirror))
     else:  # the mean of equal weights changes nothing, but gives both the same gradient
         mean = _MirroredMean(mirror)
         symmetric = either_form(mean.plain, mean, weights)

@@ -117,8 +117,8 @@ def _pattern_of(x: Tensor) -> Pattern:
 def _checked_sparse(x: Tensor) -> Sparse:
     """The parts of a CSR tensor. Torch does not check its indices, and nor do the kernels."""
     pattern, values = _pattern_of(x), x.values()
-    may_meet_kernels = x.is_cpu and has_values(values) and not is_traced()
-    if may_meet_kernels and not _is_well_formed(pattern, len(x), len(values)):
+    may_reach_kernels = x.is_cpu and has_values(values) and not is_traced()
+    if may_reach_kernels and not _is_well_formed(pattern, len(x), len(values)):
         raise ValueError("x is a malformed sparse tensor: its indices lie outside its shape.")
     # The values are a view of x, and torch.compile fails on a view of a sparse tensor.
     return Sparse(pattern, values.clone() if is_differentiated(values) else values.detach())

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from gsp._util.limits import warn
 from gsp.graphs import Graph
-from gsp.torch.operators._autograd import Fused, either_form, kernels_serve
+from gsp.torch.operators._autograd import Fused, either_form, kernels_accept
 from gsp.torch.operators._modes import is_on_gpu, lasting
 from gsp.torch.operators._tensor_graph import TensorGraph, mirror_of
 
@@ -34,7 +34,7 @@ def triton_form(
     step of message passing also y and the fidelity.
     """
     h = inputs[0]
-    if not (is_on_gpu(h) and kernels_serve(*inputs, device=h.device.type) and _has_triton()):
+    if not (is_on_gpu(h) and kernels_accept(*inputs, device=h.device.type) and _has_triton()):
         return None
     if not (h.numel() and len(graph.edge_weight)):
         return None

@@ -158,7 +158,7 @@ def tridiagonalize(
     the order of the nodes. To prevent it, entries of z within `noise` of each other are made equal.
     """
     squared_norm = _rough_squared_norm(multiply, start, batching)
-    least_square = torch.zeros_like(squared_norm)  # any start serves, unless it is zero
+    least_square = torch.zeros_like(squared_norm)  # any start will do, unless it is zero
     basis = start.new_zeros(len(start), 0)
     gammas, betas = [], []
     z = start

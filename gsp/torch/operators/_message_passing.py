@@ -16,7 +16,7 @@ from gsp._kernels import message
 from gsp._util.checks import check_count, check_number, check_p
 from gsp._util.typing import Array
 from gsp.calculus import least_gradient, network_of
-from gsp.torch.operators._autograd import Fused, Wanted, either_form, kernels_serve
+from gsp.torch.operators._autograd import Fused, Wanted, either_form, kernels_accept
 from gsp.torch.operators._calculus import as_columns, as_scalar, shaped_like, value_of
 from gsp.torch.operators._conversion import GraphLike, as_tensor_graph
 from gsp.torch.operators._differences import coefficients_of, compressed_rows, power
@@ -147,7 +147,7 @@ def _check_size(inputs: list[Tensor], steps: int) -> None:
     """A step holds its state and two arrays over the entries: of numbers, or if plain of rows."""
     y, _, weights, *_ = inputs
     is_recorded = torch.is_grad_enabled() and any(each.requires_grad for each in inputs)
-    per_entry = 1 if kernels_serve(*inputs) else y.shape[1]
+    per_entry = 1 if kernels_accept(*inputs) else y.shape[1]
     per_step = (y.numel() + 2 * len(weights) * per_entry) * y.element_size()
     n_bytes = per_step * (steps if is_recorded else 1)
     check_host_memory(n_bytes, y.device, "Message passing", "Use fewer steps or channels.")

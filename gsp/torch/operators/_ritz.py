@@ -33,7 +33,7 @@ _RESTARTS = 500
 # of weights to float32 explains, or by this amount, which the rounding of the Laplacian does.
 _TIE_RTOL, _TIE_ATOL = 1e-6, 1e-13
 _MOST_ANGLE = 1e-3  # by which the span of the pairs may be uncertain without a warning
-_TABLE_COPIES = 4  # that are alive while the residuals are found
+_TABLE_COPIES = 4  # held at once while the residuals are found
 
 
 class RitzPairs(NamedTuple):
@@ -65,15 +65,12 @@ def ritz_pairs(graph: TensorGraph, k: int, method: RitzMethod, dtype: torch.dtyp
     return RitzPairs(tensor(values[is_pair]), vectors.dense_if_full())
 
 
-def lowest_pairs(graph: Graph, k: int, option: str) -> tuple[Array, Array]:
-    """The table of each component's k lowest frequencies, and the (components, k) residuals.
-
-    `option` is the user's name for k.
-    """
-    table = _empty_table(graph, k, option)
+def lowest_pairs(graph: Graph, k: int) -> tuple[Array, Array]:
+    """The table of each component's k lowest frequencies, and the (components, k) residuals."""
+    table = _empty_table(graph, k)
     matrix = laplacian(graph)
     components = components_of(graph)
-    wanted = k + len(components.sizes) - 1  # k for each, beside the others' null vectors
+    wanted = k + len(components.sizes) - 1  # k for each, plus the others' null vectors
     for rows, frequencies, vectors, _ in component_pairs(
         graph, matrix, "symmetric", wanted, rtol=_TOLERANCE, maxiter=_RESTARTS
     ):
@@ -83,7 +80,7 @@ def lowest_pairs(graph: Graph, k: int, option: str) -> tuple[Array, Array]:
 
     residuals = _residuals(matrix, table, components)
     if not _has_converged(residuals):
-        warn(f"Ritz pairs reached a residual of only {residuals.max():.1e}. Lower {option}.")
+        warn(f"Ritz pairs reached a residual of only {residuals.max():.1e}. Lower n_ritz.")
     return table, residuals
 
 
@@ -95,7 +92,7 @@ def _converged_pairs(graph: Graph, k: int) -> Array:
     """
     if not graph.n_nodes:
         return _empty_table(graph, k)
-    table, residuals = lowest_pairs(graph.with_self_loops(), k + 1, "n_ritz")
+    table, residuals = lowest_pairs(graph.with_self_loops(), k + 1)
     components = components_of(graph)
     frequencies = 1 - table[components.order[components.starts], VALUES]
     gaps = np.diff(frequencies)  # after each of the first k pairs; NaN if there is no next
@@ -121,7 +118,7 @@ def _has_converged(residuals: Array) -> bool:
 
 
 def _check_gaps(residuals: Array, gaps: Array, last_kept: Array) -> None:
-    """A vector leans out of the kept span by at most its residual over the gap (Davis, Kahan)."""
+    """A vector's angle to the kept span is at most its residual over the gap (Davis, Kahan)."""
     each = np.arange(len(last_kept))
     gap = gaps[each, last_kept]
     is_uncertain = (last_kept > 0) & (residuals[each, last_kept] > _MOST_ANGLE * gap)
@@ -148,13 +145,13 @@ def _pairs_of_one_run(graph: Graph, k: int) -> Array:
     if (n_pairs < components.sizes[components.labels]).any():  # or else the pairs are exact
         warn(
             "ritz='lanczos' finds pairs that depend on its start vector, so the output depends on "
-            "the order of the nodes. With ritz='converged' it does not."
+            "the order of the nodes."
         )
     return table
 
 
-def _empty_table(graph: Graph, k: int, option: str = "n_ritz") -> Array:
+def _empty_table(graph: Graph, k: int) -> Array:
     shape = graph.n_nodes, 2, k
     what = f"The Ritz pairs of {graph.n_nodes:,} nodes"
-    check_memory(_TABLE_COPIES * 8 * math.prod(shape), what, f"Lower {option}.")
+    check_memory(_TABLE_COPIES * 8 * math.prod(shape), what, "Lower n_ritz.")
     return np.full(shape, np.nan)

@@ -15,7 +15,7 @@ from gsp._kernels import wide
 from gsp._kernels.lanes import pack, unpack
 from gsp._kernels.products import Csr
 from gsp._util.typing import Array
-from gsp.torch.operators._autograd import Fused, Wanted, either_form, kernels_serve
+from gsp.torch.operators._autograd import Fused, Wanted, either_form, kernels_accept
 from gsp.torch.operators._modes import is_differentiated, is_on_gpu, uncompiled, widened
 
 
@@ -26,12 +26,6 @@ def scatter_sum(values: Tensor, index: Tensor, n: int) -> Tensor:
         return values.new_zeros((n, *values.shape[1:])).index_add(0, index, values)
 
     return either_form(plain, _Scatter(index, n) if values.ndim == 1 else None, values)
-
-
-def gather(values: Tensor, index: Tensor) -> Tensor:
-    """``values[index]``, whose gradient is summed in a fixed order on the CPU."""
-    fused = _Gather(index, len(values)) if values.ndim == 1 else None
-    return either_form(lambda values: values.index_select(0, index), fused, values)
 
 
 class Pattern(NamedTuple):
@@ -112,8 +106,8 @@ class Sparse(NamedTuple):
         return self.values.reshape(shape)
 
     def without_zeros(self) -> "Sparse":
-        """The same matrix, rid of stored zeros where that is quick and costs no gradient."""
-        if is_differentiated(self.values) or not kernels_serve(self.values):
+        """The same matrix, without stored zeros where that is quick and costs no gradient."""
+        if is_differentiated(self.values) or not kernels_accept(self.values):
             return self
         return _without_zeros(self)
 
@@ -266,18 +260,8 @@ class _Scatter(Fused):
     def forward(self, _: Wanted, values: Array) -> list[Array]:
         return [np.bincount(self.index.numpy(), values, self.n).astype(values.dtype, copy=False)]
 
-    def backward(self, _: Wanted, grad: Array, *unused: Array) -> list[Array]:
+    def backward(self, _: Wanted, grad: Array, values: Array) -> list[Array]:
         return [grad.take(self.index.numpy())]
-
-
-class _Gather(_Scatter):
-    """Its adjoint."""
-
-    def forward(self, wanted: Wanted, values: Array) -> list[Array]:
-        return super().backward(wanted, values)
-
-    def backward(self, wanted: Wanted, grad: Array, *unused: Array) -> list[Array]:
-        return super().forward(wanted, grad)
 
 
 @dataclass

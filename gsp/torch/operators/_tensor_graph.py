@@ -1,7 +1,7 @@
 """A graph as tensors, and the one cache of all that layers derive from it.
 
-Three kinds of thing are kept. Those `per_pattern` depend only on where the edges are, and so still
-serve when the weights are learned. Those `per_weights` depend on the weights too. A `node_table`
+Three kinds of thing are kept. Those `per_pattern` depend only on where the edges are, and so stay
+valid when the weights are learned. Those `per_weights` depend on the weights too. A `node_table`
 holds on any device and in any batch.
 """
 
@@ -35,8 +35,8 @@ _NODE_TABLE = "node table"  # begins their keys in the cache, and so in pickles
 class TensorGraph:
     """A graph prepared for the layers, on one device.
 
-    Layers also take a `gsp.Graph` or an ``edge_index``, and convert it. A TensorGraph spares them
-    that, and keeps what they compute once per graph, such as Ritz pairs.
+    Layers also take a `gsp.Graph` or an ``edge_index``, and convert it. A TensorGraph saves them
+    that work, and keeps what they compute once per graph, such as Ritz pairs.
 
     Parameters
     ----------

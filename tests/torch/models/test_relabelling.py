@@ -90,7 +90,7 @@ def test_one_lanczos_run_warns_unless_it_is_exact(rng):
     layer = frozen(LanczosConv, 3, 4, ritz="lanczos")
     assert_equivariant(layer, path(12), rng.normal(size=(12, 3)))
     for graph in (gsp.graphs.ring(100), gsp.graphs.ring(6)):
-        with pytest.warns(gsp.ConvergenceWarning, match="order of the nodes.*ritz='converged'"):
+        with pytest.warns(gsp.ConvergenceWarning, match="order of the nodes"):
             layer(np.ones((graph.n_nodes, 3)), graph)
 
 

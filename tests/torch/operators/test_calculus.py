@@ -239,6 +239,16 @@ def test_both_forms_stay_finite_at_equal_neighbours(name, options, p, values):
         assert_close(fused[0], reference[0], 1e-5)
 
 
+@pytest.mark.parametrize("scale", [1e-25, 1e25])
+def test_the_p_laplacian_is_homogeneous_where_float32_cannot_hold_the_squares(scale):
+    graph = GRAPHS["weighted"]
+    function = partial(functional.p_laplacian, graph, p=1.5)
+    x = argument("x", graph, dtype=torch.float32)
+    scaled = value_and_gradient(lambda x: function(scale * x) / scale**0.5, x)
+    for found, expected in zip(scaled, value_and_gradient(function, x), strict=True):
+        assert_close(found, expected, 1e-4)
+
+
 def test_the_result_may_be_changed_in_place_but_the_input_may_not():
     graph = GRAPHS["weighted"]
     x, propagate = (
