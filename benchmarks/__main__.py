@@ -10,6 +10,7 @@ from importlib.util import find_spec
 from benchmarks import (
     building,
     clustering,
+    estimators,
     differentiable,
     eigenpairs,
     files,
@@ -29,6 +30,7 @@ TABLES = {
     "Spectra and filters": [*eigenpairs.CASES, *filters.CASES, *multiscale.CASES],
     "Denoising and restoration": [*nonlinear.CASES, *differentiable.CASES, *restoration.CASES],
     "Graphs, cuts and labels": [*building.CASES, *clustering.CASES],
+    "Estimators": estimators.CASES,
     "Files": files.CASES,
     "Networks": learning.CASES,
     "Growth and start-up": [*growth.CASES, *machine.CASES],

@@ -1,7 +1,7 @@
 """Spectral graph signal processing, with the p-Laplacian.
 
-`gsp.analysis`, `gsp.datasets` and `gsp.plot` load on first use. `gsp.torch` and `gsp.demo` need
-their own import.
+`gsp.analysis`, `gsp.datasets`, `gsp.estimators` and `gsp.plot` load on first use. `gsp.torch` and
+`gsp.demo` need their own import.
 """
 
 import importlib
@@ -138,13 +138,14 @@ _publish(__name__, __all__)
 if TYPE_CHECKING:
     from gsp import analysis as analysis
     from gsp import datasets as datasets
+    from gsp import estimators as estimators
     from gsp import plot as plot
 else:
 
     def __getattr__(name):
-        if name in ("analysis", "datasets", "plot"):
+        if name in ("analysis", "datasets", "estimators", "plot"):
             return importlib.import_module(f"gsp.{name}")
         raise AttributeError(f"module 'gsp' has no attribute {name!r}")
 
     def __dir__():
-        return [*__all__, "__version__", "analysis", "datasets", "plot"]
+        return [*__all__, "__version__", "analysis", "datasets", "estimators", "plot"]

@@ -74,8 +74,15 @@ def check_p(p: Any) -> float:
     return check_number("p", p, least=1)
 
 
+def is_dask(values: Any) -> bool:
+    """Whether this is a Dask array, without importing Dask."""
+    return hasattr(values, "dask") and hasattr(values, "numblocks")
+
+
 def real_array(name: str, values: Any) -> Array:
     """Return a dense float array, perhaps `values` itself. Only float32 is not made float64."""
+    if is_dask(values):
+        values = values.compute()  # np.asarray would drop its mask
     if sp.issparse(values):
         advice = "Pass fewer columns at a time."
         check_memory(8 * math.prod(values.shape), f"{name}, as a dense array,", advice)

@@ -28,7 +28,7 @@ from gsp.calculus._symmetric_operator import (
     operator_components,
     symmetrised,
 )
-from gsp.graphs import Components, Graph, check_domain, components_of, per_domain
+from gsp.graphs import Components, Graph, check_domain, components_of, per_domain, stored_adjacency
 
 Matrix: TypeAlias = sp.csr_array | SparseMinusRankTwo
 
@@ -56,7 +56,7 @@ def matrix_of(graph: Graph | Operator, form: Normalization) -> Matrix:
 
 def n_entries(graph: Graph | Operator) -> int:
     """About how many numbers a product with the matrix reads."""
-    return int((graph.matrix if isinstance(graph, Operator) else graph.adjacency).nnz)
+    return int((graph.matrix if isinstance(graph, Operator) else stored_adjacency(graph)).nnz)
 
 
 def measure_of(graph: Graph | Operator, normalization: Normalization) -> Array | None:

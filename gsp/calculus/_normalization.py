@@ -26,7 +26,7 @@ from gsp._kernels.message import Network
 from gsp._kernels.products import read_only, unsigned
 from gsp._util.checks import check_choice
 from gsp._util.typing import Array, Normalization
-from gsp.graphs import Graph, entry_rows, per_graph
+from gsp.graphs import Graph, entry_rows, per_graph, stored_adjacency
 
 _ONES = read_only(np.empty(0))  # kernels read an empty array as a weight of 1 on every entry
 _LIGHT = 1e-4  # a node is light below this share of the mean of ν
@@ -90,7 +90,7 @@ def entry_weights(graph: Graph, normalization: Normalization, power: float = 1) 
     """The kernels' weight on each stored entry, to a power."""
     if meaning_of(normalization).scales_by_degree:
         return _ONES
-    weights = graph.adjacency.data
+    weights = stored_adjacency(graph).data
     return read_only(weights if power == 1 else weights**power)
 
 
@@ -102,7 +102,7 @@ def rounding_level(normalization: Normalization, machine_epsilon: float) -> floa
 @per_graph
 def stencil_of(graph: Graph, normalization: Normalization, dtype: np.dtype) -> Stencil:
     """The gradient's coefficients, in the precision of the signal."""
-    matrix, rows = graph.adjacency, entry_rows(graph)
+    matrix, rows = stored_adjacency(graph), entry_rows(graph)
     is_edge = rows != matrix.indices
     if meaning_of(normalization).scales_by_degree:
         near, far = (
@@ -123,7 +123,7 @@ def network_of(graph: Graph, dtype: np.dtype) -> Network:
     A common factor in them changes nothing, so they are centred on 1. Degrees that span more than
     float32 can square get float64.
     """
-    matrix, degrees = graph.adjacency, graph.degrees[graph.degrees > 0]
+    matrix, degrees = stored_adjacency(graph), graph.degrees[graph.degrees > 0]
     low, high = np.sqrt([degrees.min(), degrees.max()]) if degrees.size else (1.0, 1.0)
     weights = (entry_rows(graph) != matrix.indices) * (matrix.data / low / high)
     return Network(
@@ -137,7 +137,7 @@ def network_of(graph: Graph, dtype: np.dtype) -> Network:
 def incidence(graph: Graph, normalization: Normalization, p: float) -> sp.csr_array:
     """The gradient as a matrix K with one row per edge i < j, so that S_p(x) = Σ ‖Kx‖^p."""
     stencil, rows = stencil_of(graph, normalization, np.dtype(np.float64)), entry_rows(graph)
-    columns, weights = graph.adjacency.indices, entry_weights(graph, normalization, 1 / p)
+    columns, weights = stored_adjacency(graph).indices, entry_weights(graph, normalization, 1 / p)
     upper = rows < columns
     data = np.column_stack([-stencil.near[upper], stencil.far[upper]])
     if weights.size:

@@ -9,7 +9,7 @@ from gsp._util.checks import check_no_overflow, check_p, finite_array, ignoring_
 from gsp._util.typing import Array, Normalization, Signal
 from gsp.calculus import _fused
 from gsp.calculus._normalization import check_normalization
-from gsp.graphs import Graph, as_signal, check_graph
+from gsp.graphs import Graph, as_signal, check_graph, stored_adjacency
 
 
 @ignoring_underflow
@@ -77,7 +77,7 @@ def divergence(
     >>> gsp.divergence(path, [1, 0, 0, 0], normalization="none")
     array([ 1., -1.,  0.])
     """
-    entries, flow = check_graph(graph).adjacency.nnz, finite_array("flow", flow)
+    entries, flow = stored_adjacency(check_graph(graph)).nnz, finite_array("flow", flow)
     check_flow_shape(flow.shape, entries)
     outflow = _fused.divergence(graph, flow, *_options(p, normalization))
     return check_no_overflow("The divergence", outflow)

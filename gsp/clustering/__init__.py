@@ -1,6 +1,7 @@
 """Spectral embedding, clustering, and classification from a few labels."""
 
 from gsp.clustering._clusters import cluster
+from gsp.clustering._clusters import search_clusters as search_clusters
 from gsp.clustering._embedding import embed
 from gsp.clustering._label_propagation import class_scores, propagate_labels
 

@@ -85,11 +85,31 @@ def cluster(
     n = check_graph(graph).n_nodes
     if check_count("k", k, least=1) > n:
         raise ValueError(f"k must be at most the number of nodes, {n}; got {k}.")
-    p = check_solver_p(p)
     normalization, rng = check_normalization(normalization), np.random.default_rng(rng)
+    return search_clusters(graph, k, p, normalization, rng, least_fall=0 if refine else None)
+
+
+def search_clusters(
+    graph: Graph,
+    k: int,
+    p: float,
+    normalization: Normalization,
+    rng: np.random.Generator,
+    least_fall: float | None,
+) -> Array:
+    """`cluster`, which keeps a refinement only if `penalised_cut` falls by a given share.
+
+    With 0 it always keeps the refinement, and with None it tries none.
+    """
+    p = check_solver_p(p)
     main, rows = without_tiny_components(graph, k)
-    main_labels = _clusters(main, k, p, refine, normalization, rng)
-    labels = np.full(n, np.bincount(main_labels).argmax())
+    main_labels = _start(main, k, p, normalization, rng)
+    if least_fall is not None and len(components_of(main).sizes) < k:
+        better = _improved(main, main_labels, normalization, rng)
+        fall = 1 - penalised_cut(main, better) / penalised_cut(main, main_labels)
+        if not least_fall or fall >= least_fall:
+            main_labels = better
+    labels = np.full(graph.n_nodes, np.bincount(main_labels).argmax())
     labels[rows] = main_labels
     if len(components_of(graph).sizes) == k:  # a small clique is a better cluster than half of one
         labels = min(labels, component_labels(graph), key=partial(penalised_cut, graph))
@@ -112,15 +132,10 @@ def penalised_cut(graph: Graph, labels: Array) -> float:
     return float(np.sum((leaving + _PRIOR_EDGES) / (counts + _PRIOR_EDGES)))
 
 
-def _clusters(
-    graph: Graph,
-    k: int,
-    p: float,
-    refine: bool,
-    normalization: Normalization,
-    rng: np.random.Generator,
+def _start(
+    graph: Graph, k: int, p: float, normalization: Normalization, rng: np.random.Generator
 ) -> Array:
-    """The clusters of a graph without tiny components."""
+    """The textbook clusters, from eigenvectors or p-eigenvectors."""
     n_components = len(components_of(graph).sizes)
     if n_components > k:
         warn(
@@ -131,11 +146,14 @@ def _clusters(
     if n_components >= k:
         return np.minimum(component_labels(graph), k - 1)
     if p == 2:
-        labels = _numbered(_spectral_clusters(graph, k, normalization, rng))
-    else:
-        labels = _numbered(bisect(graph, k, p, normalization, rng))
-    if not refine:
-        return labels
+        return _numbered(_spectral_clusters(graph, k, normalization, rng))
+    return _numbered(bisect(graph, k, p, normalization, rng))
+
+
+def _improved(
+    graph: Graph, labels: Array, normalization: Normalization, rng: np.random.Generator
+) -> Array:
+    """Lower the cut. If that may only have trimmed branches, try regularised degrees too."""
     labels = refined(graph, labels, normalization, rng)
     if normalization == "none" or not _may_have_trimmed_branches(graph, labels):
         return labels

@@ -9,7 +9,7 @@ from gsp._util.checks import check_count, ignoring_underflow
 from gsp._util.limits import warn
 from gsp._util.typing import Array, Normalization
 from gsp.calculus import Operator, blocks_of, form_of, root_masses
-from gsp.graphs import Graph, check_domain, domain_index
+from gsp.graphs import Graph, check_domain, domain_index, stored_adjacency
 from gsp.spectral import Spectrum, eigenpairs
 
 _Domain = TypeVar("_Domain", Graph, Operator)
@@ -81,7 +81,7 @@ def without_tiny_components(graph: _Domain, k: int) -> tuple[_Domain, Array]:
     components = blocks_of(graph)
     if len(components.sizes) == 1:
         return graph, np.arange(graph.n_nodes)
-    matrix = sp.csr_array(graph.adjacency if isinstance(graph, Graph) else graph.matrix)
+    matrix = sp.csr_array(stored_adjacency(graph) if isinstance(graph, Graph) else graph.matrix)
     n_edges = np.bincount(components.labels, np.diff(matrix.indptr)) / 2
     shares = components.sizes / (components.sizes[0] / k)
     is_tiny = shares < np.where(n_edges < _FEW_EDGES, 1 / 2, _FEW)

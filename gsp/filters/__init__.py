@@ -19,6 +19,7 @@ from gsp.filters._frequency_response import Bands as Bands
 from gsp.filters._frequency_response import FrequencyResponse as FrequencyResponse
 from gsp.filters._frequency_response import frequency_response as frequency_response
 from gsp.filters._heat_signature import heat_kernel_signature
+from gsp.filters._linear_operator import as_operator
 from gsp.filters._plan import Request as Request
 from gsp.filters._recurrence import Recurrence as Recurrence
 from gsp.filters._responses import (
@@ -48,6 +49,7 @@ __all__ = [
     "apply_bank",
     "apply_filter",
     "appnp",
+    "as_operator",
     "bandpass",
     "chebyshev_coefficients",
     "frame_bounds",

@@ -19,7 +19,7 @@ from gsp.filters._frame import Frame, check_bank
 from gsp.filters._light_nodes import correct_at, filtered_at, nodes_at_risk
 from gsp.filters._plan import Method, Plan, Request, check_request
 from gsp.filters._responses import bound_of, is_network_layer, needs_bound, with_bound
-from gsp.graphs import Graph, check_domain, is_table, labelled, signal_on
+from gsp.graphs import Graph, channelwise, check_domain, is_table, labelled, signal_on
 from gsp.spectral import (
     Response,
     Spectrum,
@@ -34,6 +34,7 @@ GraphLike: TypeAlias = Graph | Operator | Spectrum
 _BOUND_ROUNDING = 1e-9  # a bound that falls short of the spectrum by less is taken as right
 
 
+@channelwise(("node",), ("node",))
 @ignoring_underflow
 def apply_filter(
     graph: GraphLike,
@@ -55,6 +56,7 @@ def apply_filter(
         For an `Operator`, L is M⁻¹A. A `Spectrum` filters with its own eigenpairs, as
         `Spectrum.filter` does, so a partial one drops the frequencies that it lacks.
     x : (n,) or (n, channels) signal
+        A Dask array gives a lazy one, and an xarray gives an xarray with its labels.
     response : callable
         g, any function of an array of eigenvalues, such as those of `gsp.filters`.
     rtol : float or None
@@ -90,6 +92,7 @@ def apply_filter(
     return analyse(graph, aligned(graph, x), bank, request, normalization)[0]
 
 
+@channelwise(("node",), ("band", "node"))
 @ignoring_underflow
 def apply_bank(
     graph: GraphLike,
@@ -138,6 +141,7 @@ def apply_bank(
     return analyse(graph, x, bank, request, normalization, margin)
 
 
+@channelwise(("band", "node"), ("node",))
 @ignoring_underflow
 def invert_bank(
     graph: GraphLike,

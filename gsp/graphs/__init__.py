@@ -5,11 +5,12 @@ from gsp.graphs._adjacency import Symmetrize as Symmetrize
 from gsp.graphs._adjacency import arcs as arcs
 from gsp.graphs._adjacency import directed_pair as directed_pair
 from gsp.graphs._adjacency import freeze as freeze
-from gsp.graphs._adjacency import networkx_entries as networkx_entries
 from gsp.graphs._adjacency import number_edges as number_edges
 from gsp.graphs._adjacency import read_only_view as read_only_view
 from gsp.graphs._adjacency import square_entries as square_entries
 from gsp.graphs._adjacency import undirected as undirected
+from gsp.graphs._approximate_neighbours import approximate_distances as approximate_distances
+from gsp.graphs._chunks import channelwise as channelwise
 from gsp.graphs._domain import Domain as Domain
 from gsp.graphs._domain import check_domain as check_domain
 from gsp.graphs._domain import checked_coords as checked_coords
@@ -32,6 +33,9 @@ from gsp.graphs._graph import stored_adjacency as stored_adjacency
 from gsp.graphs._graph import unchecked_graph as unchecked_graph
 from gsp.graphs._learning import learn_graph as learn_graph
 from gsp.graphs._missing_labels import has_label as has_label
+from gsp.graphs._neighbours import as_matrix as as_matrix
+from gsp.graphs._networkx import networkx_entries as networkx_entries
+from gsp.graphs._networkx import node_attributes
 from gsp.graphs._node_ids import NodeIndex as NodeIndex
 from gsp.graphs._node_ids import counted as counted
 from gsp.graphs._node_ids import distinct_ids as distinct_ids
@@ -41,7 +45,18 @@ from gsp.graphs._node_ids import is_table as is_table
 from gsp.graphs._node_ids import labelled as labelled
 from gsp.graphs._node_ids import name_nodes as name_nodes
 from gsp.graphs._node_ids import plain_ids as plain_ids
+from gsp.graphs._points import clipped_gaussian as clipped_gaussian
 from gsp.graphs._recall import neighbour_recall
 
-__all__ = ["Graph", "block_model", "grid", "neighbour_recall", "path", "product", "ring", "sensor"]
+__all__ = [
+    "Graph",
+    "block_model",
+    "grid",
+    "neighbour_recall",
+    "node_attributes",
+    "path",
+    "product",
+    "ring",
+    "sensor",
+]
 _publish(__name__, __all__)

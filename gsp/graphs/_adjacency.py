@@ -1,6 +1,6 @@
 """Turn matrices, tables and lists of edges into a checked, symmetric adjacency matrix."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal, TypeAlias, cast
 
 import numpy as np
@@ -153,24 +153,6 @@ def number_edges(edges: Any, nodes: Iterable[Node] | None) -> tuple[Array, Seque
         if set(map(type, ids)) <= {int, float}:
             ids = sorted(cast(Sequence[float], ids))
     return NodeIndex(ids).rows(ends, "edges").reshape(-1, 2), ids
-
-
-def networkx_entries(
-    g: Any, nodes: Iterable[Node] | None, weight: str | None = "weight"
-) -> tuple[sp.coo_array, Sequence[Node]]:
-    """One entry for each arc of a NetworkX graph, and the id of each row."""
-    edges = list(g.edges(data=True))
-    if not g.is_directed():
-        edges += [(v, u, data) for u, v, data in edges if u != v]
-    rows, ids = number_edges([(u, v) for u, v, _ in edges], g.nodes if nodes is None else nodes)
-    weights = [_edge_weight(data, weight) for _, _, data in edges]
-    return arcs(rows[:, 0], rows[:, 1], weights, len(ids)), ids
-
-
-def _edge_weight(attributes: Mapping[Any, Any], name: str | None) -> Any:
-    if name == "weight" and name not in attributes:
-        name = next((key for key in attributes if str(key).lower() == name), name)
-    return attributes.get(name, 1)
 
 
 def checked_edge_index(edge_index: Any, n_nodes: int) -> Array:

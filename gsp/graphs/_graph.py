@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -25,14 +25,13 @@ from gsp.graphs._adjacency import (
     checked_edge_index,
     freeze,
     in_order_of,
-    networkx_entries,
     number_edges,
-    read_only_view,
     square_entries,
     symmetric_matrix,
     undirected,
 )
 from gsp.graphs._domain import Domain, checked_coords, per_domain, type_and_remedy
+from gsp.graphs._networkx import check_networkx, networkx_entries, values_by_id
 from gsp.graphs._node_ids import NodeIndex, counted, is_numbering, name_nodes
 from gsp.graphs._points import Angles, Sigma, checked_points, gaussian_neighbours
 
@@ -179,6 +178,7 @@ class Graph(Domain):
         ----------
         g : networkx.Graph
             Of any kind. Parallel edges add. If every node has a ``"pos"``, those are the coords.
+            `graphs.node_attributes` gives the other attributes.
         weight : str or None
             The edge attribute to read. Edges without it, or all edges if None, have weight 1. The
             default is found in any letter case, as Gephi's ``"Weight"``.
@@ -193,8 +193,7 @@ class Graph(Domain):
         """
         import networkx as nx
 
-        if not isinstance(g, nx.Graph):
-            raise TypeError(f"g must be a NetworkX graph, got {type(g).__name__}.")
+        check_networkx(g)
         if weight not in (None, "weight") and g.size() and not nx.get_edge_attributes(g, weight):
             raise ValueError(f"No edge has the attribute {weight!r}. For none, pass weight=None.")
         entries, ids = networkx_entries(g, None, weight)
@@ -275,21 +274,28 @@ class Graph(Domain):
 
     @property
     def adjacency(self) -> sp.csr_array:
-        """The weights W: a read-only float64 ``csr_array`` with sorted indices."""
-        return read_only_view(self._matrix)
+        """The weights W: a new float64 ``csr_array`` with sorted indices. Each access copies it."""
+        return self._matrix.copy()
 
     @property
     def degrees(self) -> Array:
         """The (n,) row sums of W, in which a self-loop counts once."""
         return self._degrees.view()
 
-    def to_networkx(self) -> nx.Graph:
+    def to_networkx(self, attributes: Any = None) -> nx.Graph:
         """Return a NetworkX graph with these ids, a ``"weight"`` on edges, and coords as ``"pos"``.
+
+        Parameters
+        ----------
+        attributes : dict or DataFrame, optional
+            Attributes of the nodes, by name. Each is an array in row order, or a dict or Series by
+            node id. Its values may be of any type, and missing ones are left out.
 
         Examples
         --------
-        >>> list(gsp.Graph.from_edges([("a", "b")], [2]).to_networkx().edges(data=True))
-        [('a', 'b', {'weight': 2.0})]
+        >>> g = gsp.Graph.from_edges([("a", "b")], [2]).to_networkx({"height": [5, 7]})
+        >>> list(g.edges(data=True)), g.nodes["b"]
+        ([('a', 'b', {'weight': 2.0})], {'height': 7})
         """
         import networkx as nx
 
@@ -298,6 +304,13 @@ class Graph(Domain):
         if self._coords is not None:
             nx.set_node_attributes(
                 g, dict(zip(ids, map(tuple, self._coords.tolist()), strict=True)), "pos"
+            )
+        attributes = {} if attributes is None else attributes
+        if not (isinstance(attributes, Mapping) or hasattr(attributes, "columns")):
+            raise TypeError('attributes must be a dict or DataFrame, such as {"height": values}.')
+        for name, values in attributes.items():
+            nx.set_node_attributes(
+                g, values_by_id(self._index, values, f"attributes[{name!r}]"), name
             )
         edges = zip(upper.row.tolist(), upper.col.tolist(), upper.data.tolist(), strict=True)
         g.add_weighted_edges_from((ids[i], ids[j], weight) for i, j, weight in edges)
@@ -427,7 +440,7 @@ def unchecked_graph(adjacency: sp.csr_array) -> Graph:
 
 
 def stored_adjacency(graph: Graph) -> sp.csr_array:
-    """`Graph.adjacency` without its protective wrapper, for loops over many small graphs."""
+    """`Graph.adjacency` without the copy. Only read it."""
     return graph._matrix
 
 

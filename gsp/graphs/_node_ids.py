@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gsp._util.checks import real_array
+from gsp._util.checks import is_dask, real_array
 from gsp._util.typing import Array, Node, Signal
 
 
@@ -81,10 +81,10 @@ class NodeIndex:
 
     def _check_orientation(self, table: Any, name: str) -> None:
         """Refuse a table whose columns are the nodes. Its rows may be numbered as nodes are."""
-        if table.ndim == 1 or table.columns.empty or not self._are_nodes(table.columns):
+        if table.ndim == 1 or table.columns.empty or not self.are_nodes(table.columns):
             return
         n = len(self.ids)
-        if self._are_nodes(table.index):
+        if self.are_nodes(table.index):
             is_transposed = len(table.columns) == n > len(table.index)
         else:  # columns 0, 1, … may just be channels, unless there is one for each node
             is_transposed = len(table.columns) == n or self.ids != range(n)
@@ -95,7 +95,8 @@ class NodeIndex:
                 f"nodes, give it the others too, with {name}.reindex(graph.nodes)."
             )
 
-    def _are_nodes(self, labels: Any) -> bool:
+    def are_nodes(self, labels: Any) -> bool:
+        """Whether all of a pandas Index are node ids."""
         return all(label in self._rows for label in labels.tolist())
 
     def _by_id(self, nodes: Iterable[Node], data: Any, name: str, allow_nan: bool) -> Array:
@@ -121,9 +122,15 @@ def is_table(values: object) -> bool:
 
 
 def labelled(values: Any) -> Any:
-    """An xarray as pandas, or as NumPy if its rows have no labels. Anything else stays as it is."""
+    """An xarray as pandas, or as NumPy if its rows have no labels. Anything else stays as it is.
+
+    A Dask array is computed, because NumPy's conversion would drop its mask.
+    """
+    if is_dask(values):
+        return values.compute()
     if not (hasattr(values, "to_pandas") and hasattr(values, "dims")):
         return values
+    values = values.compute()
     if len(values.dims) not in (1, 2):
         return values
     if isinstance(values, Mapping) or values.dims[0] in values.indexes:  # a Dataset is a Mapping

@@ -101,23 +101,30 @@ def gaussian_neighbours(
         matrix = approximate_distances(points, k, metric, recall, np.random.default_rng(rng))
     else:
         matrix = neighbour_distances(points, k, radius, metric)
-    with np.errstate(over="ignore"):
-        matrix.data = np.exp(-(_in_units_of_sigma(matrix, sigma) ** 2))
+    matrix.data = _gaussian_weights(matrix, sigma)
     return matrix
 
 
-def _in_units_of_sigma(distances: sp.csr_array, sigma: Sigma) -> Array:
-    """d/σ for each pair of neighbours."""
+def clipped_gaussian(distances: Any) -> Array:
+    """exp(-d²) for distances in units of a σ that gsp chose, with those of outliers clipped."""
+    weights: Array = np.exp(-(np.minimum(distances, _FARTHEST) ** 2))
+    return weights
+
+
+@np.errstate(over="ignore")
+def _gaussian_weights(distances: sp.csr_array, sigma: Sigma) -> Array:
+    """exp(-d²/σ²) for each pair of neighbours."""
     d = distances.data
     if not d.any():
-        return d
+        return np.ones(len(d))
     if sigma is None:
-        return np.minimum(d / d.mean(), _FARTHEST)
+        return clipped_gaussian(d / d.mean())
     if sigma == "local":
         root_reach = np.sqrt(distances.max(axis=1).toarray())
         widths = root_reach[rows_of_entries(distances.indptr)] * root_reach[distances.indices]
-        return np.minimum(d / np.maximum(widths, np.finfo(float).tiny), _FARTHEST)
-    return d / sigma
+        return clipped_gaussian(d / np.maximum(widths, np.finfo(float).tiny))
+    weights: Array = np.exp(-((d / sigma) ** 2))
+    return weights
 
 
 def _whitened(points: Array, *, decorrelate: bool) -> Array:

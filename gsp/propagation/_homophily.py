@@ -8,7 +8,16 @@ from typing import Any
 import numpy as np
 
 from gsp._util.typing import Array
-from gsp.graphs import Graph, entry_rows, has_label, is_table, labelled, node_index, plain_ids
+from gsp.graphs import (
+    Graph,
+    entry_rows,
+    has_label,
+    is_table,
+    labelled,
+    node_index,
+    plain_ids,
+    stored_adjacency,
+)
 
 _UNLABELLED = -1
 _DIGITS = 7  # cut-offs are measured to 1e-8, so those that agree in this many digits are tied
@@ -17,7 +26,7 @@ _DIGITS = 7  # cut-offs are measured to 1e-8, so those that agree in this many d
 def local_homophily(graph: Graph, labels: Any) -> Array:
     """The share of each node's labelled neighbours that have its class. NaN if there is none."""
     classes = _class_numbers(graph, labels)
-    rows, columns = entry_rows(graph), graph.adjacency.indices
+    rows, columns = entry_rows(graph), stored_adjacency(graph).indices
     is_known = classes != _UNLABELLED
     counted = (rows != columns) & is_known[rows] & is_known[columns]
     neighbours = np.bincount(rows, counted, graph.n_nodes)

@@ -26,7 +26,7 @@ from gsp._util.checks import (
 from gsp._util.progress import progress
 from gsp._util.typing import Array, Signal
 from gsp.calculus import fused, network_of, stencil_of
-from gsp.graphs import Graph, as_signal, check_graph, entry_rows, neighbour_counts
+from gsp.graphs import Graph, as_signal, check_graph, entry_rows, neighbour_counts, stored_adjacency
 
 _RELATIVE_EPS = 1e-4  # of the typical gradient: it matters only between equal neighbours
 
@@ -141,7 +141,7 @@ def message_weights(
     eps = smoothing(graph, x, p, eps)
     diffusivity = diffusivities(graph, x, p, eps)
     alpha = 1 / (cutoffs(graph, diffusivity) + kappa)
-    weights = _on_entries(graph, graph.adjacency.data * diffusivity)
+    weights = _on_entries(graph, stored_adjacency(graph).data * diffusivity)
     return MessageWeights(weights, alpha, kappa * alpha, eps)
 
 
@@ -242,7 +242,7 @@ def smoothing(graph: Graph, x: Array, p: float, eps: float | None) -> float:
 
 
 def _refuse_zero_gradients(graph: Graph, x: Array) -> None:
-    rows, columns = entry_rows(graph), graph.adjacency.indices
+    rows, columns = entry_rows(graph), stored_adjacency(graph).indices
     is_flat = (fused.gradient_norms(graph, x) == 0) & (rows != columns)
     if is_flat.any():
         entry = is_flat.argmax()
@@ -272,20 +272,20 @@ def iterate(
 def diffusivities(graph: Graph, x: Array, p: float, eps: float) -> Array:
     """M_ij / w_ij on each stored entry, in float64, and zero on self-loops."""
     diffusivity = np.hypot(fused.gradient_norms(graph, x), eps) ** (p - 2)
-    diffusivity[entry_rows(graph) == graph.adjacency.indices] = 0
+    diffusivity[entry_rows(graph) == stored_adjacency(graph).indices] = 0
     return check_no_overflow("A weight of the message passing", diffusivity)
 
 
 def cutoffs(graph: Graph, diffusivity: Array) -> Array:
     """s_i = Σ_j M_ij / d_i: the mean of the `diffusivities` around each node."""
     rows = entry_rows(graph)
-    shares = graph.adjacency.data / graph.degrees[rows]
+    shares = stored_adjacency(graph).data / graph.degrees[rows]
     return np.bincount(rows, shares * diffusivity, graph.n_nodes).astype(np.float64, copy=False)
 
 
 def _on_entries(graph: Graph, values: Array) -> sp.csr_array:
     """The matrix with these values in place of the weights."""
-    matrix = graph.adjacency.copy()
+    matrix = graph.adjacency
     matrix.data = values
     matrix.eliminate_zeros()
     return matrix

@@ -12,7 +12,7 @@ from gsp._util.display import picture
 from gsp._util.limits import warn
 from gsp._util.typing import Array, Node, Signal
 from gsp.calculus import light_nodes
-from gsp.graphs import NodeIndex
+from gsp.graphs import NodeIndex, channelwise
 
 Response: TypeAlias = Callable[[Array], ArrayLike]
 
@@ -51,6 +51,7 @@ class Spectrum:
     nodes: Sequence[Node] | None = None
     degrees: Array | None = None
 
+    @channelwise(("node",), ("frequency",))
     @ignoring_underflow
     def transform(self, x: Signal) -> Array:
         """Return the graph Fourier transform Vᵀ ν x.
@@ -72,6 +73,7 @@ class Spectrum:
         x = spectrum_signal(self, x)
         return in_dtype("The transform", _coefficients(self, x), x.dtype)
 
+    @channelwise(("frequency",), ("node",))
     @ignoring_underflow
     def inverse_transform(self, coefficients: ArrayLike) -> Array:
         """Return V c. After `transform` that is x, or its projection if the spectrum is partial.
@@ -100,6 +102,7 @@ class Spectrum:
         _check_cancellation(self, np.any(c != 0, axis=tuple(range(1, c.ndim))), c, x)
         return in_dtype("The signal", x, c.dtype)
 
+    @channelwise(("node",), ("node",))
     @ignoring_underflow
     def filter(self, x: Signal, response: Response | ArrayLike) -> Array:
         """Return V g(R) Vᵀ ν x, where R holds the values.

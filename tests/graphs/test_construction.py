@@ -158,13 +158,20 @@ def test_a_graph_cannot_be_changed(clone):
     source = sp.csr_array(P3.astype(float))
     graph = clone(Graph(source, coords=np.eye(3)))
     source.data[:] = 9
-    for array in (graph.adjacency.data, graph.adjacency.indices, graph.degrees, graph.coords):
+    for array in (graph.degrees, graph.coords):
         with pytest.raises(ValueError, match="read-only"):
             array[0] = 7
-    graph.adjacency.indices = np.full(4, 10**6)
+    graph.adjacency.data[:] = 7
+    graph.adjacency.indices[:] = 10**6
     with pytest.raises(AttributeError):
         graph.degrees = None
     assert_close(weights(graph), P3)
+
+
+@pytest.mark.slow
+def test_the_adjacency_goes_into_pygsp(karate):
+    pygsp = pytest.importorskip("pygsp")
+    assert_close(pygsp.graphs.Graph(karate.adjacency).dw, karate.degrees)
 
 
 def test_the_input_matrix_is_not_modified():

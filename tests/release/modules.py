@@ -7,6 +7,7 @@ MODULES = [
     "gsp.cli",
     "gsp.clustering",
     "gsp.datasets",
+    "gsp.estimators",
     "gsp.experiments",
     "gsp.filters",
     "gsp.graphs",

@@ -1,0 +1,7 @@
+"""scikit-learn estimators, which learn from some samples and then handle new ones."""
+
+from gsp._util.pickles import publish as _publish
+from gsp.estimators._on_neighbours import LabelPropagation, SpectralClustering, SpectralEmbedding
+
+__all__ = ["LabelPropagation", "SpectralClustering", "SpectralEmbedding"]
+_publish(__name__, __all__)
