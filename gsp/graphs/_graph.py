@@ -434,9 +434,11 @@ def per_graph(function: _Function) -> _Function:
     return per_domain(function, check_graph)
 
 
-def unchecked_graph(adjacency: sp.csr_array) -> Graph:
-    """The graph on 0 … n-1 that takes ownership of a float64 matrix known to be valid."""
-    return Graph._new(adjacency, range(adjacency.shape[0]), None)
+def unchecked_graph(
+    adjacency: sp.csr_array, ids: Sequence[Node] | None = None, coords: Array | None = None
+) -> Graph:
+    """The graph that takes ownership of parts known to be valid. The weights must be float64."""
+    return Graph._new(adjacency, range(adjacency.shape[0]) if ids is None else ids, coords)
 
 
 def stored_adjacency(graph: Graph) -> sp.csr_array:
