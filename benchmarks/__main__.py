@@ -10,9 +10,9 @@ from importlib.util import find_spec
 from benchmarks import (
     building,
     clustering,
-    estimators,
     differentiable,
     eigenpairs,
+    estimators,
     files,
     filters,
     growth,

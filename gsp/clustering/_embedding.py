@@ -12,7 +12,7 @@ from gsp.calculus import Operator, blocks_of, form_of, root_masses
 from gsp.graphs import Graph, check_domain, domain_index, stored_adjacency
 from gsp.spectral import Spectrum, eigenpairs
 
-_Domain = TypeVar("_Domain", Graph, Operator)
+_Domain = TypeVar("_Domain", bound=Graph | Operator)
 
 _FEW = 0.01  # as a share of the nodes that a cluster or a coordinate should describe
 _FEW_EDGES = 50
@@ -87,6 +87,7 @@ def without_tiny_components(graph: _Domain, k: int) -> tuple[_Domain, Array]:
     is_tiny = shares < np.where(n_edges < _FEW_EDGES, 1 / 2, _FEW)
     rows = np.flatnonzero(~is_tiny[components.labels])
     ids = [graph.nodes[row] for row in rows.tolist()]
+    main: Any
     if isinstance(graph, Graph):
         main = graph.subgraph(ids)
     else:

@@ -196,7 +196,7 @@ class _Problem:
         """The (n, classes) interpolated indicators. In a component without a label they are 0."""
         allowed = self.allowed_classes()
         indicators = allowed.astype(float)
-        is_open = allowed.any(axis=1)
+        is_open = allowed.sum(axis=1) > 0
         is_open[self.rows] = False
         indicators[is_open] = np.nan
         return inpaint(
@@ -237,6 +237,7 @@ def _checked_problem(
 def _labelled_rows(graph: Graph, labels: Any) -> tuple[Array, list[Hashable]]:
     """The rows that have a label, and their classes."""
     index, labels = node_index(graph), labelled(labels)
+    nodes: Any
     if isinstance(labels, Mapping):
         nodes, values = list(labels.keys()), list(labels.values())
     elif isinstance(labels, list | tuple) or np.ndim(labels) == 1:

@@ -38,7 +38,7 @@ class StoredEstimator(BaseEstimator):
                 f"This {type(self).__name__} was pickled in format {state['format']}, but this "
                 f"version of gsp reads up to {_FORMAT}. Upgrade gsp."
             )
-        vars(self).update(state["attributes"])
+        self.__dict__.update(state["attributes"])
 
 
 class GraphEstimator(StoredEstimator):
@@ -46,6 +46,7 @@ class GraphEstimator(StoredEstimator):
 
     n_neighbors: int
     affinity: str
+    _points: Any  # the training samples, or None if their weights were given
 
     def _fit_graph(self, X: Any) -> Graph:
         """The graph of the samples. Keep what is needed to join new samples to it."""

@@ -33,13 +33,13 @@ def channelwise(takes: tuple[str, ...], gives: tuple[str, ...]) -> Callable[[_Fu
 
         @wraps(function)
         def dispatch(*args: Any, **options: Any) -> Any:
-            x = args[1] if len(args) > 1 else options.get(signal_name)
+            x: Any = args[1] if len(args) > 1 else options.get(signal_name)
             if not (is_dask(x) or _is_data_array(x)):
                 return function(*args, **options)
-            if np.ndim(x) - len(takes) not in (0, 1):
+            if x.ndim - len(takes) not in (0, 1):
                 raise ValueError(
                     f"{signal_name} must have the axes ({', '.join(takes)}), and perhaps one of "
-                    f"channels, but has shape {np.shape(x)}."
+                    f"channels, but has shape {x.shape}."
                 )
             arguments = signature.bind(*args, **options).arguments
             graph, x = arguments.pop(graph_name), arguments.pop(signal_name)
@@ -57,8 +57,8 @@ def channelwise(takes: tuple[str, ...], gives: tuple[str, ...]) -> Callable[[_Fu
 
 def _on_chunks(function: Callable[[Array], Array], x: Any, n_axes: int) -> Any:
     """Apply a function lazily to each chunk of channels. The first `n_axes` axes stay whole."""
-    import dask
     import dask.array as da
+    from dask.delayed import delayed
 
     if x.ndim == n_axes:
         return _on_chunks(function, x[..., None], n_axes)[..., 0]
@@ -69,7 +69,7 @@ def _on_chunks(function: Callable[[Array], Array], x: Any, n_axes: int) -> Any:
         whole = x.rechunk((-1,) * n_axes + ("auto",))
     # As a task of its own, the function and its graph go to each worker once. Unlike scattered
     # data, a task can be run again after the worker that held it has died.
-    shared = dask.delayed(function, traverse=False, name=f"graph-{uuid4().hex}")
+    shared = delayed(function, traverse=False, name=f"graph-{uuid4().hex}")
     in_axes, out_axes = "ij"[:n_axes], "kl"[: empty.ndim - 1]
     result = da.blockwise(
         operator.call, out_axes + "c", shared, None, whole, in_axes + "c",

@@ -46,8 +46,9 @@ def check_networkx(g: Any) -> nx.Graph:
 def values_by_id(index: NodeIndex, values: Any, name: str) -> dict[Node, Any]:
     """Values of any type, by node id, as plain Python objects. Missing ones are left out."""
     values = labelled(values)
+    nodes: Sequence[Node]
     if isinstance(values, Mapping):
-        nodes, items = values.keys(), plain_ids(values.values())
+        nodes, items = list(values), plain_ids(values.values())
     elif is_table(values):
         nodes, items = values.index, plain_ids(values.to_numpy(object))
     else:
