@@ -10,11 +10,10 @@ import numpy as np
 
 from gsp._util.progress import progress
 from gsp._util.typing import Array
-from gsp.restoration._bands import Blend
+from gsp.restoration._couplings import Blend
 from gsp.restoration._network import Network, spread
 from gsp.restoration._posterior import FINE, Posterior, Solved
-from gsp.restoration._process import Process
-from gsp.restoration._season import Season
+from gsp.restoration._process import Process, Season
 
 SHORT = 12  # times. In a shorter table a sensor's own mean and scale are too poorly known,
 _DISTINCT_LEVELS = 30  # unless the means differ by over so many times the changes in time

@@ -10,9 +10,7 @@ from scipy.sparse.csgraph import dijkstra
 from gsp._linalg import rows_of_entries
 from gsp._util.typing import Array
 from gsp.graphs import Graph, unchecked_graph
-from gsp.restoration._bands import Family
-from gsp.restoration._dense import DenseFamily
-from gsp.restoration._polynomial import PolynomialFamily
+from gsp.restoration._couplings import DenseFamily, Family, PolynomialFamily
 
 _ALWAYS_DENSE = 600  # sensors
 _DENSE_IF_LONG = 1200  # sensors, if there are at least half as many times

@@ -6,19 +6,109 @@ The process is stationary in time, so Q is block diagonal in the cosine basis:
 
 p is the mean power of the sensors, Q(ω) their coupling, and A the seasonal filter. Tables are
 float32, whose rounding is far below the least deviation that the model can claim.
+
+The seasonal mean is a sum of sinusoids that last through the record, with amplitudes for each
+sensor. It is not fitted and subtracted, which would hide its uncertainty. Instead the filter A = I
+- Σ (1 - gain) h hᵀ damps each sinusoid h to the level of the spectrum round it, and the rest of the
+model describes A z.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from gsp._util.typing import Array
-from gsp.restoration._bands import Bands, Blend, Coupling, Family
-from gsp.restoration._season import Season
+from gsp.restoration._couplings import Bands, Blend, Coupling, Family
 from gsp.timevertex import fit_log_power, from_cosines, geometric_knots, hats, to_cosines
+
+_LEAST_CYCLES = 2.5  # in the record: anything slower is a trend
+_MOST_LINES = 24
+_TIMES_PER_LINE = 12  # at least, so that most of the spectrum is left to the smooth model
+_MOST_SENSORS = 200  # whose periodograms are searched
+_PADDING = 8  # samples of the periodogram for each cycle in the record
+_BACKGROUND_WIDTH = 15  # in cycles in the record
+# In robust deviations of the log periodogram. A false peak does little harm: its gain is near 1.
+_SIGNIFICANT = 3.5
+_MAD_TO_DEVIATION = 1.4826
+_LEAK_MARGIN = 1.5  # in log power, since noise adds to a side lobe
+_LEAST_GAIN = 1e-2  # bounds the condition of the model
 
 _KNOT_RATIO = 1.4
 _POWER_FLOOR = 1e-6  # of a sensor's variance: no value is predicted to much better than 0.1 %
+
+
+def find_periods(table: Array) -> tuple[float, ...]:
+    """The periods of the peaks in the sensors' mean periodogram, the clearest first."""
+    from scipy.fft import next_fast_len, rfft
+    from scipy.ndimage import maximum_filter1d, median_filter
+
+    n, n_times = table.shape
+    if n_times < _TIMES_PER_LINE:
+        return ()
+    # Differences flatten the spectrum, so that a trend does not leak over the peaks.
+    changes = np.diff(table[:: -(-n // _MOST_SENSORS)])
+    length = 2 * next_fast_len(_PADDING * n_times // 2, real=True)
+    power = sum(np.abs(rfft(row - row.mean(), length)) ** 2 for row in changes)
+    log_power = np.log(power + np.finfo(np.float32).tiny, dtype=float)
+    log_power = np.r_[log_power, log_power[-2]]  # mirrored, so that a period of 2 can be a peak
+    excess = log_power - median_filter(log_power, _BACKGROUND_WIDTH * _PADDING + 1, mode="mirror")
+    deviation = _MAD_TO_DEVIATION * np.median(np.abs(excess))
+
+    peaks = np.flatnonzero((log_power == maximum_filter1d(log_power, 2 * _PADDING - 1))[:-1])
+    peaks = peaks[excess[peaks] > _SIGNIFICANT * deviation]
+    peaks = peaks[peaks * n_times >= _LEAST_CYCLES * length]
+    peaks = _without_side_lobes(peaks, log_power[peaks], length / n_times)
+    peaks = peaks[np.argsort(-excess[peaks])][: min(_MOST_LINES, n_times // _TIMES_PER_LINE)]
+    before, top, after = log_power[peaks - 1], log_power[peaks], log_power[peaks + 1]
+    vertices = peaks + (after - before) / (2 * (2 * top - before - after) + np.finfo(float).tiny)
+    return tuple((length / vertices).tolist())
+
+
+def _without_side_lobes(peaks: Array, log_power: Array, samples_per_cycle: float) -> Array:
+    """A line leaks up to 1/(π d)² of its power to a distance of d cycles in the record."""
+    cycles_apart = np.abs(peaks[:, None] - peaks) / samples_per_cycle
+    np.fill_diagonal(cycles_apart, np.inf)
+    leaked = log_power - 2 * np.log(np.pi * cycles_apart)
+    return peaks[log_power > leaked.max(axis=1, initial=-np.inf) + _LEAK_MARGIN]
+
+
+class Season(NamedTuple):
+    """The filter A, on tables in the cosine basis."""
+
+    waves: Array  # (times, 2 · periods), orthonormal
+    gains: Array
+
+    @classmethod
+    def of(cls, periods: tuple[float, ...], n_times: int) -> Self:
+        """A filter that removes these periods altogether."""
+        phases = 2 * np.pi * np.arange(n_times) / np.reshape(periods, (-1, 1, 1))
+        waves = to_cosines(np.cos(phases - [[0], [np.pi / 2]]).reshape(-1, n_times))
+        waves[:, 0] = 0  # the level is no part of a season
+        orthonormal = np.linalg.qr(waves.T)[0].astype(np.float32)
+        return cls(orthonormal, np.zeros(orthonormal.shape[1], np.float32))
+
+    def damp(self, coefficients: Array) -> Array:
+        """A times each row."""
+        if not self.gains.size:
+            return coefficients
+        damped = (coefficients @ self.waves * (self.gains - 1)) @ self.waves.T
+        damped += coefficients
+        return damped
+
+    def squared_gains(self) -> Array:
+        """The diagonal of A²."""
+        return 1 - self.waves**2 @ (1 - self.gains**2)
+
+    def refitted(self, coefficients: Array, background: Callable[[Array], Array]) -> "Season":
+        """With the most likely gains, given the product with the precision of all the rest."""
+        if not self.gains.size:
+            return self
+        amplitudes = coefficients @ self.waves
+        weighted = background(amplitudes @ self.waves.T) @ self.waves
+        excess = (amplitudes * weighted).mean(axis=0).reshape(-1, 2).mean(axis=1)
+        gains = np.clip(excess, 1, _LEAST_GAIN**-2) ** -0.5
+        return self._replace(gains=np.repeat(gains, 2))
 
 
 class Process(NamedTuple):

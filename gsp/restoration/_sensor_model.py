@@ -9,17 +9,14 @@ import scipy.sparse as sp
 from gsp._util.checks import ignoring_underflow
 from gsp._util.typing import Array, Rng
 from gsp.graphs import Graph, name_nodes
-from gsp.restoration._bands import Bands, Coupling
-from gsp.restoration._dense import DenseCoupling
+from gsp.restoration._couplings import Bands, Coupling, DenseCoupling, PolynomialCoupling
 from gsp.restoration._estimation import Units
-from gsp.restoration._polynomial import PolynomialCoupling
 from gsp.restoration._posterior import Posterior
 from gsp.restoration._prediction import Choice, network_for, report_shortfall
-from gsp.restoration._process import Process
+from gsp.restoration._process import Process, Season
 from gsp.restoration._record import read_record
 from gsp.restoration._restore import checked_readings, restore_record
 from gsp.restoration._scales import Angles, Power, Scale, Totals, possible_scales
-from gsp.restoration._season import Season
 from gsp.restoration._table import find_faults, links, misleading, unit_of, varying_rows
 
 _FORMAT = 1

@@ -9,11 +9,11 @@ import numpy as np
 
 from gsp._util.progress import progress
 from gsp._util.typing import Array
-from gsp.restoration._bands import Blend
+from gsp.restoration._couplings import Blend
 from gsp.restoration._estimation import Estimate, Settings
 from gsp.restoration._posterior import ROUGH
+from gsp.restoration._process import find_periods
 from gsp.restoration._scales import Scale
-from gsp.restoration._season import find_periods
 
 _SHARE = 0.12  # of the known values: enough to judge by, and few enough to leave the task as it is
 _MOST_COPIES = 30

@@ -70,6 +70,8 @@ def contents(value):
         return value
     if hasattr(value, "toarray"):
         return value.toarray().tolist()
+    if hasattr(value, "itertuples"):
+        return value.to_numpy().tolist()
     if hasattr(value, "tolist"):
         return value.tolist()
     if isinstance(value, dict):

@@ -5,13 +5,10 @@ import numpy as np
 import pytest
 
 import gsp
-from gsp.restoration._bands import Blend
-from gsp.restoration._dense import DenseFamily
+from gsp.restoration._couplings import Blend, DenseFamily, PolynomialFamily
 from gsp.restoration._network import Network, balanced
-from gsp.restoration._polynomial import PolynomialFamily
 from gsp.restoration._posterior import Posterior
-from gsp.restoration._process import Process
-from gsp.restoration._season import Season, find_periods
+from gsp.restoration._process import Process, Season, find_periods
 from gsp.restoration._validation import held_out
 from gsp.timevertex._whittle import fit_log_power, hats
 from tests.restoration.support import outages, rms, world
