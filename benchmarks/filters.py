@@ -121,12 +121,12 @@ def power():
 
 
 def measured_response():
-    """Beside the 64 calls of the filter that the measurement makes."""
+    """Beside the 128 calls of the filter that the measurement makes."""
     graph = plane()
     x, smooth = noise(graph), partial(gsp.apply_filter, graph, response=gsp.filters.heat(1))
     return Contest(
         partial(gsp.frequency_response, graph, smooth, x),
-        lambda: [smooth(x) for _ in range(64)],
+        lambda: [smooth(x) for _ in range(128)],
         lambda ours, _: agree(0.02)(ours.gain[:8], np.exp(-ours.frequencies[:8])),
     )
 
@@ -150,5 +150,5 @@ CASES = [
         partial(signature_growth, sphere, [0.1, 1]),
     ),
     Case("Power spectrum of 16 signals", "the same moments by SciPy", power),
-    Case("Measured frequency response", "64 filters", measured_response),
+    Case("Measured frequency response", "128 filters", measured_response),
 ]

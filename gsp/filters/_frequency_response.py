@@ -154,10 +154,10 @@ def frequency_response(
 
     .. math:: \text{gain}_b = \operatorname{rms}(J v_b) / \operatorname{rms}(v_b)
 
-    J is the Jacobian of the function at x, by finite differences, and v_b is random noise in band
+    J is the Jacobian of the function at x, by central differences, and v_b is random noise in band
     b. For a filter g(L) the gain is the root mean square of g over the band's eigenvalues. A
     nonlinear map has another response at each signal. No eigenvectors are needed: the cost is about
-    20 products with L and at most 16 calls of the function for each band.
+    20 products with L and at most 32 calls of the function for each band.
 
     Parameters
     ----------
@@ -222,12 +222,12 @@ class _Jacobian:
         if not callable(function):
             raise TypeError(f"function must map a signal to a signal, got {function!r}.")
         self._graph, self._function, self._x = graph, function, x
-        self._output = self._evaluate(x)
-        self._step = _step_for(x, self._output.dtype)
-        self.n_inputs, self.n_outputs = x.size // len(x), self._output.shape[1]
+        output = self._evaluate(x)
+        self._step = _step_for(x, output.dtype)
+        self.n_inputs, self.n_outputs = x.size // len(x), output.shape[1]
         self.use_measure(None)
-        change = abs(self._evaluate(x) - self._output).max()
-        if change > _STEP**2 * abs(self._output).max():
+        change = abs(self._evaluate(x) - output).max()
+        if change > _STEP**2 * abs(output).max():
             raise ValueError(
                 "function gives different outputs for the same input. Fix its seed, or switch off "
                 "its dropout."
@@ -240,8 +240,10 @@ class _Jacobian:
     def __call__(self, direction: Array) -> Array:
         change = direction / self._root
         step = self._step / np.sqrt(np.mean(change**2))
-        moved = self._x + step * change.reshape(self._x.shape)
-        return self._root * (self._evaluate(moved) - self._output).astype(np.float64) / step
+        # A central difference cancels the kink of |x| or of a ReLU where features are exactly zero.
+        shift = step * change.reshape(self._x.shape)
+        difference = self._evaluate(self._x + shift) - self._evaluate(self._x - shift)
+        return self._root * difference.astype(np.float64) / (2 * step)
 
     def _evaluate(self, x: Array) -> Array:
         output = self._function(x.copy())  # the function may write into its argument

@@ -174,7 +174,7 @@ def verification(verification: Verification, *, ax: Axes | None = None) -> Axes:
 def smoothing(
     graph: Graph, check: Verification, *, ax: Axes | None = None, coords: Signal | None = None
 ) -> Axes:
-    """Draw what a model's ``verify`` found: its response, where it smooths, and Proposition 1.
+    """Draw what a model's ``verify`` found: its response, Proposition 1, and where it smooths.
 
     Parameters
     ----------
@@ -198,7 +198,7 @@ def smoothing(
     """
     if not isinstance(check, Verification):
         raise TypeError("check must be the result of a model's verify, or of verify_proposition1.")
-    frame, (left, middle, right) = panels(ax, 3, 3, (5, 4), margin=0.13, gap=0.1)
+    frame, (left, middle, right) = panels(ax, 3, 3, (5, 4), margin=0.15, gap=0.06)
     if check.response is None:
         node_responses(check, ax=left).set_title("The response of each node in a step")
     else:
@@ -207,9 +207,9 @@ def smoothing(
             curves["untrained"] = check.untrained.response
         response(curves, ax=left).set_title("The measured response")
     shares = np.where(check.applies, check.neighbour_share, np.nan)
-    signal(graph, shares, ax=middle, coords=coords, label=" ")
-    middle.set_title("Smoothing: the neighbours' weight in a step")
-    verification(check, ax=right).set_title("Proposition 1")
+    signal(graph, shares, ax=right, coords=coords, label=" ")
+    right.set_title("Smoothing: the neighbours' weight in a step")
+    verification(check, ax=middle).set_title("Proposition 1")
     return frame
 
 

@@ -56,6 +56,12 @@ def test_a_modulation_moves_all_energy_out_of_its_band():
     assert measured.leakage[np.r_[:6, 10:16]].min() > 0.99
 
 
+def test_a_kink_at_zero_features_is_not_taken_for_a_response():
+    measured = gsp.frequency_response(SENSORS, lambda x: x + abs(x), np.zeros(500), n_bands=4)
+    np.testing.assert_allclose(measured.gain, 1, rtol=1e-6)
+    assert measured.leakage.max() < 0.01
+
+
 def test_the_gain_is_per_channel():
     measured = gsp.frequency_response(SENSORS, lambda x: np.tile(2 * x, 2), X)
     np.testing.assert_allclose(measured.gain, 2, rtol=1e-6)
