@@ -11,7 +11,7 @@ import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
-from PIL import Image
+from matplotlib.image import imsave
 
 from gsp._util.extras import require
 from gsp._util.typing import Array, Signal
@@ -158,7 +158,7 @@ class _View:
         for artist in self.moving:
             self.canvas.figure.draw_artist(artist)
         file = io.BytesIO()
-        Image.fromarray(np.asarray(self.canvas.buffer_rgba())).save(file, "png", compress_level=1)
+        imsave(file, self.canvas.buffer_rgba(), format="png", pil_kwargs={"compress_level": 1})
         return file.getvalue()
 
     def _by_filter(self, kind: str, cutoff: float) -> _Outcome:

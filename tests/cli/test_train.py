@@ -163,3 +163,20 @@ def test_the_version(capsys):
     with pytest.raises(SystemExit):
         main(["--version"])
     assert capsys.readouterr().out == f"gsp {gsp.__version__}\n"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("model", ["pgnn", "deep-pgnn"])
+def test_verify_reports_the_response_and_replaces_only_its_own_figure(
+    model, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.chdir(tmp_path)
+    words = ["train", "karate", "--model", model, "--epochs", "2", "--verify"]
+    figure = tmp_path / "karate-verify.png"
+    figure.write_text("mine")
+    assert main(words) == 2
+    assert figure.read_text() == "mine"
+    figure.unlink()
+    assert main(words) == main(words) == 0
+    assert "Measured response" in capsys.readouterr().out
+    assert figure.read_bytes().startswith(b"\x89PNG")
