@@ -11,6 +11,7 @@ from gsp.graphs._adjacency import square_entries as square_entries
 from gsp.graphs._adjacency import undirected as undirected
 from gsp.graphs._approximate_neighbours import approximate_distances as approximate_distances
 from gsp.graphs._chunks import channelwise as channelwise
+from gsp.graphs._chunks import shared_task as shared_task
 from gsp.graphs._domain import Domain as Domain
 from gsp.graphs._domain import check_domain as check_domain
 from gsp.graphs._domain import checked_coords as checked_coords

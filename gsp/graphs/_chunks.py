@@ -55,10 +55,19 @@ def channelwise(takes: tuple[str, ...], gives: tuple[str, ...]) -> Callable[[_Fu
     return decorate
 
 
+def shared_task(value: Any) -> Any:
+    """A value as a Dask task of its own, so that it goes to each worker once, and not per chunk.
+
+    Unlike scattered data, a task can be run again after the worker that held it has died.
+    """
+    from dask.delayed import delayed
+
+    return delayed(value, traverse=False, name=f"shared-{uuid4().hex}")
+
+
 def _on_chunks(function: Callable[[Array], Array], x: Any, n_axes: int) -> Any:
     """Apply a function lazily to each chunk of channels. The first `n_axes` axes stay whole."""
     import dask.array as da
-    from dask.delayed import delayed
 
     if x.ndim == n_axes:
         return _on_chunks(function, x[..., None], n_axes)[..., 0]
@@ -67,12 +76,9 @@ def _on_chunks(function: Callable[[Array], Array], x: Any, n_axes: int) -> Any:
     whole = x
     if max(x.numblocks[:-1]) > 1:
         whole = x.rechunk((-1,) * n_axes + ("auto",))
-    # As a task of its own, the function and its graph go to each worker once. Unlike scattered
-    # data, a task can be run again after the worker that held it has died.
-    shared = delayed(function, traverse=False, name=f"graph-{uuid4().hex}")
     in_axes, out_axes = "ij"[:n_axes], "kl"[: empty.ndim - 1]
     result = da.blockwise(
-        operator.call, out_axes + "c", shared, None, whole, in_axes + "c",
+        operator.call, out_axes + "c", shared_task(function), None, whole, in_axes + "c",
         new_axes=dict(zip(out_axes, empty.shape, strict=False)),
         concatenate=True,
         meta=np.empty((0,) * empty.ndim, empty.dtype),

@@ -1,0 +1,98 @@
+import pickle
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone
+from sklearn.impute import KNNImputer
+from sklearn.utils.estimator_checks import check_estimator
+
+import gsp
+from gsp.estimators import SensorImputer
+from tests.support import assert_close
+
+pytestmark = pytest.mark.slow
+
+NAMES = list("edcba")
+GRAPH = gsp.Graph(gsp.graphs.path(5).adjacency, nodes=sorted(NAMES))
+RNG = np.random.default_rng(0)
+TRUTH = np.sin(np.arange(900)[:, None] / 8 + np.linspace(0, 2, 5)) + np.arange(5)
+TRUTH += 0.02 * RNG.normal(size=TRUTH.shape)
+GAPPY = np.where(RNG.random(TRUTH.shape) < 0.2, np.nan, TRUTH)
+PAST, NEW = GAPPY[:300], GAPPY[300:]
+
+
+@pytest.fixture(scope="module")
+def imputer():
+    return SensorImputer().fit(PAST)
+
+
+def error(filled):
+    return abs(np.asarray(filled) - TRUTH[300:])[np.isnan(NEW)].mean()
+
+
+def test_scikit_learns_checks_pass():
+    # Its checks that shuffle or split the rows have no gaps to fill, and so pass too.
+    check_estimator(SensorImputer(), on_skip=None)
+
+
+def test_new_rows_are_filled_better_than_by_their_nearest_rows(imputer):
+    filled = imputer.transform(NEW)
+    assert np.array_equal(filled[~np.isnan(NEW)], NEW[~np.isnan(NEW)])
+    assert error(filled) < error(KNNImputer().fit(PAST).transform(NEW)) / 2
+    assert np.isfinite(imputer.transform(np.full((1, 5), np.nan))).all()
+
+
+@pytest.mark.parametrize("stamped", [False, True])
+@pytest.mark.parametrize(
+    ("graph", "names"), [(GRAPH, NAMES), (None, NAMES), (None, [9, 7, 5, 3, 1])]
+)
+def test_a_table_keeps_its_rows_and_columns(graph, names, stamped):
+    times = pd.date_range("2024", periods=900, freq="h") if stamped else None
+    table = pd.DataFrame(GAPPY, times, names)
+    model = clone(SensorImputer(graph)).set_output(transform="pandas").fit(table[:300])
+    filled = model.transform(table[300:])
+    assert filled.index.equals(table.index[300:])
+    assert error(filled) < 0.05
+    with pytest.raises(ValueError, match="columns that fit saw"):
+        model.transform(table[names[::-1]])
+
+
+def test_columns_that_are_numbers_are_never_taken_for_times():
+    table = pd.DataFrame(GAPPY, columns=[4, 3, 2, 1, 0])
+    by_id = SensorImputer(gsp.graphs.path(5)).fit(table[:300])
+    by_position = SensorImputer(gsp.graphs.path(5)).fit(PAST[:, ::-1])
+    for n_times in 1, 3, 5, 9:
+        expected = by_position.transform(GAPPY[:n_times, ::-1])[:, ::-1]
+        assert_close(by_id.transform(table[:n_times]), expected, 1e-5)
+
+
+def test_stamps_put_shuffled_rows_in_order(imputer):
+    table = pd.DataFrame(NEW, pd.date_range("2024", periods=600, freq="h"))
+    order = np.random.default_rng(0).permutation(600)
+    assert_close(imputer.transform(table.iloc[order]), imputer.transform(NEW)[order], 1e-5)
+
+
+def test_a_mask_marks_gaps(imputer):
+    masked = np.ma.array(np.nan_to_num(NEW, nan=77), mask=np.isnan(NEW))
+    assert_close(imputer.transform(masked), imputer.transform(NEW))
+
+
+@pytest.mark.parametrize("chunks", [(200, 2), (7, 5)])
+def test_chunks_of_time_give_nearly_the_fills_of_the_whole(chunks):
+    da, xr = pytest.importorskip("dask.array"), pytest.importorskip("xarray")
+    imputer = SensorImputer(GRAPH, overlap=50).fit(pd.DataFrame(PAST, columns=NAMES))
+    whole = imputer.transform(pd.DataFrame(NEW, columns=NAMES))
+    masked = np.ma.array(np.nan_to_num(NEW, nan=77), mask=np.isnan(NEW))
+    x = da.from_array(masked, chunks, asarray=False)
+    for given in x, xr.DataArray(x, {"time": range(600), "sensor": NAMES}):
+        lazy = imputer.transform(given)
+        assert (type(lazy), lazy.chunks) == (type(given), given.chunks)
+        assert abs(np.asarray(lazy) - whole)[np.isnan(NEW)].mean() < error(whole) / 2
+
+
+def test_a_pickle_gives_the_same_fills_and_names_only_public_classes(imputer):
+    stored = pickle.dumps(imputer)
+    assert not re.search(rb"gsp\.\w+\._", stored)
+    assert_close(pickle.loads(stored).transform(NEW), imputer.transform(NEW))
