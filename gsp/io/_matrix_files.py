@@ -429,5 +429,5 @@ def write_mat(graph: Graph) -> bytes:
     from scipy.io import savemat
 
     file = io.BytesIO()
-    savemat(file, {"adjacency": graph.adjacency.copy(), **_extras(graph)}, do_compression=True)
+    savemat(file, {"adjacency": graph.adjacency, **_extras(graph)}, do_compression=True)
     return file.getvalue()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -106,74 +106,26 @@ def read_signal(
     Oslo   -2.0 -3.5
     Bergen  4.5  NaN
     """
-    signal, _ = read_signal_and_layout(
-        path,
-        graph,
-        columns=columns,
-        nodes_in=nodes_in,
-        id_column=id_column,
-        by_position=by_position,
-        ignore_unknown=ignore_unknown,
-        missing=missing,
-        categories=categories,
-        sep=sep,
-        decimal=decimal,
-        header=header,
-        skiprows=skiprows,
-        skipfooter=skipfooter,
-        encoding=encoding,
-    )
-    return signal
-
-
-def read_signal_and_layout(
-    path: FilePath,
-    graph: Graph,
-    *,
-    columns: Any = None,
-    nodes_in: str | None = None,
-    id_column: str | int | None = None,
-    by_position: bool = False,
-    ignore_unknown: bool = False,
-    missing: Any = (),
-    categories: bool = False,
-    **options: Any,
-) -> tuple[pd.DataFrame, Layout]:
-    """`read_signal`, and where each value stands in the file, for writing it back."""
-    import pandas as pd
-
     ids = check_graph(graph).nodes
     check_choice("nodes_in", nodes_in, (None, "rows", "columns"))
     wanted = None if columns is None else listed(columns)
-    gaps = [str(mark) for mark in listed(missing)]
-    choice = _Choice(wanted, gaps, categories)
+    choice = _Choice(wanted, [str(mark) for mark in listed(missing)], categories)
     with blaming(path):
-        table = read_table(path, is_header=is_node_header, **options)
+        table = read_table(
+            path,
+            is_header=is_node_header,
+            encoding=encoding,
+            sep=sep,
+            decimal=decimal,
+            header=header,
+            skiprows=skiprows,
+            skipfooter=skipfooter,
+        )
         if by_position:
             layout = _layout_by_position(table, ids, nodes_in, choice)
         else:
             layout = _layout_by_id(table, ids, nodes_in, id_column, ignore_unknown, choice)
-        what = f"A signal of {len(ids):,} nodes and {len(layout.channels):,} channels"
-        advice = "Choose fewer channels, or take the subgraph of the table's nodes."
-        check_memory(_BYTES_PER_VALUE * len(ids) * len(layout.channels), what, advice)
-        table, block = layout.table.take(layout.table_rows), np.array(layout.table_columns)
-        may_be_words = categories and layout.nodes_in == "rows"
-        is_words = np.array([may_be_words and _holds_words(table, k, gaps) for k in block])
-        values = np.full((len(table.cells), len(block)), np.nan)
-        values[:, ~is_words], decimal = table.numbers(block[~is_words].tolist(), _ADVICE, gaps)
-
-    signal = np.full((len(ids), len(layout.channels)), np.nan)
-    signal[layout.graph_rows] = values if layout.nodes_in == "rows" else values.T
-    marks = [as_float(mark.replace(",", ".")) for mark in gaps]  # -999 also stands for -999.0
-    signal[np.isin(signal, marks)] = np.nan
-    frame = graph.label(signal).set_axis(layout.channels, axis="columns")
-    for channel in np.flatnonzero(is_words):
-        words = np.full(len(ids), None)
-        cells = table.cells[:, block[channel]]
-        words[layout.graph_rows] = [None if is_blank(cell, gaps) else clean(cell) for cell in cells]
-        frame.isetitem(channel, pd.Categorical(words))
-    table = replace(layout.table, dialect=replace(table.dialect, decimal=decimal))
-    return frame, replace(layout, table=table)
+        return _signal(layout, graph, choice)
 
 
 def listed(choice: Any) -> list[Any]:
@@ -182,25 +134,14 @@ def listed(choice: Any) -> list[Any]:
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
-    """A signal is the block ``table.cells[table_rows][:, table_columns]``, or its transpose."""
+class _Layout:
+    """A signal is the block ``table.cells[:, columns]``, or its transpose."""
 
     table: Table
     nodes_in: Literal["rows", "columns"]
-    table_rows: list[int]
-    table_columns: list[int]
+    columns: Array
     graph_rows: Array  # of each node of the block
     channels: list[Any]  # the name of each channel of the block
-    captions: list[int] = field(default_factory=list)  # columns that say what a row's channel is
-
-    def file_lines(self) -> list[str]:
-        """The lines of the file."""
-        return self.table.file_lines()
-
-
-def rewritten(layout: Layout, changes: Any) -> bytes:
-    """The file with other numbers in some cells."""
-    return layout.table.rewritten(changes)
 
 
 @dataclass(frozen=True)
@@ -212,6 +153,34 @@ class _Choice:
     categories: bool
 
 
+def _signal(layout: _Layout, graph: Graph, choice: _Choice) -> pd.DataFrame:
+    """Convert the cells, and put them in the graph's row order."""
+    import pandas as pd
+
+    table, columns, gaps = layout.table, layout.columns, choice.gaps
+    n, n_channels = graph.n_nodes, len(layout.channels)
+    advice = "Choose fewer channels, or take the subgraph of the table's nodes."
+    what = f"A signal of {n:,} nodes and {n_channels:,} channels"
+    check_memory(_BYTES_PER_VALUE * n * n_channels, what, advice)
+
+    may_be_words = choice.categories and layout.nodes_in == "rows"
+    is_words = np.array([may_be_words and _holds_words(table, k, gaps) for k in columns])
+    values = np.full((len(table.cells), len(columns)), np.nan)
+    values[:, ~is_words] = table.numbers(columns[~is_words].tolist(), _ADVICE, gaps).values
+    marks = [as_float(mark.replace(",", ".")) for mark in gaps]  # -999 also stands for -999.0
+    values[np.isin(values, marks)] = np.nan
+    signal = np.full((n, n_channels), np.nan)
+    signal[layout.graph_rows] = values if layout.nodes_in == "rows" else values.T
+
+    frame = graph.label(signal).set_axis(layout.channels, axis="columns")
+    for channel in np.flatnonzero(is_words):
+        words = np.full(n, None)
+        cells = table.cells[:, columns[channel]]
+        words[layout.graph_rows] = [None if is_blank(cell, gaps) else clean(cell) for cell in cells]
+        frame.isetitem(channel, pd.Categorical(words))
+    return frame
+
+
 def _layout_by_id(
     table: Table,
     ids: Sequence[Node],
@@ -219,7 +188,7 @@ def _layout_by_id(
     id_column: str | int | None,
     ignore_unknown: bool,
     choice: _Choice,
-) -> Layout:
+) -> _Layout:
     """Find the ids in a column or in the header."""
     matcher = Matcher(ids)
     if nodes_in != "columns":
@@ -247,7 +216,7 @@ def _layout_by_position(
     ids: Sequence[Node],
     nodes_in: str | None,
     choice: _Choice,
-) -> Layout:
+) -> _Layout:
     """Find the side of a table without ids that is as long as the graph has nodes."""
     n = len(ids)
     first = table.cells[0]
@@ -302,7 +271,7 @@ def _warn_of_other_order(cells: Array, name: str, ids: Sequence[Node]) -> None:
         )
 
 
-def _nodes_in_rows(table: Table, rows: Array, columns: Sequence[int], choice: _Choice) -> Layout:
+def _nodes_in_rows(table: Table, rows: Array, columns: Sequence[int], choice: _Choice) -> _Layout:
     """Each of the columns is a channel. `rows` are the graph's, or -1."""
     nodes = np.flatnonzero(rows >= 0)
     known = table.take(nodes)
@@ -319,7 +288,7 @@ def _nodes_in_rows(table: Table, rows: Array, columns: Sequence[int], choice: _C
             *remedy("To read one that only numbers the rows, pass {}.", Option("columns")),
         )
     channels = [clean(table.names[column]) or k for k, column in enumerate(columns)]
-    return Layout(table, "rows", nodes.tolist(), columns, rows[nodes], channels)
+    return _Layout(known, "rows", np.array(columns), rows[nodes], channels)
 
 
 def _numbers_the_rows(table: Table, column: int) -> bool:
@@ -332,7 +301,7 @@ def _numbers_the_rows(table: Table, column: int) -> bool:
 
 def _nodes_in_columns(
     table: Table, rows: Array, captions: list[int], wanted: list[Any] | None
-) -> Layout:
+) -> _Layout:
     """Each row is a channel, named by its captions. `rows` are the graph's, or -1."""
     nodes = np.flatnonzero(rows >= 0)
     leading = [k for k in captions if k < nodes[0]] or captions[-1:]
@@ -342,7 +311,7 @@ def _nodes_in_columns(
         texts = [str(name) for name in names]
         kept = [_chosen_row(texts, choice) for choice in wanted]
     channels = [names[k] for k in kept]
-    return Layout(table, "columns", kept, nodes.tolist(), rows[nodes], channels, captions)
+    return _Layout(table.take(kept), "columns", nodes, rows[nodes], channels)
 
 
 def _chosen_row(names: list[str], choice: str | int) -> int:
