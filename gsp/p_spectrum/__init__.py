@@ -1,13 +1,12 @@
-"""Eigenpairs of the p-Laplacian, Δ_p u = λ φ_p(u), and the cuts that they become at p = 1.
+"""Eigenpairs of the p-Laplacian, Δ_p u = λ φ_p(u), and the clusters that they give.
 
-`_inverse_power`, `_power`, `_reweighting` and `_continuation` each get near a pair, and `_newton`
-finishes it. `_multistart` decides which of them to run. At p = 1, `cuts` does all of this.
-For what hangs on by very weak edges, `_weak_parts` guesses and `_chord_newton` finishes.
+`_extremes` and `_reweighting` get near a pair, and `_newton` or `_chord_newton` finishes it.
+`_multistart` decides which of them to run, and from where. At p = 1 the eigenvectors are the
+`_indicators` of cuts.
 """
 
 from gsp.p_spectrum._bisection import bisect
-from gsp.p_spectrum._bounds import p_eigenvalue_bound
-from gsp.p_spectrum._p_eigenpairs import p_eigenpairs
+from gsp.p_spectrum._p_eigenpairs import p_eigenpairs, p_eigenvalue_bound
 from gsp.p_spectrum._p_spectrum import PSpectrum, p_convolution, p_polynomial
 
 __all__ = [

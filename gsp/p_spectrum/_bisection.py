@@ -1,7 +1,7 @@
 """Clusters by recursive bisection, after Bühler and Hein (2009).
 
-The aim is a small sum, over the clusters C, of cut(C) / mass(C). Each cluster offers the best
-threshold of its own second p-eigenvector, and the offer that adds least to that sum is taken.
+The aim is a small sum, over the clusters C, of cut(C) / mass(C). Each cluster's best split is a
+threshold of its own second p-eigenvector. The split that adds least to the sum is made first.
 """
 
 import sys
@@ -21,7 +21,7 @@ from gsp.cuts import (
     with_light_nodes_placed,
 )
 from gsp.graphs import Graph, component_labels
-from gsp.p_spectrum._inverse_power import inverse_power_method
+from gsp.p_spectrum._extremes import descend
 from gsp.p_spectrum._problem import Eigenproblem
 
 _MOST_STARTS = 8  # fewer than for a single cut, since there are about 2k of them to find
@@ -41,18 +41,18 @@ def bisect(
     """Label k clusters, starting from the graph's components, of which there are at most k."""
     whole = Eigenproblem(graph, normalization, 1.0)
     labels = component_labels(graph).copy()
-    offers: dict[int, _Split] = {}
+    splits: dict[int, _Split] = {}
     for new_label in progress(range(labels.max() + 1, k), "Clusters"):
         for label in range(new_label):
-            if label not in offers:
-                offers[label] = _best_split(whole, labels == label, p, rng)
-        cheapest = min(offers, key=lambda label: offers[label].cost)
-        labels[offers.pop(cheapest).rows] = new_label
+            if label not in splits:
+                splits[label] = _best_split(whole, labels == label, p, rng)
+        cheapest = min(splits, key=lambda label: splits[label].cost)
+        labels[splits.pop(cheapest).rows] = new_label
     return labels
 
 
 def _best_split(whole: Eigenproblem, inside: Array, p: float, rng: np.random.Generator) -> _Split:
-    """The offer of the cluster whose nodes are marked `inside`."""
+    """The best split of the cluster whose nodes are marked `inside`."""
     edges = whole.edges
     rows = np.flatnonzero(inside)
     if len(rows) < 2:
@@ -74,13 +74,13 @@ def _best_split(whole: Eigenproblem, inside: Array, p: float, rng: np.random.Gen
         if cost < best.cost:
             best = _Split(cost, rows[order[: ratios.argmin() + 1]])
 
-    # No cost can tell where a light node belongs. It goes with the nodes that it hangs from.
+    # A light node hardly changes the cost, so it goes with the nodes that it is attached to.
     leaves = with_light_nodes_placed(inner, masses, np.isin(rows, best.rows), ratio=0)
     return best._replace(rows=rows[leaves])
 
 
 def _second_levels(problem: Eigenproblem, rng: np.random.Generator) -> list[Array]:
-    """Candidates for the second eigenvector, over the null vector. Only their order matters."""
+    """Candidates for the levels of the second eigenvector. Only their order matters."""
     components = component_labels(problem.graph)
     if components.any():
         return [components]
@@ -88,7 +88,7 @@ def _second_levels(problem: Eigenproblem, rng: np.random.Generator) -> list[Arra
     n_starts = min(count_starts(problem.graph, None), _MOST_STARTS)
     if problem.p == 1:
         return [best_cut(problem, problem, n_starts, rng).mask, problem.smooth_vectors[0] / null]
-    candidates = [merger.lighter for merger in problem.weak_parts(n_starts)]
+    candidates = [part.lighter for part in problem.weak_parts(n_starts)]
     for u in problem.smooth_starts(n_starts, rng):
-        candidates += [guess.vector / null for guess in islice(inverse_power_method(problem, u), 1)]
+        candidates += [guess.vector / null for guess in islice(descend(problem, u), 1, 2)]
     return candidates

@@ -1,16 +1,16 @@
-"""Newton's method for a p-eigenpair, right in every row and for an eigenvalue of any size.
+"""A robust Newton method for a p-eigenpair, accurate at every node and for any size of λ.
 
-`_newton` measures errors in norms over the graph, and solves its systems in such norms too. It
-cannot see a node of tiny degree, nor resolve flows of 1e-50 on edges of weight 1. This method is
-dearer, and serves only those cases. It differs in three ways.
+`_newton` measures errors in norms over the whole graph. So it misses an error at a node of tiny
+degree, and cannot resolve flows of 1e-50 on edges of weight 1. Near p = 1 it also needs a very good
+guess. This method handles those cases, at the cost of a sparse factorisation in every step.
 
-- For every p, the differences g, the flows y, the values u and z = φ_p(u) are all kept. A flow far
-  too small to show in a difference is then still known, from the balance at the nodes.
-- Each law is linearised by the *chord* from (g, φ_p(g)) to (φ_q(y), y). That is finite and positive
-  where the tangent is not, and becomes the tangent as the two points meet.
-- Each row of the linear system is scaled to its own size, and the system is factorised. Within a
-  cluster, conductances are capped, so that their rounding does not hide its ties to the rest. This
-  only slows the convergence a little, because the errors are computed without the caps.
+- It keeps the differences g, the flows y, the values u and z = φ_p(u), at every p. A flow too small
+  to be computed from a difference is then still known, from the balance at the nodes.
+- It linearises each edge's law by the *chord* from (g, φ_p(g)) to (φ_q(y), y). That slope is finite
+  and positive where the tangent's is not, and becomes the tangent's as the two points meet.
+- It scales each row of the linear system to its own size. It also caps the conductances inside a
+  cluster, whose rounding errors would otherwise exceed the weak edges that leave it. The errors are
+  computed without the caps, so they only slow the convergence a little.
 """
 
 import math
@@ -25,27 +25,27 @@ from gsp.calculus import Edges, conjugate, phi
 from gsp.p_spectrum._problem import Eigenproblem, Pair
 from gsp.regularization import Hierarchy
 
-_MOST_STEPS = 60  # a flow that belongs at zero falls only by a fixed factor a step
+_MOST_STEPS = 60  # a flow whose true value is zero falls only by a fixed factor a step
 _TARGET = 1e-13  # the least rtol that a user may ask for
-_NEAR_TARGET = 1e-10  # from here on, a step without progress has met rounding
+_NEAR_TARGET = 1e-10  # from here on, a step without progress has reached rounding level
 
-# A cluster's conductances may be this many times its ties. Capped edges then have differences below
-# the default tolerance, so it does not matter how they share a flow, and a solve keeps some digits.
+# The conductances inside a cluster may be this many times those that leave it. The differences on
+# capped edges are then below the default tolerance, and a solve still has some correct digits.
 _LOG_CAP = math.log2(1e11)
 _LEAK = 1e-4  # the share of a node's demand by which the system for flows is grounded
 
-# A solve keeps only a few digits, so its factor is used again on what is left.
+# A solve has only a few correct digits, so iterative refinement follows.
 _SOLVES = 3
 _SHORT_STEP = 0.01  # after a longer one, the factor is out of date
 _LONGEST_STEP = 0.5  # relative, for both λ and u
 
 _UNRESOLVED = 1e-9  # a smaller relative difference in a guess says nothing about its flow
-_UNSEEN = 1e-11  # a flow may be rerouted if that changes its relative difference by less
+_NEGLIGIBLE = 1e-11  # a flow may be rerouted if that changes its relative difference by less
 _SAME_POINT = 1e-6  # closer than this, the tangent is more exact than the chord
 _TINY = 1e-300
 
-# At zero a slope is zero or infinite, and a guess has many zeros. So slopes are taken at no less
-# than a share of the largest level. It is 1 at first, then this, and is squared at each step.
+# At zero the slope of φ_p is zero or infinite, and a guess has many zeros. So slopes are taken no
+# nearer to zero than a floor. Relative to the largest level it is 1, then this, then its square, …
 _SECOND_FLOOR = 0.03
 
 
@@ -57,7 +57,7 @@ class _State(NamedTuple):
 
 
 def chord_newton(problem: Eigenproblem, u: Array, value: float | None = None) -> Pair:
-    """Move from a guess to a nearby eigenpair, for p > 1. `Eigenproblem.error` judges it."""
+    """Move towards a nearby eigenpair, for p > 1. `Eigenproblem.error` tells if it arrived."""
     best = pair_with_flows(problem, u, value)
     least_error = problem.error(best)
     state = _State(best.value, best.vector, phi(best.vector, problem.p), best.flows)
@@ -79,7 +79,7 @@ def chord_newton(problem: Eigenproblem, u: Array, value: float | None = None) ->
 
 
 def pair_with_flows(problem: Eigenproblem, u: Array, value: float | None = None) -> Pair:
-    """A vector as it is, with flows that balance. By default its value is its quotient."""
+    """Complete a vector with flows that balance. By default its value is its quotient."""
     edges, p = problem.edges, problem.p
     u = u / abs(u).max()
     g = edges.differences(u)
@@ -148,27 +148,28 @@ def _step(problem: Eigenproblem, state: _State, floor: float) -> _State:
         y = y + length * _times_power(edges.differences(du), log_slopes)
         if change > _SHORT_STEP:
             return _State(value, u, z, y)
-    allowances = _times_power(_UNSEEN * edges.magnitudes(u), log_true_slopes)
+    allowances = _times_power(_NEGLIGIBLE * edges.magnitudes(u), log_true_slopes)
     return _State(value, u, z, _rerouted(edges, value * measure * z, y, allowances, held))
 
 
 def _rerouted(edges: Edges, demands: Array, y: Array, allowances: Array, root: int) -> Array:
     """Balance each node exactly, from the leaves of a spanning tree inwards.
 
-    A solve leaves rounding on the scale of the heavy nodes, even in the flow to a light one. Here a
-    node sets the flow to its parent from its other flows, if that changes it within an allowance.
+    A solve leaves rounding errors on the scale of the heavy nodes, even in the flow to a light one.
+    So each node recomputes the flow to its parent from its other flows, and uses the result if the
+    change is within that edge's allowance.
     """
     from scipy.sparse.csgraph import breadth_first_order, minimum_spanning_tree
 
     n = len(demands)
-    roomiest_first = np.argsort(-edges.capacity * allowances * edges.near * edges.null[edges.tail])
-    ends = edges.tail[roomiest_first], edges.head[roomiest_first]
+    by_allowance = np.argsort(-edges.capacity * allowances * edges.near * edges.null[edges.tail])
+    ends = edges.tail[by_allowance], edges.head[by_allowance]
     ranks = sp.csr_array((np.arange(1.0, len(y) + 1), ends), shape=(n, n))
     tree = minimum_spanning_tree(ranks).tocoo()
     order, parents = breadth_first_order(tree, root, directed=False)
     edge_to_parent = np.empty(n, np.intp)
     children = np.where(parents[tree.row] == tree.col, tree.row, tree.col)
-    edge_to_parent[children] = roomiest_first[tree.data.astype(np.intp) - 1]
+    edge_to_parent[children] = by_allowance[tree.data.astype(np.intp) - 1]
 
     flows = edges.capacity * y
     flows[edge_to_parent[children]] = 0
@@ -186,7 +187,7 @@ def _rerouted(edges: Edges, demands: Array, y: Array, allowances: Array, root: i
 
 
 def _vector_of(state: _State, p: float) -> Array:
-    """For p < 2, φ_p magnifies the rounding of an entry near zero, so z knows it better."""
+    """The vector u. For p < 2, an entry near zero is computed from z, which is more accurate."""
     if p >= 2:
         return state.u
     agrees = abs(phi(state.u, p) - state.z) <= _TARGET * abs(state.z)
@@ -203,22 +204,22 @@ def _log_chord_slopes(g: Array, y: Array, p: float, floors: Array) -> Array:
 
 
 def _capped(edges: Edges, log_slopes: Array, log_diagonal: Array) -> Array:
-    """Lower the slopes of edges that are far stronger than the ties of a cluster around them."""
+    """Cap the slopes of edges that are far stronger than all that leaves their cluster."""
     log_null = np.log2(edges.null)
     # In levels, the matrix is a Laplacian with these weights, plus a diagonal.
     to_levels = np.log2(edges.capacity) + 2 * (np.log2(edges.near) + log_null[edges.tail])
     hierarchy = Hierarchy.of(edges.tail, edges.head, log_slopes + to_levels, len(log_null))
     through_edges = np.log2(hierarchy.n_leaving) + hierarchy.outer
-    ties = np.logaddexp2(through_edges, hierarchy.log_sum_within(log_diagonal + 2 * log_null))
-    least_tie = -hierarchy.largest_around(-ties)
-    caps = _LOG_CAP + np.minimum(least_tie[edges.tail], least_tie[edges.head])
+    leaving = np.logaddexp2(through_edges, hierarchy.log_sum_within(log_diagonal + 2 * log_null))
+    least_leaving = -hierarchy.largest_around(-leaving)
+    caps = _LOG_CAP + np.minimum(least_leaving[edges.tail], least_leaving[edges.head])
     return np.minimum(log_slopes, caps - to_levels)
 
 
 def _scaled_matrix(
     edges: Edges, log_slopes: Array, log_diagonal: Array, diagonal_sign: float
 ) -> tuple[sp.csc_array, Array]:
-    """Dᵀ diag(capacity · slopes) D ± diagonal, with each row over its largest term, and those."""
+    """Dᵀ diag(capacity · slopes) D ± diagonal with its rows scaled, and the log of each scale."""
     n = len(log_diagonal)
     tail, head, nodes = edges.tail, edges.head, np.arange(n)
     weights = np.log2(edges.capacity) + log_slopes
@@ -235,7 +236,7 @@ def _scaled_matrix(
 
 
 def _times_power(x: Array, exponents: Array) -> Array:
-    """X · 2^exponents, where the power alone may be beyond float64."""
+    """The product x · 2^exponents, where the power alone may overflow or underflow."""
     exponents = np.nan_to_num(exponents, neginf=-1e5, posinf=1e5)
     whole = np.floor(exponents)
     return np.ldexp(x * np.exp2(exponents - whole), whole.astype(np.intc))

@@ -1,7 +1,7 @@
 """Indicators of sets as eigenvectors at p = 1, with the flows that certify them.
 
-Take a set A with the ratio λ that `_improvement` cannot lower, and its signs s. Then denoising s by
-total variation, in levels v,
+Take a set A with the ratio λ that no maximum flow can lower, and its `balanced_signs` s. Then
+denoising s by total variation, in levels v,
 
     minimise Σ_e weight_e |v_head - v_tail| + (λ / 2) Σ_i mass_i (v_i - s_i)²,
 
@@ -30,37 +30,37 @@ _MOST_REROUTINGS = 8  # each fills some more edges
 _LEAST_ROOM = 1e-9  # a full edge may still have to give up some of its flow
 
 
-def cut_pair(problem: Eigenproblem, side: Cut, rtol: float) -> Pair:
-    """Look for the flows that make a side's indicator an eigenvector.
+def cut_pair(problem: Eigenproblem, cut: Cut) -> Pair:
+    """Look for the flows that make a cut's indicator an eigenvector.
 
-    The cut edges are full, so only the flows on the others are left to find.
+    The cut edges carry their full capacity, so only the flows on the others are left to find.
     """
-    edges = problem.edges
-    u = side.mask * edges.null
-    uncut = side.mask[edges.tail] == side.mask[edges.head]
+    edges, rtol = problem.edges, problem.rtol
+    u = cut.mask * edges.null
+    uncut = cut.mask[edges.tail] == cut.mask[edges.head]
     y = np.where(uncut, 0, np.sign(edges.differences(u)))
-    best = problem.pair(side.ratio, u, y)
+    best = problem.pair(cut.ratio, u, y)
     if problem.error(best) <= _NO_FLOWS_NEEDED * rtol or not uncut.any():
         return best
 
-    if not _is_weak(problem, side):
-        step = _denoising_step(problem, side)
+    if not _is_weak(problem, cut):
+        step = _denoising_step(problem, cut)
         x = step.x - step.compliance * edges.inflow(edges.capacity * y)
         both_sides = Problem(edges.part(uncut, np.ones(len(u), bool)), 1, x, step.mu)
         for iterate in iterates(both_sides, _FLOWS_GAP):
             y[uncut] = iterate.flows[0]
-            best = min(best, problem.pair(side.ratio, u, y), key=lambda pair: pair.residual)
+            best = min(best, problem.pair(cut.ratio, u, y), key=lambda pair: pair.residual)
             if best.residual <= _FLOWS_SUFFICE * rtol:
                 break
 
-    # What is left, at light nodes or at the scale of a weak cut, goes where there is room.
-    signs = balanced_signs(problem.masses, side.mask)
+    # Some imbalance may remain at light nodes, or if the cut is weak. Spare capacity carries it.
+    signs = balanced_signs(problem.masses, cut.mask)
     y = best.flows
     for _ in range(_MOST_REROUTINGS):
         if problem.error(best) <= _FLOWS_SUFFICE * rtol:
             break
         room = np.where(uncut, np.maximum(1 - abs(y), _LEAST_ROOM), 0)
-        pair = problem.pair(side.ratio, u, balanced_flows(problem, side.ratio, signs, y, room))
+        pair = problem.pair(cut.ratio, u, balanced_flows(problem, cut.ratio, signs, y, room))
         best = min(best, pair, key=problem.error)
         y = pair.flows
     return best
@@ -73,16 +73,16 @@ def node_pairs(problem: Eigenproblem, count: int) -> Iterator[Pair]:
         yield problem.pair(problem.node_values[node], problem.impulse(node))
 
 
-def _is_weak(problem: Eigenproblem, side: Cut) -> bool:
-    """Whether the weight of the cut would be lost in the rounding of the other edges."""
-    weight = side.ratio * problem.masses[side.mask].sum()
+def _is_weak(problem: Eigenproblem, cut: Cut) -> bool:
+    """Whether the weight of the cut is near the rounding error of the other edges."""
+    weight = cut.ratio * problem.masses[cut.mask].sum()
     return bool(weight < WEAK * problem.edges.cut_weights(1).max())
 
 
-def _denoising_step(problem: Eigenproblem, side: Cut) -> Problem:
-    """The problem that a step from this side solves."""
+def _denoising_step(problem: Eigenproblem, cut: Cut) -> Problem:
+    """The denoising problem in the formula above."""
     null = problem.edges.null
-    mu = side.ratio / 2 * problem.masses / null**2
+    mu = cut.ratio / 2 * problem.masses / null**2
     return Problem(
-        problem.edges, 1, (balanced_signs(problem.masses, side.mask) * null)[None], mu[None]
+        problem.edges, 1, (balanced_signs(problem.masses, cut.mask) * null)[None], mu[None]
     )

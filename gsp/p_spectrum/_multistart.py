@@ -1,8 +1,9 @@
-"""The search for several pairs of a connected graph: many starts, and which results to keep.
+"""The search for several p-eigenpairs of a connected graph: where to start, and what to keep.
 
-No method lists the p-eigenpairs in order. There are four sources of candidates:
+No method lists the p-eigenpairs in order. So candidates come from five sources:
 
-- *weak parts* of the graph, each of which has a pair far below the ordinary ones;
+- *branches* of pairs that are known at another p;
+- *weak parts* of the graph, each of which has an eigenvalue far below the ordinary ones;
 - *minima* of the quotient over centred vectors, of which the least is the second pair;
 - *maxima*, of which the greatest is the largest pair;
 - for each *rank*, the pair that the linear eigenvector of that rank leads to.
@@ -11,9 +12,12 @@ Each source is a lazy iterator, so only as much is computed as the wanted number
 candidate is kept if its residual meets the tolerance, and it repeats none that was kept before.
 """
 
+import math
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from heapq import merge
-from itertools import chain, islice
+from dataclasses import dataclass
+from heapq import heappop, heappush, merge
+from itertools import chain, cycle, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -21,62 +25,66 @@ import numpy as np
 from gsp._util.progress import progress
 from gsp._util.typing import Array
 from gsp.calculus import phi
-from gsp.cuts import (
-    WEAK,
-    WeakPart,
-    best_cut,
-)
+from gsp.cuts import WEAK, WeakPart, best_cut
 from gsp.p_spectrum._chord_newton import chord_newton
-from gsp.p_spectrum._continuation import Start, first_certified, follow_branch
+from gsp.p_spectrum._extremes import ROUGH_TOLERANCE, ascend, descend
 from gsp.p_spectrum._indicators import cut_pair, node_pairs
-from gsp.p_spectrum._inverse_power import inverse_power_method
-from gsp.p_spectrum._newton import FEW_STEPS, newton, smoothed_newton
-from gsp.p_spectrum._power import ROUGH_TOLERANCE, Stage, power_method
+from gsp.p_spectrum._newton import FEW_STEPS, newton
 from gsp.p_spectrum._problem import MOST_NODES_FOR_DENSE_STEPS, Eigenproblem, Guess, Pair
 from gsp.p_spectrum._reweighting import BY_LIKENESS, BY_RANK, reweight
 
-# The direction of a search, as the sign that puts its best value first.
-_DOWNWARDS = 1
-_UPWARDS = -1
+# The direction of a search, as the sign that sorts its best value first.
+_DOWNWARDS, _UPWARDS = 1, -1
 
 _NEAR_CUT = 1.35  # below this p, the best cut is a start that smooth vectors cannot replace
-_OUT_OF_REACH = WEAK**2  # the other searches cannot even begin on a value this far down
-_APART = 100  # wavelets whose values are closer than this factor mix in the eigenvectors
-_SPARE_VECTORS = 2  # reweighting tracks this many beyond the one it seeks, since values cross
-_LINGERING_STEPS = 20, 100  # the power method lingers at lesser pairs before it moves on
-
-# Rough values cannot rank guesses that are close, so a few of those are finished and then ranked.
-_CLOSE_GUESSES = 0.01
-_MOST_FINISHED_TOGETHER = 3
+_STARTS_WITHOUT_HOPS = 4  # as on large graphs. Each further start brings two hops
+# Each perturbation's size, relative to the vector, and whether it is smooth or white noise.
+_HOPS = (1.2, True), (1.2, False), (0.7, True), (1.8, True), (0.6, False)
+_ENOUGH_RETURNS = 10  # hops that come back to the best minimum, and so show that it has no rival
+_NEAR_MISS = 1e-5  # a residual from which the robust Newton method needs only a few steps
 _ALLOWED_SETBACK = 1e-6  # Newton's method goes to the nearest pair, which may be a worse one
 
+_OUT_OF_REACH = WEAK**2  # a relative eigenvalue so small that only the weak parts can find it
+_APART = 100  # weak parts whose estimates are closer than this factor mix in the eigenvectors
+_SPARE_VECTORS = 2  # reweighting tracks this many beyond the one it seeks, since values cross
+_SHORT_ASCENTS = (ROUGH_TOLERANCE, 20), (ROUGH_TOLERANCE, 80)  # these end near a lesser pair
+
+_CONTINUATION_ATTEMPTS = 8
+_CONTINUATION_GROWTH = 1.5  # of the step in p, after a success
+
 # A vector is a repeat if it lies near the span of those with nearly its value.
-_SAME_VALUE = 1e-3
+SAME_VALUE = 1e-3
 _SAME_SPAN = 0.05
+_SAME_MINIMUM = 0.01  # distinct minima may differ at only a few nodes
 
 
-class Search(NamedTuple):
-    """A problem, with the effort to spend on it and the residual that certifies a pair."""
+class Start(NamedTuple):
+    """An eigenvector at another p."""
+
+    p: float
+    vector: Array
+
+
+@dataclass(eq=False)
+class Search:
+    """A problem, with the effort to spend on it."""
 
     problem: Eigenproblem
-    rtol: float
     n_starts: int
     rng: np.random.Generator
+    least_uncertified: float = math.inf  # the lowest minimum that Newton's method failed to finish
 
     def pairs(self, count: int, largest: bool, starts: Sequence[Start]) -> list[Pair]:
-        """Up to `count` distinct, certified pairs beside the null pair."""
+        """Up to `count` distinct, certified pairs other than the null pair."""
         found: list[Pair] = []
         for pair in self._candidates(count, largest, starts):
             if self._keep_if_new(pair, found) and len(found) == count:
                 break
         return found
 
-    def _keep_if_new(self, pair: Pair | None, found: list[Pair]) -> bool:
-        """Add a certified pair that repeats none of those found, and say whether it was one."""
-        if pair is None or pair.residual > self.rtol or self._is_repeat(pair, found):
-            return False
-        found.append(pair)
-        return True
+    def has_missed_below(self, value: float) -> bool:
+        """Whether a centred vector was seen whose quotient is clearly below a value."""
+        return self.least_uncertified * (1 + _ALLOWED_SETBACK) < value
 
     def _candidates(
         self, count: int, largest: bool, starts: Sequence[Start]
@@ -90,8 +98,7 @@ class Search(NamedTuple):
             yield from node_pairs(problem, count)
         else:
             hints = (start.vector for start in starts)
-            side = best_cut(problem, problem, self.n_starts, self.rng, hints)
-            yield cut_pair(problem, side, self.rtol)
+            yield cut_pair(problem, best_cut(problem, problem, self.n_starts, self.rng, hints))
 
     def _lowest(self, count: int) -> Iterator[Pair | None]:
         """The pairs of weak parts, merged in order with those that the other searches find."""
@@ -103,21 +110,21 @@ class Search(NamedTuple):
         yield from merge(weak[len(out_of_reach) :], others, key=lambda pair: pair.value)
 
     def _of_weak_parts(self, count: int) -> list[Pair]:
-        """The pair of each weak merger's wavelet, or where that may mislead, of a linear vector."""
+        """A pair from each weak part's indicator, or, if parts mix, from a linear eigenvector."""
         problem = self.problem
-        mergers = problem.weak_parts(count + 1)  # one to spare, since these are estimates
+        parts = problem.weak_parts(count + 1)  # one to spare, since their values are estimates
         found: list[Pair] = []
         in_doubt = []
-        for rank, merger in enumerate(progress(mergers, "Weak parts")):
-            was_new = self._keep_if_new(chord_newton(problem, wavelet(problem, merger)), found)
+        for rank, part in enumerate(progress(parts, "Weak parts")):
+            pair = chord_newton(problem, _centred_indicator(problem, part))
             n_alike = sum(
-                merger.value < _APART * other.value < _APART**2 * merger.value for other in mergers
+                part.value / _APART < other.value < part.value * _APART for other in parts
             )
-            if not was_new or n_alike > 1:
+            if not self._keep_if_new(pair, found) or n_alike > 1:
                 in_doubt.append(rank)
         if in_doubt:
-            for u in problem.lowest_linear_vectors(len(mergers))[in_doubt]:
-                self._keep_if_new(follow_branch(problem, Start(2, u), self.rtol), found)
+            for u in problem.lowest_linear_vectors(len(parts))[in_doubt]:
+                self._keep_if_new(self._follow(Start(2, u)), found)
         return _best_first(found, _DOWNWARDS)
 
     def _from_below(self, count: int, lowest: list[Pair]) -> Iterator[Pair | None]:
@@ -155,12 +162,39 @@ class Search(NamedTuple):
         yield from by_rank
 
     def _minima(self) -> Iterator[Pair]:
+        """Local minima from smooth starts, the least first, after basin hopping has lowered it."""
         problem = self.problem
         starts = problem.smooth_starts(self.n_starts, self.rng)
         if problem.p < _NEAR_CUT:
-            side = best_cut(problem.at(1), problem, self.n_starts, self.rng)
-            starts = chain([side.mask * problem.edges.null], starts)
-        return self._finish_best((inverse_power_method(problem, u) for u in starts), _DOWNWARDS)
+            cut = best_cut(problem.at(1), problem, self.n_starts, self.rng)
+            starts = chain([cut.mask * problem.edges.null], starts)
+        minima = self._finish_best((descend(problem, u) for u in starts), _DOWNWARDS)
+        for first in islice(minima, 1):
+            yield from self._hops(first, 2 * (self.n_starts - _STARTS_WITHOUT_HOPS))
+        yield from minima
+
+    def _hops(self, first: Pair, count: int) -> list[Pair]:
+        """Descend from perturbations of the best minimum so far. Return all the record holders."""
+        smooth = self.problem.smooth_vectors
+        found, n_returns = [first], 0
+        for size, is_smooth in islice(cycle(_HOPS), max(count, 0)):
+            best = found[-1]
+            kick = self.rng.standard_normal(len(smooth)) @ smooth
+            if not is_smooth:  # this moves single nodes, where a smooth kick moves regions
+                kick = self.rng.standard_normal(len(kick)) * self.problem.edges.null
+            start = best.vector + size * kick * np.linalg.norm(best.vector) / np.linalg.norm(kick)
+            for guess in descend(self.problem, start):
+                if self._is_repeat(guess, [best], _SAME_MINIMUM):
+                    n_returns += 1
+                    break
+                if guess.value - (guess.margin or 0) >= best.value:
+                    break
+                if pair := self._finish(guess, _DOWNWARDS):
+                    found, n_returns = [*found, pair], 0
+                    break
+            if n_returns == _ENOUGH_RETURNS:
+                break
+        return _best_first(found, _DOWNWARDS)
 
     def _maxima(self, count: int) -> Iterator[Pair]:
         problem = self.problem
@@ -171,59 +205,61 @@ class Search(NamedTuple):
             map(problem.impulse, hubs),
             (self.rng.standard_normal(problem.graph.n_nodes) for _ in range(self.n_starts)),
         )
-        return self._finish_best((power_method(problem, u) for u in starts), _UPWARDS)
+        return self._finish_best((ascend(problem, u) for u in starts), _UPWARDS)
 
     def _finish_best(self, runs: Iterable[Iterator[Guess]], direction: int) -> Iterator[Pair]:
-        """Take each run to its first guess, and then finish them, the most promising first."""
-        begun = []
-        for run in progress(runs, "Starts"):
-            first = next(run, None)
-            if first:
-                begun.append((first, run))
-        begun.sort(key=lambda entry: direction * entry[0].value)
+        """The pairs that some runs lead to, the best first.
 
-        finished: list[Pair] = []
-        batch: list[Pair] = []
-        for first, run in begun:
-            is_apart = batch and abs(first.value / batch[0].value - 1) > _CLOSE_GUESSES
-            if is_apart or len(batch) == _MOST_FINISHED_TOGETHER:
-                yield from _best_first(batch, direction)
-                batch = []
-            if self._is_repeat(first, finished):
+        The run that may still end best takes the next step, so little is spent on the others.
+        """
+        queue: list[tuple[float, int, int, Guess, Iterator[Guess]]] = []
+
+        def advance(number: int, depth: int, run: Iterator[Guess]) -> None:
+            if guess := next(run, None):
+                best_possible = direction * guess.value - (guess.margin or 0)
+                heappush(queue, (best_possible, number, depth, guess, run))
+
+        for number, run in enumerate(progress(runs, "Starts")):
+            advance(number, 0, run)
+        seen_at_depth: dict[int, list[Guess]] = defaultdict(list)
+        while queue:
+            _, number, depth, guess, run = heappop(queue)
+            if self._is_repeat(guess, seen_at_depth[depth], _SAME_MINIMUM):
                 continue
-            # The power method's steps are cheaper than Newton's, so it goes on for another stage.
-            pair = self._finish(run if direction == _UPWARDS else chain([first], run), direction)
-            if pair:
-                batch.append(pair)
-                finished.append(pair)
-        yield from _best_first(batch, direction)
+            seen_at_depth[depth].append(guess)
+            if pair := self._finish(guess, direction):
+                yield pair
+            else:
+                advance(number, depth + 1, run)
 
-    def _finish(self, guesses: Iterable[Guess], direction: int) -> Pair | None:
-        """The first certified pair that is no worse than the guess that led to it."""
-        for guess in guesses:
-            pair = newton(self.problem, guess.vector, guess.flows)
-            setback = direction * (pair.value / guess.value - 1)
-            if pair.residual <= self.rtol and setback < _ALLOWED_SETBACK:
-                return pair
+    def _finish(self, guess: Guess, direction: int) -> Pair | None:
+        """A certified pair that is no worse than a guess, unless the guess is still rough."""
+        if guess.margin is not None:
+            return None
+        pair = newton(self.problem, guess.vector, guess.flows)
+        if self.problem.rtol < pair.residual < _NEAR_MISS:
+            pair = chord_newton(self.problem, pair.vector)
+        setback = direction * (pair.value / guess.value - 1)
+        if pair.residual <= self.problem.rtol and setback < _ALLOWED_SETBACK:
+            return pair
+        if direction == _DOWNWARDS:
+            self.least_uncertified = min(self.least_uncertified, guess.value)
         return None
 
     def _by_rank(self, ranks: range, seen: list[Pair]) -> Iterator[Pair | None]:
         """For each rank, the first new pair that its linear eigenvector leads to, if any."""
         for attempts in self._attempts_by_rank(ranks):
-            new = (pair for pair in attempts if pair and not self._is_repeat(pair, seen))
-            found = next(new, None)
-            if found:
-                seen.append(found)
-            yield found
+            is_new = any(self._keep_if_new(pair, seen) for pair in attempts)
+            yield seen[-1] if is_new else None
 
     def _attempts_by_rank(self, ranks: range) -> Iterator[Iterator[Pair | None]]:
         problem = self.problem
         top_rank = problem.graph.n_nodes - 1
         # Reweighting needs all the vectors below a rank, which near the top only small graphs have.
         if ranks.step < 0 and top_rank >= MOST_NODES_FOR_DENSE_STEPS:
-            vectors = problem.highest_linear_vectors(len(ranks))
-            for rank in progress(ranks, "p-eigenpairs"):
-                yield self._by_power_method(vectors[top_rank - rank])
+            for u in progress(problem.highest_linear_vectors(len(ranks)), "p-eigenpairs"):
+                guesses = ascend(problem, u, _SHORT_ASCENTS)
+                yield (newton(problem, guess.vector, guess.flows) for guess in guesses)
             return
         vectors = problem.smooth_vectors
         for rank in progress(ranks, "p-eigenpairs"):
@@ -236,66 +272,86 @@ class Search(NamedTuple):
         problem = self.problem
         block = np.vstack([problem.edges.null, vectors])
         for tracking in (BY_LIKENESS, BY_RANK):
-            yield self._finish_any(reweight(problem, rank, block, tracking))
+            u = None
+            for u in reweight(problem, rank, block, tracking):
+                pair = newton(problem, u, steps=FEW_STEPS)
+                if pair.residual <= problem.rtol:
+                    yield pair
+                    break
+            else:
+                if u is not None and problem.p < 2:
+                    yield chord_newton(problem, u)
         yield self._follow(Start(2, block[rank]))
 
-    def _finish_any(self, guesses: Iterable[Guess]) -> Pair | None:
-        """The first certified pair. Failing that, for p < 2, smoothing may save the last guess."""
-        guess = None
-        for guess in guesses:
-            pair = newton(self.problem, guess.vector, guess.flows, FEW_STEPS)
-            if pair.residual <= self.rtol:
+    def _follow(self, start: Start) -> Pair | None:
+        """The pair on the branch of an eigenvector at another p, by continuation in p.
+
+        The first attempt goes the whole way, and the step halves after each failure. Branches can
+        turn back, so some never reach their goal.
+        """
+        problem, (p, u) = self.problem, start
+        if p == 1:  # an indicator is too rough for Newton's method
+            if np.count_nonzero(u) == 1:
+                return next(self._finish_best([ascend(problem, u)], _UPWARDS), None)
+            return next(self._finish_best([descend(problem, u)], _DOWNWARDS), None)
+        step = problem.p - p
+        for _ in range(_CONTINUATION_ATTEMPTS):
+            target = problem if abs(step) >= abs(problem.p - p) else problem.at(p + step)
+            pair = _corrected(target, u)
+            if pair is None:
+                step /= 2
+            elif target is problem:
                 return pair
-        if guess and self.problem.p < 2:
-            return first_certified(smoothed_newton(self.problem, guess.vector), self.rtol)
+            else:
+                p, u = target.p, pair.vector
+                step *= _CONTINUATION_GROWTH
         return None
 
-    def _by_power_method(self, u: Array) -> Iterator[Pair | None]:
-        for steps in _LINGERING_STEPS:
-            guesses = power_method(self.problem, u, [Stage(ROUGH_TOLERANCE, steps)])
-            pairs = (newton(self.problem, guess.vector, guess.flows) for guess in guesses)
-            yield first_certified(pairs, self.rtol)
+    def _keep_if_new(self, pair: Pair | None, found: list[Pair]) -> bool:
+        """Add a certified pair that repeats none of those found, and say whether it was one."""
+        if pair is None or pair.residual > self.problem.rtol or self._is_repeat(pair, found):
+            return False
+        found.append(pair)
+        return True
 
-    def _follow(self, start: Start) -> Pair | None:
-        """The pair on the branch of an eigenvector at another p."""
-        problem = self.problem
-        if start.p > 1:
-            return follow_branch(problem, start, self.rtol)
-        # An indicator is no guess for Newton's method, but a good one for the power methods.
-        if np.count_nonzero(start.vector) == 1:
-            pairs = self._finish_best([power_method(problem, start.vector)], _UPWARDS)
-        else:
-            pairs = self._finish_best([inverse_power_method(problem, start.vector)], _DOWNWARDS)
-        return next(pairs, None)
-
-    def _is_repeat(self, pair: Pair | Guess, found: list[Pair]) -> bool:
+    def _is_repeat(
+        self, pair: Pair | Guess, found: Sequence[Pair | Guess], distance: float = _SAME_SPAN
+    ) -> bool:
         """Whether a vector is near the span of those found with about the same value."""
-        alike = [other for other in found if abs(other.value / pair.value - 1) < _SAME_VALUE]
+        alike = [other for other in found if abs(other.value / pair.value - 1) < SAME_VALUE]
         if not alike:
             return False
         new = self._shape(pair.vector)
         span = np.column_stack([self._shape(other.vector) for other in alike])
         outside = new - span @ np.linalg.lstsq(span, new)[0]
-        return bool(np.linalg.norm(outside) < _SAME_SPAN * np.linalg.norm(new))
+        return bool(np.linalg.norm(outside) < distance * np.linalg.norm(new))
 
     def _shape(self, u: Array) -> Array:
-        """What a residual pins down. For p > 2 that is φ_p(u), and not the small entries of u."""
+        """What a small residual determines. For p > 2 that is φ_p(u), and not u's small entries."""
         return np.sqrt(self.problem.measure) * phi(u / abs(u).max(), max(self.problem.p, 2))
 
 
+def _corrected(problem: Eigenproblem, u: Array) -> Pair | None:
+    """A certified pair near a vector, by Newton's method with tangents, or else with chords."""
+    pair = newton(problem, u, steps=FEW_STEPS)
+    if pair.residual > problem.rtol and (problem.p < 2 or problem.weak_parts(1)):
+        pair = chord_newton(problem, u)
+    return pair if pair.residual <= problem.rtol else None
+
+
+def _centred_indicator(problem: Eigenproblem, part: WeakPart) -> Array:
+    """The centred vector whose level is constant on each of the two clusters, and 0 elsewhere."""
+    light = np.logaddexp2.reduce(problem.log_masses[part.lighter])
+    heavy = np.logaddexp2.reduce(problem.log_masses[part.heavier])
+    heavy_level = -np.exp2((light - heavy) / (problem.p - 1))
+    levels = np.where(part.lighter, 1, np.where(part.heavier, heavy_level, 0))
+    return levels * problem.edges.null
+
+
 def _ranks_to_try(count: int) -> int:
-    """Some ranks lead to no pair, or to one already found, so there are twice as many, and more."""
+    """Some ranks lead to no pair, or to one already found, so over twice as many are tried."""
     return 2 * count + 4
 
 
 def _best_first(pairs: Iterable[Pair | None], direction: int) -> list[Pair]:
     return sorted(filter(None, pairs), key=lambda pair: direction * pair.value)
-
-
-def wavelet(problem: Eigenproblem, merger: WeakPart) -> Array:
-    """The centred vector whose level is constant on each of the two clusters, and 0 elsewhere."""
-    light = np.logaddexp2.reduce(problem.log_masses[merger.lighter])
-    heavy = np.logaddexp2.reduce(problem.log_masses[merger.heavier])
-    heavy_level = -np.exp2((light - heavy) / (problem.p - 1))
-    levels = np.where(merger.lighter, 1, np.where(merger.heavier, heavy_level, 0))
-    return levels * problem.edges.null

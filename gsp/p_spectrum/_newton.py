@@ -9,7 +9,6 @@ changes in y and z can be eliminated, and a step solves one symmetric system on 
 It is bordered by the condition that du is orthogonal to measure z, which fixes the scale of u.
 """
 
-from collections.abc import Iterator
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -21,35 +20,27 @@ from gsp.cuts import (
     LIGHT,
 )
 from gsp.p_spectrum._problem import MOST_NODES_FOR_DENSE_STEPS, Eigenproblem, Pair
-from gsp.regularization import Linearization
 
-MANY_STEPS = 40
+_MANY_STEPS = 40
 FEW_STEPS = 15  # for a guess that is cheap to replace
 
 _TARGET = 1e-13  # the least rtol that a user may ask for
-_NEAR_TARGET = 100 * _TARGET  # from here on, a step without progress has met rounding
+_MARGIN = 1e-3  # times rtol, at which the method stops
+_NEAR_TARGET = 100 * _TARGET  # from here on, a step without progress has reached rounding level
 _PROGRESS = 0.8  # a step that leaves more than this share of the least error has stalled
 _STEP_LENGTHS = 0.5 ** np.arange(10)
 _ALLOWED_RISE = 2  # demanding that the error falls would trap the method in curved valleys
-_SMALL_ENTRY = 1e-3  # below this share of the largest, the flows know φ_p(u) better than u does
+_SMALL_ENTRY = 1e-3  # below this share of the largest entry, φ_p(u) is taken from the flows
 
 # Zero flows would make the system singular, so slopes are raised by a share of their typical value.
-# It is proportional to the error, up to a limit, which keeps the convergence quadratic.
+# That share falls with the error, which keeps the convergence quadratic. For p < 2 it stops at rtol,
+# since the system magnifies rounding errors by its inverse.
 _SHIFT_BELOW_2 = 1e-3
 _SHIFT_ABOVE_2 = 0.1
 
-# For p < 2, the edges with the steepest slopes magnify whatever a linear solve leaves.
+# For p < 2, the edges with the steepest slopes magnify the error of a linear solve.
 _SOLVE_RTOL_BELOW_2 = 1e-12
 _SOLVE_RTOL_ABOVE_2 = 1e-4
-
-# Of the smoothed method. Sizes are shares of the largest entry, and ε of the typical difference.
-_FIRST_SMOOTHING = 0.1
-_SMOOTHING_RANGE = 1e-6
-_SMOOTHING_FALL = 0.3
-_LONGEST_STEP = 0.2
-_SHORT_STEP = 0.03  # after which ε may fall
-_SETTLED_FLOWS = 1e-3
-_NEAR_ZERO = 0.01
 
 
 class _State(NamedTuple):
@@ -65,7 +56,7 @@ class _State(NamedTuple):
 
     @classmethod
     def at(cls, problem: Eigenproblem, value: float, unknowns: Array, y: Array) -> Self:
-        """The nodes' `unknowns` are z for p < 2, and otherwise u, which makes y redundant."""
+        """The nodes' `unknowns` are z for p < 2. Otherwise they are u, and y is not used."""
         p = problem.p
         if p < 2:
             z = unknowns
@@ -90,14 +81,15 @@ class _State(NamedTuple):
 
 
 def newton(
-    problem: Eigenproblem, u: Array, y: Array | None = None, steps: int = MANY_STEPS
+    problem: Eigenproblem, u: Array, y: Array | None = None, steps: int = _MANY_STEPS
 ) -> Pair:
     """Move towards a nearby eigenpair. The residual tells whether it arrived."""
     state = best = _first_state(problem, u, y)
     error = least_error = state.error(problem, state)
+    target = max(_MARGIN * problem.rtol, _TARGET)
     stalls = 0
     for _ in range(steps):
-        if not (error > _TARGET and state.value > 0):
+        if not (error > target and state.value > 0):
             break
         following = _damped_step(problem, state, error)
         if following is None:
@@ -112,47 +104,6 @@ def newton(
         if stalls > allowed_stalls:
             break
     return problem.pair(best.value, best.u, best.y)
-
-
-def smoothed_newton(problem: Eigenproblem, u: Array) -> Iterator[Pair]:
-    """Candidates from a guess too rough for `newton`, as happens near p = 1.
-
-    Both |D u|^p and |u|^p are smoothed, and the smoothing shrinks as the steps do.
-    """
-    edges, p, measure = problem.edges, problem.p, problem.measure
-    u = u[None] / abs(u).max()
-    g = edges.differences(u)
-    y = p * phi(g, p)
-    z = p * phi(u, p)
-    eps = _FIRST_SMOOTHING * problem.typical_difference(u[0])
-    least_eps = _SMOOTHING_RANGE * eps
-    for _ in range(MANY_STEPS):
-        z = np.where(abs(u) < _NEAR_ZERO, z, p * phi(u, p))  # a secant helps only nodes near zero
-        on_edges = Linearization.at(g, y, eps, p)
-        on_nodes = Linearization.at(u, z, eps, p)
-        net_flow = edges.inflow(edges.capacity * on_edges.flows[0])
-        demand = measure * on_nodes.flows[0]
-        value = net_flow @ u[0] / (demand @ u[0])
-
-        weights = edges.capacity * on_edges.along
-        masses = value * measure * on_nodes.along
-        du, _ = _solve_bordered(problem, weights, masses, demand, value * demand - net_flow)
-        size = abs(du).max()
-        if not np.isfinite(size):
-            return
-        du = du[None] * min(1, _LONGEST_STEP / size)
-        dy = on_edges.change(edges.differences(du))
-        u = u + du
-        y = on_edges.flows + dy
-        z = on_nodes.flows + on_nodes.change(du)
-        if eps == least_eps and abs(dy).max() < _SETTLED_FLOWS * abs(y).max():
-            break
-        g = edges.differences(u)
-        if size < _SHORT_STEP:
-            eps = max(_SMOOTHING_FALL * eps, least_eps)
-    if eps == least_eps:
-        yield newton(problem, u[0], y[0] / p)
-        yield newton(problem, u[0])
 
 
 def _first_state(problem: Eigenproblem, u: Array, y: Array | None) -> _State:
@@ -185,7 +136,7 @@ def _direction(problem: Eigenproblem, state: _State, error: float) -> tuple[floa
     """Newton's changes to λ, to the nodes' unknowns and to the flows."""
     edges, p, measure = problem.edges, problem.p, problem.measure
     if p < 2:
-        shift = max(_SHIFT_BELOW_2 * min(error, _SHIFT_BELOW_2), _TARGET)
+        shift = max(_SHIFT_BELOW_2 * min(error, _SHIFT_BELOW_2), problem.rtol)
         edge_slopes = 1 / _shifted_slopes(state.y, conjugate(p), edges.capacity, shift)
         node_slopes = 1 / _shifted_slopes(state.z, conjugate(p), measure, shift)
     else:
@@ -216,7 +167,7 @@ def _solve_bordered(
         matrix = np.zeros((n + 1, n + 1))
         matrix[:n, :n] = edges.product(weights, diagonal, np.eye(n))
         matrix[n, :n] = matrix[:n, n] = -border
-        # Pivoting would drown the row of a light node in the rounding of the others.
+        # Unscaled, the row of a light node would be smaller than the other rows' rounding errors.
         rows = np.append(np.where(problem.measure < LIGHT, problem.measure, 1), 1)
         try:
             x = np.linalg.solve(matrix / rows[:, None], b / rows)

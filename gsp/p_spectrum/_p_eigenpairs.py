@@ -1,7 +1,7 @@
 """Certified eigenpairs of the p-Laplacian, one connected component at a time.
 
 An eigenvector of a component, with zeros elsewhere, is one of the whole graph. So each component is
-searched alone, and the best pairs of all are merged with the null pairs, which are written down.
+searched alone, and the best pairs of all are merged with the null pairs, which are known.
 """
 
 from collections.abc import Iterator, Sequence
@@ -15,27 +15,26 @@ from gsp._util.checks import (
     check_count,
     check_no_overflow,
     check_number,
+    check_p,
     ignoring_underflow,
 )
 from gsp._util.limits import check_memory, warn
 from gsp._util.progress import progress
 from gsp._util.typing import Array, Normalization, Rng
-from gsp.calculus import check_normalization, check_solver_p, node_measure, node_scaling
+from gsp.calculus import check_normalization, check_solver_p, meaning_of, node_measure, node_scaling
 from gsp.cuts import (
     count_starts,
 )
-from gsp.graphs import Graph, check_graph, components_of, entry_rows, node_index
+from gsp.graphs import Graph, check_graph, components_of, entry_rows, neighbour_counts, node_index
 from gsp.p_spectrum._chord_newton import chord_newton, pair_with_flows
-from gsp.p_spectrum._continuation import Start
-from gsp.p_spectrum._multistart import Search
+from gsp.p_spectrum._multistart import SAME_VALUE, Search, Start
 from gsp.p_spectrum._newton import newton
 from gsp.p_spectrum._p_spectrum import PSpectrum
 from gsp.p_spectrum._problem import Eigenproblem, Pair
 from gsp.spectral import Spectrum, eigenpairs, with_fixed_signs
 
-_VECTORS_PER_PAIR = 20  # what the searches hold at once
-_SAME_VALUE = 1e-3  # a pair whose value moves by more while it is being mended is another pair
-_FAR_ABOVE = 1e3  # times a weak part's estimate; a value beyond that is not the part's own
+_VECTORS_PER_PAIR = 20  # that the searches keep in memory at once
+_FAR_ABOVE = 1e3  # times a weak part's estimate: a larger eigenvalue is not that part's
 _BOUND_ROUNDING = 1e-12  # the bound is often attained, and then may differ from λ by this
 
 
@@ -47,7 +46,7 @@ class _Column(NamedTuple):
     vector: Array
     flows: Array | float = 0.0
     residual: float = 0.0
-    doubtful: Sequence[int] = ()  # the rows whose own equation misses the tolerance
+    inexact: Sequence[int] = ()  # the rows whose own equation misses the tolerance
 
 
 @ignoring_underflow
@@ -73,13 +72,12 @@ def p_eigenpairs(
     and none that misses `rtol`: if the search finds fewer than k, a `ConvergenceWarning` says so.
 
     The equation also holds in the row of each node whose degree is too small to count in the
-    residual, or a warning names the node. A part of the graph that hangs on by a weight of 1e-50
+    residual, or a warning names the node. A part of the graph attached by a weight of 1e-50
     has an eigenvalue of that order, which is found too, or a warning names the part.
 
     At p = 2 the pairs are those of `eigenpairs`, all k of them, with a warning for any that misses
-    `rtol`. At p = 1 the pairs offered are, for each
-    component, the null pair and the indicator of a `cheeger_cut`, or from the top, indicators of
-    single nodes, of which the first gives λ_max exactly.
+    `rtol`. At p = 1 the smallest pairs are each component's null pair and the indicator of its
+    `cheeger_cut`. The largest are indicators of single nodes, and the first gives λ_max exactly.
 
     Parameters
     ----------
@@ -124,8 +122,8 @@ def p_eigenpairs(
     normalization = check_normalization(normalization)
     rtol = check_number("rtol", rtol, least=1e-13, most=1e-3)
     starts = _starts(graph, start, normalization)
-    whole = Eigenproblem(graph, normalization, p)
-    search = Search(whole, rtol, count_starts(graph, n_starts), np.random.default_rng(rng))
+    whole = Eigenproblem(graph, normalization, p, rtol)
+    search = Search(whole, count_starts(graph, n_starts), np.random.default_rng(rng))
     size = 8 * k * (_VECTORS_PER_PAIR * n + 2 * graph.adjacency.nnz)
     check_memory(size, f"{k:,} p-eigenpairs with their flows", "Ask for fewer with k.")
 
@@ -134,15 +132,66 @@ def p_eigenpairs(
     if len(columns) < k:
         advice = "Raise n_starts or rtol, or pass the pairs of a nearby p as start."
         if p == 1:
-            advice = "At p=1 only a cut of each component, or single nodes, are offered. Try p=1.1."
+            advice = "At p=1 only a cut of each component, or single nodes, are found. Try p=1.1."
         warn(f"Found {len(columns)} of the k={k} p-eigenpairs, to rtol={rtol:g}. {advice}")
-    doubtful = [row for column in columns for row in column.doubtful]
-    if doubtful:
+    inexact = [row for column in columns for row in column.inexact]
+    if inexact:
         warn(
-            f"The eigen-equation misses rtol={rtol:g} at {_name(graph, doubtful)}, of too little "
-            "degree for a residual to show it. Raise rtol, or drop such nodes."
+            f"The eigen-equation misses rtol={rtol:g} at {_name(graph, inexact)}, whose degree is "
+            "too small to count in the residual. Raise rtol, or drop such nodes."
         )
     return _assemble(whole, columns)
+
+
+@ignoring_underflow
+@np.errstate(over="ignore")
+def p_eigenvalue_bound(
+    graph: Graph,
+    *,
+    p: float,
+    method: Literal["edge", "paper"] = "edge",
+    normalization: Normalization = "symmetric",
+) -> float:
+    r"""Return a number that no eigenvalue of Δ_p exceeds.
+
+    .. math:: \lambda \le \max_{\{i, j\}} \big( \rho_i^{1/(p-1)} + \rho_j^{1/(p-1)} \big)^{p-1}
+
+    ρ_i is S_p(δ_i) / ν_i, for the impulse δ_i at node i. The bound is attained on stars and
+    complete bipartite graphs, and at p = 1, where it is max ρ_i, on every graph.
+
+    Parameters
+    ----------
+    graph : Graph
+    p : float
+        At least 1.
+    method : {"edge", "paper"}
+        "paper" gives the looser bounds of Fu, Zhao and Bian (2022), for "symmetric" only: 2^(p-1)
+        for p ≥ 2, and 2^(p-1) √N below, where N is the largest number of neighbours. At p = 1 the
+        paper has the least number, which is false: a star of 4 leaves has the eigenvalue 2, not 1.
+        So the largest is used there too.
+    normalization : {"symmetric", "none", "random_walk"}
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> star = gsp.Graph.from_edges([(0, leaf) for leaf in range(1, 5)])
+    >>> gsp.p_eigenvalue_bound(star, p=1)
+    2.0
+    >>> [round(gsp.p_eigenvalue_bound(star, p=1.5, method=m), 3) for m in ("edge", "paper")]
+    [1.732, 2.828]
+    """
+    problem = Eigenproblem(check_graph(graph), check_normalization(normalization), check_p(p))
+    most_neighbours = neighbour_counts(graph).max(initial=0)
+    if check_choice("method", method, ("edge", "paper")) == "edge":
+        bound = problem.unit * problem.bound() if most_neighbours else 0.0
+    elif meaning_of(normalization).scales_by_degree:
+        bound = np.exp2(problem.p - 1) * (np.sqrt(most_neighbours) if p < 2 else 1)
+    else:
+        raise ValueError(f"method='paper' holds only under 'symmetric', not {normalization!r}.")
+    return float(check_no_overflow("The bound", np.array(bound)))
 
 
 def _starts(
@@ -170,42 +219,41 @@ def _linear(search: Search, k: int, which: Literal["smallest", "largest"]) -> li
     n_null = int(np.count_nonzero(spectrum.values == 0))
     columns = [_Column(0.0, rows, u) for u in spectrum.vectors.T[:n_null]]
     for value, u in zip(spectrum.values[n_null:], spectrum.vectors.T[n_null:], strict=True):
-        columns.append(_linear_column(search, value, u))
+        columns.append(_linear_column(whole, value, u))
 
-    # A value far below the weights may be beyond `eigenpairs`, and yet be that of a weak part.
+    # `eigenpairs` cannot resolve a value far below the weights, but the search for weak parts can.
     n_searched = n_null if n_null > len(components_of(whole.graph).sizes) else 0
     for rank, column in enumerate(columns, 1):
-        if column.residual > search.rtol or column.doubtful:
+        if column.residual > whole.rtol or column.inexact:
             n_searched = rank
     if n_searched and which == "smallest" and whole.weak_parts(1):
         searched = _search(search, n_searched, largest=False, starts=[])
         if len(searched) == n_searched:
             columns[:n_searched] = searched
     worst = max(column.residual for column in columns)
-    if worst > search.rtol:
+    if worst > whole.rtol:
         warn(
-            f"A residual is {worst:.1e} of its eigenvalue, above rtol={search.rtol:g}: the value "
+            f"A residual is {worst:.1e} of its eigenvalue, above rtol={whole.rtol:g}: the value "
             "is too small beside the largest for float64. Raise rtol."
         )
     return sorted(columns, key=lambda column: column.value)
 
 
-def _linear_column(search: Search, value: float, u: Array) -> _Column:
-    """A pair of `eigenpairs` with its flows. It is moved only if it cannot be certified."""
-    whole = search.problem
+def _linear_column(whole: Eigenproblem, value: float, u: Array) -> _Column:
+    """A pair of `eigenpairs` with its flows. It is changed only if it cannot be certified."""
     rows = np.arange(len(u))
     pair = whole.pair(value / whole.unit, u)
-    if whole.error(pair) > search.rtol:
+    if whole.error(pair) > whole.rtol:
         pair = min(pair, pair_with_flows(whole, u, pair.value), key=whole.error)
-    if whole.error(pair) <= search.rtol:
-        return _column(search, rows, pair)._replace(value=value, vector=u)
+    if whole.error(pair) <= whole.rtol:
+        return _column(whole, rows, pair)._replace(value=value, vector=u)
     for method in (newton, chord_newton):
         moved = method(whole, u)
-        if abs(moved.value / pair.value - 1) < _SAME_VALUE:
+        if abs(moved.value / pair.value - 1) < SAME_VALUE:
             pair = min(pair, moved, key=whole.error)
-        if whole.error(pair) <= search.rtol:
+        if whole.error(pair) <= whole.rtol:
             break
-    return _column(search, rows, pair)
+    return _column(whole, rows, pair)
 
 
 def _search(search: Search, k: int, largest: bool, starts: list[Start]) -> list[_Column]:
@@ -224,6 +272,7 @@ def _search(search: Search, k: int, largest: bool, starts: list[Start]) -> list[
 
     found: list[_Column] = []  # the best first
     missed: list[int] = []
+    uncertified = np.inf
     searched = [rows for rows in parts if len(rows) > 1] if n_wanted else []
     for rows in progress(searched, "Components"):
         problem = whole.on(rows)
@@ -232,50 +281,57 @@ def _search(search: Search, k: int, largest: bool, starts: list[Start]) -> list[
             if bound <= found[-1].value * (1 + _BOUND_ROUNDING):
                 continue
         own = [Start(p, u[rows]) for p, u in starts_in.get(components.labels[rows[0]], [])]
-        in_component = search._replace(problem=problem)
+        in_component = Search(problem, search.n_starts, search.rng)
         count = min(n_wanted, len(rows) - 1)
         pairs = in_component.pairs(count, largest, own)
         if not (largest or own):
             missed += rows[_missed_weak_parts(problem, pairs, count)].tolist()
-        found += [_column(in_component, rows, _mended(in_component, pair)) for pair in pairs]
+        least = min((pair.value for pair in pairs), default=np.inf)
+        if in_component.has_missed_below(least):
+            uncertified = min(uncertified, in_component.least_uncertified * problem.unit)
+        found += [_column(problem, rows, _resolved_at_light_nodes(problem, pair)) for pair in pairs]
         found = sorted(found, key=lambda column: column.value, reverse=largest)[:n_wanted]
     if missed:
         warn(
-            f"The edges that hold on {_name(whole.graph, missed)} are so weak that they cause an "
+            f"The edges that attach {_name(whole.graph, missed)} are so weak that they cause an "
             "eigenvalue far below those returned, which could not be certified. Drop those edges "
             "or nodes, or narrow the range of the weights."
+        )
+    elif found and not largest and uncertified < found[-1].value:
+        warn(
+            f"There is an eigenvalue of at most {uncertified:.6g}, but its pair misses "
+            f"rtol={whole.rtol:g}, so a higher one is returned in its place. Raise rtol."
         )
     if largest:
         found.reverse()
     return [*_null_columns(whole, parts[: k - n_wanted]), *found]
 
 
-def _mended(search: Search, pair: Pair) -> Pair:
-    """The same pair, with the equation solved in the rows that its residual cannot see."""
-    problem = search.problem
-    if problem.p == 1 or problem.error(pair) <= search.rtol:
+def _resolved_at_light_nodes(problem: Eigenproblem, pair: Pair) -> Pair:
+    """The same pair, with the equation also solved at nodes that hardly count in its residual."""
+    if problem.p == 1 or problem.error(pair) <= problem.rtol:
         return pair
-    is_wrong = problem.light_row_errors(pair) > search.rtol
+    is_wrong = problem.light_row_errors(pair) > problem.rtol
     for u in (pair.vector, np.where(is_wrong, 0, pair.vector)):  # wrong entries may be huge
-        mended = chord_newton(problem, u, pair.value)
+        resolved = chord_newton(problem, u, pair.value)
         if (
-            problem.error(mended) <= search.rtol
-            and abs(mended.value / pair.value - 1) < _SAME_VALUE
+            problem.error(resolved) <= problem.rtol
+            and abs(resolved.value / pair.value - 1) < SAME_VALUE
         ):
-            return mended
+            return resolved
     return pair
 
 
 def _missed_weak_parts(problem: Eigenproblem, pairs: list[Pair], count: int) -> Array:
     """The nodes of the weakest part that should have a pair among these, and has none."""
     values = sorted(pair.value for pair in pairs)
-    for merger, value in zip(problem.weak_parts(count), values, strict=False):
+    for part, value in zip(problem.weak_parts(count), values, strict=False):
         # The estimate counts one edge of the cut, and one end of that edge's difference.
         leaving = np.count_nonzero(
-            merger.lighter[problem.edges.tail] != merger.lighter[problem.edges.head]
+            part.lighter[problem.edges.tail] != part.lighter[problem.edges.head]
         )
-        if value > _FAR_ABOVE * 2**problem.p * leaving * merger.value:
-            return merger.lighter
+        if value > _FAR_ABOVE * 2**problem.p * leaving * part.value:
+            return part.lighter
     return np.zeros(problem.graph.n_nodes, bool)
 
 
@@ -290,16 +346,15 @@ def _null_columns(whole: Eigenproblem, parts: list[Array]) -> Iterator[_Column]:
         yield _Column(0.0, rows, null[rows] * _unit_factor(null[rows], measure[rows], whole.p))
 
 
-def _column(search: Search, rows: Array, pair: Pair) -> _Column:
+def _column(problem: Eigenproblem, rows: Array, pair: Pair) -> _Column:
     """Scale a pair to the graph's units and to size 1, with the sign that `eigenpairs` gives."""
-    problem = search.problem
     p, u = problem.p, pair.vector
     factor = _unit_factor(u, node_measure(problem.graph, problem.normalization), p)
     sign = np.sign(with_fixed_signs(u[:, None])[:, 0] @ u)
     flows = sign * (factor * problem.edges.scale * problem.root_capacity) ** (p - 1) * pair.flows
-    doubtful = rows[problem.light_row_errors(pair) > search.rtol].tolist()
+    inexact = rows[problem.light_row_errors(pair) > problem.rtol].tolist()
     value = pair.value * problem.unit
-    return _Column(value, rows, sign * factor * u, flows, pair.residual, doubtful)
+    return _Column(value, rows, sign * factor * u, flows, pair.residual, inexact)
 
 
 def _unit_factor(u: Array, measure: Array, p: float) -> float:
@@ -309,7 +364,7 @@ def _unit_factor(u: Array, measure: Array, p: float) -> float:
 
 
 def _assemble(whole: Eigenproblem, columns: list[_Column]) -> PSpectrum:
-    """Put the columns side by side, with each flow on both entries of its edge."""
+    """Collect the pairs, with each flow on both entries of its edge."""
     graph = whole.graph
     matrix = graph.adjacency
     tails = entry_rows(graph)

@@ -1,7 +1,7 @@
 """p-eigenpairs as a value, and the convolution that they define.
 
 At p = 2 a filter is U g(Λ) Uᵀ, and a polynomial g gives the same as that polynomial of Δ_2. For
-other p the two part ways: `p_convolution` is Φ_p(U) g(Λ) Φ_p(U)ᵀ, and `p_polynomial` Σ θ_k Δ_p^k.
+other p the two differ: `p_convolution` is Φ_p(U) g(Λ) Φ_p(U)ᵀ, and `p_polynomial` Σ θ_k Δ_p^k.
 """
 
 from collections.abc import Sequence
@@ -35,7 +35,7 @@ class PSpectrum:
         relative to u at its ends, and the balance at a node up to the rounding of its flows.
     flows : (entries, k) ndarray
         φ_p(∇u), in the layout of `gradient`. For p < 2, and for a λ far below the weights, they are
-        part of the solution: computed afresh from u, they would magnify its rounding.
+        part of the solution: computed from u, they would magnify its rounding errors.
     p : float
     normalization : str
     measure : (n,) ndarray

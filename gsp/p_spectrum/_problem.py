@@ -6,11 +6,12 @@ flows y on the edges, they solve
     D u = φ_q(y)                            the law of each edge, and
     Dᵀ(capacity · y) = λ measure φ_p(u)     the balance at each node.
 
-For p < 2, φ_p would magnify the rounding of a zero difference beyond any tolerance. So there the
-flows are part of the solution, and both equations are checked. For p ≥ 2 they are φ_p(D u),
-unless λ is so small that the differences which carry its flows are lost in rounding.
+For p < 2, φ_p would magnify the rounding error in a zero difference beyond any tolerance. So there
+the flows are part of the solution, and both equations are checked. For p ≥ 2 the flows are
+φ_p(D u), unless λ is so small that those differences are below the rounding error of u.
 
-A residual is a norm weighted by the measure, so the rows of *light* nodes are also checked singly.
+The residual is a norm weighted by the measure, in which a *light* node, of tiny measure, hardly
+counts. So the equation of each light node is also checked on its own.
 """
 
 from dataclasses import dataclass, replace
@@ -36,11 +37,12 @@ _LEVEL_DIFFERENCE = 1e-12  # at p = 1, a relative difference below this is the r
 
 
 class Guess(NamedTuple):
-    """A vector with its quotient, and perhaps its flows."""
+    """An approximate eigenvector, with its quotient and its flows."""
 
     value: float
     vector: Array
-    flows: Array | None = None
+    flows: Array
+    margin: float | None  # by which a rough guess may still improve. None if it is not rough
 
 
 class Pair(NamedTuple):
@@ -56,9 +58,11 @@ class Pair(NamedTuple):
 class Eigenproblem(Quotient):
     """Dᵀ(capacity · φ_p(D u)) = λ · measure · φ_p(u). The graph's own eigenvalue is `unit` · λ."""
 
+    rtol: float = 1e-9  # the residual that certifies a pair
+
     @cached_property
     def can_be_factorised(self) -> bool:
-        """Whether a matrix with the graph's pattern has a factor in proportion to the graph."""
+        """Whether a matrix with the graph's pattern has a sparse enough Cholesky factor."""
         n, edges = self.graph.n_nodes, self.edges
         if n > _ALWAYS_FACTORISED:
             system = LaplacianSystem(edges.ends, np.ones(len(edges.tail)), np.ones(n))
@@ -105,17 +109,12 @@ class Eigenproblem(Quotient):
         """The indicator of one node."""
         return np.eye(1, self.graph.n_nodes, node)[0]
 
-    def typical_difference(self, u: Array) -> float:
-        """The mean size of D u, in the sense of S_p."""
-        terms = abs(self.edges.differences(u)) ** self.p
-        return float(np.average(terms, weights=self.edges.capacity) ** (1 / self.p))
-
     def net_flow(self, y: Array) -> Array:
         """Dᵀ(capacity · y) / measure, which is Δ_p u for the flows y = φ_p(D u)."""
         return self.edges.inflow(self.edges.capacity * y) / self.measure
 
     def pair(self, value: float, u: Array, y: Array | None = None) -> Pair:
-        """Judge a candidate: by the balance at its nodes and, if it has flows, by their law."""
+        """A candidate with its residual: of the nodes' balance and, given flows, of their law."""
         p = self.p
         g = self.edges.differences(u)
         law_error = 0.0
@@ -129,13 +128,13 @@ class Eigenproblem(Quotient):
         imbalance = self._imbalance(value, u, y)
         if p == 1:
             imbalance = self._beyond_rounding(imbalance, y)
-        return self._judged(value, u, y, imbalance, law_error)
+        return self._assessed(value, u, y, imbalance, law_error)
 
     def pair_by_flows(self, value: float, u: Array, y: Array) -> Pair:
-        """Judge a candidate whose flows may be too small to show in its differences, for p > 1.
+        """Like `pair`, for p > 1 and flows that may be too small to be computed from u.
 
-        An edge far stronger than λ would weigh heavily in ‖D u‖ with a difference that u cannot
-        resolve. So its law may instead hold relative to the entries at its ends.
+        On an edge far stronger than λ, the rounding error of u would dominate ‖D u‖. So the error
+        in an edge's law may instead be measured relative to the entries at its ends.
         """
         edges, p, q = self.edges, self.p, conjugate(self.p)
         law_errors = abs(self.law_errors(u, y))
@@ -143,12 +142,12 @@ class Eigenproblem(Quotient):
         errors = self.root_capacity * law_errors / gradient_size
         typical = self._typical_level(u) * edges.near * edges.null[edges.tail]
         errors = np.minimum(errors, law_errors / (edges.magnitudes(u) + typical))
-        if p > 2:  # here it is φ_q that magnifies the rounding of a zero, so either form will do
+        if p > 2:  # here φ_q magnifies rounding errors near zero, so y = φ_p(D u) may hold instead
             weights = edges.capacity ** (1 / q)
             flow_errors = weights * abs(y - phi(edges.differences(u), p))
             errors = np.minimum(errors, flow_errors / norm(weights * y, check_finite=False))
         imbalance = self._beyond_rounding(self._imbalance(value, u, y), y)
-        return self._judged(value, u, y, imbalance, norm(errors, check_finite=False))
+        return self._assessed(value, u, y, imbalance, norm(errors, check_finite=False))
 
     def law_errors(self, u: Array, y: Array) -> Array:
         """D u - φ_q(y), with zero where the rounding of u explains it."""
@@ -193,16 +192,18 @@ class Eigenproblem(Quotient):
         return imbalance
 
     def _throughput(self, y: Array) -> Array:
-        """The sum of the sizes of the terms in `net_flow`."""
+        """The sum of the absolute values of the terms in `net_flow`."""
         edges = self.edges
         sizes = edges.capacity * abs(y)
         return edges.at_nodes(edges.near * sizes, edges.far * sizes) / self.measure
 
     def _beyond_rounding(self, imbalance: Array, y: Array) -> Array:
-        """A light node may pass on a flow whose rounding exceeds the node's own demand."""
+        """Set an imbalance to zero if rounding in the flows through its node explains it."""
         return np.where(abs(imbalance) <= _ROUNDING * self._throughput(y), 0, imbalance)
 
-    def _judged(self, value: float, u: Array, y: Array, imbalance: Array, law_error: float) -> Pair:
+    def _assessed(
+        self, value: float, u: Array, y: Array, imbalance: Array, law_error: float
+    ) -> Pair:
         balance_error = _relative_norm(imbalance / value, phi(u, self.p), np.sqrt(self.measure))
         residual = np.maximum(balance_error, law_error)
         is_valid = value > 0 and not np.isnan(residual)

@@ -16,7 +16,7 @@ import numpy as np
 from scipy.linalg import eigh
 
 from gsp._util.typing import Array
-from gsp.p_spectrum._problem import MOST_NODES_FOR_DENSE_STEPS, Eigenproblem, Guess
+from gsp.p_spectrum._problem import MOST_NODES_FOR_DENSE_STEPS, Eigenproblem
 
 
 class Tracking(NamedTuple):
@@ -32,19 +32,19 @@ class Tracking(NamedTuple):
 BY_LIKENESS = Tracking(by_likeness=True, relaxation=0.5, rounds=30)
 BY_RANK = Tracking(by_likeness=False, relaxation=0.25, rounds=60)
 
-# A guess is offered when u has nearly stopped changing, and now and then in case it never does.
+# A guess is offered when u has nearly stopped changing, and at intervals in case it never does.
 _WARM_UP_ROUNDS = 3
 _FIRST_TOLERANCE = 0.03
 _TIGHTENING = 3
 _ROUNDS_BETWEEN_GUESSES = 15
 
-_WEIGHT_FLOOR = 1e-6  # under |u| and |D u|, relative to their largest, so that no weight is zero
+_WEIGHT_FLOOR = 1e-6  # added to |u| and |D u|, relative to their largest, so no weight is zero
 _LOBPCG_STEPS = 3  # the weights change little in a round, so the last vectors are a good start
-_DEPENDENT = 1e-13  # a direction of a basis with a smaller squared length is rounding
+_DEPENDENT = 1e-13  # a direction with a smaller squared length is only rounding error
 _TINY = 1e-300
 
 
-def reweight(problem: Eigenproblem, rank: int, block: Array, tracking: Tracking) -> Iterator[Guess]:
+def reweight(problem: Eigenproblem, rank: int, block: Array, tracking: Tracking) -> Iterator[Array]:
     """Yield guesses. The rows of `block` are the lowest linear eigenvectors, to beyond `rank`."""
     edges, p = problem.edges, problem.p
     exponent = math.copysign(1, p - 2)
@@ -67,7 +67,7 @@ def reweight(problem: Eigenproblem, rank: int, block: Array, tracking: Tracking)
         is_due = change < tolerance or done % _ROUNDS_BETWEEN_GUESSES == 0
         if done > _WARM_UP_ROUNDS and is_due:
             tolerance = min(tolerance, change) / _TIGHTENING
-            yield Guess(problem.quotient(u), u)
+            yield u
         a = _relaxed(a, edges.differences(u), p, tracking.relaxation)
         b = _relaxed(b, u, p, tracking.relaxation)
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.optimize import minimize_scalar
 
 import gsp
 from tests import dense
@@ -243,8 +244,32 @@ def test_fewer_pairs_come_with_a_warning(karate):
 @pytest.mark.slow
 def test_a_guess_that_is_not_certified_is_not_returned(karate, monkeypatch):
     monkeypatch.setattr("gsp.p_spectrum._newton._STEP_LENGTHS", [])
+    monkeypatch.setattr("gsp.p_spectrum._problem.Eigenproblem.can_be_factorised", False)
     with pytest.warns(gsp.ConvergenceWarning, match="Found 1 of the k=2"):
         assert gsp.p_eigenpairs(karate, p=1.5, n_starts=1, rtol=1e-13).values.tolist() == [0]
+
+
+@pytest.mark.slow
+def test_a_lower_pair_that_misses_its_certificate_is_reported(karate, monkeypatch):
+    monkeypatch.setattr("gsp.p_spectrum._multistart._ALLOWED_SETBACK", -1e-3)  # no minimum passes
+    with pytest.warns(gsp.ConvergenceWarning, match="eigenvalue of at most 0.2276"):
+        gsp.p_eigenpairs(karate, p=1.5, n_starts=1)
+
+
+@pytest.mark.slow
+def test_the_second_pair_of_a_grid_cuts_its_short_side():
+    # A vector that is constant along the short side makes the grid a path.
+    second = extreme(gsp.graphs.grid(100, 107), 1.2, "none", "smallest")
+    assert second == pytest.approx(extreme(path(107), 1.2, "none", "smallest"), rel=1e-8)
+
+
+@pytest.mark.slow
+def test_the_second_pair_of_a_power_law_graph_is_found():
+    graph = gsp.Graph.from_networkx(nx.barabasi_albert_graph(5000, 4, seed=0))
+    second = extreme(graph, 1.8, "symmetric", "smallest")
+    fiedler, null = gsp.eigenpairs(graph, 2).vectors[:, 1], np.sqrt(graph.degrees)
+    least_norm = minimize_scalar(lambda t: np.sum(abs(fiedler - t * null) ** 1.8)).fun
+    assert 0 < second < gsp.variation(graph, fiedler, p=1.8) / least_norm
 
 
 def test_a_single_node():

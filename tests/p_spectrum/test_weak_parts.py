@@ -1,4 +1,4 @@
-"""Eigenpairs and cuts at every node, on graphs with parts that hang on by very weak edges."""
+"""Eigenpairs and cuts at every node, on graphs with parts that are attached by very weak edges."""
 
 from dataclasses import replace
 from itertools import combinations
@@ -145,7 +145,7 @@ def test_a_weak_part_whose_pair_is_not_found_is_named(monkeypatch):
     monkeypatch.setattr("gsp.p_spectrum._multistart.Search._of_weak_parts", lambda *_: [])
     monkeypatch.setattr("gsp.p_spectrum._problem.Eigenproblem.can_be_factorised", False)
     graph = cliques(4, 0.7, {(7, 8): 1e-90})
-    with pytest.warns(gsp.ConvergenceWarning, match="hold on node 8 are so weak"):
+    with pytest.warns(gsp.ConvergenceWarning, match="attach node 8 are so weak"):
         gsp.p_eigenpairs(graph, p=3, normalization="none", n_starts=1)
 
 
