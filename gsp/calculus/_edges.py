@@ -23,16 +23,14 @@ from gsp.calculus._normalization import incidence, meaning_of, node_scaling
 from gsp.graphs import Graph, entry_rows, stored_adjacency
 
 LEAST_CAPACITY = 1e-250  # products with it do not underflow
-_PILES = 4  # more would part a node's edges further, but each is a pass over the nodes
-_LARGEST_P = 10  # beyond it, p-th powers exhaust float64
+_PILES = 4  # more would separate a node's edges better, but each is a pass over the nodes
+_LARGEST_P = 10  # beyond it, p-th powers overflow or underflow too easily
 
 
 @dataclass(frozen=True, eq=False)
-class Edges:
-    """The difference operator D, and the capacity of each edge."""
+class Edges(EdgeList):
+    """A list of edges with the difference operator D, and the capacity of each."""
 
-    tail: Array
-    head: Array
     near: Array
     far: Array
     capacity: Array
@@ -57,6 +55,7 @@ class Edges:
         return cls(
             tail=tail,
             head=head,
+            n_nodes=graph.n_nodes,
             near=lesser_end / null[tail],
             far=lesser_end / null[head],
             capacity=np.maximum((row_sizes / scale) ** p, least_capacity),
@@ -70,6 +69,7 @@ class Edges:
         return type(self)(
             tail=new_number[self.tail[kept]],
             head=new_number[self.head[kept]],
+            n_nodes=int(nodes.sum()),
             near=self.near[kept],
             far=self.far[kept],
             capacity=self.capacity[kept],
@@ -81,11 +81,6 @@ class Edges:
     def arrays(self) -> tuple[Array, Array, Array, Array]:
         """D, as the kernels take it."""
         return self.tail, self.head, self.near, self.far
-
-    @cached_property
-    def ends(self) -> EdgeList:
-        """The edges without their weights."""
-        return EdgeList(self.tail, self.head, len(self.null))
 
     @cached_property
     def random_order(self) -> Array:
@@ -100,10 +95,6 @@ class Edges:
         """Each edge's term in S_p, when the level differs by 1 across it."""
         return self.capacity * (self.near * self.null[self.tail]) ** p
 
-    def at_nodes(self, at_tail: Array, at_head: Array) -> Array:
-        """For each node, the sum of a value at its end of each of its edges."""
-        return self.ends.at_nodes(at_tail, at_head)
-
     def differences(self, x: Array) -> Array:
         """D x."""
         out = np.empty((*x.shape[:-1], len(self.tail)))
@@ -111,12 +102,12 @@ class Edges:
         return out
 
     def magnitudes(self, x: Array) -> Array:
-        """|D| |x|, for one channel: what the rounding of each difference is proportional to."""
+        """|D| |x|, for one channel: the rounding error of each difference is proportional to it."""
         return self.near * abs(x[self.tail]) + self.far * abs(x[self.head])
 
     def inflow(self, y: Array) -> Array:
         """Dᵀ y."""
-        out = np.zeros((*y.shape[:-1], len(self.null)))
+        out = np.zeros((*y.shape[:-1], self.n_nodes))
         kernels.add_inflow(*self.arrays, _rows(y), _rows(out))
         return out
 
@@ -131,7 +122,7 @@ class Edges:
         # Scaled by the null vector on both sides, the matrix is a Laplacian plus a diagonal.
         null = self.null
         conductances = weights * (self.near * null[self.tail]) ** 2
-        system = LaplacianSystem(self.ends, conductances, diagonal * null**2)
+        system = LaplacianSystem(self, conductances, diagonal * null**2)
         solve = laplacian_solver(system, ROUGH)
         return lambda b: null * solve((null * b).T).T
 
@@ -139,7 +130,7 @@ class Edges:
 def log_cut_weights(graph: Graph, normalization: Normalization, p: float) -> Array:
     """The base-2 logarithm of each edge's term in S_p, when σ x differs by 1 across it.
 
-    These are in the graph's own units, and have no floor, as capacities do.
+    Unlike capacities, these are in the graph's own units and have no lower limit.
     """
     matrix = stored_adjacency(graph)
     log_weights = np.log2(matrix.data[entry_rows(graph) < matrix.indices])

@@ -123,7 +123,7 @@ def best_cut(
     The smooth vectors are those of `source`, the same graph at any p. `hints` are more vectors.
     """
     edges, masses = problem.edges, problem.masses
-    level = Level.of(edges.ends, edges.cut_weights(1), masses)
+    level = Level.of(edges, edges.cut_weights(1), masses)
     ratio = partial(_ratio, level)
     vectors = [*hints, *source.smooth_starts(_SWEEPS_PER_START * n_starts, rng)]
     sweeps = (_best_threshold(level, u / edges.null) for u in vectors)

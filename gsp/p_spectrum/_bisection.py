@@ -62,7 +62,7 @@ def _best_split(whole: Eigenproblem, inside: Array, p: float, rng: np.random.Gen
     masses = whole.masses[rows]
     ratio_now = outward.sum() / masses.sum()
     inner = edges.part(inside[edges.tail] & inside[edges.head], inside)
-    level = Level.of(inner.ends, inner.cut_weights(1), masses)
+    level = Level.of(inner, inner.cut_weights(1), masses)
 
     best = _Split(sys.float_info.max, rows[:1])  # a last resort, so that there are k clusters
     for levels in _second_levels(whole.on(rows).at(p), rng):

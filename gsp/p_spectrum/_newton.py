@@ -33,8 +33,8 @@ _ALLOWED_RISE = 2  # demanding that the error falls would trap the method in cur
 _SMALL_ENTRY = 1e-3  # below this share of the largest entry, φ_p(u) is taken from the flows
 
 # Zero flows would make the system singular, so slopes are raised by a share of their typical value.
-# That share falls with the error, which keeps the convergence quadratic. For p < 2 it stops at rtol,
-# since the system magnifies rounding errors by its inverse.
+# That share falls with the error, which keeps the convergence quadratic. For p < 2 it stops at
+# rtol, since the system magnifies rounding errors by its inverse.
 _SHIFT_BELOW_2 = 1e-3
 _SHIFT_ABOVE_2 = 0.1
 

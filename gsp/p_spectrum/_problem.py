@@ -65,7 +65,7 @@ class Eigenproblem(Quotient):
         """Whether a matrix with the graph's pattern has a sparse enough Cholesky factor."""
         n, edges = self.graph.n_nodes, self.edges
         if n > _ALWAYS_FACTORISED:
-            system = LaplacianSystem(edges.ends, np.ones(len(edges.tail)), np.ones(n))
+            system = LaplacianSystem(edges, np.ones(len(edges.tail)), np.ones(n))
             try:
                 laplacian_solver(system, EXACT)
             except DenseFactorError:

@@ -1,19 +1,24 @@
 """The minimisers of S_p(F) + μ‖F - X‖², each with a duality gap that certifies it.
 
-A call goes from `_denoising`, which checks it, to `_regularizer`, which scales it to a `_problem`
-of unit size, and on to `_solver`, which draws iterates from `_dual_ascent` and `_newton`. Where
-weights are too far apart for one solve, `_multiscale` makes several, each in its own `_scaling`.
-`_risk` chooses μ, from a `_noise_level` that is given or estimated.
+`_denoising` checks a call. If μ is to be chosen, `_noise` and `_risk` do that. `_regularizer` then
+picks a method: `_quadratic` at p = 2, `_total_variation` at p = 1, or `_newton` on a `_problem` of
+unit size. Where the weights span too many decades for one solve, `_scales` makes several.
 """
 
 from gsp.regularization._denoising import Solution, denoise, inpaint, regularize
 from gsp.regularization._levels import LevelProblem
 from gsp.regularization._linkage import Hierarchy
-from gsp.regularization._multiscale import solve_by_scales
-from gsp.regularization._newton import LEAST_EPS, polish
+from gsp.regularization._newton import (
+    LEAST_EPS,
+    Hessian,
+    Linearization,
+    iterates,
+    polish,
+    secant_slopes,
+    solve,
+)
 from gsp.regularization._problem import Problem
-from gsp.regularization._smoothing import Hessian, Linearization, line_search, secant_slopes
-from gsp.regularization._solver import iterates, solve
+from gsp.regularization._scales import solve_by_scales
 
 __all__ = [
     "LEAST_EPS",
@@ -26,7 +31,6 @@ __all__ = [
     "denoise",
     "inpaint",
     "iterates",
-    "line_search",
     "polish",
     "regularize",
     "secant_slopes",

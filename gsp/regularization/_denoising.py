@@ -32,14 +32,14 @@ Mu: TypeAlias = float | Literal["auto"] | Signal
 Noise: TypeAlias = float | Literal["estimate"] | ArrayLike
 Loss: TypeAlias = Literal["squared", "huber"]
 
-# What Newton's method holds at once, for each channel.
+# The memory of Newton's method, for each channel.
 _BYTES_PER_EDGE = 80
 _BYTES_PER_NODE = 200
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Solution:
-    """A regularised signal, with the proof of how near it is to the best one.
+    """A regularised signal, with a bound on how far it is from the minimum.
 
     Attributes
     ----------
@@ -57,8 +57,8 @@ class Solution:
         The Newton steps, or at p = 1 perhaps the sweeps over the edges, of the slowest channel,
         summed over the scales of weight that were solved one after another.
     converged : bool
-        Whether every channel met the tolerance, also at nodes too weakly attached for the gap to
-        see. If not, there was a `ConvergenceWarning`, which names any node in doubt.
+        Whether every channel met the tolerance, also at nodes too weakly attached to affect the
+        gap. If not, there was a `ConvergenceWarning`, which names the nodes.
     noise : float, (channels,) ndarray or None
         The standard deviation of the noise, as given, or as estimated for each channel. None if it
         was not needed.
@@ -226,8 +226,8 @@ def inpaint(
     .. math:: \min_f \; \sum_{\{i, j\}} w_{ij} |f_i - f_j|^p + \mu \sum_{i\ known} (f_i - x_i)^2
 
     A small gap does not bound the filled values, so for p > 1 they must also have stopped moving.
-    At p = 1 there may be many minimisers, and this is one of them. Parts of the graph that hang on
-    by weights too small for the gap to see are solved again, at their own scale.
+    At p = 1 there may be many minimisers, and this is one of them. Parts of the graph attached
+    by weights too small to affect the gap are solved again, at their own scale.
 
     Parameters
     ----------
@@ -439,9 +439,9 @@ def _check_convergence(graph: Graph, outcomes: list[Outcome], rtol: float) -> bo
     if not failed:
         return True
     shortfall = f"The relative duality gap is {max(each.relative_gap for each in failed):.1e}"
-    doubtful = [outcome.doubtful for outcome in failed if outcome.doubtful is not None]
-    if doubtful:
-        nodes = node_index(graph).name(np.any(doubtful, axis=0))
+    unconverged = [outcome.unconverged for outcome in failed if outcome.unconverged is not None]
+    if unconverged:
+        nodes = node_index(graph).name(np.any(unconverged, axis=0))
         shortfall += f", and the solution has not settled at {nodes}"
     warn(
         f"{shortfall}, which misses rtol={rtol:g}. Raise rtol, or narrow the range of the weights."

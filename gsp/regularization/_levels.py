@@ -4,7 +4,7 @@ In the levels v = σ f, every normalization gives the same problem:
 
     minimise Σ_e weight_e ‖v_head - v_tail‖^p + Σ mass (v - target)².
 
-Weights and masses are held as base-2 logarithms. Arrays on nodes have the shape (channels, nodes).
+Weights and masses are stored as base-2 logarithms. Signals have the shape (channels, nodes).
 """
 
 from dataclasses import dataclass
@@ -74,25 +74,25 @@ class LevelProblem:
         return lowest[:, components], highest[:, components]
 
     def part(self, free: Array, levels: Array) -> tuple[Self, Array]:
-        """The problem of some values while the rest are held at their levels, and its nodes' rows.
+        """The problem of some values while the rest are fixed at their levels, and its nodes' rows.
 
-        A node that is held in all channels appears once for each of its edges. So parts that touch
+        A node that is fixed in all channels appears once for each of its edges. So parts that touch
         only at such nodes become separate components, which can be scaled separately.
         """
         is_active = free.max(axis=0)
         kept = is_active[self.tail] | is_active[self.head]
         ends = np.array([self.tail[kept], self.head[kept]])
-        is_held = ~is_active[ends]
-        rows = np.concatenate([np.flatnonzero(is_active), ends[is_held]])
+        is_fixed = ~is_active[ends]
+        rows = np.concatenate([np.flatnonzero(is_active), ends[is_fixed]])
         new_ends = (np.cumsum(is_active) - 1)[ends]
-        new_ends[is_held] = np.arange(is_active.sum(), len(rows))
+        new_ends[is_fixed] = np.arange(is_active.sum(), len(rows))
         tail, head = new_ends.astype(np.uint32)
         targets = np.where(free[:, rows], self.targets[:, rows], levels[:, rows])
         log_masses = np.where(free[:, rows], self.log_masses[:, rows], np.inf)
         return type(self)(tail, head, self.log_weights[kept], self.p, targets, log_masses), rows
 
     def levelled(self, levels: Array, joined: Array) -> Array:
-        """Give the free values of each set that some edges join the level of its heaviest node."""
+        """Make the free values equal along the joined edges, at the level of the heaviest node."""
         from scipy.sparse.csgraph import connected_components
 
         if not joined.any():

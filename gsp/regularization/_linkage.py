@@ -1,6 +1,6 @@
 """The single-linkage hierarchy of a graph: the clusters that are left as weak edges are removed.
 
-It shows at what scale of weight each part of a graph hangs together, and hangs on to the rest.
+It shows how strongly each part of a graph is connected inside, and how strongly to the rest.
 Weights are given as base-2 logarithms, since their powers can lie far outside float64.
 """
 
@@ -17,7 +17,7 @@ class Hierarchy(NamedTuple):
 
     n_nodes: int
     parents: Array
-    inner: Array  # the weakest edge that a cluster needs to hang together
+    inner: Array  # the weakest edge that a cluster needs to stay connected
     outer: Array  # the strongest edge that leaves it
     n_leaving: Array  # at least as many as the edges that leave it
 

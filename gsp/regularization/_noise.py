@@ -76,7 +76,7 @@ def find_spikes(graph: Graph, channels: Array, normalization: Normalization, noi
     is_clear = heights > np.maximum(2 * (bar - 1), _OUTLIER)[:, None]  # about 5, for noise alone
     if is_clear.sum() < max(_MANY_SPIKES, _SPIKY_SHARE * is_clear.size):
         return is_clear
-    # With so many clear spikes, the doubtful ones are probably spikes too.
+    # With so many clear spikes, the unconverged ones are probably spikes too.
     return is_clear | (heights > np.maximum(large_jumps, _OUTLIER)[:, None])
 
 

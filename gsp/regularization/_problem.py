@@ -35,14 +35,14 @@ class Iterate(NamedTuple):
     objective: float
     gap: float
     n_iter: int = 0
-    steps: Array = _NO_STEPS  # how far each value that must settle may still be from its limit
+    steps: Array = _NO_STEPS  # how far each value in `must_settle` may still be from its limit
 
     def closes_gap(self, rtol: float) -> bool:
-        """Whether the gap is small beside the objective."""
+        """Whether the gap is small relative to the objective."""
         return self.gap <= rtol * self.objective < math.inf
 
     def meets(self, rtol: float) -> bool:
-        """Whether the gap is small, and the values that it does not bound are still."""
+        """Whether the gap is small, and the values that it does not bound have stopped moving."""
         return self.closes_gap(rtol) and bool(self.steps.max() <= step_tolerance(rtol))
 
 
@@ -54,11 +54,11 @@ class Outcome(NamedTuple):
     gap: float = 0.0
     n_iter: int = 0
     relative_gap: float = 0.0
-    doubtful: Array | None = None  # the nodes whose values could not be confirmed, if any
+    unconverged: Array | None = None  # the nodes whose values could not be confirmed, if any
 
     def meets(self, rtol: float) -> bool:
-        """Whether the gap is small, and no node is in doubt."""
-        return self.relative_gap <= rtol and self.doubtful is None
+        """Whether the gap is small, and every node has converged."""
+        return self.relative_gap <= rtol and self.unconverged is None
 
 
 def equal_rows(array: Array) -> list[list[int]]:
@@ -81,7 +81,7 @@ def huber_weights(misfit: Array, threshold: float) -> Array:
 
 
 def step_tolerance(rtol: float) -> float:
-    """The step that counts as none, for a signal of size 1. Errors go as the root of a gap."""
+    """A negligible step, for a signal of size 1. Errors are about the square root of the gap."""
     return 0.1 * math.sqrt(rtol)
 
 

@@ -7,7 +7,7 @@ In the levels v = σ f the objective is vᵀ L v + Σ mass (v - target)², and i
 The certificate is a *barrier*: a positive u with A u > 0, such as the time that a random walk takes
 to reach a known value. A residual r then leaves each level within u · max(|r| / A u) of the
 minimiser, and the objective within Σ r² u / A u of the minimum. That holds for weights of any
-range. Where it is too weak to meet the tolerance, the caller turns to Newton's method.
+range. If the bound is too weak to meet the tolerance, the caller uses Newton's method.
 """
 
 from collections.abc import Iterator
@@ -42,7 +42,7 @@ _ROUNDING = 4 * np.finfo(float).eps
 def minimise_quadratic(
     graph: Graph, sigma: Array, node_masses: Array, x: Array, rtol: float
 ) -> list[Outcome | None]:
-    """The outcome for each channel of a (channels, nodes) signal, or None if it is not certain."""
+    """The outcome for each channel of a (channels, nodes) signal, or None if not certified."""
     adjacency = stored_adjacency(graph)
     outcomes: list[Outcome | None] = [None] * len(x)
     unknown = np.isnan(x)
@@ -73,16 +73,18 @@ class _System:
     barrier: Array
 
     def outcomes(self, x: Array, rtol: float) -> Iterator[tuple[int, Outcome]]:
-        """The rows of x whose solutions become certain, each with its outcome."""
+        """The rows of x whose solutions are certified, each with its outcome."""
         fixed = np.isinf(self.masses)
         masses = np.where(fixed, 0, self.masses)
-        lift = self._outflow_and_power(self.barrier[None])[0][0] + masses * self.barrier
-        lift[fixed] = np.inf  # a residual there is no error
-        if not (lift > 0).all():
+        barrier_image = self._outflow_and_power(self.barrier[None])[0][0] + masses * self.barrier
+        barrier_image[fixed] = np.inf  # a residual at a fixed node is no error
+        if not (barrier_image > 0).all():
             return
         origins, targets = self._centred_targets(x)
         allowed = step_tolerance(rtol) * abs(targets / self.sigma).max(axis=1)
-        rounding = _ROUNDING * (self.degrees + masses) / lift  # of a residual, for a level of 1
+        rounding = (
+            _ROUNDING * (self.degrees + masses) / barrier_image
+        )  # of a residual, for a level of 1
         reach = (self.barrier / self.sigma).max()
         # Rounding the answer changes its objective, which must not be as small as that change.
         last_digits = _ROUNDING * (abs(origins) + abs(targets).max(axis=1))
@@ -99,13 +101,13 @@ class _System:
             misfit = targets - levels
             residual = masses * misfit - outflow
             objectives = variation + np.square(misfit) @ masses
-            shares = abs(residual) / lift
+            shares = abs(residual) / barrier_image
             gaps = (shares * abs(residual)) @ self.barrier
             errors = (shares + rounding * abs(levels)).max(axis=1) * reach
             is_in_range = (objectives > least_objectives) & (objectives < np.inf)
             is_certain = is_in_range & (gaps <= rtol * objectives) & (errors <= allowed)
             for row in np.flatnonzero(pending & is_certain).tolist():
-                # A value that has stayed at its target is exactly that.
+                # A value that has stayed at its target is returned exactly.
                 has_stayed = (self.masses > 0) & (abs(misfit[row]) <= _ROUNDING * abs(targets[row]))
                 signal = np.where(has_stayed, x[row], (origins[row] + levels[row]) / self.sigma)
                 objective, gap = float(objectives[row]), float(gaps[row])
@@ -115,7 +117,7 @@ class _System:
                 return
 
     def _centred_targets(self, x: Array) -> tuple[Array, Array]:
-        """Each channel's mean known level, and the targets less that. An offset costs no digits."""
+        """Each channel's mean known level, and the targets minus it, which keeps their digits."""
         known = self.masses > 0
         targets = np.where(known, x * self.sigma, 0)
         weights = np.where(np.isinf(self.masses), self.sigma**-2, self.masses)

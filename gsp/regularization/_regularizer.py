@@ -4,10 +4,9 @@ Adding a multiple of the null vector to x adds it to the solution. Dividing x by
 t^(p-2), divides the solution by t. So the solver can be given a signal that is centred and has the
 size 1, whose p-th powers neither overflow nor underflow.
 
-At p = 2, and at p = 1 on a forest, a direct method goes first, and usually leaves nothing to do.
-
-One such solve is enough if its certificate can see every node, as on most graphs. Otherwise, and if
-it fails, the problem goes to `_multiscale`.
+At p = 2, and at p = 1 on a forest, a direct method is tried first. Otherwise one iterative solve is
+enough if every value has a noticeable influence on the objective, as on most graphs. If not, or if
+that solve fails, the problem goes to `_scales`.
 """
 
 import math
@@ -28,15 +27,9 @@ from gsp.calculus import (
     unit_of,
 )
 from gsp.graphs import Graph, component_labels
-from gsp.regularization._forest import forest_of, minimise_on_forest
 from gsp.regularization._levels import LevelProblem
 from gsp.regularization._linkage import Hierarchy
-from gsp.regularization._multiscale import (
-    FULLY_VISIBLE,
-    VISIBLE,
-    gap_tolerance,
-    solve_by_scales,
-)
+from gsp.regularization._newton import solve
 from gsp.regularization._problem import (
     Iterate,
     Outcome,
@@ -46,10 +39,16 @@ from gsp.regularization._problem import (
     step_tolerance,
 )
 from gsp.regularization._quadratic import minimise_quadratic
-from gsp.regularization._solver import solve
+from gsp.regularization._scales import (
+    FULL_INFLUENCE,
+    LEAST_INFLUENCE,
+    gap_tolerance,
+    solve_by_scales,
+)
+from gsp.regularization._total_variation import forest_of, minimise_on_forest
 
-_LOG_MU_RANGE = 230  # beyond e^±230, beside a signal and capacities of size 1, squares overflow
-_BYTES_PER_EDGE_BY_SCALES = 200  # in each channel, as an edge may bring a copy of a held node
+_LOG_MU_RANGE = 230  # with a signal and capacities of size 1, squares overflow beyond e^±230
+_BYTES_PER_EDGE_BY_SCALES = 200  # in each channel, as an edge may bring a copy of a fixed node
 _MOST_ROUNDS = 50  # of reweighting, which converges linearly
 _ROUNDING = 4 * np.finfo(float).eps  # of dividing by the null vector and multiplying again
 
@@ -115,7 +114,7 @@ class Regularizer:
         masses = mu * self.measure / sigma**2  # the weights of the levels σ f
         is_finite = np.isfinite(masses).all()
         channels = signals.reshape(-1, n)
-        if self.p == 2 and (is_finite or np.isinf(mu).all()):  # here coupled channels part too
+        if self.p == 2 and (is_finite or np.isinf(mu).all()):  # at p = 2, channels never interact
             found = minimise_quadratic(self.graph, sigma, masses, channels, rtol)
         elif self.p == 1 and n_channels == 1 and is_finite and not np.isnan(signals).any():
             forest = forest_of(self.graph)
@@ -136,13 +135,15 @@ class Regularizer:
             return Outcome(np.where(known, x, flat))
         weights = np.where(known, self._unit_weights(mu, unit), 0)
 
-        visibility = self._least_visibility(weights)
+        influence = self._least_influence(weights)
         is_huber = self.threshold < math.inf
-        if visibility < VISIBLE and not is_huber:
+        if influence < LEAST_INFLUENCE and not is_huber:
             return self._minimise_by_scales(x, mu, rtol)
-        found = self._solve_free_part(rest / unit, weights, visibility, rtol, self.threshold / unit)
-        rounding = len(self.edges.tail) * _ROUNDING**self.p  # what it may add to the objective
-        is_certain = visibility >= VISIBLE and found.meets(rtol) and found.objective >= rounding
+        found = self._solve_free_part(rest / unit, weights, influence, rtol, self.threshold / unit)
+        rounding = len(self.edges.tail) * _ROUNDING**self.p  # its effect on the objective
+        is_certain = (
+            influence >= LEAST_INFLUENCE and found.meets(rtol) and found.objective >= rounding
+        )
         if not is_certain and not is_huber:
             return self._minimise_by_scales(x, mu, rtol)
 
@@ -162,8 +163,8 @@ class Regularizer:
         known = ~np.isnan(channel)
         component = components[known]
         levels = channel[known] / null[known]
-        # Measured from one of its levels, a flat signal leaves no rounding behind. The origin is
-        # as near zero as can be, since under "symmetric" a node of tiny degree has a huge level.
+        # Measuring from one of its levels makes the mean of a flat signal exact. The level nearest
+        # to zero is used, since under "symmetric" a node of tiny degree has a huge one.
         lowest = np.full(components.max() + 1, np.inf)
         highest = -lowest
         np.minimum.at(lowest, component, levels)
@@ -200,20 +201,20 @@ class Regularizer:
         return Hierarchy.of(self.edges.tail, self.edges.head, relative, self.graph.n_nodes)
 
     @np.errstate(divide="ignore")
-    def _least_visibility(self, weights: Array) -> float:
-        """The weakest tie of a free value to the data, beside the strongest term of all."""
+    def _least_influence(self, weights: Array) -> float:
+        """The weakest attachment of a free value to the data, relative to the strongest term."""
         finite = weights[np.isfinite(weights)]
         strongest = finite.max(initial=1.0)  # which is the largest capacity
-        if finite.size == weights.size and finite.min() >= VISIBLE * strongest:
-            return float(finite.min() / strongest)  # each value is tied by its own weight
+        if finite.size == weights.size and finite.min() >= LEAST_INFLUENCE * strongest:
+            return float(finite.min() / strongest)  # each value is attached by its own weight
         grounds = np.log2(weights) + self.p * np.log2(self.edges.null)
-        ties = np.array([self._hierarchy.bottlenecks(ground) for ground in grounds])
-        # A weight of 1 on a tiny null vector makes a huge level, which one unit cannot serve.
-        least = min(ties.min(initial=np.inf), 2 * np.log2(self.edges.null.min()))
+        attachments = np.array([self._hierarchy.bottlenecks(ground) for ground in grounds])
+        # Where the null vector is tiny, levels are huge, and need a unit of their own.
+        least = min(attachments.min(initial=np.inf), 2 * np.log2(self.edges.null.min()))
         return float(np.exp2(least) / strongest)
 
     def _solve_free_part(
-        self, x: Array, weights: Array, visibility: float, rtol: float, threshold: float
+        self, x: Array, weights: Array, influence: float, rtol: float, threshold: float
     ) -> Iterate:
         """Solve without the edges between fixed values, which only add a constant."""
         edges = self.edges
@@ -232,10 +233,10 @@ class Regularizer:
         weights = weights.compress(nodes, axis=1)
         must_settle = None
         if self.p > 1:  # the gap bounds a value only through its own weight
-            must_settle = weights < FULLY_VISIBLE * weights[np.isfinite(weights)].max()
+            must_settle = weights < FULL_INFLUENCE * weights[np.isfinite(weights)].max()
             must_settle |= weights == 0
         elif not (weights == weights.max()).all():
-            rtol = gap_tolerance(rtol, visibility)
+            rtol = gap_tolerance(rtol, influence)
         part = x.compress(nodes, axis=1)
         found = solve(
             Problem(edges, self.p, part, weights, constant, threshold, must_settle=must_settle),
@@ -246,10 +247,10 @@ class Regularizer:
         return found._replace(signal=signal)
 
     def _reweighted(self, x: Array, mu: Array | float, rtol: float, first: Outcome) -> Outcome:
-        """Settle Huber's problem at values that its gap cannot see, by reweighted least squares.
+        """Solve Huber's problem at values of little influence, by reweighted least squares.
 
         Each round solves, at every scale, with squares that touch the loss from above at the last
-        solution. The objective can only fall, so the first lower bound still serves.
+        solution. The objective can only fall, so the first lower bound is still valid.
         """
         known = ~np.isnan(x)
         allowed = step_tolerance(rtol) * max(np.ptp(x[known]), self.threshold)
@@ -258,12 +259,12 @@ class Regularizer:
             weights = huber_weights(np.where(known, signal - x, 0), self.threshold)
             last = self._minimise_by_scales(x, mu * weights, rtol)
             n_iter += last.n_iter
-            doubtful = abs(last.signal - signal).max(axis=0) > allowed
+            unconverged = abs(last.signal - signal).max(axis=0) > allowed
             signal = last.signal
-            if not doubtful.any():
+            if not unconverged.any():
                 break
-        if last.doubtful is not None:
-            doubtful |= last.doubtful
+        if last.unconverged is not None:
+            unconverged |= last.unconverged
 
         misfit = np.where(known, signal - x, 0)
         overshoot = weights * misfit**2 - huber_loss(misfit, self.threshold)
@@ -271,7 +272,7 @@ class Regularizer:
         gap = max(objective - (first.objective - first.gap), 0.0)
         relative_gap = gap / objective if gap else 0.0
         return Outcome(
-            signal, objective, gap, n_iter, relative_gap, doubtful if doubtful.any() else None
+            signal, objective, gap, n_iter, relative_gap, unconverged if unconverged.any() else None
         )
 
     def _minimise_by_scales(self, x: Array, mu: Array | float, rtol: float) -> Outcome:
@@ -293,8 +294,8 @@ class Regularizer:
             signal = np.where(has_stayed, x, found.levels / sigma * unit)
             objective = float(np.exp2(found.log_objective + self.p * math.log2(unit)))
         gap = found.relative_gap * objective
-        doubtful = found.doubtful if found.doubtful.any() else None
-        return Outcome(signal, objective, gap, found.n_iter, found.relative_gap, doubtful)
+        unconverged = found.unconverged if found.unconverged.any() else None
+        return Outcome(signal, objective, gap, found.n_iter, found.relative_gap, unconverged)
 
 
 def _joined(channels: list[Outcome | None]) -> Outcome | None:

@@ -208,6 +208,7 @@ def _passed_on(
     contracted = Edges(
         tail=plateau[edges.tail[between]].astype(np.uint32),
         head=plateau[edges.head[between]].astype(np.uint32),
+        n_nodes=len(masses),
         near=ones,
         far=ones,
         capacity=edges.capacity[between] * to_levels,

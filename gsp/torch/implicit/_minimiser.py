@@ -154,6 +154,7 @@ def _edges_of(graph: Graph, normalization: Normalization) -> Edges:
     return Edges(
         tail=entry_rows(graph)[upper].astype(np.uint32),
         head=matrix.indices[upper].astype(np.uint32),
+        n_nodes=graph.n_nodes,
         near=stencil.near[upper],
         far=stencil.far[upper],
         capacity=np.ones(len(upper)) if weights_are_in_stencil else matrix.data[upper],
