@@ -104,7 +104,7 @@ class Layout:
         return padded
 
 
-class Network:
+class PaddedGraph:
     """A graph's padded weights, which are zero on self-loops, and its positive degrees."""
 
     def __init__(self, indptr: Array, indices: Array, weights: Array, degrees: Array) -> None:
@@ -138,7 +138,13 @@ class Gradients(NamedTuple):
 
 
 def forward(
-    network: Network, f: Array, x: Array, p: float, kappa: float, eps: float, steps: Iterable[Any]
+    network: PaddedGraph,
+    f: Array,
+    x: Array,
+    p: float,
+    kappa: float,
+    eps: float,
+    steps: Iterable[Any],
 ) -> Array:
     """From the state f, take a step for each item of `steps`."""
     layout, dtype, root = network.layout, network.weights.dtype, np.sqrt(network.degrees)

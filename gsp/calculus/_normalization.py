@@ -22,7 +22,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from gsp._kernels.calculus import Stencil
-from gsp._kernels.message import Network
+from gsp._kernels.message import PaddedGraph
 from gsp._kernels.products import read_only, unsigned
 from gsp._util.checks import check_choice
 from gsp._util.typing import Array, Normalization
@@ -117,7 +117,7 @@ def stencil_of(graph: Graph, normalization: Normalization, dtype: np.dtype) -> S
 
 
 @per_graph
-def network_of(graph: Graph, dtype: np.dtype) -> Network:
+def network_of(graph: Graph, dtype: np.dtype) -> PaddedGraph:
     """The weights that message passing uses on a signal of this precision.
 
     A common factor in them changes nothing, so they are centred on 1. Degrees that span more than
@@ -126,7 +126,7 @@ def network_of(graph: Graph, dtype: np.dtype) -> Network:
     matrix, degrees = stored_adjacency(graph), graph.degrees[graph.degrees > 0]
     low, high = np.sqrt([degrees.min(), degrees.max()]) if degrees.size else (1.0, 1.0)
     weights = (entry_rows(graph) != matrix.indices) * (matrix.data / low / high)
-    return Network(
+    return PaddedGraph(
         unsigned(matrix.indptr),
         unsigned(matrix.indices),
         read_only(weights.astype(dtype if high < _FLOAT32_SPAN * low else np.float64, copy=False)),

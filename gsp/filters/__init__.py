@@ -21,6 +21,7 @@ from gsp.filters._frequency_response import frequency_response as frequency_resp
 from gsp.filters._heat_signature import heat_kernel_signature
 from gsp.filters._linear_operator import as_operator
 from gsp.filters._plan import Request as Request
+from gsp.filters._plan import check_request as check_request
 from gsp.filters._recurrence import Recurrence as Recurrence
 from gsp.filters._responses import (
     appnp,
@@ -34,11 +35,11 @@ from gsp.filters._responses import (
     sgc,
     wiener,
 )
+from gsp.filters._responses import has_tensors as has_tensors
 from gsp.filters._responses import jumps_of as jumps_of
 from gsp.filters._responses import name_of as name_of
 from gsp.filters._responses import with_bound as with_bound
 from gsp.filters._series import chebyshev_coefficients, jackson
-from gsp.filters._series import check_order as check_order
 from gsp.filters._series import fitted as fitted
 from gsp.filters._series import sample_points as sample_points
 from gsp.filters._series import truncated as truncated

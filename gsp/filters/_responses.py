@@ -55,7 +55,7 @@ class Named:
 
     @ignoring_underflow
     def __call__(self, values: ArrayLike) -> Array:
-        if _is_tensor(values) and _has_tensors(self):
+        if _is_tensor(values) and has_tensors(self):
             return self.formula(values)  # type: ignore[arg-type]
         return self.formula(real_array("values", values).astype(np.float64, copy=False))
 
@@ -179,9 +179,9 @@ def _is_tensor(value: Any) -> bool:
     return hasattr(type(value), "requires_grad")
 
 
-def _has_tensors(part: Any) -> bool:
+def has_tensors(part: Any) -> bool:
     """Whether a response has a parameter that torch may be learning, or is such a parameter."""
-    return any(map(_has_tensors, part.parts)) if isinstance(part, Named) else _is_tensor(part)
+    return any(map(has_tensors, part.parts)) if isinstance(part, Named) else _is_tensor(part)
 
 
 def _checked(name: str, parameter: Any, **limits: Any) -> tuple[float, Any]:
@@ -201,7 +201,7 @@ def _value_of(part: Any, values: Any) -> Any:
         return gains(part, values)
     return (
         part(values)
-        if _has_tensors(part)
+        if has_tensors(part)
         else values.new_tensor(gains(part, values.numpy(force=True)))
     )
 

@@ -74,7 +74,7 @@ class _Eigenbasis:
         def paired(factors: Array, sign: int) -> Array:
             """Σ (f_i ± f_j) b_i x_j over the filters and the channels."""
             at_i = (factors * b_hat).sum(axis=1) @ x_hat[:, 0].T
-            at_j = np.tensordot(b_hat, factors * x_hat, axes=[(1, 2), (1, 2)])
+            at_j = np.tensordot(b_hat, factors * x_hat, axes=((1, 2), (1, 2)))
             return at_i + sign * at_j
 
         gaps = np.subtract.outer(self.values, self.values)

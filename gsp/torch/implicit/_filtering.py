@@ -6,6 +6,7 @@ transform of the gains at Chebyshev's points, which autograd follows to the resp
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
@@ -14,7 +15,7 @@ from numpy.polynomial.chebyshev import chebder, chebval
 from torch import Tensor, nn
 
 from gsp import filters
-from gsp._util.checks import check_choice, check_number
+from gsp._util.checks import check_choice
 from gsp._util.limits import warn
 from gsp._util.typing import Array, Normalization
 from gsp.calculus import Operator, light_nodes, measure_of, symmetric_form
@@ -109,7 +110,8 @@ def apply_filter(
     >>> y.detach(), torch.autograd.grad(y[0], t)
     (tensor([0.6839, 0.3161]), (tensor(-0.3679),))
     """
-    rtol, method, order = _checked(rtol, method, order)
+    check_choice("method", method, get_args(Method))
+    tolerance = filters.check_request(rtol, method, order).rtol
     columns = as_columns(x)
     prepared = as_domain(graph, len(x), x.device, edge_weight)
     domain = prepared if isinstance(prepared, Operator) else prepared.graph
@@ -118,48 +120,35 @@ def apply_filter(
     bank = [Gains(g, columns.shape[1]) for g in responses]
     learns_weights = not isinstance(prepared, Operator) and is_differentiated(prepared.edge_weight)
     form = symmetric_form(chosen)
-    bound = spectral_bound(domain, normalization=form) or 1.0
+    if order is not None and form == "symmetric" and (learns_weights or edge_weight is not None):
+        bound = 2.0  # so that the polynomial does not change with the weights
+    else:
+        bound = spectral_bound(domain, normalization=form) or 1.0
 
-    def by_core() -> Tensor:
-        normalization = None if isinstance(domain, Operator) else chosen
-        return _by_core(
-            domain, bank, columns, rtol=rtol, method=method, normalization=normalization
-        )
+    normalization = None if isinstance(domain, Operator) else chosen
+    by_core = partial(_by_core, domain, bank, rtol=rtol, method=method, normalization=normalization)
 
     if order is not None:
         laplacian = shifted_laplacian(prepared, chosen, bound, columns)
         y = laplacian.series(_coefficients(bank, bound, order), columns)
         if rtol is not None:
-            _check_order(bank, bound, order, rtol)
+            _check_order(bank, bound, order, tolerance)
     elif not (is_differentiated(x) or learns_weights or any(map(_needs_torch, bank))):
-        y = by_core()
+        y = first_order(by_core, None, columns)
     else:
-        assert rtol is not None
         wide = columns.to(widest_float(x.device))
         laplacian = shifted_laplacian(prepared, chosen, bound, wide)
         measure = measure_of(domain, chosen)
         is_uneven = measure is not None and bool(light_nodes(measure).any())
-        order = _Search(bound, rtol, learns_weights).order(bank, method, len(x), is_uneven)
+        order = _Search(bound, tolerance, learns_weights).order(bank, method, len(x), is_uneven)
         if order is None:
             y = exact_filters(domain, form, laplacian, bound, bank, wide)
         else:
             y = laplacian.series(_coefficients(bank, bound, order), wide)
         if is_uneven:  # only the core meets the tolerance at each node of tiny degree
-            y = by_core() + (y - y.detach())
+            y = first_order(by_core, None, columns.detach()) + (y - y.detach())
     y = (y if x.ndim == 2 else y[..., 0]).to(x.dtype)
     return y if is_bank else y[0]
-
-
-def _checked(
-    rtol: float | None, method: Method, order: int | None
-) -> tuple[float | None, Method, int | None]:
-    method = check_choice("method", method, get_args(Method))
-    if order is None and rtol is None:
-        raise ValueError("rtol=None needs an order.")
-    if order is not None and method == "exact":
-        raise ValueError('An order fixes a polynomial, so it does not go with method="exact".')
-    rtol = None if rtol is None else check_number("rtol", rtol, least=1e-14, most=1)
-    return rtol, method, None if order is None else filters.check_order(order)
 
 
 def _as_bank(response: Any, is_bank: bool) -> list[AnyResponse]:
@@ -173,21 +162,15 @@ def _needs_torch(g: Gains) -> bool:
     return g.is_in_torch or not g.is_shared
 
 
-def _by_core(domain: Graph | Operator, bank: Sequence[Gains], x: Tensor, **options: Any) -> Tensor:
-    """The (filters, n, channels) result without a gradient."""
-
-    def filtered(g: Gains, signal: Array) -> Array:
-        if g.is_shared:
-            return filters.apply_filter(domain, signal, _channel(g, 0), **options)
-        each = [
-            filters.apply_filter(domain, s, _channel(g, c), **options)
-            for c, s in enumerate(signal.T)
-        ]
-        return np.transpose(each)
-
-    return first_order(
-        lambda signal: [np.array([filtered(g, signal) for g in bank])], None, x.detach()
-    )
+def _by_core(domain: Graph | Operator, bank: list[Gains], x: Array, **options: Any) -> list[Array]:
+    """The (filters, n, channels) result, without a gradient."""
+    apply = partial(filters.apply_filter, domain, **options)
+    y = np.empty((len(bank), *x.shape))
+    for g, filtered in zip(bank, y, strict=True):
+        for channel in range(1 if g.is_shared else x.shape[1]):
+            columns = slice(None) if g.is_shared else channel
+            filtered[:, columns] = apply(x[:, columns], _channel(g, channel))
+    return [y]
 
 
 def _channel(g: Gains, channel: int) -> Response:

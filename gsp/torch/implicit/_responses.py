@@ -13,6 +13,7 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from gsp._util.typing import Array
+from gsp.filters import has_tensors
 from gsp.spectral import gains
 from gsp.torch.operators import is_differentiated, outside_transforms, unwrapped, values_of
 
@@ -25,6 +26,10 @@ class Gains:
     def __init__(self, response: Callable[[Any], Any], channels: int) -> None:
         self.response, self.channels = response, channels
         self.is_in_torch = _needs_tensors(response)
+        if has_tensors(response) and not self.is_in_torch:
+            raise TypeError(
+                f"{response} cannot pass a gradient on to its parameter. Give a number."
+            )
         tried = self(_PROBE)
         self.is_learned = is_differentiated(tried)
         self.is_shared = tried.shape[1] == 1  # by all the channels
@@ -49,7 +54,8 @@ class Gains:
             gradients = torch.autograd.grad(
                 gains, mode.parameters, weights, create_graph=True, materialize_grads=True
             )
-            slope = sum((g * torch.tensor(rng.standard_normal(g.shape))).sum() for g in gradients)
+            parts = [(g * torch.tensor(rng.standard_normal(g.shape))).sum() for g in gradients]
+            slope = torch.stack(parts).sum()
             [derivative] = torch.autograd.grad(slope, weights, materialize_grads=True)
             return np.nan_to_num(derivative.numpy(force=True), posinf=0, neginf=0)
 

@@ -21,11 +21,7 @@ from gsp.torch.operators._modes import is_differentiated, is_on_gpu, uncompiled,
 
 def scatter_sum(values: Tensor, index: Tensor, n: int) -> Tensor:
     """Row i of the n rows is the sum of the rows of `values` whose index is i."""
-
-    def plain(values: Tensor) -> Tensor:
-        return values.new_zeros((n, *values.shape[1:])).index_add(0, index, values)
-
-    return either_form(plain, _Scatter(index, n) if values.ndim == 1 else None, values)
+    return values.new_zeros((n, *values.shape[1:])).index_add(0, index, values)
 
 
 class Pattern(NamedTuple):
@@ -248,20 +244,6 @@ class _Horner(Fused):
             if t in self.powers:
                 for_terms[t] = unpack(for_sum, grad)
         return [for_values, *(for_terms[t] for t in self.powers)]
-
-
-@dataclass
-class _Scatter(Fused):
-    """On single numbers, NumPy's sum is several times as fast as torch's."""
-
-    index: Tensor
-    n: int
-
-    def forward(self, _: Wanted, values: Array) -> list[Array]:
-        return [np.bincount(self.index.numpy(), values, self.n).astype(values.dtype, copy=False)]
-
-    def backward(self, _: Wanted, grad: Array, values: Array) -> list[Array]:
-        return [grad.take(self.index.numpy())]
 
 
 @dataclass

@@ -188,6 +188,7 @@ def test_without_edges_it_scales_by_the_gain_at_zero(shape, method):
     ("response", "error", "message"),
     [
         ([1, 2], TypeError, "must be a function"),
+        (gsp.filters.jackson(gsp.filters.heat(leaf(1)), 5), TypeError, "cannot pass a gradient"),
         ([], ValueError, "at least one response"),
         (lambda values: torch.ones(3, 3), ValueError, "one real gain per eigenvalue"),
         (lambda values: torch.log(values), ValueError, "must be finite"),
@@ -255,6 +256,12 @@ def test_an_order_gives_the_cores_polynomial_and_warns_of_a_miss(karate, order, 
         assert_close(y, gsp.apply_filter(karate, x, theirs, order=order, rtol=None), 1e-11)
     with pytest.warns(gsp.ConvergenceWarning, match="Raise order"):
         functional.apply_filter(karate, torch.tensor(x), heat(5), order=order)
+
+
+def test_even_a_short_polynomial_has_its_own_gradient_for_the_weights(rng):
+    x, (w, symmetric) = leaf(rng.normal(size=6)), weights_of(SMALL)
+    short = partial(functional.apply_filter, SMALL, x, heat(5), order=2, rtol=None)
+    assert torch.autograd.gradcheck(lambda w: short(edge_weight=symmetric(w)), w, fast_mode=True)
 
 
 def test_a_polynomial_has_second_derivatives_and_runs_under_torch_func(rng):
