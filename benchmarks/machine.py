@@ -113,7 +113,18 @@ def same_output(ours, peer):
 
 
 def importing():
-    return Contest(python("import gsp"), python("import numba, scipy.sparse.linalg"), same_output)
+    return Contest(
+        python("from gsp import *"), python("import numba, scipy.sparse.linalg"), same_output
+    )
+
+
+def helping():
+    def lists_commands(text, _):
+        if b"restore" not in text:
+            raise AssertionError("The help lists no commands.")
+
+    ours = python("import gsp.cli; gsp.cli.main(['--help'])")
+    return Contest(ours, python("import numpy"), lists_commands)
 
 
 def first_result(expression):
@@ -161,7 +172,8 @@ CASES = [
         )
         for name, job in THREADED.items()
     ),
-    Case("`import gsp`", "`import numba, scipy.sparse.linalg`", importing, memory=False),
+    Case("`gsp --help`", "`import numpy`", helping, memory=False),
+    Case("`from gsp import *`", "`import numba, scipy.sparse.linalg`", importing, memory=False),
     *(
         Case(f"Cold start: {name}", "a warm cache", partial(first_result, code), memory=False)
         for name, code in FEATURES.items()

@@ -5,6 +5,10 @@ import pytest
 
 import gsp
 
+# doctest finds the examples of a top-level name only once it has been loaded.
+for name in gsp.__all__:
+    getattr(gsp, name)
+
 
 @pytest.fixture(autouse=True)
 def _docstring_examples(doctest_namespace):

@@ -43,6 +43,7 @@ def test_importing_is_light_and_compiles_nothing():
 import sys, numba.core.event
 with numba.core.event.install_recorder("numba:compile") as compilations:
     import gsp
+    from gsp import *
 heavy = {"torch", "matplotlib", "pandas", "sklearn", "networkx"}
 print(len(compilations.buffer), heavy & set(sys.modules))
 print(gsp.plot.__name__, gsp.datasets.__name__, hasattr(gsp, "torch"))

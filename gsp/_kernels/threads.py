@@ -19,6 +19,7 @@ import numpy as np
 
 from gsp._kernels.lanes import LANES
 from gsp._util.checks import check_count
+from gsp._util.pickles import publish
 from gsp._util.typing import Array
 
 _LEAST_WORK = 50_000  # entries times blocks: a smaller share does not repay waking a thread
@@ -102,3 +103,6 @@ def _pool() -> ThreadPoolExecutor:
 
 if hasattr(os, "register_at_fork"):  # a child inherits the pool, but none of its threads
     os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+publish(__name__)

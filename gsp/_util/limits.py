@@ -10,6 +10,8 @@ from traceback import walk_stack
 
 import psutil
 
+from gsp._util.pickles import publish
+
 _GIB = 2**30
 # Where a container shows its memory limit, under versions 2 and 1 of Linux's control groups.
 _CONTAINER_LIMITS = (
@@ -71,3 +73,6 @@ def total_memory() -> int:
 def _in_gib(n_bytes: float) -> str:
     gib = min(n_bytes, sys.float_info.max) / _GIB  # an integer can exceed every float
     return f"{gib:,.1f} GiB" if 0.1 <= gib < 1e9 else f"{gib:.2g} GiB"
+
+
+publish(__name__)

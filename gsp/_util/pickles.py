@@ -14,11 +14,15 @@ from gsp._util.display import shorten_signatures
 # The private modules of format 1, under the public module that now offers their pickled names.
 _MOVED = {
     "gsp": """
-        _limits calculus._matrices calculus._operators io._graphs io._signals nonlinear
-        nonlinear._bounds nonlinear._cuts nonlinear._entropy nonlinear._labels
+        _limits nonlinear nonlinear._bounds nonlinear._cuts nonlinear._entropy nonlinear._labels
         nonlinear._message_passing nonlinear._p_eigenpairs nonlinear._p_spectrum nonlinear._regimes
-        nonlinear._regularize nonlinear._verification spectral._bound spectral._density
-        spectral._eigenpairs spectral._electrical spectral._lanczos spectral._spectrum
+        nonlinear._regularize nonlinear._verification
+    """,
+    "gsp.calculus": "calculus._matrices calculus._operators",
+    "gsp.io": "io._graphs io._signals",
+    "gsp.spectral": """
+        spectral._bound spectral._density spectral._eigenpairs spectral._electrical
+        spectral._lanczos spectral._spectrum
     """,
     "gsp.datasets": """
         datasets._catalogue datasets._collections datasets._homophily datasets._molecules
@@ -40,20 +44,25 @@ _MOVED = {
 }
 
 
-def publish(public: str, names: Iterable[str]) -> None:
+def publish(public: str, names: Iterable[str] = ()) -> None:
     """Make a public module the home of these names, and of those that moved out from under it.
 
-    They also get the short signatures that ``help()`` shows.
+    Whatever the module offers at the top level gets ``gsp`` itself as its home. All of them also
+    get the short signatures that ``help()`` shows.
     """
-    module = sys.modules[public]
+    module, top = sys.modules[public], sys.modules["gsp"]
     for name in names:
         _claim(getattr(module, name), public)
-        shorten_signatures(getattr(module, name))
+    for name in vars(module).keys() & top.__all__:
+        if getattr(top, name) is getattr(module, name):
+            _claim(getattr(module, name), "gsp")
+            setattr(top, name, getattr(module, name))  # where doctest and help() look for it
     for former in _MOVED.get(public, "").split():
         sys.modules.setdefault(f"gsp.{former}", module)
 
 
 def _claim(value: Any, public: str) -> None:
+    shorten_signatures(value)
     if inspect.isclass(value):
         # doctest finds the examples of a method only if it claims the module of its class.
         for member in vars(value).values():

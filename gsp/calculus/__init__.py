@@ -1,5 +1,6 @@
 """Gradient, divergence, Laplacians, Δ_p and S_p, and the `Operator` that can stand in for L."""
 
+from gsp._util.pickles import publish as _publish
 from gsp.calculus import _fused
 from gsp.calculus._cotangent import Areas as Areas
 from gsp.calculus._directed import SparseMinusRankTwo as SparseMinusRankTwo
@@ -51,3 +52,4 @@ __all__ = [
     "p_laplacian",
     "variation",
 ]
+_publish(__name__)

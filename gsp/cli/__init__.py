@@ -1,18 +1,27 @@
 """The ``gsp`` command. Each of its commands is a module, with an `add_parser`."""
 
 import argparse
+import importlib
+import sys
 import textwrap
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from gsp import __version__
 from gsp._util.errors import OptionError
-from gsp.cli import _analyze, _demo, _predict, _reproduce, _restore, _search, _train
 from gsp.cli._console import as_flag, show_note, spelling_out, taking_notes, tell
 
 __all__ = ["main"]
 
-_COMMANDS = (_demo, _analyze, _restore, _train, _predict, _reproduce, _search)
+_COMMANDS = {
+    "demo": "run the whole toolkit on built-in data",
+    "analyze": "analyse a graph",
+    "restore": "fill the gaps in a table of sensors by times",
+    "train": "train a model",
+    "predict": "apply a saved model to a graph",
+    "reproduce": "rerun a table or figure of the papers",
+    "search": "choose the settings of an experiment",
+}
 _USER_ERRORS = (ValueError, TypeError, OSError, MemoryError, ArithmeticError, ImportError)
 _EXAMPLES = """
 gsp demo                                             # a tour, on built-in data
@@ -27,7 +36,7 @@ gsp train --help                                     # each command has more
 class Parser(argparse.ArgumentParser):
     """Its help shows `examples` in place of argparse's usage, which would list every flag twice."""
 
-    def __init__(self, *, description: str, examples: str, **options: Any) -> None:
+    def __init__(self, *, description: str = "", examples: str = "", **options: Any) -> None:
         self.examples = examples
         indented = textwrap.indent(examples, "  ")
         super().__init__(
@@ -46,14 +55,10 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     That is 0, or 1 if some runs of a sweep failed, or 2 after an error of one line on stderr.
     """
-    parser = Parser(prog="gsp", description="Spectral graph signal processing.", examples=_EXAMPLES)
-    parser.add_argument("--version", action="version", version=f"gsp {__version__}")
-    commands = parser.add_subparsers(prog="gsp", title="commands", metavar="COMMAND", required=True)
-    for command in _COMMANDS:
-        command.add_parser(commands)
+    words = list(sys.argv[1:] if argv is None else argv)
     with spelling_out(), taking_notes(show_note):
         try:
-            args = parser.parse_args(argv)
+            args = _parser(words).parse_args(words)
             return args.run(args) or 0
         except _USER_ERRORS as error:
             tell(f"gsp: error: {_one_line(error)}")
@@ -61,6 +66,19 @@ def main(argv: Sequence[str] | None = None) -> int:
         except KeyboardInterrupt:
             tell("gsp: interrupted")
             return 130
+
+
+def _parser(words: list[str]) -> Parser:
+    """Only the command that was typed gets its flags, since importing its module takes time."""
+    parser = Parser(prog="gsp", description="Spectral graph signal processing.", examples=_EXAMPLES)
+    parser.add_argument("--version", action="version", version=f"gsp {__version__}")
+    commands = parser.add_subparsers(prog="gsp", title="commands", metavar="COMMAND", required=True)
+    for name, summary in _COMMANDS.items():
+        if words[:1] == [name]:
+            importlib.import_module(f"gsp.cli._{name}").add_parser(commands)
+        else:
+            commands.add_parser(name, help=summary)
+    return parser
 
 
 def _one_line(error: Exception) -> str:

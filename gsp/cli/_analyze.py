@@ -23,7 +23,6 @@ gsp analyze citations.csv --symmetrize max -p 1.2    # a directed graph, and ano
 def add_parser(commands: Any) -> None:
     parser = commands.add_parser(
         "analyze",
-        help="analyse a graph",
         description="Find a graph's spectrum, its p-eigenvectors and each node's filter regime "
         "(Proposition 1). Write a summary, figures and a table by node.",
         examples=_EXAMPLES,

@@ -16,7 +16,6 @@ gsp demo --out tour    # writes tour/demo.png
 def add_parser(commands: Any) -> None:
     parser = commands.add_parser(
         "demo",
-        help="run the whole toolkit on built-in data",
         description="Analyse built-in graphs, train three models, and save a figure, offline.",
         examples=_EXAMPLES,
     )

@@ -28,7 +28,6 @@ gsp predict model.pt molecules.csv --out predicted.csv
 def add_parser(commands: Any) -> None:
     parser = commands.add_parser(
         "predict",
-        help="apply a saved model to a graph",
         description="Apply a model that gsp train --save wrote. For each node, write its class and "
         "the probability of every class, or its numbers.",
         examples=_EXAMPLES,

@@ -18,7 +18,6 @@ gsp reproduce citation --datasets cora --models gcn lanczosnet --runs 3
 def add_parser(commands: Any) -> None:
     parser = commands.add_parser(
         "reproduce",
-        help="rerun a table or figure of the papers",
         description="Rerun a table or figure of the pGNN or LanczosNet paper. Each run is stored "
         "when it ends, so the same command resumes.",
         examples=_EXAMPLES,

@@ -66,7 +66,6 @@ TABLE = Flags(
 def add_parser(commands: Any) -> None:
     parser = commands.add_parser(
         "restore",
-        help="fill the gaps in a table of sensors by times",
         description="Fill the gaps in a table of sensors by times, from each sensor's other "
         "readings and from the other sensors. Write the table back in its own layout.",
         examples=_EXAMPLES,

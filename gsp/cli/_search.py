@@ -17,7 +17,6 @@ gsp reproduce heterophilic --datasets texas --models pgnn
 def add_parser(commands: Any) -> None:
     parser = commands.add_parser(
         "search",
-        help="choose the settings of an experiment",
         description="Choose each model's settings on validation data, and write them to "
         "DIR/settings.toml, where gsp reproduce finds them.",
         examples=_EXAMPLES,

@@ -70,7 +70,6 @@ _SAVABLE = [model for model in MODELS if model not in BASELINES]
 def add_parser(commands: Any) -> None:
     parser = commands.add_parser(
         "train",
-        help="train a model",
         description="Train a model, and report how well it does beside the simplest guess.",
         examples=_EXAMPLES,
     )

@@ -4,6 +4,7 @@
 `_quotient` holds the Rayleigh quotient of Δ_p, whose least value at p = 1 is the Cheeger cut's.
 """
 
+from gsp._util.pickles import publish as _publish
 from gsp.cuts._cheeger import (
     Cut,
     balanced_signs,
@@ -32,3 +33,4 @@ __all__ = [
     "sweep",
     "with_light_nodes_placed",
 ]
+_publish(__name__)

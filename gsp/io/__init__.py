@@ -1,5 +1,6 @@
 """Users' files: graphs in and out, meshes, and signals and classes by node."""
 
+from gsp._util.pickles import publish as _publish
 from gsp.io._graph_files import FORMATS as FORMATS
 from gsp.io._graph_files import read_graph, write_graph
 from gsp.io._read_labels import SETS as SETS
@@ -21,3 +22,4 @@ from gsp.io._text_table import Table as Table
 from gsp.io._write_table import write_table as write_table
 
 __all__ = ["read_graph", "read_labels", "read_mesh", "read_signal", "write_graph"]
+_publish(__name__)

@@ -5,6 +5,7 @@
 `_indicators` of cuts.
 """
 
+from gsp._util.pickles import publish as _publish
 from gsp.p_spectrum._bisection import bisect
 from gsp.p_spectrum._p_eigenpairs import p_eigenpairs, p_eigenvalue_bound
 from gsp.p_spectrum._p_spectrum import PSpectrum, p_convolution, p_polynomial
@@ -17,3 +18,4 @@ __all__ = [
     "p_eigenvalue_bound",
     "p_polynomial",
 ]
+_publish(__name__)

@@ -1,5 +1,6 @@
 """The message passing of Fu, Zhao and Bian (2022), and the filter that it is at each node."""
 
+from gsp._util.pickles import publish as _publish
 from gsp.propagation._message_passing import (
     MessageWeights,
     aggregation_entropy,
@@ -23,3 +24,4 @@ __all__ = [
     "message_weights",
     "verify_proposition1",
 ]
+_publish(__name__)

@@ -5,6 +5,7 @@ picks a method: `_quadratic` at p = 2, `_total_variation` at p = 1, or `_newton`
 unit size. Where the weights span too many decades for one solve, `_scales` makes several.
 """
 
+from gsp._util.pickles import publish as _publish
 from gsp.regularization._denoising import Solution, denoise, inpaint, regularize
 from gsp.regularization._levels import LevelProblem
 from gsp.regularization._linkage import Hierarchy
@@ -37,3 +38,4 @@ __all__ = [
     "solve",
     "solve_by_scales",
 ]
+_publish(__name__)

@@ -1,5 +1,6 @@
 """Eigenpairs, the graph Fourier transform, Lanczos, spectral density and resistances."""
 
+from gsp._util.pickles import publish as _publish
 from gsp.spectral._bound import largest_eigenvalue as largest_eigenvalue
 from gsp.spectral._bound import reordered_laplacian as reordered_laplacian
 from gsp.spectral._bound import spectral_bound
@@ -30,3 +31,4 @@ __all__ = [
     "spectral_bound",
     "spectral_density",
 ]
+_publish(__name__)

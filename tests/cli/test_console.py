@@ -63,8 +63,8 @@ def test_every_command_finishes_in_cp1252(arguments, status, shown, monkeypatch)
 def test_an_out_that_cannot_be_written_is_refused_before_the_work(arguments, monkeypatch, capsys):
     for work in [
         "gsp.experiments._runs.fit",
-        "gsp.cli._analyze._command.analyze",
-        "gsp.cli._demo._tour.tour",
+        "gsp.analysis.analyze",
+        "gsp.demo.tour",
         "gsp.experiments._sweep.on_machine",
     ]:
         monkeypatch.setattr(work, lambda *_, **__: pytest.fail("The work began."))

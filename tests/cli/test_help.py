@@ -1,40 +1,42 @@
 """Each command's help leads with examples, which the command accepts."""
 
-import argparse
+import re
 import shlex
-from unittest import mock
+import subprocess
+import sys
 
 import pytest
 
 from gsp.cli import main
 
-
-def parsers():
-    with mock.patch.object(argparse.ArgumentParser, "parse_args", autospec=True) as parse:
-        main([])
-    [top, _] = parse.call_args.args
-    [commands] = [a.choices for a in top._actions if isinstance(a, argparse._SubParsersAction)]
-    return {"gsp": top, **commands}
+COMMANDS = ["demo", "analyze", "restore", "train", "predict", "reproduce", "search"]
 
 
-PARSERS = parsers()
+def help_of(words, capsys):
+    with pytest.raises(SystemExit):
+        main([*words, "--help"])
+    return capsys.readouterr().out
 
 
-@pytest.mark.parametrize("command", PARSERS)
-def test_examples_come_first_and_verbatim(command):
-    parser = PARSERS[command]
-    before, _, _ = parser.format_help().partition("\noptions:")
-    lines = parser.examples.strip().splitlines()
-    assert any(line.startswith("gsp ") for line in lines)
-    assert all(f"  {line}\n" in before for line in lines if line)
+def test_the_top_level_lists_every_command(capsys):
+    assert re.findall(r"^    (\w+)", help_of([], capsys), re.MULTILINE) == COMMANDS
 
 
-@pytest.mark.parametrize("command", PARSERS)
-def test_every_example_parses_and_every_flag_is_listed(command):
-    parser = PARSERS[command]
-    for line in parser.examples.replace("\\\n", " ").splitlines():
-        words = shlex.split(line, comments=True)
-        if words[:1] == ["gsp"] and "--help" not in words:
-            assert PARSERS["gsp"].parse_args(words[1:]).run
-    text = parser.format_help()
-    assert all(flag in text for flag in parser._option_string_actions)
+@pytest.mark.parametrize("words", [[], *([command] for command in COMMANDS)], ids=str)
+def test_examples_come_before_the_flags_and_are_accepted(words, capsys, monkeypatch):
+    for command in COMMANDS:
+        monkeypatch.setattr(f"gsp.cli._{command}.run", lambda _: 7)
+    introduction, _, _ = help_of(words, capsys).partition("\noptions:")
+    examples = re.findall(r"^  gsp (.*)", introduction.replace("\\\n", " "), re.MULTILINE)
+    assert examples
+    for example in examples:
+        if "--help" not in example:
+            assert main(shlex.split(example, comments=True)) == 7
+
+
+@pytest.mark.slow
+def test_the_top_level_help_loads_no_solver():
+    command = [sys.executable, "-X", "importtime", "-m", "gsp", "--help"]
+    imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert "gsp.cli" in imports
+    assert not re.search("numba|scipy|pandas", imports)

@@ -5,6 +5,9 @@ import io
 import json
 import pickle
 import pkgutil
+import re
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -71,3 +74,13 @@ def test_public_functions_and_classes_claim_a_public_module(module):
     module = importlib.import_module(module)
     offered = [getattr(module, name) for name in module.__all__]
     assert modules_named([value for value in offered if callable(value)]) <= set(MODULES)
+
+
+@pytest.mark.slow
+@each_release
+def test_pickles_open_and_stay_public_in_a_process_that_has_not_imported_gsp(release):
+    code = "import pickle, sys; pickle.dump(pickle.load(sys.stdin.buffer), sys.stdout.buffer)"
+    stored = (release / "values.pkl").read_bytes()
+    again = subprocess.check_output([sys.executable, "-c", code], input=stored)
+    assert_holds(contents(pickle.loads(again)), contents(pickle.loads(stored)))
+    assert not re.search(rb"gsp[.\w]*\._(?!responses|banks)", again)
