@@ -62,7 +62,7 @@ def test_every_command_finishes_in_cp1252(arguments, status, shown, monkeypatch)
 )
 def test_an_out_that_cannot_be_written_is_refused_before_the_work(arguments, monkeypatch, capsys):
     for work in [
-        "gsp.experiments._runs.fit",
+        "torch.optim.Adam.step",
         "gsp.analysis.analyze",
         "gsp.demo.tour",
         "gsp.experiments._sweep.on_machine",
