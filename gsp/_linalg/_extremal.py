@@ -29,9 +29,10 @@ from gsp._util.typing import Array
 
 _MARGIN = 0.5  # of rtol, for the Lanczos method, whose residuals leave out rounding
 _SOLVER_MARGIN = 0.01  # of rtol, for conjugate gradients inside it
-_TRIAL_RESTARTS = 20  # for the first transformation, before one that costs more to prepare
+_TRIAL_RESTARTS = 20  # that a transformation gets before its result is examined
 
 _SHIFT = 1e-13  # makes a singular matrix of norm 1 safe to factorise
+_HUGE = 1e100  # a number that can still be squared
 _STIFF = 1e4  # the largest diagonal entry over the k-th least: beyond it, polynomials are slow
 _NEAR_ZERO = 0.01  # the inverse separates only eigenvalues below this
 _EDGE_STEPS = (1000,)  # Lanczos steps, which find the lowest eigenvalue to about 1 / steps²
@@ -78,15 +79,19 @@ def lowest_eigenvectors(matrix: ScaledMatrix, k: int, rtol: float, maxiter: int)
     matrix = ScaledMatrix(permuted(matrix.sparse, order), pair, null)
     rng = np.random.default_rng(0)
     known = np.empty((0, len(order))) if null is None else null[None]
-    attempts = (_first_choice, min(_TRIAL_RESTARTS, maxiter)), (_second_choice, maxiter)
+    trial = min(_TRIAL_RESTARTS, maxiter)
+    attempts = (_first_choice, trial), (_second_choice, trial), (_second_choice, maxiter)
     for choose, restarts in attempts:
         transformation = choose(matrix, known, k - len(known), rtol, rng)
         vectors, n_found = highest_vectors(transformation, known, k, _MARGIN * rtol, restarts, rng)
         if n_found == k:
             break
+        # Eigenvalues that are zero within the tolerance need not be told apart.
+        images = matrix.product()(vectors.T).T
+        if np.linalg.norm(images, axis=1).max() <= rtol * np.median(matrix.sparse.diagonal()):
+            break
         known = vectors[:n_found]
     else:
-        images = matrix.product()(vectors.T).T
         residuals = images - np.einsum("ij,ij->i", images, vectors)[:, None] * vectors
         if np.linalg.norm(residuals, axis=1).max() <= rtol:  # so the caller will notice nothing
             warn(f"eigenpairs may have missed an eigenvalue after the first {n_found} of {k}.")
@@ -141,7 +146,13 @@ def _iterative_inverse(matrix: sp.csr_array, null: Array, rtol: float) -> Transf
     system = LaplacianRows.of_scaled(matrix, scaling, 0)
     system.ground[np.argmax(matrix.diagonal() * scaling**2)] = np.inf  # the heaviest node is at 0
     solve = laplacian_solver(system, rtol)
-    return Transformation(lambda rows: scaling * solve((scaling * rows).T).T)
+
+    @np.errstate(over="ignore")
+    def apply(rows: Array) -> Array:
+        # If the iteration diverges, that must show in the residuals, and not as an overflow.
+        return np.nan_to_num(scaling * solve((scaling * rows).T).T).clip(-_HUGE, _HUGE)
+
+    return Transformation(apply)
 
 
 def _shifted_inverse(matrix: ScaledMatrix, shift: float) -> Transformation:
@@ -212,7 +223,7 @@ def _surveys(
         """Raise the known eigenvalues, or rounding would bring them back as the lowest."""
         return product(x) + np.dot(mean * (known @ x), known)
 
-    start = rng.standard_normal(n)
+    start = rng.standard_normal(known.shape[1:])
     start -= (known @ start) @ known
     steps = recurrence(LinearOperator((n, n), deflated, dtype=float), start, sizes[-1])
     entries: list[tuple[float, float]] = []

@@ -4,8 +4,8 @@ The first is attempted only once it is known to fit. The second takes time and m
 in the edges of a Laplacian system, and serves as a preconditioner.
 """
 
+from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -34,7 +34,8 @@ class DenseFactorError(MemoryError):
     """The factor of a matrix would have too many entries."""
 
 
-class Cholesky(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Cholesky:
     """The inverse of a matrix. Row i of its factor belongs to node ``order[i]``."""
 
     factor: Factor

@@ -56,7 +56,7 @@ def conjugate_gradient_iterates(
         curvature[0] = direction @ image
 
     def correct(residual: Array) -> Array:
-        return np.require(precondition(residual.reshape(b.shape)), float, "CW").ravel()
+        return np.require(precondition(residual.reshape(b.shape)), float, ["C", "W"]).ravel()
 
     for x, residual, squared_error in packed_iterates(multiply, correct, b.astype(float).ravel()):
         yield Iterate(x.reshape(b.shape), residual.reshape(b.shape), squared_error[0])

@@ -24,7 +24,15 @@ from gsp._util.checks import check_count, check_number, ignoring_underflow
 from gsp._util.limits import warn
 from gsp._util.progress import progress
 from gsp._util.typing import Array, Signal
-from gsp.graphs import Graph, as_signal, check_graph, components_of, counted, unchecked_graph
+from gsp.graphs import (
+    Graph,
+    as_signal,
+    check_graph,
+    components_of,
+    counted,
+    stored_adjacency,
+    unchecked_graph,
+)
 from gsp.spectral import eigenpairs
 
 _CANDIDATES = 0.2  # the cheapest share of the edges, among which a round matches
@@ -143,12 +151,13 @@ def coarsen(graph: Graph, ratio: float, *, k: int = 10) -> Coarsening:
 
     members = sp.csr_array((np.ones(n), labels, np.arange(n + 1)), shape=(n, len(first_members)))
     coords = None if graph.coords is None else _means(graph.coords, labels, np.ones(n))
-    return Coarsening(Graph(members.T @ graph.adjacency @ members, coords=coords), labels, graph)
+    coarse = Graph(members.T @ stored_adjacency(graph) @ members, coords=coords)
+    return Coarsening(coarse, labels, graph)
 
 
 def _rounds(graph: Graph, target: int, k: int) -> Iterator[Array]:
     """For each round, the group that each node of the round before has gone to."""
-    edges, weights = EdgeList.from_adjacency(graph.adjacency)
+    edges, weights = EdgeList.from_adjacency(stored_adjacency(graph))
     weights = np.maximum(weights / weights.max(), np.finfo(float).tiny)
     values, vectors = _low_modes(unchecked_graph(edges.adjacency(weights)), k)
     sizes = np.ones(edges.n_nodes)
@@ -183,7 +192,7 @@ def _low_modes(graph: Graph, k: int) -> tuple[Array, Array]:
     found: list[float] = []
     with_edges = [rows for rows in components_of(graph).rows() if len(rows) > 1]
     for rows in progress(with_edges, "Components"):
-        component = unchecked_graph(graph.adjacency[rows][:, rows])
+        component = unchecked_graph(stored_adjacency(graph)[rows][:, rows])
         count = min(k, len(rows) - 1)
         spectrum = eigenpairs(component, count + 1, normalization="none", rtol=_EIGEN_RTOL)
         values[rows, :count] = spectrum.values[1:]

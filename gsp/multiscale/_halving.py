@@ -5,7 +5,7 @@ import scipy.sparse as sp
 
 from gsp._linalg import EdgeList, rows_of_entries
 from gsp._util.typing import Array
-from gsp.graphs import Components, Graph, neighbour_counts
+from gsp.graphs import Components, Graph, neighbour_counts, stored_adjacency
 
 _MOST_LINKS = 4  # neighbours that take over a dropped node's edges: all of them, on a grid
 
@@ -16,7 +16,8 @@ def halved(graph: Graph, most_edges_per_node: float) -> tuple[Graph, Array]:
     if len(kept) == graph.n_nodes:
         return graph, kept
     most_edges = min(int(most_edges_per_node * len(kept)), graph.n_edges)
-    adjacency = _pruned(*EdgeList.from_adjacency(_reduced(graph.adjacency, kept)), most_edges)
+    edges, weights = EdgeList.from_adjacency(_reduced(stored_adjacency(graph), kept))
+    adjacency = _pruned(edges, weights, most_edges)
     ids = [graph.nodes[row] for row in kept.tolist()]
     coords = None if graph.coords is None else graph.coords[kept]
     coarse = Graph(adjacency, nodes=ids, coords=coords)
@@ -46,7 +47,7 @@ def _smaller_side(graph: Graph) -> Array:
     edge to a marked one. By weight alone it would be a star around any hub, and only the hub would
     be kept.
     """
-    edges, weights = EdgeList.from_adjacency(graph.adjacency)
+    edges, weights = EdgeList.from_adjacency(stored_adjacency(graph))
     roots = np.sqrt(edges.degrees(weights))
     affinities = weights / roots[edges.tail] / roots[edges.head]
     forest = _heaviest_forest(edges, np.maximum(affinities, np.finfo(float).tiny))

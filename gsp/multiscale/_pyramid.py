@@ -18,7 +18,7 @@ from gsp._linalg import rows_of_entries
 from gsp._util.checks import check_count, check_no_overflow, check_number, ignoring_underflow
 from gsp._util.progress import progress
 from gsp._util.typing import Array, Signal
-from gsp.graphs import Graph, as_signal, counted
+from gsp.graphs import Graph, as_signal, counted, stored_adjacency
 from gsp.multiscale._halving import halved, with_unit_row_sums
 
 _DENSER = 2  # times the first graph's edges per node, which a graph of half its nodes may have
@@ -167,7 +167,7 @@ class _Lifting:
         self.dropped = np.setdiff1d(np.arange(graph.n_nodes), kept, assume_unique=True)
         self.dropped_masses = masses.copy()  # zero at the kept nodes, as a detail is
         self.dropped_masses[kept] = 0
-        weights = graph.adjacency[self.dropped]
+        weights = stored_adjacency(graph)[self.dropped]
         weights.data[self.dropped[rows_of_entries(weights.indptr)] == weights.indices] = 0
         walk = with_unit_row_sums(weights)
         self._to_kept = walk[:, kept]

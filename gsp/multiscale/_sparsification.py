@@ -22,7 +22,7 @@ from gsp._util.checks import check_number, ignoring_underflow
 from gsp._util.limits import warn
 from gsp._util.progress import progress
 from gsp._util.typing import Array, Rng
-from gsp.graphs import Components, Graph, check_graph, counted
+from gsp.graphs import Components, Graph, check_graph, counted, stored_adjacency
 
 _TRIALS = 7  # of a bisection on the rate's logarithm, which leave it within a few per cent
 _DRAWS = 3  # at each rate, since one unlucky sample would rule out all lower rates
@@ -74,9 +74,9 @@ def sparsify(graph: Graph, *, rtol: float, rng: Rng = 0) -> Graph:
     if rtol >= 1:
         raise ValueError(f"rtol must be below 1, or the graph could fall apart; got {rtol:g}.")
     rng = np.random.default_rng(rng)
-    adjacency = sp.diags_array(graph.adjacency.diagonal(), format="csr")
+    adjacency = sp.diags_array(stored_adjacency(graph).diagonal(), format="csr")
     # The bounds hold for a sum of Laplacians if they hold for each.
-    for edges, weights in _layers(*EdgeList.from_adjacency(graph.adjacency)):
+    for edges, weights in _layers(*EdgeList.from_adjacency(stored_adjacency(graph))):
         adjacency = adjacency + edges.adjacency(_sparsest_sample(edges, weights, rtol, rng))
     result = Graph(adjacency, nodes=graph.nodes, coords=graph.coords)
     removed = graph.n_edges - result.n_edges

@@ -192,10 +192,10 @@ def kron_reduction(graph: Graph, nodes: Any, *, rtol: float = 1e-8) -> Graph:
     rtol = check_number("rtol", rtol, above=0, most=1e-2)
     removed = np.isin(labels, labels[kept])
     removed[kept] = False
-    from_kept = graph.adjacency[kept]
+    from_kept = stored_adjacency(graph)[kept]
     upper, links, error = sp.triu(from_kept[:, kept], 1, format="csr"), from_kept[:, removed], 0.0
     if links.nnz:
-        ports = _Ports.of(graph.adjacency[removed][:, removed], links)
+        ports = _Ports.of(stored_adjacency(graph)[removed][:, removed], links)
         upper, error = _with_paths(upper, ports, partial(_solver, graph, removed), rtol)
     coords = None if graph.coords is None else graph.coords[kept]
     reduced = Graph(upper + upper.T, nodes=[graph.nodes[row] for row in kept], coords=coords)
@@ -308,7 +308,7 @@ def _chunks(count: int) -> list[slice]:
 
 def _solver(graph: Graph, free: Array, rtol: float, columns: int = 1) -> LinearMap:
     """Solve for the potentials of the free nodes, with all others grounded."""
-    from_free = graph.adjacency[free]
+    from_free = stored_adjacency(graph)[free]
     system = LaplacianRows(from_free[:, free], from_free @ ~free)
     return laplacian_solver(system, rtol, columns=columns)
 

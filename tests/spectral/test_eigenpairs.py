@@ -124,6 +124,20 @@ def test_reaching_the_limit_is_reported(forbid_factors):
     assert spectrum.residuals.max() > 1e-8
 
 
+@pytest.mark.slow
+def test_weights_beyond_the_reach_of_an_iteration_give_a_warning_and_no_overflow(forbid_factors):
+    forbid_factors()
+    graph = widely_weighted(gsp.graphs.grid(18), 280)
+    with pytest.warns(gsp.ConvergenceWarning):
+        spectrum = gsp.eigenpairs(graph, 5, normalization="none", maxiter=2)
+    assert np.isfinite(spectrum.vectors).all()
+
+
+@pytest.mark.slow
+def test_a_continuum_of_eigenvalues_far_below_the_tolerance_needs_no_warning():
+    assert_right(widely_weighted(HARD["power law"], 200), 5)
+
+
 def test_an_unfinished_search_is_reported_even_if_its_residuals_are_small(monkeypatch):
     search = _extremal.highest_vectors
     monkeypatch.setattr(_extremal, "highest_vectors", lambda *args: (search(*args)[0], 2))
