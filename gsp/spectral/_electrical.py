@@ -29,6 +29,7 @@ from gsp.graphs import (
     node_index,
     plain_ids,
     stored_adjacency,
+    unchecked_graph,
 )
 
 _COLUMNS = 16  # right-hand sides solved together
@@ -198,7 +199,7 @@ def kron_reduction(graph: Graph, nodes: Any, *, rtol: float = 1e-8) -> Graph:
         ports = _Ports.of(stored_adjacency(graph)[removed][:, removed], links)
         upper, error = _with_paths(upper, ports, partial(_solver, graph, removed), rtol)
     coords = None if graph.coords is None else graph.coords[kept]
-    reduced = Graph(upper + upper.T, nodes=[graph.nodes[row] for row in kept], coords=coords)
+    reduced = unchecked_graph(upper + upper.T, tuple(graph.nodes[row] for row in kept), coords)
     is_split = len(components_of(reduced).sizes) > len(np.unique(labels[kept]))
     _check_error("kron_reduction", np.inf if is_split else error, rtol)
     return reduced
@@ -283,7 +284,8 @@ def _with_paths(
             return upper + paths, error
     paths, error = by_iteration()
     weights = upper + upper.T + paths
-    return sp.triu(weights, 1), max(error, _asymmetry(weights, _strongest_tree(weights)))
+    error = max(error, _asymmetry(weights, _strongest_tree(weights)))
+    return sp.triu(weights, 1, format="csr"), error
 
 
 def _strongest_tree(weights: sp.csr_array) -> sp.csr_array:
