@@ -39,15 +39,19 @@ class _Ritz(NamedTuple):
     """The Ritz pairs of a basis, with the highest first."""
 
     values: Array
-    rotation: Array  # each row combines the basis into one Ritz vector
+    images: Array  # each row combines the basis into the operator's image of one Ritz vector
     residuals: Array
     basis: Array
 
     def appended_to(self, known: Array, count: int) -> Array:
-        """The known vectors, and then so many Ritz vectors."""
+        """The known vectors, and then so many new ones.
+
+        The images of the Ritz vectors cost no more than those do, and are one step more accurate.
+        """
         vectors = np.empty((len(known) + count, known.shape[1]))
         vectors[: len(known)] = known
-        np.matmul(self.rotation[:count], self.basis, out=vectors[len(known) :])
+        orthonormal, _ = np.linalg.qr(self.images[:count].T)
+        np.matmul(orthonormal.T, self.basis, out=vectors[len(known) :])
         return vectors
 
 
@@ -123,8 +127,9 @@ def _ritz_pairs(
             continue
         values, vectors = np.linalg.eigh(projected[:size, :size])
         values, rotation = values[::-1], vectors.T[::-1].copy()
-        residuals = np.linalg.norm(rotation[:, -width:] @ coupling, axis=1)
-        yield _Ritz(values, rotation, residuals, basis[first:end])
+        residuals = rotation[:, -width:] @ coupling  # they lie in the span of the next block
+        images = np.hstack([values[:, None] * rotation, residuals])
+        yield _Ritz(values, images, np.linalg.norm(residuals, axis=1), basis[first : end + width])
         if is_full:
             restarts -= 1
             if not restarts:

@@ -40,7 +40,7 @@ _CLEARANCE = 1e-5  # from that estimate down to a shift, which must lie below th
 
 _SURVEY_STEPS = 25, 50, 75, 100, 150  # Lanczos steps that show how the eigenvalues are distributed
 _SHARP_COUNT = 1.5  # a survey goes on while it counts so many times the eigenvalues asked for
-_GHOST_DISTANCE = 1e-9  # Ritz values this close are one, repeated by rounding
+_LEAST_GAP = 1e-4  # of the spectrum, from wanted to damped values: it keeps the degree below 200
 _OVERSHOOT = 1.01  # the highest Ritz value falls a little short of the highest eigenvalue
 _EFFICIENT_EXPONENT = 3  # of a polynomial's growth: beyond it, a Lanczos step gains more
 _STEP_COST = 10  # of orthogonalising a block, in products
@@ -176,7 +176,7 @@ def _polynomial(
     for values, weights in _surveys(matrix, known, _SURVEY_STEPS, rng):
         counts = matrix.sparse.shape[0] * np.cumsum(weights)
         last = np.searchsorted(counts[:-1], enough)
-        damped = values[values > values[last] + _GHOST_DISTANCE]
+        damped = values[values > values[last] + _LEAST_GAP * values[-1]]
         if len(damped) < 2:  # so few distinct eigenvalues are well separated as they are
             return Transformation(lambda rows: 2 * rows - matrix.product()(rows.T).T)
         if counts[last] <= _SHARP_COUNT * enough:
