@@ -80,7 +80,7 @@ def series(
     if not isinstance(restoration, Restoration):
         raise TypeError("restoration must be the result of gsp.restore.")
     record = read_record(graph, x)
-    tables = restoration.by_step | {"readings": record.x, "sensors": record.sensors}
+    tables: dict[str, Any] = restoration.by_step | {"readings": record.x, "sensors": record.sensors}
     tables |= {"times": record.times, "dates": record.dates}
     if anomalies is not None:
         tables["kinds"] = read_record(graph, anomalies).x > 0

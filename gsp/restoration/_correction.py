@@ -59,7 +59,7 @@ class Correction(NamedTuple):
         from sklearn.ensemble import HistGradientBoostingRegressor
 
         blend = blend._replace(peers=most_alike(z, _PEERS)[0])
-        features = []
+        features: list[Array] = []
         errors = []
         for opinions, hidden in trials:
             filled = blend.filled(opinions)
@@ -233,7 +233,7 @@ def median_of_known(stack: Array) -> Array:
     for stop in range(len(stack) - 1, 0, -1):  # a bubble sort of whole layers
         for low, high in pairwise(ordered[: stop + 1]):
             low[:], high[:] = np.minimum(low, high), np.maximum(low, high)
-    counts = np.sum(~np.isnan(stack), axis=0, keepdims=True, dtype=np.int8)
+    counts = np.asarray(np.sum(~np.isnan(stack), axis=0, dtype=np.int8))[None]
     lower = np.take_along_axis(ordered, (counts - 1) // 2, axis=0)
     upper = np.take_along_axis(ordered, counts // 2, axis=0)
     return np.where(counts[0] > 0, (lower[0] + upper[0]) / 2, np.nan)

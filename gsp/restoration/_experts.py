@@ -162,7 +162,9 @@ class Autoregression(NamedTuple):
         forces = self.noise_precision @ noise / self.noise_sizes
         # The transpose of a filter in time is that filter, run backwards.
         by_lag = np.split((self.coefficients.T @ forces)[:, ::-1], 2 + len(_RATES))
-        return forces - sum(_lagged(part, lag) for lag, part in enumerate(by_lag))[:, ::-1]
+        for lag, part in enumerate(by_lag):
+            forces -= _lagged(part, lag)[:, ::-1]
+        return forces
 
 
 def _past(table: Array) -> Array:

@@ -129,7 +129,7 @@ def _left_out_errors(method: _Interpolation, table: Array, seen: Array) -> tuple
 
 
 def _mean_of_all(table: Array, seen: Array) -> tuple[Array, Array]:
-    count = np.count_nonzero(~seen)
+    count = int(np.count_nonzero(~seen))
     return np.tile(table[seen].mean(axis=0), (count, 1)), np.ones((count, 1))
 
 

@@ -365,7 +365,7 @@ def _confirmed(weights: sp.csr_array, sizes: Array, suspects: Array, known: Arra
     squares = total_nearby(np.where(ordinary, np.minimum(sizes, 1e3), 0) ** 2)
     unrest = np.sqrt(np.maximum((squares + 1) / (total_nearby(ordinary.astype(float)) + 1), 1))
     # Where spikes are common, less evidence will do. √(2 log N) is the largest of N normal values.
-    rarity = max(np.count_nonzero(known), 1) / max(np.count_nonzero(suspects), 1)
+    rarity = max(int(known.sum()), 1) / max(int(suspects.sum()), 1)
     threshold = np.clip(1 + np.sqrt(2 * np.log(rarity)), _SUSPECT, _CONFIRMED)
     confirmed = suspects.copy()
     confirmed[suspects] = sizes[suspects] > threshold * unrest

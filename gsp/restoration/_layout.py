@@ -6,6 +6,7 @@ The cells may be typed, or be the text of a file.
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -27,7 +28,7 @@ from gsp.restoration._stamps import (
 if TYPE_CHECKING:
     import pandas as pd
 
-_NUMBER = re.compile(r"[-+−]?(?:\d{1,3}(?:[., '’]\d{3})+|\d*)[.,]?\d*(?<=[\d.])(?:[eE][-+]?\d+)?")
+_NUMBER = re.compile(r"[-+−]?(?:\d{1,3}(?:[.,\s'’]\d{3})+|\d*)[.,]?\d*(?<=[\d.])(?:[eE][-+]?\d+)?")
 _GAPS = ["", "na", "n/a", "#n/a", "nan", "null", "none"]
 _ID_NAME = re.compile(r"(?i)sensor|station|stn|site|node|device|meter|code|(?:^|[\W_])id\b")
 _AXES = [
@@ -50,18 +51,19 @@ class Layout(NamedTuple):
     sensor_columns: Sequence[int] = ()  # and for each sensor
 
 
+def _key(label: Any) -> str:
+    """An id without what spreadsheets and typists change: case, blanks and leading zeros."""
+    text = unicodedata.normalize("NFKC", str(label)).strip().removeprefix("'").casefold()
+    return re.sub(r"^0*(\d+)(?:\.0)?$", r"\1", text)
+
+
 def node_rows(labels: Iterable[Any], ids: Sequence[Any]) -> Array:
-    """The position of each label among the ids, or -1. Case and leading zeros may differ."""
-
-    def key(label: Any) -> str:
-        text = str(label).strip().removeprefix("'").casefold()
-        return re.sub(r"^0*(\d+)(?:\.0)?$", r"\1", text)
-
+    """The position of each label among the ids, or -1. An exact match comes first."""
     loose: dict[str, int] = {}
     for row, node in enumerate(ids):
-        loose[key(node)] = -1 if key(node) in loose else row
+        loose[_key(node)] = -1 if _key(node) in loose else row
     exact = {str(node): row for row, node in enumerate(ids)}
-    return np.array([exact.get(str(label), loose.get(key(label), -1)) for label in labels], int)
+    return np.array([exact.get(str(label), loose.get(_key(label), -1)) for label in labels], int)
 
 
 def _is_numeric(column: pd.Series) -> bool:
@@ -71,6 +73,16 @@ def _is_numeric(column: pd.Series) -> bool:
     texts = texts[~texts.str.lower().isin(_GAPS)]
     sample = texts.iloc[:: 1 + len(texts) // 50]
     return 2 * sum(bool(_NUMBER.fullmatch(text)) for text in sample) >= len(sample)
+
+
+def _may_tell_time(column: pd.Series) -> bool:
+    """Stamps are whole or in order, unlike the temperatures in a column that is named T."""
+    import pandas as pd
+
+    values = pd.to_numeric(as_text(column).str.replace(",", "."), errors="coerce").dropna()
+    return bool(
+        (values % 1 == 0).all() or values.is_monotonic_increasing or values.is_monotonic_decreasing
+    )
 
 
 def _counts_rows(column: pd.Series) -> bool:
@@ -106,8 +118,11 @@ class Finder:
     def _count_rows_of_units(self, frame: pd.DataFrame) -> int:
         for row in range(min(3, len(frame) - 1)):
             cells = as_text(frame.iloc[row, self.n_index :].astype(object))
-            words = cells[~cells.str.lower().isin(_GAPS)]
-            if len(words) < max(len(cells) / 2, 2) or any(map(_NUMBER.fullmatch, words)):
+            is_word = ~cells.str.lower().isin(_GAPS)
+            words, columns = cells[is_word], self.n_index + np.flatnonzero(is_word)
+            if any(map(_NUMBER.fullmatch, words)):
+                return row
+            if not any(_is_numeric(frame.iloc[row + 1 :, k]) for k in columns[:20]):
                 return row
             if any(are_dates(words.iloc[[k]]) for k in range(min(len(words), 3))):
                 return row
@@ -149,7 +164,7 @@ class Finder:
         """The column that names the graph's nodes better than the header does."""
 
         def merit(labels: Sequence[Any]) -> float:
-            n_named = np.count_nonzero(node_rows(labels, ids) >= 0)
+            n_named = int(np.count_nonzero(node_rows(labels, ids) >= 0))
             return 2 * n_named - len(labels) if n_named else -np.inf
 
         best, best_merit = None, merit(self.names[self.n_index :]) - 0.5
@@ -207,7 +222,7 @@ class Finder:
             for k, name in enumerate(self.names)
             if k < self.n_index
             or k in chosen
-            or self.roles[k]
+            or (self.roles[k] and _may_tell_time(self.column(k)))
             or (kinds[k] != "f" and (not _is_numeric(self.column(k)) or are_dates(self.column(k))))
             or (k == 0 and (name in ("", "Unnamed: 0") or _counts_rows(self.column(k))))
         ]
@@ -279,9 +294,13 @@ class Finder:
         import pandas as pd
 
         captions = [k for k in self._captions() if k != id_column]
-        sensor_codes, labels = pd.factorize(self.column(id_column), use_na_sentinel=False)
+        codes, spellings = pd.factorize(self.column(id_column), use_na_sentinel=False)
+        _, firsts, merged = np.unique(
+            list(map(_key, spellings)), return_index=True, return_inverse=True
+        )
+        sensor_codes, labels = merged[codes], spellings[firsts]
         # One value for each sensor, such as its id or its latitude, is no reading.
-        of_sensors = [k for k in range(len(self.names)) if self._is_fixed_by(sensor_codes, k)]
+        of_sensors = [k for k in range(len(self.names)) if self._is_fixed_by(codes, k)]
         others = [k for k in range(len(self.names)) if k not in (*captions, *of_sensors)]
         values = list(self.options.columns) or others
         if len(values) != 1:
@@ -308,7 +327,8 @@ class Finder:
             Stamps(
                 stamps.labels.iloc[firsts].reset_index(drop=True), self.side, self.places[firsts]
             ),
-            *np.broadcast_arrays(rows[is_known], values[0]),
+            rows[is_known],
+            np.full_like(rows[is_known], values[0]),
             self.rows[~is_known[sensor_codes]].tolist(),
             [k for k in captions if self._is_fixed_by(time_codes, k)],
             of_sensors,

@@ -170,7 +170,7 @@ class Posterior:
         for iterate in progress(islice(iterates, _MOST_ITERATIONS), "Conjugate gradients"):
             movement = np.mean((iterate.x - previous) ** 2 / self._variances_alone)
             previous[:] = iterate.x
-            squared_residual = iterate.squared_error / count
+            squared_residual = float(iterate.squared_error) / count
             if squared_residual <= tolerance**2 and movement <= (_SETTLED * tolerance) ** 2:
                 break
         reached = float(np.sqrt(squared_residual))

@@ -5,7 +5,8 @@
 3. The errors on the held-out readings, which step 2 never trains on, size the intervals.
 """
 
-from typing import NamedTuple, Self
+from collections.abc import Iterable
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -204,6 +205,16 @@ class Prediction(NamedTuple):
     period: int = 0
     helpers: tuple[str, ...] = ()
 
+    @property
+    def tables(self) -> tuple[Array, ...]:
+        """The fields that are arrays."""
+        return self[:6]
+
+    def with_tables(self, tables: Iterable[Array]) -> Self:
+        """Other arrays, made in the same way."""
+        parts: list[Any] = [*tables, *self[6:]]
+        return type(self)(*parts)
+
 
 def predict(
     adjacency: sp.csr_array,
@@ -390,7 +401,7 @@ def _averaged(
         report_shortfall(shortfall)
         rounds.append(panel.opinions(estimate, mean, z, rng))
     by_expert = zip(*(opinions.fills for opinions in rounds), strict=True)
-    return rounds[0]._replace(fills=[sum(fills) / n_fits for fills in by_expert])
+    return rounds[0]._replace(fills=[np.mean(fills, axis=0) for fills in by_expert])
 
 
 def _denoised(

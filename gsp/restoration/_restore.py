@@ -15,7 +15,7 @@ from gsp._util.typing import Array, Rng, Signal
 from gsp.graphs import NodeIndex, counted
 from gsp.restoration._faults import KINDS, SPIKE, stretches_in
 from gsp.restoration._record import Record, read_record
-from gsp.restoration._table import Restored, restore_table
+from gsp.restoration._table import restore_table
 from gsp.restoration._validation import NORMAL_QUANTILE
 from gsp.spectral import in_dtype
 
@@ -224,33 +224,41 @@ def restore_record(
     noise_levels = None if noise is None else _checked_noise(record, noise)
     is_marked = checked_readings(record, allow_markers=robust)
     check_memory(_BYTES_PER_VALUE * x.size, "Restoring x", "Restore fewer times at once.")
-    restored = restore_table(
+    prediction, kinds, choices, turn = restore_table(
         record.graph, x, is_marked, noise_levels, np.random.default_rng(rng), robust, quick
     )
 
     signal, lower, upper, std = (
-        in_dtype(f"The restored {name}", getattr(restored, name), x.dtype)
+        in_dtype(f"The restored {name}", getattr(prediction, name), x.dtype)
         for name in ("signal", "lower", "upper", "std")
     )
     largest = np.finfo(x.dtype).max  # a wild value, such as 1e37, may score higher
-    scores = restored.scores.clip(-largest, largest).astype(x.dtype, copy=False)
-    outliers = robust & (restored.kinds > 0)
-    by_step = {"readings": x.copy(), "signal": signal, "lower": lower, "upper": upper}
+    scores = prediction.scores.clip(-largest, largest).astype(x.dtype, copy=False)
+    outliers = robust & (kinds > 0)
+    by_step: dict[str, Any] = {
+        "readings": x.copy(),
+        "signal": signal,
+        "lower": lower,
+        "upper": upper,
+    }
     by_step |= {
-        "turn": restored.turn,
+        "turn": turn,
         "gaps": np.isnan(x),
         "outliers": outliers,
-        "kinds": restored.kinds,
+        "kinds": kinds,
     }
     labels = {"sensors": record.sensors, "times": record.times, "dates": record.dates}
     return Restoration(
-        *map(record.like, (signal, std, scores, outliers)),
-        held_out_error=_error_to_expect(record, restored, outliers),
-        graph_share=1 / (1 + x.shape[1] / len(x) / restored.settings.blend.graph_weight),
-        periods=restored.settings.periods,
+        signal=record.like(signal),
+        std=record.like(std),
+        scores=record.like(scores),
+        outliers=record.like(outliers),
+        held_out_error=_error_to_expect(record, prediction.errors, outliers),
+        graph_share=1 / (1 + x.shape[1] / len(x) / prediction.settings.blend.graph_weight),
+        periods=prediction.settings.periods,
         lower=record.like(lower),
         upper=record.like(upper),
-        choices=(*record.notes, *restored.choices),
+        choices=(*record.notes, *choices),
         by_step=by_step | labels,
     )
 
@@ -299,10 +307,10 @@ def _checked_noise(record: Record, noise: float | Signal) -> Array:
     return levels[:, None]
 
 
-def _error_to_expect(record: Record, restored: Restored, outliers: Array) -> float:
+def _error_to_expect(record: Record, errors: Array, outliers: Array) -> float:
     """In the cells that the result has: times that the stamps skip would inflate the figure."""
     steps = slice(None) if record.steps is None else record.steps
     filled = (np.isnan(record.x) | outliers)[:, steps]
-    errors = restored.errors[:, steps][filled if filled.any() else ...]
+    errors = errors[:, steps][filled if filled.any() else ...]
     largest = errors.max() or 1  # the squares then stay in range
     return float(largest * np.sqrt(np.mean((errors / largest) ** 2)))

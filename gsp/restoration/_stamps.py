@@ -190,7 +190,7 @@ def timeline_of(stamps: Stamps, options: TableOptions) -> Timeline | None:
         steps, length = _on_grid(stamps, _as_numbers(stamps, texts))
         return Timeline(steps, f"{length:.4g}")
     timelines = {}
-    errors = []
+    errors: list[tuple[int, int, StampError]] = []
     for order, dates in readings.items():
         try:
             timelines[order] = _dated(stamps, dates)

@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from gsp._util.limits import warn
 from gsp._util.typing import Array
 from gsp.graphs import Graph, component_labels, node_index
-from gsp.restoration._estimation import SHORT, Settings
+from gsp.restoration._estimation import SHORT
 from gsp.restoration._extrapolation import at_empty_places, forecast
 from gsp.restoration._faults import (
     SPIKE,
@@ -28,16 +28,10 @@ _MOST_COMPARED = 2000  # sensors. Of more, only neighbours on the graph count as
 
 
 class Restored(NamedTuple):
-    """Arrays of sensors by times, and how they were made."""
+    """A prediction for the whole table, in the user's unit, and its faults."""
 
-    signal: Array
-    lower: Array
-    upper: Array
-    std: Array
-    scores: Array
-    errors: Array  # to expect, as a root mean square
-    kinds: Array  # of the faults
-    settings: Settings
+    prediction: Prediction
+    kinds: Array
     choices: list[str]
     turn: float | None  # a full one, if the readings are angles
 
@@ -79,7 +73,7 @@ def restore_table(
     table = np.multiply(readings, unit, dtype=float)
     noise = None if noise is None else noise * unit
 
-    is_seen = ~np.isnan(x).all(axis=1)
+    is_seen = np.count_nonzero(~np.isnan(x), axis=1) > 0
     is_cut_off = _cut_off(graph, is_seen)
     rows = varying_rows(x)
     if rows.any() and x.shape[1] < SHORT:
@@ -103,11 +97,11 @@ def restore_table(
             rng,
             quick=quick,
         )
-        inner = Prediction(*(part[:, : times.stop - times.start] for part in inner[:6]), *inner[6:])
+        inner = inner.with_tables(part[:, : times.stop - times.start] for part in inner.tables)
         whole = inner
         if inner.signal.shape != x.shape:
-            whole = Prediction(*_constant(table, x, noise)[:6], *inner[6:])
-            for outer, part in zip(whole[:6], inner[:6], strict=True):
+            whole = inner.with_tables(_constant(table, x, noise).tables)
+            for outer, part in zip(whole.tables, inner.tables, strict=True):
                 outer[core] = part
         _extend_in_time(whole, x, rows, times)
         if not robust:
@@ -122,16 +116,16 @@ def restore_table(
     for part in (whole.signal, whole.lower, whole.upper):
         part[:, is_night] = whole.scale.low
     whole.std[:, is_night] = whole.errors[:, is_night] = 0
-    for part in (*whole[:4], whole.errors):
+    for part in (whole.signal, whole.lower, whole.upper, whole.std, whole.errors):
         part /= unit
     kept = ~np.isnan(readings) & ((kinds == 0) | (not robust))
     if noise is None:
         for part in (whole.signal, whole.lower, whole.upper):
             np.copyto(part, readings, where=kept)
         whole.std[kept] = 0
-    choices = _in_words(whole, unit, graph is None, is_night.any())
+    choices = _in_words(whole, unit, graph is None, bool(is_night.any()))
     turn = whole.scale.turn / unit if isinstance(whole.scale, Angles) else None
-    return Restored(*whole[:6], kinds, whole.settings, choices, turn)
+    return Restored(whole, kinds, choices, turn)
 
 
 def _padded(scale: Scale, table: Array, x: Array) -> tuple[Array, Array]:
@@ -202,8 +196,9 @@ def _constant(table: Array, x: Array, noise: Array | None) -> Prediction:
         levels - NORMAL_QUANTILE * std, levels + NORMAL_QUANTILE * std, x
     )
     scores = (table - levels) / np.maximum(std, np.finfo(np.float32).eps)
-    columns = levels, lower, upper, std, scores, std
-    return Prediction(*(part + np.zeros(x.shape) for part in columns), scale)
+    parts = np.broadcast_arrays(levels, lower, upper, std, scores)
+    signal, lower, upper, std, scores = (part.copy() for part in parts)
+    return Prediction(signal, lower, upper, std, scores, std.copy(), scale)
 
 
 def _put(

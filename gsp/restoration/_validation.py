@@ -42,7 +42,7 @@ def held_out(gaps: Array, period: int, rng: np.random.Generator) -> Array:
     wanted = int(np.ceil(_SHARE * available))
     for _ in range(_MOST_COPIES if gaps.any() else 0):
         copy = _moved(gaps, max(period, 1), rng)
-        hidden |= _some_runs(copy, ~gaps & ~hidden, wanted - np.count_nonzero(hidden), rng)
+        hidden |= _some_runs(copy, ~gaps & ~hidden, wanted - int(hidden.sum()), rng)
         if np.count_nonzero(hidden) >= wanted:
             break
     if hidden.any() and 2 * np.count_nonzero(hidden) <= available:
@@ -128,8 +128,12 @@ def best_scale(
         """
         units = trial.estimate.units
         fills = scale.reading(units.restore(trial.mean)[hidden], x)
-        stretch = np.broadcast_to(units.scales, x.shape)[hidden] / scale.slope(x[hidden])
-        spread = trial.error * np.exp(np.log(stretch).mean())
+        active = hidden & (x > scale.low)  # zeros would favour the steepest scale
+        scales = np.broadcast_to(units.scales, x.shape)[active]
+        errors = trial.mean[active] - units.standardise(scale.forward(x))[active]
+        spread = _size(errors) * np.exp(
+            np.log(scales / scale.slope(x[active])).sum() / max(len(scales), 1)
+        )
         return _size(fills - x[hidden]) ** (1 - _LIKELIHOOD_SHARE) * spread**_LIKELIHOOD_SHARE
 
     def attempt(scale: Scale) -> tuple[Scale, Trial]:
