@@ -14,7 +14,7 @@ from gsp.spectral import Response
 # Hammond's design. Its low-pass filter stands in for the wavelets below bound / 20.
 _COARSEST_SCALE = 40  # times 1/bound: that wavelet peaks at half of bound / 20
 _LOWPASS_WIDTH = 1 / 50  # times bound
-_LOWPASS_HEIGHT = 1.2 / np.e  # a little above the wavelets' peak of 1/e
+_LOWPASS_HEIGHT = 1.2 * np.exp(-1)  # a little above the wavelets' peak of 1/e
 
 
 class Bank(tuple[Response, ...]):

@@ -106,9 +106,11 @@ class _View:
 
         figure = Figure((9, 6), dpi=100, layout="constrained")
         self.canvas: Any = FigureCanvasAgg(figure)
-        (self.on_graph, self.on_regimes), charts = figure.subplots(2, 2, height_ratios=[3, 2])
+        (self.on_graph, self.on_regimes), (left, right) = figure.subplots(
+            2, 2, height_ratios=[3, 2]
+        )
         self._prepare_maps(coords)
-        self._prepare_charts(*charts, energies / self.total)
+        self._prepare_charts(left, right, energies / self.total)
         self.moving = [self.nodes, self.regimes, self.counts, self.gain, self.energy, self.bar.ax]
         for artist in self.moving:
             artist.set_animated(True)

@@ -234,7 +234,7 @@ def flow(
     >>> karate = gsp.datasets.load("karate").graph
     >>> ax = gsp.plot.flow(karate, gsp.gradient(karate, karate.impulse(0)))
     """
-    matrix, values = check_graph(graph).adjacency.copy(), finite_array("flow", flow)
+    matrix, values = check_graph(graph).adjacency, finite_array("flow", flow)
     check_flow_shape(values.shape, matrix.nnz)
     matrix.data = one_channel(values, "flow") / 2
     net = sp.coo_array(matrix - matrix.T)

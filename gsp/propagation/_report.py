@@ -24,7 +24,7 @@ def title(check: Verification) -> str:
     if not check.holds:
         return f"Proposition 1 FAILS {where}."
     if not check.applies.any():
-        return f"Proposition 1 covers no node {where}: it needs a neighbour, and no self-loop."
+        return f"Proposition 1 holds {where}, but covers none: each is isolated or has a self-loop."
     if not check.is_empty:
         return f"Proposition 1 holds {where}."
     regime = "low-pass" if check.predicted[check.applies].all() else "low-high-pass"

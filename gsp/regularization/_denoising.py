@@ -83,7 +83,8 @@ class Solution:
 
     def _repr_html_(self) -> str:
         first_channels = np.column_stack([self.signal])[:, :3]
-        return picture(repr(self), np.arange(len(self.signal)), list(first_channels.T))
+        title = f"{self!r}, values in ascending order"
+        return picture(title, np.arange(len(self.signal)), list(np.sort(first_channels.T)))
 
 
 @ignoring_underflow

@@ -4,7 +4,7 @@ import scipy.linalg
 from hypothesis import given
 
 import gsp
-from gsp.calculus._normalization import incidence
+from gsp.calculus import incidence
 from tests import dense
 from tests.support import assert_close, exponents, graphs, normalizations
 

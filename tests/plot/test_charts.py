@@ -7,7 +7,7 @@ from matplotlib.colors import to_hex
 
 import gsp
 from gsp import plot
-from gsp.plot._style import BLUE, ORANGE
+from gsp.plot import BLUE, ORANGE
 
 X = 0.1 * np.sin(np.arange(34))
 

@@ -6,7 +6,6 @@ import scipy.sparse as sp
 
 import gsp
 from gsp import Operator, filters
-from gsp.filters import _exact
 from tests.operators import KINDS, cycle, dense_filter, dense_pairs, graded_disc, sphere
 from tests.support import assert_close
 
@@ -56,12 +55,12 @@ def test_filters_meet_their_tolerance_by_each_method(build, n, rng):
         assert np.all(norm(operator, found - expected) <= 1e-9 * norm(operator, x))
 
 
-def test_a_bank_is_inverted_and_the_signature_is_the_diagonal(build, rng, monkeypatch):
-    monkeypatch.setattr(_exact, "is_small", lambda graph: False)
+def test_a_bank_is_inverted_and_the_signature_is_the_diagonal(build, rng):
     operator, x = build(25), rng.normal(size=25)
     bound = gsp.spectral_bound(operator)
     bank = filters.mexican_hat(4, bound=bound)
-    restored = gsp.invert_bank(operator, gsp.apply_bank(operator, x, bank), bank)
+    bands = gsp.apply_bank(operator, x, bank, method="chebyshev")
+    restored = gsp.invert_bank(operator, bands, bank, method="chebyshev")
     assert norm(operator, restored - x) <= 1e-6 * norm(operator, x)
     assert filters.frame_bounds(operator, filters.meyer(3, bound=bound)) == pytest.approx((1, 1))
     expected = dense_filter(operator, filters.heat(5 / bound)).diagonal()
