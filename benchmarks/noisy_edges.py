@@ -15,8 +15,7 @@ import gsp
 from gsp.torch import AdaLanczosNet, fit
 
 RUNS = 5
-# The first was chosen on the validation set of another draw of the noise.
-SCALES = {"1, 2 and 5": {"short_scales": (1, 2), "long_scales": (5,)}, "The defaults, to 30": {}}
+SCALES = {"Short alone": {"long_scales": ()}, "The defaults": {}}
 
 
 def with_false_edges(data, rng):

@@ -2,6 +2,7 @@
 
 from gsp.torch.models import _adalanczosnet, _deep, _lanczosnet, _spectral_conv
 from gsp.torch.models._adalanczosnet import AdaLanczosNet
+from gsp.torch.models._convolution import MultiScale
 from gsp.torch.models._deep import DeepPGNN
 from gsp.torch.models._inspection import frequency_response
 from gsp.torch.models._lanczosnet import LanczosConv, LanczosNet
@@ -12,7 +13,6 @@ from gsp.torch.models._modules import (
     explainable,
     layer_sizes,
 )
-from gsp.torch.models._multiscale import MultiScale
 from gsp.torch.models._pgnn import PGNN, PLaplacianPropagation
 from gsp.torch.models._regressor import GraphRegressor
 from gsp.torch.models._spectral_conv import SpectralConv

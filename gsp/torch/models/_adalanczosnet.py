@@ -1,6 +1,6 @@
 """AdaLanczosNet, of Liao, Zhao, Urtasun and Zemel (2019)."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -10,6 +10,12 @@ from torch import Tensor, nn
 
 from gsp._util.checks import check_count
 from gsp.graphs import Graph, Symmetrize, components_of, counted, entry_rows
+from gsp.torch.models._convolution import (
+    FILTER_CHANNELS,
+    MultiScale,
+    arguments_of_stack,
+    count_terms,
+)
 from gsp.torch.models._modules import (
     check_dropout,
     check_model_size,
@@ -20,12 +26,6 @@ from gsp.torch.models._modules import (
     perceptron,
     reset_all,
     through_layers,
-)
-from gsp.torch.models._multiscale import (
-    FILTER_CHANNELS,
-    MultiScale,
-    arguments_of_stack,
-    count_terms,
 )
 from gsp.torch.models._standardizing import StandardizingModel
 from gsp.torch.operators import (
@@ -45,13 +45,15 @@ from gsp.torch.operators import (
     tridiagonalize,
 )
 
-# What the kernel's bandwidth ε is at the least. Any other constant would only rescale f.
-_LEAST_BANDWIDTH = 1.0
-# For weights that were trained without that: lest rounding be magnified where all nodes are equal.
-_LEAST_SPREAD = 1e-20
-# The rounding in an entry of S q, where both have the norm 1: 64 times that of one operation.
-_NOISE = 2.0**-46
-_POWERS_ON_THE_WAY = 6  # of T, that are formed to reach the usual long scales
+# Buffers that record how the weights are used. Weights that were stored before one was introduced
+# lack it, and the model then computes what it did at that time.
+_REVISIONS = {
+    "least_bandwidth": 1.0,  # of the kernel; any other constant would only rescale f
+    "exact_long_scales": 1.0,  # without it, Q Tᵗ Qᵀ stands in for Sᵗ
+}
+_LEAST_SPREAD = 1e-20  # without a least bandwidth, keeps equal nodes from magnifying their rounding
+_NOISE = 2.0**-46  # the rounding error in an entry of S q, where both have norm 1: 64 roundings
+_POWERS_ON_THE_WAY = 6  # intermediate powers of T, which are needed for the usual long scales
 _COPIES_IN_A_LAYER = 3  # of its terms, its gains, and the coefficients that they multiply
 
 
@@ -68,10 +70,12 @@ class AdaLanczosNet(StandardizingModel):
     it. A layer is
 
     .. math:: Y = \sum_{t \in \text{short}} S^t X W_t
-                + \sum_{t \in \text{long}} Q \, g_t(T) \, Q^\top X W_t + \sum_b S_b X W_b + c,
+                + \sum_{t \in \text{long}} \left(S^t - u u^\top + Q \, g_t(T) \, Q^\top\right) X W_t
+                + \sum_b S_b X W_b + c,
 
-    where g_t(T) is Tᵗ plus an MLP of all the long powers of T, symmetrised. No eigendecomposition
-    is taken. The S_b of the edge types keep the graph's own weights.
+    where u is the component's eigenvector of S with the eigenvalue 1, and g_t(T) is an MLP of all
+    the long powers of T, symmetrised. No eigendecomposition is taken. The S_b of the edge types
+    keep the graph's own weights.
 
     Lanczos starts from the vector of ones. So the output is repeatable, and does not depend on the
     order of the nodes or on the rest of a batch.
@@ -84,7 +88,7 @@ class AdaLanczosNet(StandardizingModel):
     n_ritz : int
         The number of Lanczos steps.
     learn_filters : bool
-        Otherwise g_t(T) = Tᵗ.
+        Otherwise g_t(T) = 0, and the Lanczos process is not run.
     kernel_channels : int
         The width of f.
     n_nodes : int, optional
@@ -92,8 +96,9 @@ class AdaLanczosNet(StandardizingModel):
 
     Notes
     -----
-    The 1 in ε is stored with the weights. Weights from gsp 0.1.0 lack it, and keep the ε that they
-    were trained with, the mean alone, until `reset_parameters` is called.
+    The paper has Q Tᵗ Qᵀ in place of Sᵗ - u uᵀ. On a large graph, that keeps little of X but its
+    mean, which moves all nodes alike and makes training unstable. Weights from gsp 0.1.0 keep the
+    form, and the ε, that they were trained with, until `reset_parameters` is called.
 
     Examples
     --------
@@ -104,6 +109,7 @@ class AdaLanczosNet(StandardizingModel):
     """
 
     least_bandwidth: Tensor | None
+    exact_long_scales: Tensor | None
     symmetrize: Symmetrize = None  # which older pickles lack
 
     def __init__(
@@ -156,8 +162,7 @@ class AdaLanczosNet(StandardizingModel):
             n_nodes = check_count("n_nodes", n_nodes, least=1)
             check_model_size(width * n_nodes, "Lower kernel_channels, or leave out n_nodes.")
             self.kernel = _Embeddings(n_nodes, width)
-        self.register_buffer("least_bandwidth", None)
-        self._reset_bandwidth()
+        self._reset_revisions(_REVISIONS)
 
     def forward(
         self,
@@ -182,13 +187,15 @@ class AdaLanczosNet(StandardizingModel):
         by_type = affinities_by_type(graph, prepared, edge_type, self.n_edge_types, dtype)
         weights = self._learned_weights(x, prepared)
         [affinity] = affinities(prepared, weights[:, None], torch.float64)
-        basis = powers = None
-        if self.long_scales:
+        basis = powers = mean_of = None
+        if self.long_scales and self.exact_long_scales is not None:
+            mean_of = _mean_of(prepared, weights)
+        if self._runs_lanczos:
             basis, tridiagonals = _decomposed(prepared, affinity, self.n_ritz)
             basis = basis.to(x.dtype)
             powers = _powers(tridiagonals, self.long_scales).to(x.dtype)
-        affinity = affinity.to(dtype)
-        y = through_layers(self.layers, x, self.dropout, affinity, by_type, basis, powers)
+        shared = affinity.to(dtype), by_type, basis, powers, mean_of
+        y = through_layers(self.layers, x, self.dropout, *shared)
         return self._with_offset(y)
 
     def learned_graph(self, x: Any, graph: GraphLike, edge_weight: Tensor | None = None) -> Graph:
@@ -225,7 +232,7 @@ class AdaLanczosNet(StandardizingModel):
         self._forget_units()
         reset_all(self.layers)
         reset_all(self.kernel)
-        self._reset_bandwidth()
+        self._reset_revisions(_REVISIONS)
 
     def extra_repr(self) -> str:
         """The settings."""
@@ -233,19 +240,27 @@ class AdaLanczosNet(StandardizingModel):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
-        self._buffers.setdefault("least_bandwidth", None)  # which a pickle of 0.1.0 lacks
+        for name in _REVISIONS:
+            self._buffers.setdefault(name, None)
 
     def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *others: Any) -> None:
-        """A kernel's weights bring the bandwidth that they were trained with."""
-        if f"{prefix}least_bandwidth" in state:
-            if self.least_bandwidth is None:
-                self._reset_bandwidth()  # makes room for the stored one
-        elif any(name.startswith(f"{prefix}kernel.") for name in state):
-            self.least_bandwidth = None
+        """Weights bring the revisions that they were trained with."""
+        for name in _REVISIONS:
+            if prefix + name not in state:
+                if any(key.startswith(f"{prefix}kernel.") for key in state):
+                    setattr(self, name, None)
+            elif getattr(self, name) is None:
+                self._reset_revisions([name])  # makes room for the stored one
         super()._load_from_state_dict(state, prefix, *others)
 
-    def _reset_bandwidth(self) -> None:
-        self.least_bandwidth = next(self.parameters()).new_tensor(_LEAST_BANDWIDTH)
+    def _reset_revisions(self, names: Iterable[str]) -> None:
+        for name in names:
+            self.register_buffer(name, next(self.parameters()).new_tensor(_REVISIONS[name]))
+
+    @property
+    def _runs_lanczos(self) -> bool:
+        has_filters = isinstance(self.layers[0].filter, _Correction)
+        return bool(self.long_scales) and (has_filters or self.exact_long_scales is None)
 
     def _learned_weights(self, x: Tensor, graph: TensorGraph) -> Tensor:
         """W exp(-d² / ε) on each entry."""
@@ -260,7 +275,7 @@ class AdaLanczosNet(StandardizingModel):
 
     def _check_size(self, batching: Batching, x: Tensor) -> None:
         """Each component has k × k matrices of its own, even if it is a single node."""
-        if not self.long_scales or torch.compiler.is_compiling():
+        if not self._runs_lanczos or torch.compiler.is_compiling():
             return
         k, n_long = self.n_ritz, len(self.long_scales)
         for_powers = 8 * k**2 * (_POWERS_ON_THE_WAY + 2 * n_long)
@@ -269,7 +284,8 @@ class AdaLanczosNet(StandardizingModel):
             widths = [max(widths)]
         in_layers = _COPIES_IN_A_LAYER * x.element_size()
         per_component = for_powers + in_layers * sum(n_long * k * (k + width) for width in widths)
-        per_node = in_layers * len(cast(Tensor, self.layers[0].weight)) * sum(widths)
+        n_terms, n_powers = len(cast(Tensor, self.layers[0].weight)), max(self.long_scales)
+        per_node = (in_layers * n_terms + x.element_size() * n_powers) * sum(widths)
         check_host_memory(
             batching.n_bytes(k) + len(x) * per_node + batching.n_graphs * per_component,
             x.device,
@@ -302,23 +318,27 @@ class _AdaConv(MultiScale):
         by_type: list[Sparse],
         basis: Tensor | Sparse | None,
         powers: Tensor,
+        mean_of: Callable[[Tensor], Tensor] | None,
     ) -> Tensor:
         """`powers` is (components, long scales, k, k)."""
 
         def filtered(coefficients: list[Tensor]) -> Tensor:
             n_components, _, k, _ = powers.shape
-            gains = self.filter(powers.flatten(1)).reshape(powers.shape)
+            # With exact powers of S, the powers of T are only the input of the learned filter.
+            gains = powers if mean_of is None else torch.zeros_like(powers)
+            if isinstance(self.filter, _Correction):
+                gains = gains + self.filter(powers.flatten(1)).reshape(powers.shape)
             gains = (gains + gains.mT) / 2
             # Σ_t g_t C_t is one product: the g_t side by side, times the C_t one above another.
             side_by_side = gains.flatten(1, 2).mT
             blocks = [each.reshape(n_components, k, self.out_channels) for each in coefficients]
             return (side_by_side @ torch.cat(blocks, 1)).flatten(0, 1)
 
-        return self._convolve(x, affinity, by_type, basis, filtered)
+        return self._convolve(x, affinity, by_type, basis, filtered, mean_of)
 
 
 class _Correction(nn.Sequential):
-    """The powers of T, plus a small MLP of them.
+    """An MLP of the powers of T, scaled down.
 
     One step of Adam moves all k² entries of a gain alike, and so its norm by k times as much. At
     full size the MLP swamps the short scales within an epoch.
@@ -329,11 +349,11 @@ class _Correction(nn.Sequential):
         self.scale = 1 / k**2
 
     def forward(self, input: Tensor) -> Tensor:
-        return input + self.scale * super().forward(input)
+        return self.scale * super().forward(input)
 
 
 class _FeatureMap(nn.Module):
-    """f, in float64: rounding that set equal nodes apart would hide a breakdown of Lanczos."""
+    """f, in float64: rounding differences between equal nodes would hide a Lanczos breakdown."""
 
     def __init__(self, in_channels: int, width: int) -> None:
         super().__init__()
@@ -375,6 +395,19 @@ def _components(graph: TensorGraph) -> _Components:
         torch.tensor(of_entry, device=graph.device),
         torch.tensor(np.bincount(of_entry, minlength=count), device=graph.device),
     )
+
+
+def _mean_of(graph: TensorGraph, weights: Tensor) -> Callable[[Tensor], Tensor]:
+    """The map z ↦ u uᵀ z on each component, where u ∝ √degree is the top eigenvector of S."""
+    batching = _components(graph).batching
+    degrees = 1 + scatter_sum(weights, graph.edge_index[0], graph.n_nodes)
+    u = (degrees / batching.spread(batching.total(degrees))).sqrt()[:, None]
+
+    def mean_of(z: Tensor) -> Tensor:
+        vector = u.to(at_least_float32(z.dtype))
+        return (vector * batching.spread(batching.total(vector * z))).to(z.dtype)
+
+    return mean_of
 
 
 def _decomposed(graph: TensorGraph, affinity: Sparse, k: int) -> tuple[Tensor | Sparse, Tensor]:

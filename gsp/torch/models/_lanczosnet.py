@@ -13,6 +13,12 @@ from torch import Tensor, nn
 from gsp._util.checks import check_choice, check_count, finite_array
 from gsp._util.typing import Array
 from gsp.graphs import Graph, Symmetrize
+from gsp.torch.models._convolution import (
+    FILTER_CHANNELS,
+    MultiScale,
+    arguments_of_stack,
+    count_terms,
+)
 from gsp.torch.models._modules import (
     check_dropout,
     check_symmetrize,
@@ -22,12 +28,6 @@ from gsp.torch.models._modules import (
     perceptron,
     reset_all,
     through_layers,
-)
-from gsp.torch.models._multiscale import (
-    FILTER_CHANNELS,
-    MultiScale,
-    arguments_of_stack,
-    count_terms,
 )
 from gsp.torch.models._standardizing import StandardizingModel
 from gsp.torch.operators import (

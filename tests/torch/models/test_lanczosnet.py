@@ -66,8 +66,12 @@ def long_range(name, layer, s):
     """The n × n matrix of each long scale, for one component."""
     if name == "adaptive":
         q, t = algorithm1(s, np.ones(len(s)), 4)
+        u = np.linalg.eigh(s).eigenvectors[:, -1]
+        exact = np.array([matrix_power(s, 2), matrix_power(s, 5)]) - np.outer(u, u)
+        if not list(layer.filter.parameters()):
+            return exact
         g = mlp(layer.filter, np.ravel([matrix_power(t, 2), matrix_power(t, 5)])).reshape(2, 4, 4)
-        return q @ (g + g.mT) / 2 @ q.T
+        return exact + q @ (g + g.mT) / 2 @ q.T
     if name == "converged":
         r, v = (part[..., -4:] for part in np.linalg.eigh(s))
     else:
@@ -323,10 +327,11 @@ def test_the_stored_names_and_shapes_are_fixed():
             "filter.0.bias": (128,),
         }
         shapes |= {"filter.2.weight": (size, 128), "filter.2.bias": (size,)}
-        return {f"layers.0.{key}": shape for key, shape in shapes.items()}
+        return {f"layers.0.{key}": shape for key, shape in shapes.items()} | {"feature_units": (0,)}
 
     kernel = {
         "least_bandwidth": (),
+        "exact_long_scales": (),
         "kernel.hidden.weight": (5, 3),
         "kernel.hidden.bias": (5,),
         "kernel.output.weight": (5, 5),

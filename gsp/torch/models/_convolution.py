@@ -73,10 +73,13 @@ class MultiScale(nn.Module):
         by_type: Sequence[Sparse],
         basis: Tensor | Sparse | None,
         filtered: Callable[[list[Tensor]], Tensor] | None,
+        mean_of: Callable[[Tensor], Tensor] | None = None,
     ) -> Tensor:
         """The layer's output for S, each S_b and B. Without long scales there is no B.
 
         `filtered` takes the coefficients Bᵀ X W_l of all the long scales to Σ_l f_l Bᵀ X W_l.
+        If `mean_of` is given, each long scale also adds Sˡ (X W_l - mean_of(X W_l)). It projects
+        onto the eigenvalue 1 of S, so its result is the same before and after any power of S.
         """
         n_bytes = len(self.weight) * len(x) * self.out_channels * x.element_size()
         check_host_memory(n_bytes, x.device, "A layer's terms", "Use fewer channels or scales.")
@@ -87,8 +90,13 @@ class MultiScale(nn.Module):
         output: Tensor = self.bias
         for b, matrix in enumerate(by_type):
             output = output + matrix @ terms[first_type + b]
-        if self.short_scales:
-            by_scale = {t: terms[i] for i, t in enumerate(self.short_scales)}
+        by_scale = {t: terms[i] for i, t in enumerate(self.short_scales)}
+        if mean_of is not None:
+            long_terms = [terms[i] for i in range(first_long, first_type)]
+            output = output - mean_of(torch.stack(long_terms).sum(0))
+            for t, term in zip(self.long_scales, long_terms, strict=True):
+                by_scale[t] = by_scale[t] + term if t in by_scale else term
+        if by_scale:
             output = output + affinity.polynomial(by_scale)
         if basis is not None and filtered is not None:
             vectors = basis.to(x.dtype)
