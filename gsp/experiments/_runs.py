@@ -52,12 +52,21 @@ def run_on_nodes(
 
 
 def run_on_graphs(
-    row: Row, settings: Settings, dataset: GraphDataset, split: Split, seed: int, **options: Any
+    row: Row,
+    settings: Settings,
+    dataset: GraphDataset,
+    split: Split,
+    seed: int,
+    *,
+    papers_long_scales: bool = False,
+    **options: Any,
 ) -> tuple[GraphRegressor, FitResult]:
     """Train a regressor. The options go to `fit`."""
     largest = max(graph.n_nodes for graph in dataset.graphs)
     _check_width(row, settings, largest, options.get("device"))
     model = regressor(row, settings, dataset, seed)
+    if papers_long_scales and row == "adalanczosnet":
+        model.backbone.exact_long_scales = None
     training = _AS_PUBLISHED_ON_GRAPHS | _training(settings)
     return model, fit(model, dataset, split, seed=seed, **training, **options)
 

@@ -19,7 +19,7 @@ Record: TypeAlias = dict[str, Any]
 
 FORMAT = 1
 # Models that compute something else than they once did, so that their earlier runs are not reused.
-_REVISIONS = {"adalanczosnet": 2}
+_REVISIONS = {("adalanczosnet", "nodes"): 3, ("adalanczosnet", "molecules"): 2}
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +37,7 @@ class Run:
         description = {
             "task": self.task.description,
             "model": model_of(self.row),
-            "revision": _REVISIONS.get(model_of(self.row)),
+            "revision": _REVISIONS.get((model_of(self.row), self.task.section)),
             "fingerprint": self.fingerprint,
             "settings": self.settings,
             "seed": self.seed,

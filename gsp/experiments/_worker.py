@@ -100,7 +100,9 @@ def _train_on_nodes(task: NodeTask, run: Run, **options: Any) -> dict[str, Any]:
 @_train.register
 def _train_on_molecules(task: MoleculeTask, run: Run, **options: Any) -> dict[str, Any]:
     dataset, split = task.data(run.seed)
-    _, result = _runs.run_on_graphs(run.row, run.settings, dataset, split, run.seed, **options)
+    _, result = _runs.run_on_graphs(
+        run.row, run.settings, dataset, split, run.seed, papers_long_scales=True, **options
+    )
     return _scores(result)
 
 

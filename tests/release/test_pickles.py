@@ -46,7 +46,13 @@ def test_stored_values_keep_their_contents_and_their_answers(release):
 
 @each_release
 def test_a_stored_class_or_function_is_todays(release):
-    for path, value in pickle.loads((release / "references.pkl").read_bytes()).items():
+    class Opening(pickle.Unpickler):
+        def find_class(self, module, name):
+            return None if name == "fit_graphs" else super().find_class(module, name)
+
+    references = Opening(io.BytesIO((release / "references.pkl").read_bytes())).load()
+    del references["gsp.torch.fit_graphs"]  # a function that is gone, and that held no data
+    for path, value in references.items():
         assert value is pkgutil.resolve_name(path.replace("gsp.nonlinear", "gsp"))
 
 

@@ -51,6 +51,9 @@ _REVISIONS = {
     "least_bandwidth": 1.0,  # of the kernel; any other constant would only rescale f
     "exact_long_scales": 1.0,  # without it, Q Tᵗ Qᵀ stands in for Sᵗ
 }
+# How far a step of Adam moves the norm of a learned filter, beside its step in one weight. At ten
+# times as much, the kernel overfits noisy graphs through the Lanczos basis.
+_FILTER_STEP = 0.01
 _LEAST_SPREAD = 1e-20  # without a least bandwidth, keeps equal nodes from magnifying their rounding
 _NOISE = 2.0**-46  # the rounding error in an entry of S q, where both have norm 1: 64 roundings
 _POWERS_ON_THE_WAY = 6  # intermediate powers of T, which are needed for the usual long scales
@@ -324,10 +327,11 @@ class _AdaConv(MultiScale):
 
         def filtered(coefficients: list[Tensor]) -> Tensor:
             n_components, _, k, _ = powers.shape
-            # With exact powers of S, the powers of T are only the input of the learned filter.
-            gains = powers if mean_of is None else torch.zeros_like(powers)
-            if isinstance(self.filter, _Correction):
-                gains = gains + self.filter(powers.flatten(1)).reshape(powers.shape)
+            gains = self.filter(powers.flatten(1)).reshape(powers.shape)
+            if mean_of is not None:  # exact powers of S take the place of those of T
+                gains = _FILTER_STEP * k * gains
+            elif isinstance(self.filter, _Correction):
+                gains = powers + gains
             gains = (gains + gains.mT) / 2
             # Σ_t g_t C_t is one product: the g_t side by side, times the C_t one above another.
             side_by_side = gains.flatten(1, 2).mT

@@ -17,44 +17,36 @@ _UNITS = ("feature_units", "target_offset")
 class StandardizingModel(nn.Module):
     """The base of gsp's models. It keeps the units that `fit` measured on the training data.
 
-    Both attributes are in the ``state_dict`` unless they are None. They are not buffers, because
-    they must stay in float64 whatever the precision of the weights.
+    The units are in the ``state_dict`` unless they are None. They are not buffers, because they
+    must stay in float64 whatever the precision of the weights.
 
     Attributes
     ----------
     feature_units : (2, features) Tensor or None
-        A shift and a factor for each feature: the layers get (x - shift) × factor. It is empty
-        until `fit` has seen the model, and None if the features are used as they are.
+        A shift and a factor for each feature: the layers get (x - shift) × factor.
     target_offset : (targets,) Tensor or None
         Added to the outputs, which are then float64. Only targets such as 1.7e9 ± 20 have one.
+    is_new : bool
+        Whether the weights are initial ones, which do not depend on any units yet.
     """
 
-    # The defaults serve pickles of gsp 0.1.0, which have neither.
+    # The defaults serve pickles of gsp 0.1.0, which have none of these.
     feature_units: Tensor | None = None
     target_offset: Tensor | None = None
+    is_new = False
 
     def __init__(self) -> None:
         super().__init__()
         self._forget_units()
 
-    @property
-    def is_new(self) -> bool:
-        """Whether the weights are initial ones, which do not depend on any units yet."""
-        return self.feature_units is not None and len(self.feature_units) == 0
-
-    @property
-    def scales_features(self) -> bool:
-        """Whether it scales its features, and so takes them in any precision."""
-        return self.feature_units is not None and not self.is_new
-
     def _forget_units(self) -> None:
-        self.feature_units = torch.empty(0, dtype=torch.float64, device="cpu")
-        self.target_offset = None
+        self.feature_units = self.target_offset = None
+        self.is_new = True
 
     def _standardized(self, x: Any, in_channels: int | None, graph: object) -> Tensor:
         """The features as the first layer gets them."""
         weight = next(self.parameters())
-        if self.feature_units is None or self.is_new:
+        if self.feature_units is None:
             return as_features(x, weight, in_channels, graph)
         return standardized(x, self.feature_units, weight, graph)
 
@@ -68,15 +60,20 @@ class StandardizingModel(nn.Module):
         for name in _UNITS:
             if getattr(self, name) is not None:
                 state[prefix + name] = getattr(self, name)
+        if hasattr(state, "_metadata"):  # torch's place for facts that are no tensors
+            vars(state)["_metadata"][prefix[:-1]]["is_new"] = self.is_new
 
-    def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *others: Any) -> None:
+    def _load_from_state_dict(
+        self, state: dict[str, Any], prefix: str, metadata: dict[str, Any], *others: Any
+    ) -> None:
         """Weights bring the units that they were trained in, and those of gsp 0.1.0 have none."""
+        stored = {name: state.pop(prefix + name, None) for name in _UNITS}
         first_weight, _ = next(self.named_parameters())
-        for name in _UNITS:
-            units = state.pop(prefix + name, None)
-            if prefix + first_weight in state:
+        if prefix + first_weight in state:
+            self.is_new = metadata.get("is_new", False)
+            for name, units in stored.items():
                 setattr(self, name, None if units is None else units.cpu().double().clone())
-        super()._load_from_state_dict(state, prefix, *others)
+        super()._load_from_state_dict(state, prefix, metadata, *others)
 
 
 def standardized(x: Any, units: Tensor, weight: Tensor, graph: object = None) -> Tensor:
@@ -152,11 +149,6 @@ class Scaled(StandardizingModel):
         if self.scale is not None and min(self.scale) <= 0:
             raise ValueError("scale must be positive. Give a constant feature the scale 1.")
         self.normalize = bool(normalize)
-
-    @property
-    def scales_features(self) -> bool:
-        """Always true."""
-        return True
 
     def forward(self, x: Any, graph: GraphLike | None = None, *args: Any, **options: Any) -> Tensor:
         """Return the output of the model for the scaled features."""

@@ -86,10 +86,12 @@ def save(
     usage: dict[str, Any] = dict(vars(usage_of(model)))
     if predicts is not None:
         usage["predicts"] = predicts
+    weights = model.state_dict()  # updated in place, which keeps its metadata
+    weights.update({name: value.cpu().clone() for name, value in weights.items()})
     contents = {
         _FORMAT_KEY: _FORMAT,
         "model": call,
-        "weights": {name: value.cpu().clone() for name, value in model.state_dict().items()},
+        "weights": weights,
         "class_names": _own_if_none(class_names, model, "class_names"),
         "feature_names": _own_if_none(feature_names, model, "feature_names"),
         "usage": vars(Usage(**usage)),
@@ -220,7 +222,7 @@ def _settings(model: nn.Module) -> list[Any]:
             for name, value in vars(module).items()
             if isinstance(value, (*_PLAIN, tuple, np.generic))
             and not name.startswith("_")
-            and name != "training"
+            and name not in ("training", "is_new")
         }
         settings += [type(module), plain]
     return settings

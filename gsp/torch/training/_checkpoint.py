@@ -37,10 +37,14 @@ class OtherRunError(ValueError):
 
 
 class Plan(NamedTuple):
-    """What `fit` decides at the start. A resumed run keeps it, even if the defaults change."""
+    """What `fit` decides at the start. A resumed run keeps it, even if the defaults change.
+
+    The values given here are those of gsp 0.1.0.
+    """
 
     epochs: int
     may_balance: bool = False
+    growth: int = 16
     feature_units: Tensor | None = None
     target_offset: Tensor | None = None
 

@@ -17,6 +17,7 @@ from gsp.torch.storage import note_usage
 from gsp.torch.training._checkpoint import Checkpoint, Plan, Record
 from gsp.torch.training._graphs import GraphTask
 from gsp.torch.training._loop import check_device, train
+from gsp.torch.training._neighbourhoods import GROWTH_IN_TRAINING
 from gsp.torch.training._nodes import NodeTask
 from gsp.torch.training._objectives import Categories, Objective, objective_of
 from gsp.torch.training._setup import Options, Task
@@ -188,6 +189,7 @@ def fit(
     objective = objective_of(task, options)
     file = None if checkpoint is None else Checkpoint(checkpoint, task, options)
     plan = _plan(task, objective, file)
+    task.growth = plan.growth
 
     unseen = np.flatnonzero(task.split.validation | task.split.test)
     with in_data_units(task, objective, plan):
@@ -225,7 +227,7 @@ def _plan(task: Task, objective: Objective, checkpoint: Checkpoint | None) -> Pl
         return checkpoint.plan
     options = objective.options
     epochs = int(options.epochs or task.usual_epochs)
-    plan = Plan(epochs, options.may_balance, *units_for(task, objective))
+    plan = Plan(epochs, options.may_balance, GROWTH_IN_TRAINING, *units_for(task, objective))
     if checkpoint:
         checkpoint.begin(plan)
     return plan

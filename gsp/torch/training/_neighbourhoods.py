@@ -12,14 +12,16 @@ from gsp._util.typing import Array
 from gsp.graphs import Graph, stored_adjacency, unchecked_graph
 
 PIECE = 4096  # the most nodes whose outputs come from one pass; a larger batch takes several
-_GROWTH = 16  # the most nodes of a subgraph, for each node that it is built round
+# The growth of a subgraph is the most nodes that it has for each node at its centre.
+GROWTH = 16  # for predictions
+GROWTH_IN_TRAINING = 4  # a step may be rough, and 16 gained under a point at 2 to 4 times the cost
 _LEAST_ROOM = 4096  # nodes; a smaller subgraph would save no memory worth having
-_HOPS = 10  # what lies farther away has no say in any usual model
+_HOPS = 10  # nodes that are farther away hardly affect any usual model
 _CELL = 256  # nodes, on average; a batch has many cells, and so a mixture of classes
 
 
 class Neighbourhood(NamedTuple):
-    """A subgraph that begins with the nodes that it was built round."""
+    """A subgraph that begins with the nodes at its centre."""
 
     rows: Array  # of the whole graph
     graph: Graph
@@ -32,9 +34,9 @@ class Sampler:
         self._adjacency = stored_adjacency(graph)
         self._place = np.full(graph.n_nodes, -1, np.int32)  # in the subgraph that is being built
 
-    def covers_graph(self, n_centres: int) -> bool:
+    def covers_graph(self, n_centres: int, growth: int) -> bool:
         """Whether the subgraph of so many nodes has room for the whole graph."""
-        return _room(n_centres) >= len(self._place)
+        return _room(n_centres, growth) >= len(self._place)
 
     def shuffled(self, rows: Array, rng: np.random.Generator) -> Array:
         """The rows, cell by cell in a random order. Nodes of a cell share their neighbours."""
@@ -42,16 +44,17 @@ class Sampler:
         turn = rng.permutation(self._cells.max() + 1)
         return rows[np.argsort(turn[self._cells[rows]], kind="stable")]
 
-    def around(self, centres: Array, rng: np.random.Generator) -> Neighbourhood:
-        """Add ring after ring of neighbours while there is room, and a sample of the last."""
+    def around(self, centres: Array, growth: int, rng: np.random.Generator) -> Neighbourhood:
+        """Add rings of neighbours while there is room, and then a random part of the next ring."""
         rings = [centres]
-        size = len(centres)
+        size, room = len(centres), _room(len(centres), growth)
         try:
             self._place[centres] = np.arange(size)
-            while len(rings) <= _HOPS and len(rings[-1]) and size < _room(len(centres)):
+            while len(rings) <= _HOPS and len(rings[-1]) and size < room:
                 neighbours = self._adjacency[rings[-1]].indices
-                ring = np.unique(neighbours[self._place[neighbours] < 0])
-                ring = np.sort(rng.permutation(ring)[: _room(len(centres)) - size])
+                ring = np.sort(neighbours[self._place[neighbours] < 0])
+                ring = ring[np.diff(ring, prepend=-1) > 0]  # several times faster than np.unique
+                ring = np.sort(rng.permutation(ring)[: room - size])
                 rings.append(ring)
                 self._place[ring] = size + np.arange(len(ring))
                 size += len(ring)
@@ -62,11 +65,15 @@ class Sampler:
 
     def _subgraph(self, rows: Array) -> Graph:
         """Each cut edge becomes a self-loop, so that degrees, and normalisations, stay the same."""
-        entries = self._adjacency[rows].tocoo()
-        heads = self._place[entries.col]
-        heads = np.where(heads < 0, entries.row, heads)
-        matrix = sp.coo_array((entries.data, (entries.row, heads)), shape=(len(rows), len(rows)))
-        return unchecked_graph(matrix.tocsr())
+        entries = self._adjacency[rows]
+        tails = np.repeat(np.arange(len(rows), dtype=np.int32), np.diff(entries.indptr))
+        heads = self._place[entries.indices]
+        heads = np.where(heads < 0, tails, heads)
+        matrix = sp.csr_array((entries.data, heads, entries.indptr), shape=(len(rows), len(rows)))
+        # The transpose is the same matrix, and SciPy builds it with sorted rows in linear time.
+        matrix = matrix.T.tocsr()
+        matrix.sum_duplicates()
+        return unchecked_graph(matrix)
 
     @cached_property
     def _cells(self) -> Array:
@@ -85,5 +92,5 @@ def chunks(rows: Array, size: int) -> Iterator[Array]:
         yield rows[start : start + size]
 
 
-def _room(n_centres: int) -> int:
-    return max(_GROWTH * n_centres, _LEAST_ROOM)
+def _room(n_centres: int, growth: int) -> int:
+    return max(growth * n_centres, _LEAST_ROOM)

@@ -14,9 +14,9 @@ from gsp._util.progress import progress
 from gsp._util.typing import Array
 from gsp.datasets import NodeDataset, Split, as_node_dataset, as_split, check_split, is_labelled
 from gsp.graphs import Graph, node_index, stored_adjacency
-from gsp.torch.models import StandardizingModel, evaluating, standardized, wide_features
+from gsp.torch.models import Scaled, evaluating, standardized, wide_features
 from gsp.torch.operators import TensorGraph, as_features, as_tensor_graph, widened
-from gsp.torch.training._neighbourhoods import PIECE, Sampler, chunks
+from gsp.torch.training._neighbourhoods import GROWTH, PIECE, Sampler, chunks
 from gsp.torch.training._setup import Loss, Task, descend
 
 # Without gradients, a graph of this many nodes takes no more memory than a piece does in training.
@@ -74,11 +74,12 @@ class NodeTask(Task):
         self, loss: Loss, optimizer: torch.optim.Optimizer, batch: Array, rng: np.random.Generator
     ) -> float:
         """The gradients of a batch's pieces add up, so only one piece is in memory at a time."""
-        size = len(batch) if self._passes.sampler.covers_graph(PIECE) else PIECE
+        size = len(batch) if self._passes.sampler.covers_graph(PIECE, self.growth) else PIECE
         optimizer.zero_grad()
         total = 0.0
         for piece in chunks(batch, size):
-            share = len(piece) / len(batch) * loss(self._passes.local(piece, rng), piece)
+            outputs = self._passes.local(piece, self.growth, rng)
+            share = len(piece) / len(batch) * loss(outputs, piece)
             share.backward()
             total += share.item()
         optimizer.step()
@@ -119,11 +120,11 @@ class _Passes:
         outputs = self._call(*self._whole_inputs)
         return outputs.index_select(0, torch.tensor(rows, device=outputs.device))
 
-    def local(self, rows: Array, rng: np.random.Generator) -> Tensor:
+    def local(self, rows: Array, growth: int, rng: np.random.Generator) -> Tensor:
         """The outputs for these rows, from their neighbourhood."""
-        if self.sampler.covers_graph(len(rows)):
+        if self.sampler.covers_graph(len(rows), growth):
             return self.whole(rows)
-        around = self.sampler.around(rows, rng)
+        around = self.sampler.around(rows, growth, rng)
         x = self._as_tensor(self.features[around.rows])
         return self._call(x, TensorGraph(around.graph).to(x.device))[: len(rows)]
 
@@ -134,7 +135,7 @@ class _Passes:
         rng = np.random.default_rng(0)  # the same neighbourhoods in each epoch
         order = self.sampler.shuffled(rows, rng)
         pieces = progress(list(chunks(order, PIECE)), "Predicting")
-        outputs = torch.cat([self.local(piece, rng) for piece in pieces])
+        outputs = torch.cat([self.local(piece, GROWTH, rng) for piece in pieces])
         return outputs[torch.tensor(np.argsort(order), device=outputs.device)]
 
     @cached_property
@@ -145,7 +146,7 @@ class _Passes:
     def _as_tensor(self, features: Any) -> Tensor:
         if self._feature_units is not None:
             return standardized(features, self._feature_units, self._weight)
-        if isinstance(self.model, StandardizingModel) and self.model.scales_features:
+        if isinstance(self.model, Scaled) or getattr(self.model, "feature_units", None) is not None:
             return wide_features(features, self._weight)
         return as_features(features, self._weight)
 

@@ -80,8 +80,9 @@ class Task(ABC):
     split: Split
     n_outputs: int | None  # the model's, if it tells
     usual_epochs: int
-    # Applied to the features before the model gets them. Set it before the first pass.
+    # These two come from the run's plan, and are set before the first pass.
     feature_units: Tensor | None = None
+    growth: int  # of the neighbourhoods of a batch of nodes
 
     @abstractmethod
     def features(self) -> Any:

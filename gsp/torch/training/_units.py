@@ -38,8 +38,9 @@ def units_for(task: Task, objective: Objective) -> tuple[Tensor | None, Tensor |
         return None, None
     parts = [part for part in model.modules() if isinstance(part, StandardizingModel)]
     if not (objective.options.standardize and all(part.is_new for part in parts)):
-        feature_units = None if parts[0].is_new else parts[0].feature_units
-        return feature_units, parts[0].target_offset if isinstance(objective, Numbers) else None
+        return parts[0].feature_units, parts[0].target_offset if isinstance(
+            objective, Numbers
+        ) else None
 
     features = None if isinstance(model, Scaled) else task.features()
     offset = _target_offset(objective) if isinstance(objective, Numbers) else None
@@ -60,6 +61,7 @@ def in_data_units(task: Task, objective: Objective, plan: Plan) -> Iterator[None
         return
     model: Any = task.model
     model.feature_units = model.target_offset = None
+    model.is_new = False
     try:
         yield
     finally:

@@ -71,7 +71,7 @@ def long_range(name, layer, s):
         if not list(layer.filter.parameters()):
             return exact
         g = mlp(layer.filter, np.ravel([matrix_power(t, 2), matrix_power(t, 5)])).reshape(2, 4, 4)
-        return exact + q @ (g + g.mT) / 2 @ q.T
+        return exact + 0.04 * q @ (g + g.mT) / 2 @ q.T
     if name == "converged":
         r, v = (part[..., -4:] for part in np.linalg.eigh(s))
     else:
@@ -327,7 +327,7 @@ def test_the_stored_names_and_shapes_are_fixed():
             "filter.0.bias": (128,),
         }
         shapes |= {"filter.2.weight": (size, 128), "filter.2.bias": (size,)}
-        return {f"layers.0.{key}": shape for key, shape in shapes.items()} | {"feature_units": (0,)}
+        return {f"layers.0.{key}": shape for key, shape in shapes.items()}
 
     kernel = {
         "least_bandwidth": (),

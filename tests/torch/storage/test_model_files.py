@@ -24,6 +24,7 @@ MODELS = pinned.MODELS | {
     ),
     "DeepPGNN": lambda: DeepPGNN(3, 4, 2, n_layers=2, symmetrize="mean"),
     "PGNN, of infinite depth": lambda: PGNN(3, 4, 2, p=1.5, mu=0.2, steps=None),
+    "SpectralConv": lambda: gsp.torch.SpectralConv(3, 2, order=3, basis="bernstein"),
     "Scaled": lambda: Scaled(small(), mean=X.mean(0), scale=[1, 2, 3], normalize=True),
 }
 
