@@ -163,7 +163,7 @@ def _rerouted(edges: Edges, demands: Array, y: Array, allowances: Array, root: i
 
     n = len(demands)
     by_allowance = np.argsort(-edges.capacity * allowances * edges.near * edges.null[edges.tail])
-    ends = edges.tail[by_allowance], edges.head[by_allowance]
+    ends = edges.tail[by_allowance].astype(np.int32), edges.head[by_allowance].astype(np.int32)
     ranks = sp.csr_array((np.arange(1.0, len(y) + 1), ends), shape=(n, n))
     tree = minimum_spanning_tree(ranks).tocoo()
     order, parents = breadth_first_order(tree, root, directed=False)

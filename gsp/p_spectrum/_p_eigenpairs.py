@@ -25,7 +25,15 @@ from gsp.calculus import check_normalization, check_solver_p, meaning_of, node_m
 from gsp.cuts import (
     count_starts,
 )
-from gsp.graphs import Graph, check_graph, components_of, entry_rows, neighbour_counts, node_index
+from gsp.graphs import (
+    Graph,
+    check_graph,
+    components_of,
+    entry_rows,
+    neighbour_counts,
+    node_index,
+    stored_adjacency,
+)
 from gsp.p_spectrum._chord_newton import chord_newton, pair_with_flows
 from gsp.p_spectrum._multistart import SAME_VALUE, Search, Start
 from gsp.p_spectrum._newton import newton
@@ -124,7 +132,7 @@ def p_eigenpairs(
     starts = _starts(graph, start, normalization)
     whole = Eigenproblem(graph, normalization, p, rtol)
     search = Search(whole, count_starts(graph, n_starts), np.random.default_rng(rng))
-    size = 8 * k * (_VECTORS_PER_PAIR * n + 2 * graph.adjacency.nnz)
+    size = 8 * k * (_VECTORS_PER_PAIR * n + 2 * stored_adjacency(graph).nnz)
     check_memory(size, f"{k:,} p-eigenpairs with their flows", "Ask for fewer with k.")
 
     with np.errstate(all="ignore"):  # a search that overflows fails its certificate
@@ -366,7 +374,7 @@ def _unit_factor(u: Array, measure: Array, p: float) -> float:
 def _assemble(whole: Eigenproblem, columns: list[_Column]) -> PSpectrum:
     """Collect the pairs, with each flow on both entries of its edge."""
     graph = whole.graph
-    matrix = graph.adjacency
+    matrix = stored_adjacency(graph)
     tails = entry_rows(graph)
     upper = tails < matrix.indices
     mirror = mirror_entries(matrix.indptr, matrix.indices)

@@ -25,7 +25,7 @@ from gsp._linalg import EXACT, DenseFactorError, LaplacianSystem, laplacian_solv
 from gsp._util.typing import Array
 from gsp.calculus import conjugate, phi
 from gsp.cuts import LIGHT, Quotient
-from gsp.graphs import Graph
+from gsp.graphs import Graph, stored_adjacency
 from gsp.spectral import eigenpairs
 
 MOST_NODES_FOR_DENSE_STEPS = 120  # up to here a dense solve is quicker than iteration
@@ -85,7 +85,7 @@ class Eigenproblem(Quotient):
         """The problem of the graph on some ascending rows."""
         if len(rows) == self.graph.n_nodes:
             return self
-        return replace(self, graph=Graph(self.graph.adjacency[rows][:, rows]))
+        return replace(self, graph=Graph(stored_adjacency(self.graph)[rows][:, rows]))
 
     def bound(self) -> float:
         """The largest (ρ_i^r + ρ_j^r)^(1/r) of an edge, with r = 1/(p-1). No λ exceeds it."""

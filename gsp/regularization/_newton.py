@@ -122,6 +122,8 @@ def _newton_iterates(problem: Problem, rtol: float) -> Iterator[Iterate]:
     watched = np.zeros((1, 1), bool) if problem.must_settle is None else problem.must_settle
     must_settle = watched.any()
     is_linear = p == 2 and problem.threshold == math.inf
+    # Without curvature the problem is a linear program, where a long step is no sign of progress.
+    has_curvature = p > 1 or len(problem.x) > 1 or problem.finite_mu.any()
     solve_rtol = _LINEAR_MARGIN * rtol if is_linear else _ROUGH_SOLVE
 
     state = _State.start(problem, problem.x if problem.start is None else problem.start)
@@ -142,7 +144,7 @@ def _newton_iterates(problem: Problem, rtol: float) -> Iterator[Iterate]:
         gap_allows = smoothing_gap <= _SMOOTHING_SHARE * rtol * iterate.objective
         if gap_allows and smoothing_shift <= _SMOOTHING_SHARE * step_tolerance(rtol):
             solve_rtol = min(solve_rtol, _FINE_SOLVE)
-        elif state.length > 0.5 or state.decrease < smoothing_gap:
+        elif (has_curvature and state.length > 0.5) or state.decrease < smoothing_gap:
             # The smoothed problem is nearly solved, or what is left of it matters less than ε.
             fall = _FALL_AFTER_FULL_STEP if state.length == 1 else _FALL_AFTER_SHORT_STEP
             eps = max(eps * fall, _ROUNDING)

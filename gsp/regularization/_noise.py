@@ -21,7 +21,7 @@ from scipy.linalg import svdvals
 from gsp._linalg import rows_of_entries
 from gsp._util.typing import Array, Normalization
 from gsp.calculus import node_scaling
-from gsp.graphs import Graph
+from gsp.graphs import Graph, stored_adjacency
 from gsp.regularization._problem import equal_rows
 
 _ORDER = 3  # times that the neighbours' mean is subtracted; each removes more of the smooth part
@@ -180,14 +180,14 @@ def _among_known(graph: Graph, known: Array) -> sp.csr_array:
     if 0 < n_known < len(known):
         sources = np.flatnonzero(known)
         *_, nearest = dijkstra(
-            graph.adjacency,
+            stored_adjacency(graph),
             indices=sources,
             unweighted=True,
             min_only=True,
             return_predecessors=True,
         )
         number = np.where(nearest >= 0, number[nearest.clip(0)], -1)
-    edges = graph.adjacency.tocoo()
+    edges = stored_adjacency(graph).tocoo()
     tail, head = number[edges.row], number[edges.col]
     kept = tail != head  # a component without a known value has -1 at both ends
     return sp.csr_array((edges.data[kept], (tail[kept], head[kept])), shape=(n_known, n_known))

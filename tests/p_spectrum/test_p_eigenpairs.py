@@ -272,6 +272,25 @@ def test_the_second_pair_of_a_power_law_graph_is_found():
     assert 0 < second < gsp.variation(graph, fiedler, p=1.8) / least_norm
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("p", [1.1, 1.3, 1.8, 4])
+@pytest.mark.parametrize(
+    "network",
+    [
+        nx.barabasi_albert_graph(150, 2, seed=0),
+        nx.random_labeled_tree(150, seed=0),
+        nx.connected_watts_strogatz_graph(150, 4, 0.1, seed=0),
+        nx.random_regular_graph(4, 150, seed=0),
+    ],
+)
+def test_the_second_value_is_found_between_cheegers_bounds(network, p):
+    graph = gsp.Graph.from_networkx(network)
+    spectrum = gsp.p_eigenpairs(graph, p=p, normalization="random_walk", n_starts=6)
+    assert_eigenpairs(graph, spectrum)
+    conductance = gsp.cheeger_cut(graph, n_starts=6).ratio
+    assert 2 ** (p - 1) * (conductance / p) ** p <= spectrum.values[1] <= 2 ** (p - 1) * conductance
+
+
 def test_a_single_node():
     spectrum = gsp.p_eigenpairs(gsp.Graph([[0]]), 1, p=1.5, which="largest")
     assert (spectrum.values.tolist(), spectrum.vectors.tolist()) == ([0], [[1]])
