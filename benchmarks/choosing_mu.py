@@ -17,10 +17,9 @@ def signals():
     east, north = sensors.coords.T
     yield "Steps, 2,000 nodes", sensors, 1.0 * (east > 0.5) + (north > 0.3), 0.3
     yield "Waves, 2,000 nodes", sensors, np.sin(6 * east) * np.cos(4 * north), 0.3
-    for name, title, noise in [("molene", "Molene", 1.0), ("us_weather", "US weather", 0.5)]:
-        table = gsp.datasets.load(name)
-        times = np.linspace(0, table.n_features - 1, 24).astype(int)
-        yield f"{title}, 24 times", table.graph, table.features[:, times].astype(float), noise
+    molene = gsp.datasets.load("molene")
+    times = np.linspace(0, molene.n_features - 1, 24).astype(int)
+    yield "Molene, 24 times", molene.graph, molene.features[:, times].astype(float), 1.0
 
 
 def errors(graph, truth, noise, p, rng):

@@ -6,6 +6,8 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 import gsp
 from benchmarks.harness import Case, Contest, agree
 from benchmarks.workloads import power_law, renewed
@@ -18,6 +20,12 @@ def eigenpairs(graph):
 
 def p_eigenpairs(graph):
     return lambda: gsp.p_eigenpairs(renewed(graph), p=1.5).values[-1]
+
+
+def inpaint(graph):
+    rng = np.random.default_rng(0)
+    x = np.where(rng.random(graph.n_nodes) < 0.5, np.nan, rng.standard_normal(graph.n_nodes))
+    return lambda: gsp.inpaint(renewed(graph), x, p=1).objective / graph.n_nodes
 
 
 def cheeger_cut(graph):
@@ -45,6 +53,7 @@ CASES = [
     for title, job, n in [
         ("10 eigenpairs", eigenpairs, 20_000),
         ("p-eigenpairs", p_eigenpairs, 2000),
+        ("`inpaint` at p = 1", inpaint, 5000),
         ("A Cheeger cut", cheeger_cut, 2000),
         ("`gsp analyze`", analyze, 1600),
     ]
