@@ -50,7 +50,8 @@ def coefficients_of(graph: TensorGraph, dtype: torch.dtype) -> Coefficients:
     weights = graph.edge_weight.to(torch.promote_types(graph.edge_weight.dtype, dtype))
     degrees = row_sums(pattern_of(graph), graph.edge_index[0], weights)
     degrees = degrees.where(degrees > 0, 1).to(widest_float(graph.device))
-    weights = weights.to(_working_precision(graph, degrees, dtype))
+    precision = _working_precision(graph, degrees, dtype)
+    weights = weights.to(precision)
     loops = _self_loops(graph)
     return Coefficients(weights.index_fill(0, loops, 0) if len(loops) else weights, degrees)
 
