@@ -116,7 +116,7 @@ def power():
     return Contest(
         partial(gsp.power_spectrum, graph, x),
         peer,
-        lambda ours, _: agree(0.05)(ours([0.5, 1]), np.full(2, white.var())),
+        lambda ours, _: agree(0.05)(ours([0.5, 1]), np.full(2, white.var() / graph.degrees.mean())),
     )
 
 

@@ -10,6 +10,7 @@ from gsp._util.display import picture
 from gsp._util.limits import check_memory
 from gsp._util.progress import progress
 from gsp._util.typing import Array, Normalization, Rng, Signal
+from gsp.calculus import node_measure
 from gsp.graphs import Graph, as_signal, components_of
 from gsp.spectral import Response, eigenpairs, in_dtype
 from gsp.timevertex._periodogram import checked_signals, periodogram
@@ -50,8 +51,8 @@ def power_spectrum(
     """Estimate the power spectrum P of stationary signals, for which E[x xᵀ] = P(L).
 
     P(λ) is the expected square of the Fourier coefficient at λ, so white noise of deviation σ has
-    P = σ² under ``"none"``. Under the default, coefficients are weighted by √degree, and that holds
-    for noise of variance σ² / degree. The mean is not removed, and counts at λ = 0.
+    P = σ². Under the default normalization nodes are weighted by degree over mean degree, and where
+    degrees differ that holds on average over λ. The mean is not removed, and counts at λ = 0.
 
     The estimate is a smooth fit to the periodogram, whose detail grows with the amount of data.
     Beyond 1,000 nodes it takes 80 products with L for each signal, and no eigenvectors. It then
@@ -82,7 +83,7 @@ def power_spectrum(
     unit = np.abs(columns).max() or np.finfo(float).tiny
     values, counts, power = periodogram(graph, columns / unit, normalization)
     knots = _knots(values, counts, columns.size)
-    mean_squares = power.mean(axis=1) + _POWER_FLOOR
+    mean_squares = power.mean(axis=1) / node_measure(graph, normalization).mean() + _POWER_FLOOR
     log_power = fit_log_power(_smooth_hats(values, knots), mean_squares, counts * columns.shape[1])
     return PowerSpectrum(knots, log_power + 2 * np.log(unit))
 

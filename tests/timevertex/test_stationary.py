@@ -12,7 +12,8 @@ from tests.support import assert_close, graphs, normalizations, seeds
 @pytest.mark.parametrize("n", [100, pytest.param(6000, marks=pytest.mark.slow)])
 def test_the_power_of_filtered_noise_is_the_squared_response(n, rng):
     graph = gsp.graphs.sensor(n)
-    white = rng.standard_normal((n, 200_000 // n)) / np.sqrt(graph.degrees)[:, None]
+    relative_degrees = graph.degrees / graph.degrees.mean()
+    white = rng.standard_normal((n, 200_000 // n)) / np.sqrt(relative_degrees)[:, None]
     x = gsp.apply_filter(graph, white, gsp.filters.heat(2)) + 1e3
     power = pickle.loads(pickle.dumps(gsp.power_spectrum(graph, x)))
     values = np.linspace(0.1, 1.4, 12)
@@ -21,10 +22,11 @@ def test_the_power_of_filtered_noise_is_the_squared_response(n, rng):
 
 
 @pytest.mark.parametrize("n", [300, 1200])
-def test_white_noise_has_its_variance_at_every_frequency(n, rng):
+def test_white_noise_has_its_variance_at_every_frequency(n, normalization, rng):
     x = 3e100 * rng.standard_normal((n, 100))
-    power = gsp.power_spectrum(gsp.graphs.grid(15, n // 15), x, normalization="none")
-    np.testing.assert_allclose(power([1, 4, 7]), 9e200, rtol=0.2)
+    power = gsp.power_spectrum(gsp.graphs.grid(15, n // 15), x, normalization=normalization)
+    values = np.array([1, 4, 7]) / (1 if normalization == "none" else 4)
+    np.testing.assert_allclose(power(values), 9e200, rtol=0.2)
 
 
 @given(graphs, normalizations, seeds)
