@@ -1,5 +1,6 @@
 """Where a table keeps its node ids, down a column or along its header, and which nodes they are."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -35,16 +36,17 @@ def find_id_column(table: Table, matcher: Matcher, choice: str | int | None) -> 
         positional = position(table.names, choice) is not None and choice != ""
         return (table if positional else table.under_header()).column("id_column", choice)
     first = table.row(0)
-    below = table.cells[1:] if len(table.cells) > 1 else table.cells
+    below = table.take(slice(1, None)) if len(table.rows) > 1 else table
     named = [k for k, name in enumerate(first) if key(name) in set(IDS) - {"label"}]
-    for columns in (named, range(min(len(first), _SEARCHED))):
-        found = {k: _matches(matcher.rows(set(below[:, k]))).nodes for k in columns}
-        if any(found.values()):
-            break
+    found = _count_nodes(below, matcher, named)
+    if not any(found.values()):
+        found = _count_nodes(below, matcher, range(min(len(first), _SEARCHED)))
     most = max(found.values())
     best, *rivals = [k for k in found if found[k] == most]
-    rivals = [k for k in rivals if is_text(first[k]) and (below[:, k] != below[:, best]).any()]
-    if most == len(below) and rivals and not key(first[best]):
+    if most < len(below.rows):
+        return best
+    rivals = [k for k in rivals if is_text(first[k]) and any(below.texts(k) != below.texts(best))]
+    if rivals and not key(first[best]):
         raise OptionError(
             f"Both column {best} and column {first[rivals[0]]!r} may hold the ids.",
             *remedy("Pass {}.", Option("id_column")),
@@ -52,13 +54,24 @@ def find_id_column(table: Table, matcher: Matcher, choice: str | int | None) -> 
     return best
 
 
+def _count_nodes(table: Table, matcher: Matcher, columns: Iterable[int]) -> dict[int, int]:
+    """How many nodes each column names. One that cannot rival an earlier column counts 0."""
+    found: dict[int, int] = {}
+    for k in columns:
+        values = table.parsed(k)
+        if values is not None and matcher.most_named_by(values) < max([1, *found.values()]):
+            found[k] = 0
+        else:
+            found[k] = _matches(matcher.rows(table.texts(k))).nodes
+    return found
+
+
 def has_nodes_in_columns(table: Table, matcher: Matcher, column: int) -> bool:
     """Whether the first row names nodes better than `column` does. A tie is an error."""
     first = table.row(0)
     corner = first[0]
     across = _matches(matcher.rows(first if matcher.rows([corner])[0] >= 0 else first[1:]))
-    body = table.cells if is_number(first[column]) else table.cells[1:]
-    down = _matches(matcher.rows(body[:, column]))
+    down = _matches(matcher.rows(table.texts(column)[0 if is_number(first[column]) else 1 :]))
     if not (across.nodes or down.nodes):
         raise OptionError(
             f"No row or column holds the graph's ids ({name_nodes(matcher.ids)}); line "
@@ -91,7 +104,7 @@ def node_rows(
 
     `across` says whether the caller could also read a table with nodes in its columns.
     """
-    rows = matcher.rows(table.cells[:, column])
+    rows = matcher.rows(table.texts(column))
     header = table.dialect.header
     if header is None:
         header = _has_header(table.row(0), column, rows, len(matcher.ids))
@@ -99,8 +112,9 @@ def node_rows(
     if header:
         table = table.under_header(or_data=rows[0] >= 0)
         rows = rows[1:]
-    places = [f"Line {line}" for line in table.lines]
-    check_matches(rows, table.cells[:, column], places, matcher, ignore_unknown, by_position)
+    check_matches(
+        rows, table.texts(column), "Line", table.lines, matcher, ignore_unknown, by_position
+    )
     return table, rows
 
 
@@ -118,13 +132,15 @@ def _has_header(first: list[str], column: int, rows: Array, n_nodes: int) -> boo
 def check_matches(
     rows: Array,
     cells: Array,
-    places: Row,
+    unit: str,
+    places: Array,
     matcher: Matcher,
     ignore_unknown: bool,
     by_position: Remedy,
 ) -> None:
     """Refuse ids that the graph lacks, and nodes that come twice.
 
+    `places` number the cells, and `unit` is "Line" or "Column".
     `by_position` is the advice in case the cells are values, which match some ids only by chance.
     """
     unknown = rows < 0
@@ -149,14 +165,15 @@ def check_matches(
                 Option("skiprows"),
             )
         raise OptionError(
-            f"{places[k]} names {cells[k]!r}, which is not a node of the graph "
+            f"{unit} {places[k]} names {cells[k]!r}, which is not a node of the graph "
             f"({name_nodes(matcher.ids)}). {unknown.sum():,} of {len(rows):,} ids are unknown.",
             *advice,
         )
     if repeats:
         first, second, *_ = np.flatnonzero(rows == counts.argmax()).tolist()
         raise OptionError(
-            f"{places[first]} and {places[second].lower()} both name {cells[first]!r}.",
+            f"{unit} {places[first]} and {unit.lower()} {places[second]} both name "
+            f"{cells[first]!r}.",
             *remedy(
                 "Give each node once, or pass {} if other cells hold the ids.", Option("id_column")
             ),
@@ -167,8 +184,8 @@ def check_matches(
 def advice_by_position(table: Table, n: int, *, across: bool = True) -> Remedy:
     """How to read a table without its ids, if one of its sides has a cell for each of n nodes."""
     by_position = Option("by_position", True)
-    height = len(table.cells)
-    first = table.cells[0]
+    height = len(table.rows)
+    first = np.array(table.row(0), object)
     if len(first) != n:
         first = first[~np.isin([key(name) for name in first], ["", *TIMES])]
     in_order = "in the order of the graph's nodes"
@@ -201,5 +218,5 @@ class _Matches(NamedTuple):
 
 
 def _matches(rows: Array) -> _Matches:
-    nodes = len(np.unique(rows[rows >= 0]))
+    nodes = int(np.count_nonzero(np.bincount(rows[rows >= 0])))
     return _Matches(nodes, len(rows) - nodes)

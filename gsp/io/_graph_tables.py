@@ -7,7 +7,6 @@ which decides.
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -26,8 +25,9 @@ from gsp.io._contents import (
     both_ways,
     usual_weight,
 )
+from gsp.io._grid import plain_numbers
 from gsp.io._numbers import as_float, is_gap, is_number, is_text, mostly_numbers
-from gsp.io._read_table import blank_lines, plain_numbers
+from gsp.io._read_table import blank_lines
 from gsp.io._spelling import (
     ENDS,
     WEIGHTS,
@@ -136,9 +136,8 @@ def numbered_edges(top: Table, rest: str, request: Request) -> Contents | None:
         return None
     top, ends = _header_and_ends(top, request)
     sep = str(top.dialect.sep)
-    has_points = top.dialect.decimal == "." or (top.dialect.decimal is None and sep != ";")
     text = "\n".join([*map(sep.join, top.cells), rest])
-    frame = plain_numbers(text, sep, len(top.columns)) if has_points else None
+    frame = plain_numbers(text, sep, len(top.columns)) if top.dialect.has_decimal_points else None
     if frame is None or any(frame[k].dtype.kind != "i" for k in ends):
         return None
     column = _weight_column(top, ends, request.weight, konect=False)
@@ -539,7 +538,7 @@ def adjacency_table(table: Table, request: Request) -> Contents:
     if all(np.isposinf(as_float(cell)) for cell in body.cells[:, columns][is_diagonal]):
         cells = body.cells.copy()  # a matrix of 1 / distance has an infinite diagonal
         cells[:, columns.start :][is_diagonal] = ""
-        body = replace(body, cells=cells)
+        body = body.with_cells(cells)
     values = body.numbers(columns, remedy("A matrix holds numbers, or blanks for zero.")).values
     values = np.nan_to_num(values)
     holds_weights = request.format == "adjacency" or (row_labels and key(body.names[0]) in WEIGHTS)

@@ -11,8 +11,8 @@ from gsp._util.errors import Option, OptionError, Remedy, remedy
 from gsp._util.typing import Array
 
 _GAPS = ["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"]
-# Among words there are fewer such marks, since "None" and "Na" may well be classes.
-_GAPS_AMONG_WORDS = {"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL"}
+# These mark a gap even among words, where "None" and "Na" may well be classes.
+COMMON_GAPS = {"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL"}
 _WORDS = {"true": 1.0, "false": 0.0} | dict.fromkeys(_GAPS, np.nan)
 _GROUPS = " \u00a0\u202f'’"
 _MARKS = Option("decimal", "."), Option("decimal", ",")
@@ -57,7 +57,7 @@ def is_gap(text: str) -> bool:
 def is_blank(cell: str, missing: Collection[str | float] = ()) -> bool:
     """Whether a cell among words or classes is missing, by the usual marks or by these."""
     is_marked = any(cell == str(mark) or as_float(cell) == as_float(str(mark)) for mark in missing)
-    return is_marked or cell in _GAPS_AMONG_WORDS
+    return is_marked or cell in COMMON_GAPS
 
 
 def is_text(text: str) -> bool:
@@ -70,6 +70,16 @@ def mostly_numbers(cells: Array) -> bool:
     """Whether most filled cells are numbers. The few others are then errors, not text."""
     filled = [cell for cell in cells.flat if cell]
     return 2 * sum(map(is_number, filled)) > len(filled)
+
+
+def plain_floats(cells: Array) -> Array | None:
+    """The values, with NaN for gaps. None unless the rest are finite and in Python's notation."""
+    with suppress(ValueError):
+        gaps = np.frompyfunc(COMMON_GAPS.__contains__, 1, 1)(cells).astype(bool)
+        values = np.where(gaps, "nan", cells).astype(np.float64)
+        if not np.isinf(values).any():
+            return values
+    return None
 
 
 def to_numbers(
@@ -89,10 +99,9 @@ def to_numbers(
     import pandas as pd
 
     if decimal != "," and not (doubt_points or missing):
-        with suppress(ValueError):  # most tables hold only plain numbers and blanks
-            values = np.where(cells == "", "nan", cells).astype(np.float64)
-            if not np.isinf(values).any():
-                return Numbers(values, ".")
+        plain = plain_floats(cells)
+        if plain is not None:
+            return Numbers(plain, ".")
 
     codes, texts = pd.factorize(cells.ravel())
     words = _WORDS | {word.lower(): np.nan for word in missing}

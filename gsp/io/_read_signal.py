@@ -24,7 +24,7 @@ from gsp.io._by_node import (
     may_number_sensors,
     node_rows,
 )
-from gsp.io._numbers import as_float, is_blank, is_number, is_text
+from gsp.io._numbers import is_blank, is_number, is_text
 from gsp.io._read_table import read_table
 from gsp.io._source import FilePath, blaming
 from gsp.io._spelling import IDS, TIMES, Matcher, as_integer, clean, key
@@ -114,6 +114,7 @@ def read_signal(
         table = read_table(
             path,
             is_header=is_node_header,
+            parse_numbers=True,
             encoding=encoding,
             sep=sep,
             decimal=decimal,
@@ -165,17 +166,17 @@ def _signal(layout: _Layout, graph: Graph, choice: _Choice) -> pd.DataFrame:
 
     may_be_words = choice.categories and layout.nodes_in == "rows"
     is_words = np.array([may_be_words and _holds_words(table, k, gaps) for k in columns])
-    values = np.full((len(table.cells), len(columns)), np.nan)
-    values[:, ~is_words] = table.numbers(columns[~is_words].tolist(), _ADVICE, gaps).values
-    marks = [as_float(mark.replace(",", ".")) for mark in gaps]  # -999 also stands for -999.0
-    values[np.isin(values, marks)] = np.nan
-    signal = np.full((n, n_channels), np.nan)
-    signal[layout.graph_rows] = values if layout.nodes_in == "rows" else values.T
-
-    frame = graph.label(signal).set_axis(layout.channels, axis="columns")
+    values = table.numbers(columns[~is_words].tolist(), _ADVICE, gaps).values
+    by_node = values if layout.nodes_in == "rows" else values.T
+    frame = pd.DataFrame(by_node, layout.graph_rows, copy=False).reindex(range(n))
+    if is_words.any():
+        frame = frame.set_axis(np.flatnonzero(~is_words), axis="columns")
+        frame = frame.reindex(columns=range(n_channels))
+    frame.index = pd.Index(graph.nodes, name="node", tupleize_cols=False)
+    frame.columns = layout.channels
     for channel in np.flatnonzero(is_words):
         words = np.full(n, None)
-        cells = table.cells[:, columns[channel]]
+        cells = table.texts(columns[channel])
         words[layout.graph_rows] = [None if is_blank(cell, gaps) else clean(cell) for cell in cells]
         frame.isetitem(channel, pd.Categorical(words))
     return frame
@@ -206,8 +207,7 @@ def _layout_by_id(
     nodes = np.delete(np.arange(len(rows)), captions)
     if not len(nodes):
         raise ValueError(f"The header names no node of the graph: {table.describe()}.")
-    places = [f"Column {k}" for k in nodes]
-    check_matches(rows[nodes], names[nodes], places, matcher, ignore_unknown, by_position)
+    check_matches(rows[nodes], names[nodes], "Column", nodes, matcher, ignore_unknown, by_position)
     return _nodes_in_columns(table, rows, captions, choice.wanted)
 
 
@@ -219,7 +219,7 @@ def _layout_by_position(
 ) -> _Layout:
     """Find the side of a table without ids that is as long as the graph has nodes."""
     n = len(ids)
-    first = table.cells[0]
+    first = np.array(table.row(0), object)
     header = table.dialect.header
     if header is None:
         header = any(map(is_text, set(first) - set(choice.gaps)))
@@ -229,7 +229,7 @@ def _layout_by_position(
                 *remedy("Pass {} or {}.", Option("header", False), Option("header", True)),
             )
     table = table.under_header(or_data=True) if header else table
-    height, width = table.cells.shape
+    height, width = table.shape
     captions = [] if width == n else _captions(table, np.full(width, -1), n, choice.gaps)
     down = height == n and nodes_in != "columns"
     across = width - len(captions) == n and nodes_in != "rows" and not (down and captions)
@@ -249,7 +249,8 @@ def _layout_by_position(
             *advice,
         )
     if down:
-        _warn_of_other_order(table.cells[:, 0], table.names[0], ids)
+        if key(table.names[0]) in IDS or not table.grid.is_parsed(0):
+            _warn_of_other_order(table.texts(0), table.names[0], ids)
         return _nodes_in_rows(table, np.arange(n), range(width), choice)
     nodes = np.delete(np.arange(width), captions)
     _warn_of_other_order(np.array(table.names, object)[nodes], "id", ids)
@@ -295,8 +296,8 @@ def _numbers_the_rows(table: Table, column: int) -> bool:
     """Whether a column is an index or a second id. As a feature it would leak the order of rows."""
     if not (any(table.names) and _COUNTER.fullmatch(table.names[column])):
         return False
-    numbers = set(map(as_integer, table.cells[:, column]))
-    return None not in numbers and len(numbers) == len(table.cells)
+    numbers = set(map(as_integer, table.texts(column)))
+    return None not in numbers and len(numbers) == len(table.rows)
 
 
 def _nodes_in_columns(
@@ -305,7 +306,9 @@ def _nodes_in_columns(
     """Each row is a channel, named by its captions. `rows` are the graph's, or -1."""
     nodes = np.flatnonzero(rows >= 0)
     leading = [k for k in captions if k < nodes[0]] or captions[-1:]
-    names = [" ".join(row).strip() or k for k, row in enumerate(table.cells[:, leading])]
+    names = [
+        " ".join(row).strip() or k for k, row in enumerate(table.grid.texts(table.rows, leading))
+    ]
     kept = list(range(len(names)))
     if wanted is not None:
         texts = [str(name) for name in names]
@@ -337,7 +340,9 @@ def _captions(table: Table, rows: Array, n_nodes: int, gaps: list[str]) -> list[
 
 def _holds_words(table: Table, column: int, gaps: list[str]) -> bool:
     """Whether a column holds words or dates, and nothing that may be a measurement."""
-    cells = table.cells[:, column]
+    if table.grid.is_parsed(column):
+        return False
+    cells = table.texts(column)
     if any(is_number(cell) or _QUANTITY.fullmatch(cell) for cell in cells):
         return False
     return any(is_text(cell) and cell not in gaps for cell in cells)

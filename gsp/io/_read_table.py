@@ -3,27 +3,24 @@
 from __future__ import annotations
 
 import csv
-import io
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import chain, islice
 from statistics import mode
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from gsp._util.errors import Option, OptionError, remedy
 from gsp._util.typing import Array
 from gsp.graphs import counted, name_nodes
+from gsp.io._grid import Grid, split_below
 from gsp.io._numbers import is_number, is_text
 from gsp.io._source import FilePath, check_size, read_bytes, suffix
 from gsp.io._text_table import Dialect, File, Row, Table
 from gsp.io._workbooks import WORKBOOKS
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _Line: TypeAlias = tuple[int, list[str]]  # its number from 1, and its cells
 _IsHeader: TypeAlias = Callable[[Row], bool]
@@ -51,17 +48,25 @@ _TOTALS = ("total", "totals", "grand total", "sum")
 
 
 def read_table(
-    path: FilePath, *, is_header: _IsHeader | None = None, encoding: str = "utf-8", **dialect: Any
+    path: FilePath,
+    *,
+    is_header: _IsHeader = lambda _: False,
+    parse_numbers: bool = False,
+    encoding: str = "utf-8",
+    **dialect: Any,
 ) -> Table:
     """Read delimited text, Excel or Parquet as cells of text. The header is not yet taken off.
 
     `is_header` recognises a row that is certainly the header, so that all above it is skipped.
+    `parse_numbers` changes only the speed: it suits callers that want most cells as numbers.
     """
     file = File(read_bytes(path), suffix(path), encoding)
-    return split_table(file, file.text(), Dialect(**dialect), is_header or (lambda _: False))
+    return split_table(file, file.text(), Dialect(**dialect), is_header, parse_numbers)
 
 
-def split_table(file: File, text: str, dialect: Dialect, is_header: _IsHeader) -> Table:
+def split_table(
+    file: File, text: str, dialect: Dialect, is_header: _IsHeader, parse_numbers: bool = False
+) -> Table:
     """Split the text of a file into a table."""
     if file.suffix in WORKBOOKS:
         dialect = replace(dialect, sep=",")
@@ -94,11 +99,15 @@ def split_table(file: File, text: str, dialect: Dialect, is_header: _IsHeader) -
         head[0][1].insert(0, "")
 
     check_size(len(head[0][1]) * bare.count("\n"))  # short rows are filled up to this many cells
-    regular = _split_by_pandas(head, bare, sep) if is_long else None
-    cells, lines = regular or _stack(chain(head, rows), sep)
-    columns = np.flatnonzero([any(column) for column in cells.T])
-    cells = cells if len(columns) == cells.shape[1] else cells[:, columns]
-    table = Table(cells, [""] * len(columns), lines, columns, replace(dialect, sep=sep), file)
+    dialect = replace(dialect, sep=sep)
+    parse_numbers = parse_numbers and dialect.has_decimal_points
+    regular = _split_by_pandas(head, bare, sep, parse_numbers) if is_long else None
+    grid, lines = regular or _stack(chain(head, rows), sep)
+    columns = grid.filled_columns()
+    names = [""] * len(columns)
+    table = Table(
+        grid.of_columns(columns), np.arange(len(lines)), names, lines, columns, dialect, file
+    )
     if dialect.skipfooter is None:
         _refuse_totals(table, body)
     return table
@@ -242,72 +251,23 @@ def _lacks_corner(head: list[_Line]) -> bool:
     return set(labels) <= set(first) or (labels == numbers and len(first) > 3)
 
 
-def _split_by_pandas(head: list[_Line], text: str, sep: str) -> tuple[Array, Array] | None:
-    """What `_stack` gives, but quickly. None unless each line from the head on is one full row.
-
-    pandas fills short rows silently and does not count lines, so only `_stack` can name a bad one.
-    """
+def _split_by_pandas(
+    head: list[_Line], text: str, sep: str, parse_numbers: bool
+) -> tuple[Grid, Array] | None:
+    """What `_stack` gives, but quickly. None unless each line after the head is one full row."""
     if len(head) < 2 or not sep.isascii():
         return None
     above, lines_above = _stack(iter(head[:-1]), sep)
     first_line = head[-1][0]
     rest = text.split("\n", first_line - 1)[-1].rstrip("\n")
-    frame = _read_csv(rest, sep, above.shape[1], dtype=object)
-    if frame is None:
+    split = split_below(above.top, rest, sep, parse_numbers)
+    if split is None:
         return None
-    cells = frame.to_numpy()
-    if not rest.isascii() or any(blank in rest for blank in " \t" if blank != sep):
-        cells = np.frompyfunc(str.strip, 1, 1)(cells)
-
-    lines = first_line + np.arange(len(cells))
-    ends_blank = np.flatnonzero(cells[:, -1] == "")
-    is_empty = (cells[ends_blank] == "").all(axis=1)
-    n_separators = rest.count(sep) - ("".join(cells.flat).count(sep) if '"' in rest else 0)
-    has_all_separators = sep != " " and n_separators == cells.size - len(cells)
-    if not (is_empty.all() or has_all_separators):
-        return None
-    if is_empty.any():
-        cells, lines = (np.delete(part, ends_blank[is_empty], 0) for part in (cells, lines))
-    return np.vstack([above, cells]), np.append(lines_above, lines)
+    grid, lines = split
+    return grid, np.append(lines_above, first_line + lines)
 
 
-def plain_numbers(text: str, sep: str, width: int) -> pd.DataFrame | None:
-    """Rows of nothing but numbers, without a string for each cell. None for any other text.
-
-    A number such as 007 or +7 counts as other text, since as an id it is not 7.
-    """
-    # Put each cell on a line of its own, and turn + into 0. Then one quick search finds both kinds.
-    cells = f"\n{text}".translate(str.maketrans(f'{sep} \t"+', "\n\n\n\n0", "-"))
-    if re.search(r"\n0\d", cells):
-        return None
-    frame = _read_csv(text.rstrip("\n"), sep, width)
-    return frame if frame is not None and all(t.kind in "if" for t in frame.dtypes) else None
-
-
-def _read_csv(text: str, sep: str, width: int, dtype: type | None = None) -> pd.DataFrame | None:
-    """The rows as pandas reads them, if there is one for each line and none is too long."""
-    import pandas as pd
-
-    # Before version 3.1, pandas may get the last digit of a float wrong unless it is asked.
-    is_exact = tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1)
-    try:
-        frame = pd.read_csv(
-            io.BytesIO(text.encode()),
-            sep=r"\s+" if sep == " " else sep,
-            header=None,
-            dtype=dtype,
-            na_filter=False,
-            skipinitialspace=True,
-            skip_blank_lines=False,
-            low_memory=False,
-            **({} if is_exact else {"float_precision": "round_trip"}),
-        )
-    except (pd.errors.ParserError, pd.errors.EmptyDataError):
-        return None
-    return frame if frame.shape == (text.count("\n") + 1, width) else None
-
-
-def _stack(rows: Iterator[_Line], sep: str) -> tuple[Array, Array]:
+def _stack(rows: Iterator[_Line], sep: str) -> tuple[Grid, Array]:
     """The cells and the lines of rows, which must be as wide as the first, apart from blanks."""
     first_line, first = next(rows)
     width, least = len(first), _extent(first)
@@ -330,10 +290,15 @@ def _stack(rows: Iterator[_Line], sep: str) -> tuple[Array, Array]:
             row = (row + [""] * width)[:width]
         cells += row
         lines.append(line)
-    return np.array(cells, object).reshape(-1, width), np.array(lines)
+    return Grid(np.array(cells, object).reshape(-1, width)), np.array(lines)
 
 
 def _refuse_totals(table: Table, text: str) -> None:
+    """Ask about a last row that begins with a word like "Total"."""
+    unparsed = [k for k in range(table.shape[1]) if not table.grid.is_parsed(k)]
+    words = table.grid.texts(table.rows[-1:], unparsed).flat
+    if not any(word.casefold().startswith(_TOTALS) for word in words):
+        return
     label, *rest = filter(None, table.row(-1))
     if label.casefold().rstrip(":") in _TOTALS and not any(map(is_text, rest)):
         to_the_end = text.rstrip().count("\n") + 2 - int(table.lines[-1])

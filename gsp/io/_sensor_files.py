@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from gsp._util.errors import Option, OptionError, remedy
 from gsp._util.typing import Array
 from gsp.graphs import Graph
 from gsp.io._by_node import is_node_header
-from gsp.io._numbers import as_float, is_number, is_text
+from gsp.io._numbers import is_number, is_text
 from gsp.io._read_table import read_table
 from gsp.io._source import FilePath, blaming
 from gsp.io._spelling import Matcher, clean
@@ -89,9 +88,8 @@ class SensorFile:
 
     def _numbers(self, rows: Array, columns: Array) -> Array:
         values, decimal = self.table.take(rows).numbers(columns.tolist(), _ADVICE, self.missing)
-        self.decimal = decimal or "."
-        marks = [as_float(mark.replace(",", ".")) for mark in self.missing]
-        return np.where(np.isin(values, marks), np.nan, values)  # -999 also stands for -999.0
+        self.decimal = decimal
+        return values
 
     def with_signal(self, restoration: Restoration) -> bytes:
         """The file, with new text only in the cells whose values have changed."""
@@ -165,7 +163,7 @@ def _named(table: Table, graph: Any, by_position: bool) -> Table:
     columns = np.arange(table.columns[0], table.columns[-1] + 1)
     cells = np.full((len(table.cells), len(columns)), "", object)
     cells[:, table.columns - columns[0]] = table.cells
-    return replace(table, cells=cells, columns=columns, names=[f"column {k + 1}" for k in columns])
+    return table.with_cells(cells, columns=columns, names=[f"column {k + 1}" for k in columns])
 
 
 def _has_header(table: Table, graph: Any, by_position: bool) -> bool:
@@ -204,7 +202,7 @@ def _with_empty_rows(table: Table) -> Table:
     lines = np.union1d(table.lines, np.array(empty, int))
     cells = np.full((len(lines), len(table.columns)), "", object)
     cells[np.searchsorted(lines, table.lines)] = table.cells
-    return replace(table, cells=cells, lines=lines)
+    return table.with_cells(cells, lines=lines)
 
 
 def numerals(values: Array, deviations: Array) -> list[str]:

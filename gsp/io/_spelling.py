@@ -5,12 +5,14 @@ import sys
 import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from itertools import repeat
 
 import numpy as np
 
 from gsp._util.limits import warn
 from gsp._util.typing import Array, Node
 from gsp.graphs import name_nodes
+from gsp.io._numbers import COMMON_GAPS, as_float, is_gap
 
 ENDS = [
     ("source", "target"),
@@ -161,10 +163,13 @@ class Matcher:
 
     def __init__(self, ids: Sequence[Node]) -> None:
         self.ids = ids
-        self._exact = {clean(protect(str(node))): row for row, node in enumerate(ids)}
+        names = [str(node) if type(node) is int else clean(protect(str(node))) for node in ids]
+        self._exact = dict(zip(names, range(len(ids)), strict=True))
 
     @cached_property
     def _loosely(self) -> dict[str, int]:
+        if "".join(self._exact).isascii() and all(map(str.isdigit, self._exact)):
+            return self._exact
         rows: dict[str, int] = {}
         for name, row in self._exact.items():
             key = _loose(name)
@@ -173,7 +178,22 @@ class Matcher:
 
     def rows(self, cells: Iterable[str]) -> Array:
         """The row of each cell, or -1. Letter case counts only where it tells nodes apart."""
-        return np.array([self._row(clean(cell)) for cell in cells], np.intp)
+        texts = list(cells)
+        rows = np.fromiter(map(self._exact.get, texts, repeat(-1)), np.intp, len(texts))
+        # Most cells are spelled just as their ids are. But `clean` may take off an apostrophe.
+        doubtful = range(len(texts)) if "'" in "".join(texts) else np.flatnonzero(rows < 0)
+        for k in doubtful:
+            rows[k] = self._row(clean(texts[k]))
+        return rows
+
+    @cached_property
+    def _values(self) -> Array:
+        return np.array([as_float(name) for name in self._loosely])
+
+    def most_named_by(self, values: Array) -> int:
+        """An upper bound on the number of nodes that cells with these values name."""
+        gaps = np.isnan(values).any() and sum(map(is_gap, self._loosely))  # NA may be a name
+        return int(np.isin(values, self._values).sum() + gaps * len(COMMON_GAPS))
 
     def _row(self, name: str) -> int:
         if name in self._exact:

@@ -3,13 +3,17 @@
 import io
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self, TypeAlias
+
+import numpy as np
 
 from gsp._util.checks import check_choice, check_count
 from gsp._util.errors import Option, OptionError, Remedy, remedy
 from gsp._util.typing import Array
 from gsp.graphs import name_nodes
-from gsp.io._numbers import Numbers, is_number, to_numbers
+from gsp.io._grid import Grid
+from gsp.io._numbers import Numbers, as_float, is_number, to_numbers
 from gsp.io._source import check_supported, decode
 from gsp.io._workbooks import WORKBOOKS, Changes, edited_workbook, workbook_as_text
 from gsp.io._write_table import edited_text, new_line
@@ -36,6 +40,11 @@ class Dialect:
         check_count("skiprows", self.skiprows or 0)
         check_count("skipfooter", self.skipfooter or 0)
 
+    @property
+    def has_decimal_points(self) -> bool:
+        """Whether 1.234 can be read as it stands. Between semicolons it often means 1234."""
+        return self.decimal == "." or (self.decimal is None and self.sep != ";")
+
 
 @dataclass(frozen=True)
 class File:
@@ -57,20 +66,43 @@ class File:
 class Table:
     """A rectangle of cells, without the file's empty rows and columns."""
 
-    cells: Array  # of strings, without the blanks around them
+    grid: Grid
+    rows: Array  # those of the grid that belong to the table
     names: Row  # of the columns; blank until a header is taken
     lines: Array  # where each row is in the file, from 1
     columns: Array  # where each column is in the file, from 0
     dialect: Dialect  # with the separator that was found
     file: File
 
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The numbers of rows and of columns."""
+        return len(self.rows), len(self.columns)
+
+    @cached_property
+    def cells(self) -> Array:
+        """The text of all cells. For a long table, `row`, `texts` and `numbers` are quicker."""
+        return self.grid.texts(self.rows, range(len(self.columns)))
+
     def row(self, number: int) -> list[str]:
-        """The cells of one row."""
-        return self.cells[number].tolist()
+        """The text of one row."""
+        return self.take([number]).cells[0].tolist()
+
+    def texts(self, column: int) -> Array:
+        """The text of one column."""
+        return self.grid.texts(self.rows, [column])[:, 0]
+
+    def parsed(self, column: int) -> Array | None:
+        """The values of a column, if they are at hand without its text."""
+        return self.grid.floats(self.rows, [column]) if self.grid.is_parsed(column) else None
+
+    def with_cells(self, cells: Array, **changes: Any) -> Self:
+        """A table with other text, and with any other fields that change with it."""
+        return replace(self, grid=Grid(cells), rows=np.arange(len(cells)), **changes)
 
     def under_header(self, *, or_data: bool = False) -> Self:
         """The same table, with its first row as the names. `or_data`: that row might be data."""
-        if len(self.cells) == 1:
+        if len(self.rows) == 1:
             advice = remedy("If it is data, pass {}.", Option("header", False)) if or_data else ()
             raise OptionError("There is a header but no data.", *advice)
         body = self.take(slice(1, None))
@@ -78,7 +110,7 @@ class Table:
 
     def take(self, rows: Any) -> Self:
         """Some of the rows."""
-        return replace(self, cells=self.cells[rows], lines=self.lines[rows])
+        return replace(self, rows=self.rows[rows], lines=self.lines[rows])
 
     def column(self, option: str, choice: str | int) -> int:
         """The column that an option gives, by name or by position."""
@@ -100,15 +132,22 @@ class Table:
     def numbers(
         self, columns: Sequence[int], advice: Remedy, missing: Collection[str] = ()
     ) -> Numbers:
-        """Some columns as floats, with NaN for blanks."""
-        return to_numbers(
-            self.cells[:, columns],
-            lambda k: self.place(k // len(columns), columns[k % len(columns)]),
-            decimal=self.dialect.decimal,
-            advice=advice,
-            missing=missing,
-            doubt_points=self.dialect.sep == ";",  # in such files, points often group thousands
-        )
+        """Some columns as floats, with NaN for blanks and for the marks in `missing`."""
+        plain = self.grid.floats(self.rows, columns) if self.dialect.has_decimal_points else None
+        if plain is not None:
+            numbers = Numbers(plain, ".")
+        else:
+            numbers = to_numbers(
+                self.grid.texts(self.rows, columns),
+                lambda k: self.place(k // len(columns), columns[k % len(columns)]),
+                decimal=self.dialect.decimal,
+                advice=advice,
+                missing=missing,
+                doubt_points=self.dialect.sep == ";",
+            )
+        for mark in missing:  # -999 also stands for -999.0
+            numbers.values[numbers.values == as_float(mark.replace(",", "."))] = np.nan
+        return numbers
 
     def file_lines(self) -> list[str]:
         """The lines of the file, with their own ends and any byte-order mark."""
@@ -138,7 +177,7 @@ class Table:
 
         sep, lines = str(self.dialect.sep), self.file_lines()
         changes = {line: {k: spelled(row[k]) for k in row} for line, row in changes.items()}
-        last += "".join(self.cells[-1]).count("\n")
+        last += "".join(self.row(-1)).count("\n")
         line_end = lines[0][len(lines[0].rstrip("\r\n")) :] or "\n"
         if added:
             width = range(self.columns[-1] + 1)

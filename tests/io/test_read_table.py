@@ -82,6 +82,71 @@ def test_the_numbers_of_a_long_table_are_exact(saved, rng):
     assert gsp.read_signal(saved(text), gsp.graphs.path(400))["x"].tolist() == values.tolist()
 
 
+ODD_CELLS = [
+    "",
+    "NA",
+    "null",
+    "-0",
+    "+7",
+    "1e-400",
+    " 2.5 ",
+    '"3"',
+    "True",
+    "1,5",
+    "inf",
+    "x",
+    "1e",
+]
+ODD_CELLS += ["-9223372036854775808", "18446744073709551617", "9007199254740993", "-999.0", "1_0"]
+
+
+@pytest.mark.parametrize("usual", ["0.25", "3"])
+@pytest.mark.parametrize("odd", ODD_CELLS)
+def test_a_cell_far_down_a_signal_is_read_as_one_at_the_top(saved, usual, odd):
+    graph = gsp.graphs.path(250)
+
+    def outcome(row):
+        lines = [f"{k}\t{usual}\t{usual}" for k in range(248)]
+        lines[row:row] = [f"248\t{odd}\t1", "249\t\t1"]
+        path = saved("\n".join(["id\ta\tb", *lines]))
+        try:
+            return gsp.read_signal(path, graph, missing=-999).to_numpy().tobytes()
+        except ValueError as error:
+            return str(error).replace(f"Line {row + 2},", "That line,")
+
+    assert outcome(240) == outcome(3)
+
+
+@pytest.mark.parametrize(
+    ("rest", "cause"),
+    [
+        ("249,1", "Line 251 has 2 cells"),
+        ("249,1,2,3", "Line 251 has 4 cells"),
+        ("Total,1,2", "Line 251, 'Total', looks like a row of totals"),
+        ("\n,,\n249,1,?", "Line 253, column 'b', holds '[?]'"),
+        ("NA,NA,NA", "Line 251 names 'NA'"),
+    ],
+)
+def test_a_fault_far_down_a_signal_is_named_by_its_line(saved, rest, cause):
+    text = delimited([["id", "a", "b"], *([k, 0.5, 1.5] for k in range(249))])
+    with pytest.raises(ValueError, match=cause):
+        gsp.read_signal(saved(text.rstrip() + "\n" + rest), gsp.graphs.path(250))
+
+
+@pytest.mark.parametrize("ids", [range(300), np.arange(300) / 8, [f"s{k}" for k in range(300)]])
+@pytest.mark.parametrize("layout", ["rows", "ids last", "columns"])
+def test_a_long_signal_is_matched_by_id(tmp_path, rng, ids, layout):
+    n = 4 if layout == "columns" else 300
+    graph = gsp.Graph(gsp.graphs.path(n).adjacency, nodes=ids[:n])
+    values = np.where(rng.random((n, 1200 // n)) < 0.1, np.nan, rng.normal(size=(n, 1200 // n)))
+    table = graph.label(values).add_prefix("x").iloc[rng.permutation(n)]
+    if layout == "ids last":
+        table = table.assign(place=table.index)
+    table = table.T.rename_axis("time") if layout == "columns" else table
+    table.to_csv(tmp_path / "x.csv", index=layout != "ids last")
+    np.testing.assert_array_equal(gsp.read_signal(tmp_path / "x.csv", graph), values)
+
+
 def test_only_the_chosen_cells_are_rewritten(saved):
     text = '\ufeffHourly means\r\n\r\n;time;c;a\r\n;noon; "1,5";\r\n;night;2;3\r\nEnd'
     table = read_table(saved(text), skipfooter=1).under_header()
