@@ -164,12 +164,12 @@ def _needs_torch(g: Gains) -> bool:
 
 def _by_core(domain: Graph | Operator, bank: list[Gains], x: Array, **options: Any) -> list[Array]:
     """The (filters, n, channels) result, without a gradient."""
-    apply = partial(filters.apply_filter, domain, **options)
+    apply: Callable[..., Array] = partial(filters.apply_filter, **options)
     y = np.empty((len(bank), *x.shape))
     for g, filtered in zip(bank, y, strict=True):
         for channel in range(1 if g.is_shared else x.shape[1]):
             columns = slice(None) if g.is_shared else channel
-            filtered[:, columns] = apply(x[:, columns], _channel(g, channel))
+            filtered[:, columns] = apply(domain, x[:, columns], _channel(g, channel))
     return [y]
 
 
