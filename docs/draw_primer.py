@@ -21,7 +21,7 @@ def variables():
 
 def waves(graph, spectrum, **_):
     figure, (top, bottom) = plt.subplots(2, 4, figsize=(9, 3.9), height_ratios=[1, 2.4])
-    chain = gsp.eigenpairs(gsp.graphs.path(60))
+    chain = gsp.eigenpairs(gsp.graphs.path(60), normalization="none")
     for above, below, k in zip(top, bottom, [1, 3, 8, 25], strict=True):
         above.plot(chain.vectors[:, k], ".-", markersize=3, linewidth=0.8)
         above.set_title(f"wave {k}", size="medium")
@@ -29,7 +29,7 @@ def waves(graph, spectrum, **_):
         wave = spectrum.vectors[:, k]
         reach = np.quantile(abs(wave), 0.97)
         gsp.plot.signal(graph, wave, ax=below, colorbar=False, limits=(-reach, reach))
-        below.set_title(f"λ = {spectrum.values[k]:.2f}", size="medium")
+        below.set_title(f"λ = {spectrum.values[k]:.2g}", size="medium")
     return figure
 
 
