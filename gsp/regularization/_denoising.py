@@ -422,8 +422,8 @@ def _unreached(graph: Graph, channels: Array) -> Array:
     unreached = (~reached).take(labels, axis=1)
     if unreached.any():
         warn(
-            f"No known value reaches {node_index(graph).name(unreached.any(axis=0))}"
-            f"{_in_channels(unreached.any(axis=1))}, so there is no result there. Give a value in "
+            f"No known value reaches {node_index(graph).name(unreached.max(axis=0))}"
+            f"{_in_channels(unreached.max(axis=1))}, so there is no result there. Give a value in "
             "each connected component.",
             UserWarning,
         )
