@@ -23,9 +23,9 @@ from gsp.graphs import (
 from gsp.p_spectrum import bisect
 from gsp.spectral import eigenpairs
 
-_FAR = 1e4  # times the typical length: the square of more would cost k-means half its digits
+_FAR = 1e4  # times the typical norm. Beyond it, squared distances lose half their digits
 _PRIOR_EDGES = 30  # cut edges that `penalised_cut` adds to each cluster
-_REGULARISATION = 1 / 4  # of the mean degree. At 1, blocks of uneven size are lost
+_REGULARISATION = 1 / 4  # of the mean degree. At 1, clusters of unequal size are missed
 _SMALL_CLUSTER = 1 / 4  # of the mean size
 _LOW_DEGREE = 0.01  # of the mean
 
@@ -50,8 +50,8 @@ def cluster(
     improved by moving nodes and groups of nodes.
 
     In a sparse network the lowest normalised cut often just trims a few dangling branches. Clusters
-    from regularised degrees (Qin and Rohe, 2013) then compete, and win if they cut less once every
-    cluster is charged for 30 more edges.
+    from regularised degrees (Qin and Rohe, 2013) are then tried too. They are kept if their cut is
+    lower when 30 cut edges are added to every cluster, which penalises small ones.
 
     Tiny components join the largest cluster. If more than k components remain, none is split: the
     k - 1 largest get a cluster each, the rest share the last, and a warning says so.
@@ -64,7 +64,7 @@ def cluster(
     p : float
         The exponent of the Laplacian, from 1 to 10.
     refine : bool
-        If False, return the start: the textbook method, which is quicker and cuts more.
+        If False, skip the improvement. That is the textbook method, which is quicker and cuts more.
     rng : int or Generator
         For the starts of k-means, of the searches for p-eigenvectors, and of the refinement.
     normalization : {"symmetric", "none", "random_walk"}
@@ -97,9 +97,9 @@ def search_clusters(
     rng: np.random.Generator,
     least_fall: float | None,
 ) -> Array:
-    """`cluster`, which keeps a refinement only if `penalised_cut` falls by a given share.
+    """As `cluster`, but keep the refinement only if it lowers `penalised_cut` by `least_fall`.
 
-    With 0 it always keeps the refinement, and with None it tries none.
+    That is a fraction of the cut. 0 always keeps the refinement, and None skips it.
     """
     p = check_solver_p(p)
     main, rows = without_tiny_components(graph, k)
@@ -181,7 +181,7 @@ def _spectral_clusters(
 
 
 def _may_have_trimmed_branches(graph: Graph, labels: Array) -> bool:
-    """Whether a small cluster has weakly attached nodes. Those of a mesh or a cloud have none."""
+    """Whether a small cluster has weakly attached nodes, which meshes and point clouds lack."""
     sizes = np.bincount(labels)
     in_small_cluster = sizes[labels] < _SMALL_CLUSTER * sizes.mean()
     is_weak = (neighbour_counts(graph) <= 2) | (graph.degrees < _LOW_DEGREE * graph.degrees.mean())
@@ -221,10 +221,11 @@ def _k_means(points: Array, weights: Array, k: int, rng: np.random.Generator) ->
     typical = np.hypot.reduce(np.sqrt(weights) * lengths) / np.sqrt(weights.sum())
     excess = np.maximum(lengths / (_FAR * typical), 1)
     model = KMeans(k, n_init=10, random_state=int(rng.integers(2**31)))
-    drawn_in = points / excess[:, None] / typical
-    return model.fit_predict(drawn_in, sample_weight=(np.sqrt(weights) * excess) ** 2)
+    shrunk = points / excess[:, None] / typical
+    return model.fit_predict(shrunk, sample_weight=(np.sqrt(weights) * excess) ** 2)
 
 
 def _numbered(labels: Array) -> Array:
+    """Renumber the clusters from 0, in the order of their first node."""
     _, first, inverse = np.unique(labels, return_index=True, return_inverse=True)
     return np.argsort(np.argsort(first))[inverse]

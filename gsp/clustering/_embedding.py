@@ -14,9 +14,9 @@ from gsp.spectral import Spectrum, eigenpairs
 
 _Domain = TypeVar("_Domain", bound=Graph | Operator)
 
-_FEW = 0.01  # as a share of the nodes that a cluster or a coordinate should describe
+_FEW = 0.01  # the fraction of the nodes that counts as only a few
 _FEW_EDGES = 50
-_NO_SPREAD = 1e-3  # of a coordinate's unit variance: nodes that share less lie at one point
+_NO_SPREAD = 1e-3  # nodes with less of a coordinate's unit variance count as one point
 _NO_SIGN = 1e-6  # of a vector's largest entry: rounding errors below this are no change of sign
 _MOST_SKIPPED = 64  # eigenvectors that belong to outliers
 
@@ -28,12 +28,12 @@ def embed(
     """Place the nodes so that neighbours are close: Belkin and Niyogi's Laplacian eigenmaps (2003).
 
     The coordinates are eigenvectors 2 … dim + 1, which by default solve (D - W) v = λ D v.
-    Outliers take no coordinate: an eigenvector that moves only a few nodes is skipped, and tiny
-    components lie at the origin. If c large components remain, the first c - 1 coordinates only
-    tell them apart, and a warning says so.
+    No coordinate is spent on outliers: an eigenvector that moves only a few nodes is skipped, and
+    tiny components lie at the origin. If c large components remain, the first c - 1 coordinates
+    only tell them apart, and a warning says so.
 
     An `Operator`'s first eigenvector is left out likewise, unless it changes sign. That of a signed
-    graph does, and it is then the first coordinate: the one that shows the two camps.
+    graph does, and it is then the first coordinate: the one that separates its two factions.
 
     Parameters
     ----------
@@ -73,10 +73,10 @@ def embed(
 
 
 def without_tiny_components(graph: _Domain, k: int) -> tuple[_Domain, Array]:
-    """The components that deserve one of k clusters or eigenvectors, and the rows of their nodes.
+    """The graph without components too small for one of k clusters, and the rows that remain.
 
-    A component is tiny if it has under 1 % of the nodes of a k-th of the largest, or if it has
-    under half of them and only a few dozen edges.
+    With m nodes in the largest component, a typical cluster has m/k. A component is tiny if it has
+    under 1 % of that, or under half of that and fewer than 50 edges.
     """
     components = blocks_of(graph)
     if len(components.sizes) == 1:

@@ -189,16 +189,16 @@ class _Problem:
         return np.where(self.allowed_classes(), scores, -np.inf).argmax(axis=1)
 
     def cut(self, scores: Array) -> float:
-        """How badly the classes that these scores give fit the graph."""
+        """The penalised normalised cut between the classes that these scores give."""
         return penalised_cut(self.graph, self.winners(scores))
 
     def harmonic(self) -> Array:
         """The (n, classes) interpolated indicators. In a component without a label they are 0."""
         allowed = self.allowed_classes()
         indicators = allowed.astype(float)
-        is_open = allowed.sum(axis=1) > 0
-        is_open[self.rows] = False
-        indicators[is_open] = np.nan
+        is_unknown = allowed.sum(axis=1) > 0
+        is_unknown[self.rows] = False
+        indicators[is_unknown] = np.nan
         return inpaint(
             self.graph, indicators, p=self.p, rtol=self.rtol, normalization=self.normalization
         ).signal
@@ -223,9 +223,9 @@ def _checked_problem(
     size = _BYTES_PER_SCORE * graph.n_nodes * len(classes)
     check_memory(size, f"Scores for {len(classes):,} classes", "For numeric values, use inpaint.")
     components = component_labels(graph)
-    if (stranded := ~np.isin(components, components[rows])).any():
+    if (unreached := ~np.isin(components, components[rows])).any():
         warn(
-            f"No label reaches {node_index(graph).name(stranded)}, so there is no result there. "
+            f"No label reaches {node_index(graph).name(unreached)}, so there is no result there. "
             "Give a label in each connected component.",
             UserWarning,
         )
@@ -283,7 +283,7 @@ def _centring_predicts_worse(problem: _Problem) -> bool:
     """Cross-validate the harmonic scores with and without their means. Each class keeps a label."""
     folds = np.argsort(np.argsort(problem.columns, kind="stable")) % _FOLDS
     can_be_spared = np.bincount(problem.columns)[problem.columns] > 1
-    lead, n_held_out = 0, 0
+    lead, n_held_out = 0, 0  # lead: how many more labels the plain scores get right
     for fold in np.unique(folds[can_be_spared]):
         held = can_be_spared & (folds == fold)
         rest = replace(problem, rows=problem.rows[~held], columns=problem.columns[~held])
@@ -378,7 +378,7 @@ def _checked_shares(shares: Any, classes: list[Hashable]) -> Array:
 
 
 def _by_shares(scores: Array, fractions: Array, classes: list[Hashable]) -> Array:
-    """The winners, when the nodes that have a choice of classes make up each share."""
+    """The class of each node, with unlabelled ones assigned to meet the `fractions`."""
     n, k = scores.shape
     winners = scores.argmax(axis=1)
     contested = np.isfinite(scores).sum(axis=1) > 1
@@ -392,7 +392,7 @@ def _by_shares(scores: Array, fractions: Array, classes: list[Hashable]) -> Arra
     if abs(reached - fractions)[worst] > max(_SHARE_TOLERANCE, 1 / n):
         warn(
             f"The class {classes[worst]!r} got {reached[worst]:.1%} of the nodes, not its share of "
-            f"{fractions[worst]:.1%}. The labels leave too few nodes open, or too many of those "
+            f"{fractions[worst]:.1%}. The labels leave too few nodes free, or too many of those "
             "have equal scores."
         )
     return winners
@@ -412,7 +412,7 @@ def _assign_by_quota(scores: Array, quotas: Array) -> Array:
     for _ in range(_MOST_SWEEPS):
         if not least_miss:
             break
-        # The best of the classes still to come, and of those done, make a sweep linear in k.
+        # Running maxima over the later and the earlier classes keep a sweep linear in k.
         later = np.full(offset_scores.shape, -np.inf)
         later[:-1] = np.maximum.accumulate(offset_scores[:0:-1])[::-1]
         earlier = np.full(len(scores), -np.inf)

@@ -83,9 +83,9 @@ class GraphEstimator(StoredEstimator):
         return (X.toarray() if sp.issparse(X) else X) - self._centre
 
     def _linked(self, graph: Graph, is_anchored: Array) -> Graph:
-        """Add one edge from each component that is not anchored to the nearest point before it.
+        """Connect each component that is not `is_anchored` to the rest, by one short, weak edge.
 
-        Anchored components come first, and then the others by falling size.
+        They are taken largest first, and each joins an anchored or an already linked component.
         """
         components = components_of(graph)
         if self._points is None or is_anchored.all():
@@ -108,7 +108,7 @@ class GraphEstimator(StoredEstimator):
     def _averaging(self, X: Any) -> tuple[sp.csr_array, Array]:
         """The (new, training) weights of each new sample's neighbours, and which are repeats.
 
-        Each row sums to 1, or to 0 without neighbours. A repeat of a training point has only that.
+        Each row sums to 1, or to 0 without neighbours. A repeat of a training point has no other.
         """
         check_is_fitted(self)
         X = self._validated(X, reset=False)
@@ -125,7 +125,7 @@ class GraphEstimator(StoredEstimator):
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
-        state["attributes"].pop("_search", None)  # scikit-learn's pickles suit only one version
+        state["attributes"].pop("_search", None)  # its pickle depends on scikit-learn's version
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:

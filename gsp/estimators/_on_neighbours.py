@@ -20,8 +20,8 @@ from gsp.clustering import class_scores, embed, search_clusters
 from gsp.estimators._base import GraphEstimator
 from gsp.graphs import Graph, components_of, has_label, is_table, node_index
 
-_LEAST_GAIN = 1e-8  # an eigenvector that averaging shrinks by more cannot be extended
-_LEAST_FALL = 0.1  # of the cut. A refinement that gains less has fitted the noise of the sample
+_LEAST_GAIN = 1e-8  # of |1 - λ|, by which Nyström's extension divides
+_LEAST_FALL = 0.1  # of the cut. A refinement that gains less only overfits the sample
 
 
 class SpectralEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, GraphEstimator):
@@ -217,7 +217,7 @@ class LabelPropagation(ClassifierMixin, GraphEstimator):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy on those samples that have a label."""
         predicted, y = self.predict(X), _as_vector(X, y)
-        # With the classes at its end, a fold that holds only -1 and 1 is read as all of y was.
+        # Append the classes, so that -1 means what it meant in fit, even if y has only -1 and 1.
         known = has_label([*y.tolist(), *self.classes_.tolist()])[: len(y)]
         weights = None if sample_weight is None else np.asarray(sample_weight)[known]
         return float(accuracy_score(y[known].tolist(), predicted[known], sample_weight=weights))

@@ -27,7 +27,7 @@ def check_size(edges: float) -> None:
 
 
 def check_n_nodes(n: int) -> int:
-    """Return a number of nodes that can be held, even if few of them have edges."""
+    """Return n, or refuse it if that many nodes would not fit in memory even without edges."""
     advice = "If few of them have edges, use Graph.from_edges, which keeps only those."
     check_memory(_BYTES_PER_NODE * n, f"A graph of {n:,} nodes", advice)
     return n
@@ -36,7 +36,7 @@ def check_n_nodes(n: int) -> int:
 def symmetric_matrix(
     entries: sp.coo_array, ids: Sequence[Node], symmetrize: Symmetrize
 ) -> sp.csr_array:
-    """Add parallel entries, and demand or impose symmetry."""
+    """Sum repeated entries. Then symmetrize as asked, or check that the matrix is symmetric."""
     check_choice("symmetrize", symmetrize, (None, "max", "mean"))
     matrix = _summed(entries, ids)
     if symmetrize == "mean":
@@ -93,7 +93,7 @@ def _by_labels(name: str, table: Any, nodes: Iterable[Node] | None) -> tuple[Arr
     ids = labels if nodes is None else distinct_ids(nodes)
     if set(ids) != set(labels):
         if [*labels, *table.columns] == 2 * [*range(len(labels))]:
-            return table.to_numpy(), ids  # pandas' default numbers are no ids
+            return table.to_numpy(), ids  # pandas' default labels 0, 1, … are not ids
         raise ValueError(
             f"nodes must be the labels of {name}, {name_nodes(labels)}; got {name_nodes(ids)}. "
             f"To rename its rows by position, pass {name}.to_numpy()."
@@ -107,7 +107,7 @@ def _by_labels(name: str, table: Any, nodes: Iterable[Node] | None) -> tuple[Arr
 
 
 def in_order_of(edges: Any, weights: Any) -> Any:
-    """A Series of weights in the order of a DataFrame of edges with the same labels."""
+    """Reorder a Series of weights to match a DataFrame of edges, if they have the same index."""
     if not (is_table(edges) and is_table(weights)) or edges.index.equals(weights.index):
         return weights
     if weights.index.is_unique and edges.index.symmetric_difference(weights.index).empty:
@@ -116,7 +116,7 @@ def in_order_of(edges: Any, weights: Any) -> Any:
 
 
 def arcs(tails: Array, heads: Array, weights: Any, n_nodes: int) -> sp.coo_array:
-    """One entry for each arc."""
+    """A sparse matrix with one entry for each arc (directed edge). Weights default to 1."""
     weights = np.ones(len(tails)) if weights is None else real_array("weights", weights)
     if weights.shape != tails.shape:
         raise ValueError(
@@ -238,7 +238,7 @@ def freeze(matrix: sp.csr_array) -> None:
 
 
 def read_only_view(frozen: sp.csr_array) -> sp.csr_array:
-    """A new wrapper round the same arrays: what a caller assigns to it cannot reach the kernels."""
+    """A new matrix on the same read-only arrays, so that setting its attributes harms nothing."""
     parts = frozen.data.view(), frozen.indices.view(), frozen.indptr.view()
     view = sp.csr_array(parts, shape=frozen.shape)
     view.has_canonical_format = True

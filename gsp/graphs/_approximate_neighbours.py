@@ -1,4 +1,4 @@
-"""Approximate nearest neighbours in many dimensions, by an inverted file.
+"""Approximate nearest neighbours in many dimensions, by an inverted file index (IVF).
 
 k-means splits the cloud into about 2√n cells, and each point is compared only with the points of
 the cells whose centres are nearest to it. The *recall* is the share of the true neighbours that
@@ -26,8 +26,9 @@ from gsp.graphs._neighbours import (
     unit_of_length,
 )
 
-_FEWEST_POINTS = 5000  # the exact search is as quick for fewer,
-_FEWEST_DIMENSIONS = 9  # and in fewer dimensions
+# With fewer points or dimensions, the exact search is as fast.
+_FEWEST_POINTS = 5000
+_FEWEST_DIMENSIONS = 9
 _SAMPLE = 500  # points; the standard error of a recall is then below 0.02, and usually 0.005
 _MARGIN = 4  # standard errors above the recall asked, so that the second sample seldom falls short
 _POINTS_PER_CENTRE = 20  # that k-means is fitted on
@@ -43,14 +44,14 @@ def approximate_distances(
     """As `neighbour_distances`, but with only a share of the true neighbours if that is quicker."""
     n, dimensions = points.shape
     is_large = n >= _FEWEST_POINTS and dimensions >= _FEWEST_DIMENSIONS
-    places = euclidean_places(points, metric) if is_large and not sp.issparse(points) else None
-    if places is not None:
+    mapped = as_euclidean(points, metric) if is_large and not sp.issparse(points) else None
+    if mapped is not None:
         check_pairs(n * k, "Lower k.")
-        unit = unit_of_length(places)
-        places = places if unit == 1 else places / unit
-        distances = _search_cells(places, k, recall, rng)
+        unit = unit_of_length(mapped)
+        mapped = mapped if unit == 1 else mapped / unit
+        distances = _search_cells(mapped, k, recall, rng)
         # float32 cannot resolve tight clusters that lie far apart, however many cells are searched.
-        if sampled_recall(places, distances, k, rng) >= recall:
+        if sampled_recall(mapped, distances, k, rng) >= recall:
             distances.data *= unit
             if not is_euclidean(metric):
                 distances.data = distances.data**2 / (2 if metric == "cosine" else 1)
@@ -58,7 +59,7 @@ def approximate_distances(
     return neighbour_distances(points, k, None, metric)
 
 
-def euclidean_places(points: Array, metric: str) -> Array | None:
+def as_euclidean(points: Array, metric: str) -> Array | None:
     """Points whose Euclidean neighbours are those under the metric, if there are such."""
     if is_euclidean(metric) or metric == "sqeuclidean":
         return points
@@ -119,7 +120,7 @@ def _visits_needed(sample: Array, centres: Array, true_cells: Array, recall: flo
 
 
 def _in_float32(points: Array) -> Array:
-    """The points, centred and at most 1 in size."""
+    """The points, centred and scaled into [-1, 1]."""
     centred = points - np.median(points[:: len(points) // _SAMPLE], axis=0)
     centred /= max(centred.max(), -centred.min()) or 1
     return centred.astype(np.float32)

@@ -130,7 +130,7 @@ def checked_coords(coords: Signal | None, ids: Sequence[Node]) -> Array | None:
 
 
 def check_domain(graph: _Domain) -> _Domain:
-    """Refuse anything but a `Graph` or an `Operator`, with the way to make one."""
+    """Refuse anything but a `Graph` or an `Operator`, and say how to make one."""
     if not isinstance(graph, Domain):
         raise TypeError(f"graph must be a gsp.Graph or Operator, got {type_and_remedy(graph)}")
     return graph
@@ -164,13 +164,13 @@ def signal_on(graph: Domain, x: Signal, name: str = "x", *, allow_nan: bool = Fa
 
 
 def per_domain(function: _Function, check: Callable[[Any], Domain] = check_domain) -> _Function:
-    """Compute ``function(graph, *args)`` once for as long as a graph or an operator lives."""
+    """Cache ``function(graph, *args)`` on the graph or operator."""
 
     @wraps(function)
-    def remembered(graph: Domain, *args: Any) -> Any:
+    def cached(graph: Domain, *args: Any) -> Any:
         derived, key = check(graph)._derived, (function, *args)
         if key not in derived:
             derived[key] = function(graph, *args)
         return derived[key]
 
-    return cast(_Function, remembered)
+    return cast(_Function, cached)

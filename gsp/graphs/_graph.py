@@ -1,4 +1,4 @@
-"""The immutable `Graph`, its connected components, and the access that the rest of gsp has."""
+"""The immutable `Graph`, its connected components, and accessors for the rest of gsp."""
 
 from __future__ import annotations
 
@@ -86,7 +86,7 @@ class Graph(Domain):
         self._assemble(symmetric_matrix(entries, ids, symmetrize), ids, coords)
 
     def _assemble(self, matrix: sp.csr_array, ids: Sequence[Any], coords: Array | None) -> Self:
-        """Take ownership of checked parts."""
+        """Set the fields from checked parts, which are frozen and not copied."""
         if ids != range(len(ids)) and is_numbering(ids):
             order = np.argsort(ids)
             matrix, ids = matrix[order][:, order], range(len(ids))
@@ -247,8 +247,8 @@ class Graph(Domain):
             Under ``"haversine"``, the unit of the points, of `radius` and of `sigma`. By default
             degrees. It is required if the points are so near (0, 0) that they could be either.
         recall : float
-            The least share of the true k nearest to find. Below 1, such as 0.95, it allows an
-            approximate search, which is much quicker for large clouds in many dimensions. The share
+            The fraction of the true k nearest to find. Below 1, such as 0.95, it allows an
+            approximate search, which is much quicker for large clouds in many dimensions. This
             is checked on 500 of your points, and `graphs.neighbour_recall` measures it. The search
             stays exact for under 5,000 points or 9 dimensions, for points that stay sparse, and for
             metrics other than ``"euclidean"``, ``"sqeuclidean"`` and ``"cosine"``.
@@ -322,7 +322,7 @@ class Graph(Domain):
         Parameters
         ----------
         nodes : iterable of node ids, or (n,) boolean signal
-            The nodes to keep. Rows follow this order, by the rule of `Graph`.
+            The nodes to keep. Rows follow this order, unless the ids are exactly 0 … n-1.
 
         Examples
         --------
@@ -406,7 +406,7 @@ class Graph(Domain):
 
 
 def check_graph(graph: Graph) -> Graph:
-    """Refuse anything but a `Graph`, with the way to make one."""
+    """Refuse anything but a `Graph`, and say how to make one."""
     if isinstance(graph, Graph):
         return graph
     if isinstance(graph, Domain):
@@ -430,14 +430,14 @@ def as_signal(graph: Graph, x: Signal, name: str = "x", *, allow_nan: bool = Fal
 
 
 def per_graph(function: _Function) -> _Function:
-    """Compute ``function(graph, *args)`` once for as long as the graph lives."""
+    """Cache ``function(graph, *args)`` on the graph."""
     return per_domain(function, check_graph)
 
 
 def unchecked_graph(
     adjacency: sp.csr_array, ids: Sequence[Node] | None = None, coords: Array | None = None
 ) -> Graph:
-    """The graph that takes ownership of parts known to be valid. The weights must be float64."""
+    """Build a graph without checking or copying its parts. The weights must be float64."""
     return Graph._new(adjacency, range(adjacency.shape[0]) if ids is None else ids, coords)
 
 

@@ -30,13 +30,13 @@ from gsp.graphs._node_ids import NodeIndex, distinct_ids, is_table, labelled
 _CANDIDATES_PER_NEIGHBOUR = 4  # times k. The model seldom chooses an edge to a farther node
 _LEAST_CANDIDATES = 30
 _MOST_COST = 1e4  # an outlier's degree is about 1/cost, and rounding would lose it beyond this
-_CLOSE = 0.02  # the search for θ stops when the mean number of neighbours is this close to k,
-_NOT_CLOSE = 0.25  # and warns if it cannot come even this close
+_CLOSE = 0.02  # the relative error in the mean number of neighbours at which the search for θ stops
+_NOT_CLOSE = 0.25  # a larger error than this gives a warning
 _MOST_TRIALS = 25
-_STRIDE = 4  # by which θ changes, until two trials enclose k
+_THETA_FACTOR = 4  # θ changes by this factor until two trials enclose k
 _MOST_STEPS = 200
 _STEP_RTOL = 1e-3  # of each Newton system
-_SUFFICIENT_RISE = 0.1  # Armijo's share of the rise that a step's slope promises
+_SUFFICIENT_RISE = 0.1  # Armijo's constant: the fraction of the predicted increase to demand
 _MOST_HALVINGS = 50
 
 
@@ -151,7 +151,7 @@ def _with_k_neighbours(edges: EdgeList, squares: Array, k: float, rtol: float) -
         else:
             too_sparse = theta
         if too_dense == 0 or too_sparse == np.inf:
-            theta = theta * _STRIDE if miss > 0 else theta / _STRIDE
+            theta = theta * _THETA_FACTOR if miss > 0 else theta / _THETA_FACTOR
         else:
             theta = np.sqrt(too_dense * too_sparse)
     return best

@@ -2,8 +2,8 @@
 
 In a few dimensions the search walks scikit-learn's k-d tree. In many, scikit-learn expands
 ‖x - y‖² into ‖x‖² + ‖y‖² - 2⟨x, y⟩, which is quick. But rounding then hides the distance between
-points that are close together and far from the origin, such as Unix times. So those points are
-centred, or searched for again by subtracting coordinates.
+points that are close together and far from the origin, such as Unix times. So the points are
+centred, and any distances that are still in doubt are recomputed by subtracting coordinates.
 """
 
 import math
@@ -22,12 +22,12 @@ _EUCLIDEAN = ("euclidean", "l2", "minkowski", "nan_euclidean", "p")
 _FAR = 1000  # a point this many neighbour distances from the origin loses six digits of ‖x - y‖²
 _SAFE_EXPONENT = 300  # coordinates within 2^±300 can be squared and summed
 _TREE_DIMENSIONS = 15  # in more, a tree visits nearly every point
-_SAMPLE = 100  # points whose neighbours are counted before all are searched for
+_SAMPLE = 100  # points whose neighbours are counted first, to estimate the memory
 _BATCH = 2**18  # differences of coordinates that are held at once
 _FEWEST_POINTS = 2000  # with fewer, our walk of the tree saves less time than it takes to load
 _MOST_NEIGHBOURS = 200  # our walk keeps sorted lists, which for more are slower than a heap
 _LEAF_SIZE = 30  # that of NearestNeighbors. Ties depend on it
-_LEAVES_AT_ONCE = 32  # between chances for Ctrl-C
+_LEAVES_AT_ONCE = 32  # per call of the kernel, so that Ctrl-C can interrupt
 
 
 def neighbour_distances(
@@ -42,7 +42,7 @@ def neighbour_distances(
         distances.data **= 2
         return distances
     if metric == "nan_euclidean" and not sp.issparse(points) and np.isnan(points).any():
-        return _search(_without_offsets(points), k, radius, metric)
+        return _search(_centred_with_gaps(points), k, radius, metric)
     if not is_euclidean(metric):
         return _search(points, k, radius, metric)
 
@@ -75,7 +75,7 @@ def is_euclidean(metric: str) -> bool:
 
 
 def unit_of_length(points: Any) -> float:
-    """A power of two, usually 1, in which the coordinates can be squared and summed."""
+    """A power of two, usually 1, to divide by so that squares neither overflow nor underflow."""
     _, exponent = math.frexp(max(points.max(), -points.min()))
     return 1.0 if abs(exponent) < _SAFE_EXPONENT else math.ldexp(1, exponent - 1)
 
@@ -164,11 +164,11 @@ def as_matrix(distances: Array, neighbours: Array, n: int) -> sp.csr_array:
 
 
 def _within(points: Any, radius: float) -> sp.csr_array:
-    """The pairs within a radius. Where rounding matters, search wider, and then measure exactly."""
+    """The pairs within a radius. Where rounding matters, search farther, then measure exactly."""
     if not _too_far(points, radius).any():
         return _search(points, None, radius, "euclidean")
     moved = points if sp.issparse(points) else _centred(points)
-    widened = _widened(radius, _norms(moved).max(), moved)
+    widened = _plus_rounding(radius, _norms(moved).max(), moved)
     pairs = _search(moved, None, widened, "euclidean").tocoo()
     exact = exact_distances(points, pairs.row, pairs.col)
     near = exact <= radius
@@ -209,10 +209,10 @@ def _candidates(points: Any, row: int, reach: float) -> Array:
     point = points[[row]]
     rough = euclidean_distances(point, points)[0]
     rough[row] = np.inf
-    return np.flatnonzero(rough <= _widened(reach, _norms(point)[0], points))
+    return np.flatnonzero(rough <= _plus_rounding(reach, _norms(point)[0], points))
 
 
-def _widened(distance: float, norm: float, points: Any) -> float:
+def _plus_rounding(distance: float, norm: float, points: Any) -> float:
     """A distance plus twice its largest rounding error, for points of this norm."""
     rounding = 8 * np.finfo(float).eps * math.sqrt(points.shape[1])
     return math.hypot(distance, math.sqrt(rounding) * (norm + distance))
@@ -239,8 +239,7 @@ def _centred(points: Array) -> Array:
     return points - np.median(points, axis=0)
 
 
-def _without_offsets(points: Array) -> Array:
-    """Centre points that have gaps."""
+def _centred_with_gaps(points: Array) -> Array:
     return np.ma.filled(points - np.ma.masked_invalid(points).mean(axis=0), np.nan)
 
 

@@ -80,7 +80,7 @@ class NodeIndex:
         return array
 
     def _check_orientation(self, table: Any, name: str) -> None:
-        """Refuse a table whose columns are the nodes. Its rows may be numbered as nodes are."""
+        """Refuse a table whose columns are the nodes. Its row numbers may match ids by chance."""
         if table.ndim == 1 or table.columns.empty or not self.are_nodes(table.columns):
             return
         n = len(self.ids)
@@ -122,7 +122,7 @@ def is_table(values: object) -> bool:
 
 
 def labelled(values: Any) -> Any:
-    """An xarray as pandas, or as NumPy if its rows have no labels. Anything else stays as it is.
+    """Convert an xarray to pandas, or to NumPy if its rows have no labels. Leave the rest as is.
 
     A Dask array is computed, because NumPy's conversion would drop its mask.
     """

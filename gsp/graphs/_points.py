@@ -128,7 +128,7 @@ def _gaussian_weights(distances: sp.csr_array, sigma: Sigma) -> Array:
 
 
 def _whitened(points: Array, *, decorrelate: bool) -> Array:
-    """The points in coordinates of variance 1. A direction in which they do not vary counts 0."""
+    """The points in coordinates of variance 1. A direction without variance becomes 0."""
     deviations = np.where(np.ptp(points, axis=0) > 0, points.std(axis=0, ddof=1), np.inf)
     standardised = (points - points.mean(axis=0)) / deviations
     if not decorrelate:
@@ -147,7 +147,7 @@ def _great_circles(
             f'metric="haversine" needs two columns, latitude and longitude; got {points.shape[1]}.'
         )
     latitude, longitude = abs(points).max(axis=0)
-    # Rounded to float32, a pole lies a little beyond a quarter turn.
+    # The least size of a full turn that fits these angles, with a margin for float32 rounding.
     turn_needed = max(4 * latitude, longitude) / (1 + 1e-6)
     if angles is None and turn_needed <= 2 * np.pi:
         raise OptionError(

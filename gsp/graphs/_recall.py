@@ -4,7 +4,7 @@ import numpy as np
 
 from gsp._util.checks import check_choice, check_count, ignoring_underflow
 from gsp._util.typing import Rng
-from gsp.graphs._approximate_neighbours import euclidean_places, sampled_recall
+from gsp.graphs._approximate_neighbours import as_euclidean, sampled_recall
 from gsp.graphs._graph import Graph, check_graph
 from gsp.graphs._neighbours import unit_of_length
 
@@ -39,8 +39,8 @@ def neighbour_recall(graph: Graph, *, k: int, metric: str = "euclidean", rng: Rn
     if check_count("k", k, least=1) >= graph.n_nodes:
         raise ValueError(f"k must be less than the number of nodes, {graph.n_nodes}; got {k}.")
     check_choice("metric", metric, ("euclidean", "sqeuclidean", "cosine"))
-    places = euclidean_places(coords, metric)
-    if places is None:
+    mapped = as_euclidean(coords, metric)
+    if mapped is None:
         raise ValueError('metric="cosine" needs directions, but a node lies at the origin.')
-    places = places / unit_of_length(places)
-    return sampled_recall(places, graph.adjacency, k, np.random.default_rng(rng))
+    mapped = mapped / unit_of_length(mapped)
+    return sampled_recall(mapped, graph.adjacency, k, np.random.default_rng(rng))

@@ -1,4 +1,4 @@
-"""Where a table keeps its node ids, down a column or along its header, and which nodes they are."""
+"""Find the node ids of a table, in a column or in the header, and match them to a graph."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -20,7 +20,7 @@ _OTHER_IDS = remedy(
 
 
 def is_node_header(row: Row) -> bool:
-    """Whether a row is the header of a table by node."""
+    """Whether a row is a header that has an id column and at least one other."""
     return find(row, IDS) is not None and sum(map(bool, row)) > 1 and not any(map(is_number, row))
 
 

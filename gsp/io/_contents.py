@@ -58,7 +58,7 @@ class Contents:
     coords: Array | None = None
     pairs: bool = False  # an entry that is listed in one direction stands for both
     weighted: bool = True  # if not, repeats are one edge
-    by_hand: bool = False  # people type such files, so an id may be misspelt
+    may_have_typos: bool = False  # the format is often edited by hand, so ids are checked
 
     def with_sorted_ids(self) -> Self:
         """The same graph with integer ids in ascending order, as in `Graph.from_edges`."""
@@ -109,7 +109,7 @@ def usual_weight(names: Sequence[str], numeric: Iterable[str]) -> int | None:
 
 
 def check_declared(n_nodes: int, n_entries: int = 0, *, bytes_each: int = _BYTES_PER_ITEM) -> None:
-    """Refuse sizes that a file only declares, before anything is allocated for them."""
+    """Refuse declared sizes that would not fit in memory, before anything is allocated."""
     what = f"A graph of {n_nodes:,} nodes and {n_entries:,} entries"
     count = min(n_nodes + n_entries, 2**64)  # a larger integer could overflow a float
     check_memory(bytes_each * count, what, "Check the sizes that the file declares.")
@@ -151,8 +151,10 @@ class Network:
     node_defaults: dict[str, str] = field(default_factory=dict)
     edge_defaults: dict[str, str] = field(default_factory=dict)
     numeric: set[str] = field(default_factory=set)  # the attributes of edges that are numbers
-    changing: dict[str, tuple[str, str]] = field(default_factory=dict)  # with two values on an edge
-    counted: bool = False  # the ids only count the nodes, whose names are an attribute
+    changing: dict[str, tuple[str, str]] = field(
+        default_factory=dict
+    )  # name: an edge with two values
+    has_serial_ids: bool = False  # the ids are serial numbers, and the names are an attribute
     pairs: bool = False  # the file is a list of edges, which may hold both directions
 
     def add_node(self, node: str, attributes: Iterable[tuple[str, str]] = ()) -> None:
@@ -201,7 +203,7 @@ class Network:
         return list(dict.fromkeys([*names, *self.node_defaults]))
 
     def _ids(self, attribute: str | None) -> Sequence[Node]:
-        """An attribute that is asked for, or the names where the ids only count the nodes."""
+        """The attribute that is asked for, else the file's ids, or names for serial numbers."""
         if attribute not in (None, "id"):
             chosen = self._values(str(attribute))
             if not are_distinct(chosen):
@@ -212,8 +214,8 @@ class Network:
                 )
             return distinct_or_text(chosen)
         own = list(self.nodes)
-        counted = self.counted or own == [f"n{k}" for k in range(len(own))]
-        if counted and attribute is None:
+        are_serial = self.has_serial_ids or own == [f"n{k}" for k in range(len(own))]
+        if are_serial and attribute is None:
             for names in map(self._values, ["name", "label"]):
                 if are_distinct(names):
                     return distinct_or_text(names)
@@ -262,7 +264,7 @@ class Network:
         return texts
 
     def _coords(self) -> Array | None:
-        """The layout, if every node has a place in it. A z that is zero throughout is left out."""
+        """The layout, if every node has a position. A z that is zero throughout is left out."""
         names = self._node_attributes()
         axes = [[*map(as_float, self._values(names[k]))] for k in find_axes(names)]
         coords = np.array(axes).T

@@ -29,7 +29,7 @@ def read_gml(text: str, request: Request) -> Contents:
         raise ValueError(f"The file holds {len(graphs)} graphs. Save each in a file of its own.")
     graph = graphs[0]
 
-    network = Network(counted=True)
+    network = Network(has_serial_ids=True)
     for k, node in enumerate(_lists(graph, "node"), 1):
         attributes = {key: _text(value) for key, value in node}
         name = attributes.get("id")
@@ -67,7 +67,7 @@ def _add_edge(network: Network, edge: _List, number: int, directed: bool) -> Non
 def _parse(text: str, start: int) -> _List:
     """Pair each key with its value. A stack, not recursion, holds the lists that are open."""
 
-    def fault(index: int, expected: str) -> ValueError:
+    def error(index: int, expected: str) -> ValueError:
         matches = (match for match in _TOKEN.finditer(text, start) if match[0][0] != "#")
         token = next(islice(matches, index, None))
         line = text.count("\n", 0, token.start()) + 1
@@ -80,10 +80,10 @@ def _parse(text: str, start: int) -> _List:
             stack.pop()
             continue
         if not (key[0].isalpha() or key[0] == "_"):
-            raise fault(index, "a key")
+            raise error(index, "a key")
         _, value = next(tokens, (0, "]"))
         if value in ("]", '"'):
-            raise fault(index, "a value after its key")
+            raise error(index, "a value after its key")
         if value == "[":
             inner: _List = []
             stack[-1].append((key, inner))

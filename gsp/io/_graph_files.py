@@ -56,21 +56,21 @@ _SIGNATURES = [
     ("mtx", _matrix_files.BANNER),
     ("pajek", _numbered.PAJEK_START),
     ("gml", _gml.GML_START),
-    ("adjlist", _neighbour_lists.NETWORKX_STAMP),
+    ("adjlist", _neighbour_lists.NETWORKX_BANNER),
     ("leda", _numbered.LEDA_START),
     ("dimacs", _numbered.DIMACS_START),
     ("graph6", _numbered.GRAPH6_START),
     ("hb", _matrix_files.HARWELL_BOEING),
     ("networkx", _neighbour_lists.NETWORKX_EDGE),
 ]
-_FOREIGN = {
+_UNSUPPORTED = {
     "Graphviz's DOT": re.compile(
         r"\A(?:/\*.*+\n)?\s*+(?:strict )?(?:di)?graph\b[^\n{]*+\{(?!['}])"
     ),
     "JSON": re.compile(r'\A\s*+(?:\[\s*+)?\{\s*+"'),
 }
 _TOP = 2000  # the lines that decide what the columns of a long table are
-_REACH = 2**16  # the characters in which a format's signature is looked for
+_SIGNATURE_RANGE = 2**16  # the first characters, which are searched for a format's signature
 _SUFFIXES = {
     **{f".{name}": name for name in ("mtx", "graphml", "gexf", "gml", "npz", "mat")},
     **{f".{name}": name for name in ("adjlist", "sif", "lgl", "graph6")},
@@ -133,7 +133,7 @@ def read_graph(
         ``"edges"`` (CSV, SNAP, KONECT, Gephi), ``"adjacency"`` (a table), ``"mtx"``, ``"pajek"``,
         ``"graphml"``, ``"gexf"``, ``"gml"``, ``"networkx"`` (from ``write_edgelist``),
         ``"adjlist"``, ``"sif"``, ``"lgl"``, ``"leda"``, ``"dimacs"``, ``"graph6"``, ``"hb"``,
-        ``"npz"`` or ``"mat"``. By default the contents and the extension tell.
+        ``"npz"`` or ``"mat"``. By default it is detected from the contents and the extension.
     weight : str, int or None
         The column or edge attribute that holds the weights. By default the one with a name like
         "weight", or the third column if there is no header. None gives every edge weight 1.
@@ -192,7 +192,7 @@ def read_graph(
 
     with blaming(path):
         contents = _parse(File(read_bytes(path), suffix(path), encoding), request)
-        if contents.by_hand and contents.ids and isinstance(contents.ids[0], str):
+        if contents.may_have_typos and contents.ids and isinstance(contents.ids[0], str):
             warn_of_similar_ids(contents.ids)
             warn_of_stray_ids(contents.ids)
         if nodes is not None:
@@ -205,14 +205,14 @@ def read_graph(
 def _parse(file: File, request: Request) -> Contents:
     """Read a file in the format that is asked for, or that its contents or its suffix show."""
     # XML names its own encoding. Dropping the NULs makes the start of UTF-16 readable too.
-    start = file.contents[:_REACH].replace(b"\0", b"").decode(errors="replace")
+    start = file.contents[:_SIGNATURE_RANGE].replace(b"\0", b"").decode(errors="replace")
     is_xml = request.format is None and _XML_START.match(start)
     format = "graphml" if is_xml else request.format or _SUFFIXES.get(file.suffix)
     if format in _XML:
         return _xml.read_xml(file, request)
     text = "" if format in _BINARY else file.text()
     if request.format is None and file.suffix not in WORKBOOKS:
-        format = _announced(text[:_REACH]) or format
+        format = _format_by_signature(text[:_SIGNATURE_RANGE]) or format
     if request.id_attribute is not None and format != "gml":
         raise ValueError("Only GraphML, GEXF and GML have attributes to choose the ids from.")
     if format in _BINARY:
@@ -237,8 +237,9 @@ def _parse(file: File, request: Request) -> Contents:
     return _graph_tables.edge_list(table, konect, request)
 
 
-def _announced(start: str) -> str | None:
-    for name, signature in _FOREIGN.items():
+def _format_by_signature(start: str) -> str | None:
+    """The format that the start of a text shows, if any. Refuse one that gsp cannot read."""
+    for name, signature in _UNSUPPORTED.items():
         if signature.match(start):
             raise ValueError(
                 f"This is {name}, which is not supported. "
@@ -252,7 +253,11 @@ def _without_sizes(text: str, suffix: str, dialect: Dialect) -> Dialect:
     if dialect.skiprows is not None or dialect.header is not None:
         return dialect
     line = _matrix_files.line_of_sizes(text)
-    if line is not None and suffix != ".mtx" and not _matrix_files.BANNER.search(text, 0, _REACH):
+    if (
+        line is not None
+        and suffix != ".mtx"
+        and not _matrix_files.BANNER.search(text, 0, _SIGNATURE_RANGE)
+    ):
         choices = Option("skiprows", line), Option("header", False)
         raise OptionError(
             f"Line {line} may be a self-loop, or the sizes of a Matrix Market file.",
@@ -319,11 +324,11 @@ def write_graph(graph: Graph, path: FilePath, *, format: str | None = None) -> N
     ----------
     graph : Graph
     path : str or path
-        It may end in ``.gz``, ``.bz2`` or ``.xz``. A file that is there is replaced.
+        It may end in ``.gz``, ``.bz2`` or ``.xz``. An existing file is replaced.
     format : str, optional
         ``"edges"`` (``.csv``, ``.tsv``, ``.txt``), ``"adjacency"`` (a table), ``"mtx"``,
         ``"pajek"`` (``.net``), ``"graphml"``, ``"gexf"``, ``"gml"``, ``"npz"`` or ``"mat"``.
-        By default the extension tells.
+        By default it follows from the extension.
 
     Examples
     --------
@@ -340,12 +345,12 @@ def write_graph(graph: Graph, path: FilePath, *, format: str | None = None) -> N
     check_choice("format", format, (None, *_TABLE_WRITERS, *_WRITERS))
     with blaming(path):
         format = format or _WRITTEN_SUFFIXES.get(suffix(path))
-        if format is None or suffix(path) in WORKBOOKS:
+        is_workbook = suffix(path) in WORKBOOKS
+        if format is None or is_workbook:
             raise OptionError(
-                f"The suffix {suffix(path)!r} names no format that gsp writes.",
-                *remedy(
-                    f"Use one of {' '.join(_WRITTEN_SUFFIXES)}, or pass {{}}.", Option("format")
-                ),
+                f"The suffix {suffix(path)!r} names no format that gsp writes graphs in.",
+                f" Use one of {' '.join(_WRITTEN_SUFFIXES)}.",
+                *(() if is_workbook else remedy("Or pass {}.", Option("format"))),
             )
         sep = _SEPARATORS.get(suffix(path), ",")
         stored_ids = _stored_ids(graph.nodes, format, sep)

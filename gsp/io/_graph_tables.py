@@ -46,7 +46,7 @@ _KONECT = re.compile(r'^"?%\W*(sym|asym|bip)\b', re.MULTILINE)
 _PAIRED_NAMES = re.compile(r"(\w{2,})(?:1 \1[2]|a \1b)")
 _ERRORS = {"#DIV/0!", "#ERROR!", "#N/A", "#NAME?", "#NUM!", "#REF!", "#VALUE!", "<NA>"}
 _HEADER = ["source", "target", "weight"]
-_KONECT_REACH = 1000  # the characters of title that may come before its first comment
+_KONECT_RANGE = 1000  # the characters of title that may come before its first comment
 _MOST_CANDIDATES = 4  # a table with more columns of unknown meaning is hardly an edge list
 _SAMPLE = 1000  # the rows that decide what kind of thing a column holds
 
@@ -55,7 +55,7 @@ _BYTES_PER_CELL = 40  # the memory that writing a matrix takes
 _CORNER = 30  # the rows and columns that show what kind of matrix a table is
 _EDGE_LIST_WIDTH = 4  # two ends, a weight and a time
 _LARGE_ENTRY = 10  # similarities are rarely above this, and distances usually are
-_DETOUR = 1.05  # the factor by which rounded distances may break the triangle inequality
+_TRIANGLE_SLACK = 1.05  # the factor by which rounded distances may break the triangle inequality
 
 
 def is_edge_header(row: Row) -> bool:
@@ -65,7 +65,7 @@ def is_edge_header(row: Row) -> bool:
 
 def split_konect(text: str) -> tuple[str | None, str]:
     """The kind of graph that a KONECT file declares, if any, and the text from there on."""
-    declared = _KONECT.search(text, 0, _KONECT_REACH)
+    declared = _KONECT.search(text, 0, _KONECT_RANGE)
     if not declared:
         return None, text
     return declared[1], blank_lines(text, text.count("\n", 0, declared.start()))
@@ -120,7 +120,9 @@ def edge_list(table: Table, konect: str | None, request: Request) -> Contents:
     else:
         entries = arcs(tails, heads, weights, len(ids))
     weighted = column is not None
-    contents = Contents(entries, ids, pairs=not directed.any(), weighted=weighted, by_hand=True)
+    contents = Contents(
+        entries, ids, pairs=not directed.any(), weighted=weighted, may_have_typos=True
+    )
     lists_nodes_first = placeholders[: len(ids)].sum() == len(ids)
     return contents if lists_nodes_first else contents.with_sorted_ids()
 
@@ -227,7 +229,7 @@ def _end_columns(table: Table, chosen: tuple[str | int, ...]) -> list[int]:
     if ends:
         return ends
     if not any(table.names) and len(table.names) > 2:
-        _refuse_third_end(table)
+        _check_third_column(table)
     keys = [key(name) for name in table.names]
     ends = [0, 1]
     if any(keys) and len(keys) > 2:
@@ -250,8 +252,8 @@ def _end_columns(table: Table, chosen: tuple[str | int, ...]) -> list[int]:
     return ends[:2]
 
 
-def _refuse_third_end(table: Table) -> None:
-    """Ask if the third column of a table without a header may hold nodes, as in ``GA pp GB``."""
+def _check_third_column(table: Table) -> None:
+    """Ask if the third column of a table without a header may hold nodes, as in SIF."""
     rows = table.cells[:_SAMPLE, :3]
     first, second, third = map(set, rows.T)
     words = all(map(is_text, third))
@@ -396,7 +398,7 @@ def is_adjacency(table: Table) -> bool:
     numeric = n_texts < (len(inner) / 2 if len(first) > _EDGE_LIST_WIDTH else 1)
     if (numeric or not first[0]) and _has_row_labels(table) and _labels_agree(table, numeric):
         return True
-    return numeric and _is_bare_matrix(table.cells)
+    return numeric and _is_unlabelled_matrix(table.cells)
 
 
 def _has_row_labels(table: Table) -> bool:
@@ -416,9 +418,9 @@ def _has_row_labels(table: Table) -> bool:
 
 
 def _numbers_are_labels(table: Table) -> bool:
-    """Whether the first row and column of a square of numbers are labels or entries, or ask.
+    """Whether the first row and column of a square of numbers are labels. If unclear, ask.
 
-    Labels are distinct, and the corner between them is no entry of the diagonal.
+    Labels are distinct, and the corner cell between them does not look like a diagonal entry.
     """
     corner, *across = table.row(0)
     inner = table.cells[1:, 1:]
@@ -429,7 +431,7 @@ def _numbers_are_labels(table: Table) -> bool:
     labels = [as_integer(label) for label in across]
     if None in labels:
         return False
-    counts = _counts(across) and _counts(table.cells[1:, 0])
+    counts = _is_counting(across) and _is_counting(table.cells[1:, 0])
     if not is_gap(corner) and not (counts and len(across) > _EDGE_LIST_WIDTH - 1):
         return False
     # They are labels if they differ in kind from the rest: integers beside fractions, or
@@ -445,8 +447,8 @@ def _numbers_are_labels(table: Table) -> bool:
     )
 
 
-def _counts(labels: Sequence[str] | Array) -> bool:
-    """Whether labels only count, from 0 or from 1."""
+def _is_counting(labels: Sequence[str] | Array) -> bool:
+    """Whether the labels are 0, 1, 2, … or 1, 2, 3, …."""
     numbers = [as_integer(label) for label in labels]
     return numbers in ([*range(len(numbers))], [*range(1, len(numbers) + 1)])
 
@@ -459,9 +461,9 @@ def _labels(table: Table) -> tuple[Array, Array]:
     if len(down) == len(across) and (rows < 0).all():
         # The sides share no label, as when R writes the rows 1, 2, … under V1, V2, ….
         inner = table.cells[1:, 1:]
-        if _counts(down):
+        if _is_counting(down):
             return across, across
-        if _counts(across) or (len(down) > 2 and (inner == inner.T).all()):
+        if _is_counting(across) or (len(down) > 2 and (inner == inner.T).all()):
             return down, down
     return down, np.where(rows >= 0, distinct[rows], across)
 
@@ -490,7 +492,7 @@ def _labels_agree(table: Table, numeric: bool) -> bool:
     return False
 
 
-def _is_bare_matrix(cells: Array) -> bool:
+def _is_unlabelled_matrix(cells: Array) -> bool:
     """Whether numbers form a square, perhaps under a header. A small one may be an edge list."""
     height, width = cells.shape
     if height not in (width, width + 1):
@@ -549,7 +551,7 @@ def adjacency_table(table: Table, request: Request) -> Contents:
             _refuse_distances(values, is_diagonal)
     rows, entries = np.nonzero(values)
     matrix = arcs(tails[rows], heads[entries], values[rows, entries], len(ids or tails))
-    return Contents(matrix, ids, by_hand=True)
+    return Contents(matrix, ids, may_have_typos=True)
 
 
 def _rows_of_labels(down: Array, across: Array) -> tuple[Array, Array, list[Node]]:
@@ -574,7 +576,7 @@ def _refuse_distances(values: Array, is_diagonal: Array) -> None:
     if others.min() <= 0 or others.min() == others.max():
         return
     some = values[:, is_diagonal.argmax(axis=1)][:_CORNER, :_CORNER] / others.max()
-    is_metric = (some[:, None, :] / _DETOUR <= some[:, :, None] + some).all()
+    is_metric = (some[:, None, :] / _TRIANGLE_SLACK <= some[:, :, None] + some).all()
     # The triangle inequality proves nothing if it holds by chance, among few nodes, or by
     # necessity, among entries that lie within a factor of two.
     is_evidence = n > 4 and others.max() / 2 > others.min()

@@ -40,7 +40,7 @@ _COORDS = ["coords", "coordinates", "xy", "xyz", "pos", "problemauxcoord", "gcoo
 _VERSION = 1  # of the variables that gsp stores beside the matrix
 _EXTRAS = ("gsp_format", "nodes", "coords")
 _GROWTH = 4  # the peak memory of loading arrays, as a multiple of their size
-_MAT_HEADER = 128  # bytes, which end in the version and the byte order
+_MAT_HEADER = 128  # bytes, the last of which give the version and the byte order
 _MAT_COMPRESSED = 15  # the type of an element that zlib has packed
 
 
@@ -81,7 +81,7 @@ def _invalid(reason: str) -> ValueError:
 
 
 def _kind(banner: str) -> tuple[str, str, str]:
-    """The layout, the field and the symmetry. Integers are read as reals, so none is cut short."""
+    """The layout, the field and the symmetry. Integers are read as reals, to avoid truncation."""
     kind = _KIND.match(" ".join(banner.lower().split()))
     if not kind or kind.group(1, 2) == ("array", "pattern"):
         raise _invalid("its first line must go on like 'matrix coordinate real symmetric'")
@@ -108,7 +108,7 @@ def _declared(sizes: str, layout: str, symmetry: str) -> tuple[int, int]:
 def _check_entries(entries: bytes, fields: list[bytes], count: int) -> None:
     """Refuse malformed or missing lines, where SciPy would silently read what it can.
 
-    Lines that differ only in their digits have the same shape, so few shapes need checking.
+    With every digit replaced by 0, few distinct lines remain, and only those are checked.
     """
     valid = re.compile(rb"[ \t]*+(?:" + rb"[ \t]++".join(fields) + rb")?[ \t]*+\n?")
     shapes = Counter(io.BytesIO(entries.translate(_DIGITS_TO_ZERO)))
@@ -144,7 +144,7 @@ def _mirrored(triangle: sp.coo_array, symmetry: str) -> sp.coo_array:
 
 
 def line_of_sizes(text: str) -> int | None:
-    """The number of the first line of data, if it can be Matrix Market's sizes for the others."""
+    """The number of the first data line, if it reads "n n entries" and the rest agrees with it."""
     lines = _DATA_LINE.finditer(text)
     first = next(lines, None)
     sizes = _SQUARE_SIZES.fullmatch(first[0]) if first else None
@@ -256,8 +256,8 @@ def _find_graph(variables: dict[str, Any], request: Request, format: str) -> Con
         return _pairs(tails, heads, arrays, request)
     name = _graph_variable(arrays) if request.variable is None else request.variable
     matrix = _pick(arrays, name)
-    has_two_sides = isinstance(matrix, np.ndarray) and matrix.ndim == 2 and 2 in matrix.shape
-    if has_two_sides and (name in _PAIRS or not _is_square(matrix)):
+    may_be_pairs = isinstance(matrix, np.ndarray) and matrix.ndim == 2 and 2 in matrix.shape
+    if may_be_pairs and (name in _PAIRS or not _is_square(matrix)):
         pair_in_each_row = name == "edges" if _is_square(matrix) else matrix.shape[1] == 2
         tails, heads = matrix.T if pair_in_each_row else matrix
         return _pairs(tails, heads, arrays, request)

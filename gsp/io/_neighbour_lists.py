@@ -16,7 +16,7 @@ NETWORKX_EDGE = re.compile(
     )\{['"}]""",
     re.MULTILINE | re.VERBOSE,
 )
-NETWORKX_STAMP = re.compile(r"\A#.*\n# GMT \w{3} \w{3} ")  # above its adjacency lists
+NETWORKX_BANNER = re.compile(r"\A#.*\n# GMT \w{3} \w{3} ")  # above its adjacency lists
 _DICT = re.compile(r"""([ \t,;|])(\{(?:\}$|['"].*))""")
 _OBJECT = re.compile(r"(?<=: )<[^<>]*>")  # a repr such as <Colour.RED: 1>, which is not Python
 _GROWTH = 70  # the peak memory over the size of the text, where one word makes an edge
@@ -45,11 +45,11 @@ def read_adjlist(text: str, request: Request) -> Contents:
     """Read a node and its neighbours on one line, or a node, its degree and a line for each."""
     check_size(len(text), _GROWTH)
     lines = [(number, line) for number, line in _lines(text) if not line.startswith("#")]
-    stamped = NETWORKX_STAMP.match(text)
+    has_banner = NETWORKX_BANNER.match(text)
     # A file of several lines for each node shows itself by its dicts, unless it has no edges.
     degrees_are_zero = all(line.endswith(" 0") for _, line in lines)
     star_with_loop = len(lines) > 1 and lines[-1][1] == "0 0"
-    edgeless = stamped and degrees_are_zero and not star_with_loop
+    edgeless = has_banner and degrees_are_zero and not star_with_loop
     if edgeless or any(_DICT.search(line) for _, line in lines):
         return _multiline_adjlist(lines).contents(request)
 
@@ -59,7 +59,7 @@ def read_adjlist(text: str, request: Request) -> Contents:
         network.add_node(row[0])
     for number, (node, *neighbours) in rows:
         for neighbour in neighbours:
-            if stamped and neighbour not in network.nodes:  # NetworkX gives each node a line
+            if has_banner and neighbour not in network.nodes:  # NetworkX gives each node a line
                 raise ValueError(
                     f"Line {number} names {neighbour!r}, which has no line of its own. If ids hold "
                     "blanks, this format cannot tell them apart: write the graph as GraphML."

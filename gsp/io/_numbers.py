@@ -89,16 +89,17 @@ def to_numbers(
     decimal: str | None,
     advice: Remedy,
     missing: Collection[str] = (),
-    doubt_points: bool = False,
+    points_may_group: bool = False,
 ) -> Numbers:
     """Convert text to floats, with NaN where it is blank. `place` names a cell by its flat index.
 
     The decimal mark is the one under which every cell is a number. If both marks fit and give
-    different values, as for 1,234, that is an error. For 1.234 it is one only if `doubt_points`.
+    different values, as for 1,234, that is an error. 1.234 is ambiguous only if `points_may_group`
+    thousands.
     """
     import pandas as pd
 
-    if decimal != "," and not (doubt_points or missing):
+    if decimal != "," and not (points_may_group or missing):
         plain = plain_floats(cells)
         if plain is not None:
             return Numbers(plain, ".")
@@ -114,7 +115,7 @@ def to_numbers(
         return f"{place(int((cells == numeral).argmax()))} holds {numeral!r}"
 
     marks = [decimal or "."]
-    if decimal is None and (doubt_points or any("," in text for text in numerals)):
+    if decimal is None and (points_may_group or any("," in text for text in numerals)):
         marks.append(",")
     readings = {mark: _read(numerals, mark) for mark in marks}
     mark = min(marks, key=lambda mark: np.isnan(readings[mark]).sum())

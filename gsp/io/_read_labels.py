@@ -136,7 +136,7 @@ def _table_by_node(
     ignore_unknown: bool = False,
     **dialect: Any,
 ) -> tuple[Table, Array, list[int]]:
-    """A table with a row for some nodes, the graph's row of each, and the columns beside ids."""
+    """A table with a node in each row, the graph rows of those, and the columns beside the ids."""
     table = read_table(path, is_header=is_node_header, **dialect)
     if by_position:
         table = _in_order(table, graph.n_nodes)
@@ -284,7 +284,7 @@ def _sets_in_arrays(path: FilePath, graph: Graph) -> Array:
         if (rows < 0).any():
             raise ValueError(
                 f"{name} names {values[rows < 0].tolist()[0]!r}, which is not a node of the graph. "
-                "A table of ids and sets serves any graph."
+                "For other ids, save a table with a column of ids and a column of sets."
             )
         masks[SETS.index(str(set_named(name))), rows] = True
     return masks
@@ -295,5 +295,5 @@ def _arrays_of_sets(path: FilePath) -> dict[str, Array]:
         name: values for name, values in read_arrays(read_bytes(path)).items() if set_named(name)
     }
     if not arrays:
-        raise ValueError("No array of numbers or text is named as train_mask or train_idx is.")
+        raise ValueError("No array of numbers or text has a name like train_mask or train_idx.")
     return arrays

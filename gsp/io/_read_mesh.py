@@ -65,9 +65,9 @@ def read_mesh(
     path : str or path
         The file, which may be compressed as ``.gz``, ``.bz2`` or ``.xz``.
     format : {"obj", "off", "ply", "stl"}, optional
-        By default the extension tells.
+        By default it follows from the extension.
     merge : bool
-        Whether a vertex at the place of an earlier one is joined with it. Files repeat vertices
+        Whether to merge vertices that have the same position. Files repeat vertices
         along sharp edges and the seams of textures, which would cut the surface into pieces. With
         False, row i is always the file's i-th vertex.
     areas : {"barycentric", "voronoi"}
@@ -128,7 +128,7 @@ def _check_faces(faces: _Lists, n_vertices: int, *, first: int) -> None:
 
 
 def _merged(vertices: Array, triangles: Array) -> tuple[Array, Array]:
-    """Join the vertices at each place into the first of them."""
+    """Merge the vertices that share a position into the first of them."""
     spacing = _SAME_PLACE * np.ptp(vertices, axis=0).max() or 1
     places = np.round(vertices / spacing)
     order = np.lexsort(places.T)  # which is stable, so that the first at each place comes first
@@ -186,7 +186,7 @@ def _clip_ears(corners: Array) -> Array:
             facing |= {(a, d): c, (d, c): a, (c, a): d, (d, b): c, (b, c): d, (c, d): b}
             unchecked += [(a, d), (d, b), (b, c), (c, a)]
     triangles = [(a, b, c) for (a, b), c in facing.items() if a < min(b, c)]
-    return np.sort(np.array(triangles, np.intp).reshape(-1, 3))  # so they turn as the polygon does
+    return np.sort(np.array(triangles, np.intp).reshape(-1, 3))  # in the polygon's orientation
 
 
 def _obj(data: bytes) -> _Mesh:

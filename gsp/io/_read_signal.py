@@ -141,13 +141,13 @@ class _Layout:
     table: Table
     nodes_in: Literal["rows", "columns"]
     columns: Array
-    graph_rows: Array  # of each node of the block
+    graph_rows: Array  # the graph's row for each node of the block
     channels: list[Any]  # the name of each channel of the block
 
 
 @dataclass(frozen=True)
 class _Choice:
-    """What the user has said about the channels."""
+    """The options of `read_signal` that choose and convert the channels."""
 
     wanted: list[Any] | None
     gaps: list[str]  # more marks of a missing value
@@ -203,12 +203,12 @@ def _layout_by_id(
     table = table.under_header()
     names = np.array(table.names, object)
     rows = matcher.rows(names)
-    captions = _captions(table, rows, len(ids), choice.gaps)
-    nodes = np.delete(np.arange(len(rows)), captions)
+    label_columns = _label_columns(table, rows, len(ids), choice.gaps)
+    nodes = np.delete(np.arange(len(rows)), label_columns)
     if not len(nodes):
         raise ValueError(f"The header names no node of the graph: {table.describe()}.")
     check_matches(rows[nodes], names[nodes], "Column", nodes, matcher, ignore_unknown, by_position)
-    return _nodes_in_columns(table, rows, captions, choice.wanted)
+    return _nodes_in_columns(table, rows, label_columns, choice.wanted)
 
 
 def _layout_by_position(
@@ -217,7 +217,7 @@ def _layout_by_position(
     nodes_in: str | None,
     choice: _Choice,
 ) -> _Layout:
-    """Find the side of a table without ids that is as long as the graph has nodes."""
+    """For a table without ids, find whether its rows or its columns match the number of nodes."""
     n = len(ids)
     first = np.array(table.row(0), object)
     header = table.dialect.header
@@ -230,9 +230,9 @@ def _layout_by_position(
             )
     table = table.under_header(or_data=True) if header else table
     height, width = table.shape
-    captions = [] if width == n else _captions(table, np.full(width, -1), n, choice.gaps)
+    label_columns = [] if width == n else _label_columns(table, np.full(width, -1), n, choice.gaps)
     down = height == n and nodes_in != "columns"
-    across = width - len(captions) == n and nodes_in != "rows" and not (down and captions)
+    across = width - len(label_columns) == n and nodes_in != "rows" and not (down and label_columns)
     if down == across:
         advice = remedy("Give it one row or one column for each node.")
         if down:
@@ -252,11 +252,11 @@ def _layout_by_position(
         if key(table.names[0]) in IDS or not table.grid.is_parsed(0):
             _warn_of_other_order(table.texts(0), table.names[0], ids)
         return _nodes_in_rows(table, np.arange(n), range(width), choice)
-    nodes = np.delete(np.arange(width), captions)
+    nodes = np.delete(np.arange(width), label_columns)
     _warn_of_other_order(np.array(table.names, object)[nodes], "id", ids)
     rows = np.full(width, -1)
     rows[nodes] = np.arange(n)
-    return _nodes_in_columns(table, rows, captions, choice.wanted)
+    return _nodes_in_columns(table, rows, label_columns, choice.wanted)
 
 
 def _warn_of_other_order(cells: Array, name: str, ids: Sequence[Node]) -> None:
@@ -273,14 +273,14 @@ def _warn_of_other_order(cells: Array, name: str, ids: Sequence[Node]) -> None:
 
 
 def _nodes_in_rows(table: Table, rows: Array, columns: Sequence[int], choice: _Choice) -> _Layout:
-    """Each of the columns is a channel. `rows` are the graph's, or -1."""
+    """Each of the columns is a channel. `rows` has each table row's graph row, or -1."""
     nodes = np.flatnonzero(rows >= 0)
     known = table.take(nodes)
     if choice.wanted is None:
         columns = [
             k for k in columns if choice.categories or not _holds_words(known, k, choice.gaps)
         ]
-        columns = [k for k in columns if not _numbers_the_rows(known, k)]
+        columns = [k for k in columns if not _is_row_counter(known, k)]
     else:
         columns = [table.column("columns", name) for name in choice.wanted]
     if not columns:
@@ -292,7 +292,7 @@ def _nodes_in_rows(table: Table, rows: Array, columns: Sequence[int], choice: _C
     return _Layout(known, "rows", np.array(columns), rows[nodes], channels)
 
 
-def _numbers_the_rows(table: Table, column: int) -> bool:
+def _is_row_counter(table: Table, column: int) -> bool:
     """Whether a column is an index or a second id. As a feature it would leak the order of rows."""
     if not (any(table.names) and _COUNTER.fullmatch(table.names[column])):
         return False
@@ -301,11 +301,11 @@ def _numbers_the_rows(table: Table, column: int) -> bool:
 
 
 def _nodes_in_columns(
-    table: Table, rows: Array, captions: list[int], wanted: list[Any] | None
+    table: Table, rows: Array, label_columns: list[int], wanted: list[Any] | None
 ) -> _Layout:
-    """Each row is a channel, named by its captions. `rows` are the graph's, or -1."""
+    """Each row is a channel, named by its labels. `rows` has each column's graph row, or -1."""
     nodes = np.flatnonzero(rows >= 0)
-    leading = [k for k in captions if k < nodes[0]] or captions[-1:]
+    leading = [k for k in label_columns if k < nodes[0]] or label_columns[-1:]
     names = [
         " ".join(row).strip() or k for k, row in enumerate(table.grid.texts(table.rows, leading))
     ]
@@ -326,8 +326,8 @@ def _chosen_row(names: list[str], choice: str | int) -> int:
     return row
 
 
-def _captions(table: Table, rows: Array, n_nodes: int, gaps: list[str]) -> list[int]:
-    """The columns that name no node but say what a row is, such as its time."""
+def _label_columns(table: Table, rows: Array, n_nodes: int, gaps: list[str]) -> list[int]:
+    """The columns that name no node but label each row, for example with its time."""
     complete = len(set(rows) - {-1}) == n_nodes
     return [
         k

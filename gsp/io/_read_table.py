@@ -120,7 +120,7 @@ def blank_lines(text: str, count: int) -> str:
 
 
 def _without_comments(text: str) -> str:
-    """Empty the comments. The pattern is slow, so it stops at the last line that may be one."""
+    """Blank out comment lines. The pattern is slow, so search only up to the last candidate."""
     marks = [text.rfind(mark) for mark in _COMMENT_MARKS if mark[0] in text]
     if max(marks, default=-1) < 0:
         return text
@@ -130,7 +130,7 @@ def _without_comments(text: str) -> str:
 
 
 def _separator(text: str) -> str:
-    """The mark between the cells. It is blanks only if no other fits, since names hold them too."""
+    """Detect the separator. Blanks are the last choice, since names may contain them too."""
     unquoted = re.sub(r'"[^"]*"', "q", text[:_HEAD_SIZE])
     lines = list(islice(filter(str.strip, unquoted.split("\n")), _HEAD))
     marks = [mark for mark in "\t;|," if 2 * sum(mark in line for line in lines) >= len(lines)]
@@ -209,7 +209,7 @@ def _is_title(row: Row, below: Row, width: int, sep: str) -> bool:
 
 
 def _refuse_doubtful_title(head: list[_Line], is_header: _IsHeader) -> None:
-    """Ask about a title above rows of words, since it may be a row whose names hold blanks."""
+    """Refuse a title above rows of words, since it may be a row whose names contain blanks."""
     (line, title), (first_line, first), *rest = head
     double_spaced = bool(rest) and rest[0][0] > first_line + 1
     set_apart = first_line > line + 1 and not double_spaced
@@ -294,7 +294,7 @@ def _stack(rows: Iterator[_Line], sep: str) -> tuple[Grid, Array]:
 
 
 def _refuse_totals(table: Table, text: str) -> None:
-    """Ask about a last row that begins with a word like "Total"."""
+    """Refuse a last row that begins with a word like "Total"."""
     unparsed = [k for k in range(table.shape[1]) if not table.grid.is_parsed(k)]
     words = table.grid.texts(table.rows[-1:], unparsed).flat
     if not any(word.casefold().startswith(_TOTALS) for word in words):

@@ -34,12 +34,12 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _LEAST_DIGITS, _MOST_DIGITS = 6, 17
-_DIGITS_OF_DEVIATION = 4  # a value is written down to this digit of its deviation
-_ADVICE = remedy("Mend it, or pass {} if it marks a gap.", Option("missing"))
+_DIGITS_OF_DEVIATION = 4  # a value is rounded at this significant digit of its deviation
+_ADVICE = remedy("Correct it, or pass {} if it marks a gap.", Option("missing"))
 
 
 def read_places(path: FilePath, **options: Any) -> pd.DataFrame | None:
-    """The text of a table of places with coordinates. None if the file is something else."""
+    """The cells of a table of sensor locations, or None if the file has no coordinate columns."""
     try:
         table = read_table(path, is_header=lambda row: bool(coordinate_columns(row)), **options)
     except ValueError:
@@ -51,7 +51,7 @@ def read_places(path: FilePath, **options: Any) -> pd.DataFrame | None:
 
 
 class SensorFile:
-    """A table of readings in delimited text, Excel or Parquet. Its options are the command's."""
+    """A table of readings in delimited text, Excel or Parquet. The options are `gsp restore`'s."""
 
     def __init__(
         self,
@@ -101,7 +101,7 @@ class SensorFile:
         return self._rewritten(texts, defaultdict(dict))
 
     def with_deviations(self, restoration: Restoration) -> bytes:
-        """The file, with deviations for values. Sensors that were left out become blank."""
+        """The file, with standard deviations in place of values. Unknown sensors become blank."""
         table, layout = self.table, self.layout
         unknown = list(layout.unknown)
         if layout.shape == "columns":
@@ -113,7 +113,7 @@ class SensorFile:
         return self._rewritten(texts.astype(object), changes)
 
     def _rewritten(self, texts: Array, changes: dict[int, dict[int, str]]) -> bytes:
-        """With the texts that are not None, of sensors by times."""
+        """The file with `changes`, and with the (sensors, times) `texts` that are not None."""
         table, layout = self.table, self.layout
         cells = np.not_equal(texts, np.array(None)) & (layout.rows >= 0)
         lines = table.lines[layout.rows[cells]].tolist()
@@ -129,7 +129,7 @@ class SensorFile:
         return table.rewritten(changes, added, decimal=self.decimal)
 
     def faults(self, robust: Restoration) -> pd.DataFrame:
-        """The faults, each with its most surprising reading, and the most surprising first."""
+        """A row for each fault, with its reading of the largest |score|. The largest come first."""
         record = self.record
         rows, firsts, lasts = robust.stretches
         sizes = np.nan_to_num(np.abs(robust.scores))
@@ -155,7 +155,7 @@ def _frame(table: Table) -> pd.DataFrame:
 
 
 def _named(table: Table, graph: Any, by_position: bool) -> Table:
-    """Under its header. A table without one keeps its empty columns, and gets numbered names."""
+    """Take the header as the names. Without one, number the columns, including empty ones."""
     if table.dialect.header or (
         table.dialect.header is None and _has_header(table, graph, by_position)
     ):
@@ -167,7 +167,7 @@ def _named(table: Table, graph: Any, by_position: bool) -> Table:
 
 
 def _has_header(table: Table, graph: Any, by_position: bool) -> bool:
-    """A header has names, stamps or whole numbers, and has each once."""
+    """Whether the first row is a header: distinct names, time stamps or integer ids."""
     import pandas as pd
 
     corner, *names = first = table.row(0)
@@ -194,7 +194,7 @@ def _has_header(table: Table, graph: Any, by_position: bool) -> bool:
 
 
 def _with_empty_rows(table: Table) -> Table:
-    """Without stamps, a row of bare separators between two others is a time without readings."""
+    """Put back rows of only separators. Without time stamps, each is a step with no readings."""
     text = table.file_lines()
     is_bare = re.compile(rf'(?: *(?:"")?{re.escape(str(table.dialect.sep))})++(?:"")?\s*').fullmatch
     skipped = np.setdiff1d(np.arange(table.lines[0], table.lines[-1]), table.lines)
@@ -206,7 +206,7 @@ def _with_empty_rows(table: Table) -> Table:
 
 
 def numerals(values: Array, deviations: Array) -> list[str]:
-    """With so many digits that rounding is nothing beside the deviation, and whole units kept."""
+    """Format values to four digits of their standard deviation, and at least to whole units."""
     tiny = np.finfo(float).tiny
     first_place = np.floor(np.log10(np.maximum(np.abs(values), tiny)))
     last_place = np.floor(np.log10(np.maximum(deviations, tiny))) - _DIGITS_OF_DEVIATION + 1

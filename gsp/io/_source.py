@@ -42,7 +42,7 @@ class TooLargeError(MemoryError, ValueError):
 
 @contextmanager
 def blaming(path: FilePath) -> Iterator[None]:
-    """Put the file's name before any error about its contents."""
+    """Prefix the file's name to any error about its contents."""
     try:
         yield
     except OptionError as error:
@@ -97,7 +97,7 @@ def _chunks(file: BinaryIO) -> Iterator[bytes]:
 
 
 def packed(data: bytes, path: FilePath) -> bytes:
-    """Contents for a file, compressed if its name says so."""
+    """The bytes to write to a file, compressed if its name ends in .gz, .bz2 or .xz."""
     compressor = _COMPRESSORS.get(Path(path).suffix.lower())
     return compressor.compress(data) if compressor else data
 

@@ -41,7 +41,8 @@ _INTEGER = re.compile(
 _NATURAL = re.compile(r"0|[1-9][0-9]{0,99}")  # the most common form of an integer
 _FORMULA = re.compile(r"['\s]*[-=+@＝＋－＠]")
 _REFERENCE = re.compile(r"&#(?:([0-9]{1,7})|x([0-9a-fA-F]{1,6}));")
-# Up to these shares of the ids, numbers such as 1,000 and words are taken for typing errors.
+# Among integer ids, others count as typing errors up to a fraction: one for formatted numbers such
+# as 1,000, and one for words.
 _FORMATTED_SHARE = 0.5
 _WORD_SHARE = 0.02
 
@@ -78,7 +79,7 @@ def protect(text: str) -> str:
 
 
 def clean(text: str) -> str:
-    """The id that a cell stands for, whichever way its accents and spaces are encoded."""
+    """Normalise an id: compose its accents, strip it, and undo `protect`."""
     if text.startswith("'") and _FORMULA.match(text):
         text = text[1:]
     return unicodedata.normalize("NFC", text).replace("\u00a0", " ").strip()

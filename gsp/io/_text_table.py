@@ -143,7 +143,7 @@ class Table:
                 decimal=self.dialect.decimal,
                 advice=advice,
                 missing=missing,
-                doubt_points=self.dialect.sep == ";",
+                points_may_group=self.dialect.sep == ";",
             )
         for mark in missing:  # -999 also stands for -999.0
             numbers.values[numbers.values == as_float(mark.replace(",", "."))] = np.nan

@@ -24,7 +24,7 @@ Changes: TypeAlias = Mapping[int, Mapping[int, str]]  # by line from 1, then by 
 
 WORKBOOKS = (".xlsx", ".parquet")
 _LINE_BREAKS = r"[\r\n]+"  # within a cell, they would shift the numbers of the lines
-_TOP_ROWS = 50  # in which a table must begin
+_TOP_ROWS = 50  # a table must begin within these rows of its sheet
 _CHARACTERS_PER_CELL = 10  # to estimate the size of the text
 
 
@@ -60,7 +60,7 @@ def _cells(book: pd.ExcelFile, sheet: str, n_rows: int | None = None) -> pd.Data
 
 
 def _sheets_with_tables(book: pd.ExcelFile) -> list[str]:
-    """The sheets on which two rows have two cells, unlike a cover or notes. Else the first."""
+    """The sheets with at least two rows of two cells, unlike a cover sheet. If none, the first."""
     filled = {name: _cells(book, name, _TOP_ROWS) != "" for name in book.sheet_names}
     tables = [name for name, cells in filled.items() if (cells.sum(axis=1) > 1).sum() > 1]
     return tables or book.sheet_names[:1]

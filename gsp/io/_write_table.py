@@ -114,7 +114,7 @@ def _in_place_of(old: str, new: str, sep: str) -> str:
 
 
 def _without_formula(cell: str) -> str:
-    """The cell, with an apostrophe if it is a formula. A dash or a row of dashes is none."""
+    """The cell, with an apostrophe in front if it is a formula. Dashes alone are not one."""
     written = cell.strip()
     is_quoted = bool(re.fullmatch(_QUOTED, written))
     content = written[1:-1] if is_quoted else written

@@ -96,7 +96,7 @@ def _graphml(keys: list[Element], members: Iterator[tuple[Element, bool]]) -> Ne
             raise ValueError("The graph has hyperedges. Replace each by edges between two nodes.")
     of_nodes = names["node"]
     from_cytoscape = "name" in of_nodes or not {"SUID", "shared name"}.isdisjoint(of_nodes.values())
-    network.counted = from_cytoscape and None not in map(as_integer, network.nodes)
+    network.has_serial_ids = from_cytoscape and None not in map(as_integer, network.nodes)
     return network
 
 
@@ -120,7 +120,7 @@ def _graphml_data(element: Element, names: dict[str, str]) -> list[tuple[str, st
         if len(data) == 0:
             attributes.append((names.get(key, key), data.text or ""))
             continue
-        # yEd keeps places and labels in a drawing.
+        # yEd stores positions and labels in nested elements.
         for place in data.findall(".//Geometry")[:1]:
             attributes += [(axis, place.get(axis, "")) for axis in "xy"]
         for label in [*data.iter("NodeLabel"), *data.iter("EdgeLabel")][:1]:

@@ -85,7 +85,7 @@ def test_what_a_format_loses_is_named(tmp_path, name, options, loss):
         ("g.csv", ["", "a"], "cannot hold"),
         ("g.graphml", ["\x01", "a"], "cannot hold"),
         ("g.gexf", [1, "1"], "cannot hold"),
-        ("g.xlsx", [1, 2], r"\.graphml .*format="),
+        ("g.dat", [1, 2], r"\.graphml .*format="),
     ],
 )
 def test_a_refusal_leaves_the_old_file(tmp_path, name, nodes, cause):
@@ -206,3 +206,9 @@ def test_a_later_version_is_refused(tmp_path):
     np.savez(tmp_path / "g.npz", adjacency=np.eye(2), gsp_format=2)
     with pytest.raises(ValueError, match="later version"):
         read_graph(tmp_path / "g.npz")
+
+
+def test_a_workbook_is_refused_without_advice_that_cannot_help(tmp_path):
+    with pytest.raises(ValueError, match=r"'\.xlsx' names no format") as refusal:
+        gsp.write_graph(gsp.graphs.path(3), tmp_path / "g.xlsx", format="edges")
+    assert "format=" not in str(refusal.value)
