@@ -234,12 +234,10 @@ def test_places_without_a_sensor_beat_inverse_distances():
 
 
 @pytest.mark.slow
-def test_learned_links_beat_an_arbitrary_graph():
-    gaps = outages(GAPS.shape, 15)
-    errors = [
-        gsp.restore(g, hide(WORLD.x, gaps)).signal - WORLD.x for g in (None, gsp.graphs.ring(30))
-    ]
-    assert rms(errors[0]) < 0.9 * rms(errors[1])
+def test_without_a_graph_the_other_sensors_still_help():
+    table = hide(WORLD.x, outages(GAPS.shape, 15))
+    linear = pd.DataFrame(table.T).interpolate(limit_direction="both").to_numpy().T
+    assert rms(gsp.restore(None, table).signal - WORLD.x) < 0.7 * rms(linear - WORLD.x)
 
 
 @pytest.mark.slow
