@@ -81,9 +81,10 @@ def train(
 
     Examples
     --------
+    >>> from gsp.experiments import train
     >>> karate = gsp.datasets.load("karate")
     >>> sides = np.where(karate.labels, "officer", "teacher")
-    >>> training = gsp.experiments.train(karate.graph, sides, epochs=10)
+    >>> training = train(karate.graph, sides, epochs=10)
     >>> training.model.class_names
     ['officer', 'teacher']
     """

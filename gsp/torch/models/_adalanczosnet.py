@@ -113,7 +113,7 @@ class AdaLanczosNet(StandardizingModel):
 
     least_bandwidth: Tensor | None
     exact_long_scales: Tensor | None
-    symmetrize: Symmetrize = None  # which older pickles lack
+    symmetrize: Symmetrize = None  # the default for older pickles
 
     def __init__(
         self,
@@ -298,7 +298,7 @@ class AdaLanczosNet(StandardizingModel):
 
 
 class _AdaConv(MultiScale):
-    """A layer, which is handed the learned S, Q and the powers of T that all layers share."""
+    """A layer, which is given the learned S, Q and the powers of T that all layers share."""
 
     def __init__(
         self,
@@ -344,8 +344,8 @@ class _AdaConv(MultiScale):
 class _Correction(nn.Sequential):
     """An MLP of the powers of T, scaled down.
 
-    One step of Adam moves all k² entries of a gain alike, and so its norm by k times as much. At
-    full size the MLP swamps the short scales within an epoch.
+    One step of Adam moves all k² entries of a gain alike, and so its norm by k times as much. Unscaled,
+    the MLP would outweigh the short scales within an epoch.
     """
 
     def __init__(self, size: int, k: int) -> None:

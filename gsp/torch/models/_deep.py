@@ -29,7 +29,7 @@ from gsp.torch.operators import (
     dropout,
 )
 
-_COPIES_IN_A_BLOCK = 7  # of the hidden state, that the backward pass needs
+_COPIES_IN_A_BLOCK = 7  # copies of the hidden state that the backward pass needs
 
 
 class DeepPGNN(MessagePassingModel):

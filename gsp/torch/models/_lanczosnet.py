@@ -89,7 +89,7 @@ class LanczosConv(MultiScale):
     torch.Size([34, 8])
     """
 
-    symmetrize: Symmetrize = None  # which older pickles lack
+    symmetrize: Symmetrize = None  # the default for older pickles
 
     def __init__(
         self,
