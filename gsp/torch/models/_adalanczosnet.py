@@ -344,8 +344,8 @@ class _AdaConv(MultiScale):
 class _Correction(nn.Sequential):
     """An MLP of the powers of T, scaled down.
 
-    One step of Adam moves all k² entries of a gain alike, and so its norm by k times as much. Unscaled,
-    the MLP would outweigh the short scales within an epoch.
+    One step of Adam moves all k² entries of a gain alike, and so its norm by k times as much.
+    Unscaled, the MLP would outweigh the short scales within an epoch.
     """
 
     def __init__(self, size: int, k: int) -> None:
