@@ -79,6 +79,8 @@ def _may_tell_time(column: pd.Series) -> bool:
     """Stamps are whole or in order, unlike the temperatures in a column that is named T."""
     import pandas as pd
 
+    if str(column.name).lower() in ("time", "date", "datetime", "timestamp", "month"):
+        return True
     values = pd.to_numeric(as_text(column).str.replace(",", "."), errors="coerce").dropna()
     return bool(
         (values % 1 == 0).all() or values.is_monotonic_increasing or values.is_monotonic_decreasing
