@@ -71,7 +71,7 @@ class Grid:
 
     def filled_columns(self) -> Array:
         """The columns that are not empty."""
-        rests = self.below or [()] * self.top.shape[1]
+        rests = self.below or [np.empty(0)] * self.top.shape[1]
         return np.flatnonzero([any(a) or any(b) for a, b in zip(self.top.T, rests, strict=True)])
 
     def of_columns(self, columns: Array) -> Grid:

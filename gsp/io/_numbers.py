@@ -75,7 +75,7 @@ def mostly_numbers(cells: Array) -> bool:
 def plain_floats(cells: Array) -> Array | None:
     """The values, with NaN for gaps. None unless the rest are finite and in Python's notation."""
     with suppress(ValueError):
-        gaps = np.frompyfunc(COMMON_GAPS.__contains__, 1, 1)(cells).astype(bool)
+        gaps = np.array([cell in COMMON_GAPS for cell in cells.flat], bool).reshape(cells.shape)
         values = np.where(gaps, "nan", cells).astype(np.float64)
         if not np.isinf(values).any():
             return values
