@@ -6,7 +6,7 @@ import math
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -128,6 +128,7 @@ class _Run:
     split: Split
     outputs: Array
     labels: Array
+    scaling: dict[str, Array] = field(default_factory=dict)  # for `Scaled`, if it was given them
 
     def score(self, metric: str, rows: Array) -> float:
         from gsp.torch import score_of
@@ -193,6 +194,8 @@ class _Trainer:
             outputs = predict_graphs(model, dataset)
         else:
             split = self.split or split_for(dataset, self.protocol, seed)
+            if resumed := self._resume_prescaled(name, options, split, seed):
+                return resumed
             dataset = _runs.prepared(dataset, settings)
             if name in BASELINES and options["standardize"]:  # which they cannot do themselves
                 dataset = replace(dataset, features=standardized_features(dataset.features))
@@ -238,16 +241,50 @@ class _Trainer:
 
         if self.checkpoints is None:
             return run(name, options, dataset, split, seed, device=self.device)
-        settings = self._settings(name)
-        choices = [settings] if self.data.is_of_graphs else [self.protocol, settings]
-        tag = hashlib.sha256(json.dumps(choices, sort_keys=True).encode()).hexdigest()[:8]
         number = 1
         while True:
-            suffix = f"-{number}" if number > 1 else ""
-            file = self.checkpoints / f"{self.name}-{name}-{tag}-seed{seed}{suffix}.pt"
+            file = self._checkpoint(name, self._settings(name), seed, number)
             with suppress(OtherRunError):
                 return run(name, options, dataset, split, seed, device=self.device, checkpoint=file)
             number += 1
+
+    def _checkpoint(self, name: str, settings: Settings, seed: int, number: int = 1) -> Path:
+        choices = [settings] if self.data.is_of_graphs else [self.protocol, settings]
+        tag = hashlib.sha256(json.dumps(choices, sort_keys=True).encode()).hexdigest()[:8]
+        suffix = f"-{number}" if number > 1 else ""
+        return Path(self.checkpoints or "", f"{self.name}-{name}-{tag}-seed{seed}{suffix}.pt")
+
+    def _resume_prescaled(
+        self, name: str, options: Settings, split: Split, seed: int
+    ) -> _Run | None:
+        """A run that gsp 0.1.0 began, which standardised all features beforehand, or none."""
+        from gsp.experiments import _runs
+        from gsp.torch import OtherRunError, predict_nodes
+
+        if self.checkpoints is None:
+            return None
+        settings, x = self._settings(name), self.data.dataset.features
+        # Unscaled runs of gsp's own models are found in the usual way.
+        tried: list[tuple[Settings, dict[str, Array]]] = []
+        if name in BASELINES:
+            tried += [(settings, {})]
+        if self.data.feature_names is not None and settings.get("standardize", True):
+            scale = np.where(np.ptp(x, axis=0) > 0, x.std(axis=0), 1)
+            tried += [(settings | {"standardize": True}, {"mean": x.mean(axis=0), "scale": scale})]
+        for named_by, scaling in tried:
+            file = self._checkpoint(name, named_by, seed)
+            if not file.exists():
+                continue
+            features = (x - scaling["mean"]) / scaling["scale"] if scaling else x
+            data = _runs.prepared(replace(self.data.dataset, features=features), settings)
+            with suppress(OtherRunError):
+                model, result = _runs.run_on_nodes(
+                    name, options, data, split, seed, device=self.device, checkpoint=file
+                )
+                is_batched = "batch_size" in settings
+                outputs = predict_nodes(model, data.graph, data.features, batched=is_batched)
+                return _Run(name, settings, model, result, split, outputs, data.labels, scaling)
+        return None
 
 
 def _usual_protocol(data: TrainingData) -> str:
@@ -296,8 +333,9 @@ def _with_names(run: _Run, data: TrainingData) -> Any:
     from gsp.torch import Scaled, note_usage
 
     model = run.model
-    if run.settings.get("normalize") and run.name not in BASELINES:
-        model = Scaled(model, normalize=True).eval()
+    normalize = run.settings.get("normalize", False)
+    if (normalize or run.scaling) and run.name not in BASELINES:
+        model = Scaled(model, normalize=normalize, **run.scaling).eval()
     if not data.has_features:
         ids = data.dataset.graph.nodes
         note_usage(model, nodes=[node if type(node) is int else str(node) for node in ids])

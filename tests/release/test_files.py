@@ -75,3 +75,17 @@ def test_a_graph_file_keeps_its_weights_ids_order_and_places(release, suffix):
     numbered = gsp.read_graph(release / f"values/numbered.{suffix}")
     assert list(numbered.nodes) == list(range(12, 3, -1))
     np.testing.assert_array_equal(numbered.adjacency.toarray(), pinned.graph().adjacency.toarray())
+
+
+@pytest.mark.slow
+def test_gsp_train_resumes_a_run_on_standardised_features(release, tmp_path, monkeypatch):
+    """The files in prescaled/ come from this command, with ``--out predicted.csv``."""
+    monkeypatch.chdir(shutil.copytree(release / "commands", tmp_path / "copy"))
+    saved = shutil.copytree(release / "prescaled/saved", tmp_path / "saved")
+    command = f"{recorded.COMMANDS['standardized'][0]} --epochs 5 --hidden 4 --n-layers 1"
+    assert main(f"train {command} --checkpoints {saved} --save m.pt".split()) == 0
+    assert main(f"predict m.pt {recorded.FEATURES} --out again.csv".split()) == 0
+    assert len(list(saved.iterdir())) == 1
+    then = pd.read_csv(release / "prescaled/predicted.csv")
+    for today in map(pd.read_csv, ("edges-predictions.csv", "again.csv")):
+        pd.testing.assert_frame_equal(today, then[list(today)], rtol=1e-4, atol=1e-5)

@@ -278,9 +278,9 @@ class AdaLanczosNet(StandardizingModel):
 
     def _check_size(self, batching: Batching, x: Tensor) -> None:
         """Each component has k × k matrices of its own, even if it is a single node."""
-        if not self._runs_lanczos or torch.compiler.is_compiling():
+        if not self.long_scales or torch.compiler.is_compiling():
             return
-        k, n_long = self.n_ritz, len(self.long_scales)
+        k, n_long = self.n_ritz if self._runs_lanczos else 0, len(self.long_scales)
         for_powers = 8 * k**2 * (_POWERS_ON_THE_WAY + 2 * n_long)
         widths = [cast(int, layer.out_channels) for layer in self.layers]
         if not torch.is_grad_enabled():  # each layer then frees what the last one held
@@ -293,7 +293,7 @@ class AdaLanczosNet(StandardizingModel):
             batching.n_bytes(k) + len(x) * per_node + batching.n_graphs * per_component,
             x.device,
             f"AdaLanczosNet on {len(x):,} nodes in {counted(batching.n_graphs, 'component')}",
-            "Lower n_ritz, keep only the large components, or use LanczosNet.",
+            "Lower n_ritz or long_scales, keep only the large components, or use LanczosNet.",
         )
 
 

@@ -35,6 +35,8 @@ def units_for(task: Task, objective: Objective) -> tuple[Tensor | None, Tensor |
     """The feature units and the target offset of `StandardizingModel` to train with."""
     model = task.model
     if not _keeps_units(model):
+        if objective.options.standardize:
+            _warn_of_row_numbers(task.features())
         return None, None
     parts = [part for part in model.modules() if isinstance(part, StandardizingModel)]
     if not (objective.options.standardize and all(part.is_new for part in parts)):
@@ -160,6 +162,17 @@ def _standardizing(values: Array, position: int) -> tuple[float, float]:
         warn(f"Feature {position} only numbers the rows, so it is ignored.", UserWarning)
         return 0, 0
     return values.mean(), 1 / values.std() if np.ptp(values) > 0 else 1
+
+
+def _warn_of_row_numbers(features: Any) -> None:
+    """A user's module gets its features unchanged, so such a column cannot be left out for it."""
+    for k, column in enumerate(features.T if isinstance(features, np.ndarray) else ()):
+        if numbers_the_rows(column):
+            warn(
+                f"Feature {k} only numbers the rows. If they are sorted by their labels, it gives "
+                "those away, and the scores mean nothing. Remove it.",
+                UserWarning,
+            )
 
 
 def _target_offset(objective: Numbers) -> Tensor | None:

@@ -62,7 +62,7 @@ def test_the_meta_device_holds_a_model_of_any_size():
         (lambda: PGNN(1, 2, 2, **STEPS | {"steps": HUGE}), "fewer steps"),
         (lambda: LanczosNet(1, 10**5, 2), "fewer channels"),
         (lambda: LanczosNet(1, 2, 2, n_ritz=HUGE), "Lower n_ritz"),
-        (lambda: AdaLanczosNet(1, 2, 2, n_ritz=10**5, learn_filters=False), "Lower n_ritz"),
+        (lambda: AdaLanczosNet(1, 2, 2, long_scales=[HUGE], learn_filters=False), "long_scales"),
     ],
 )
 def test_so_is_a_huge_forward_pass(build, advice):

@@ -32,7 +32,8 @@ def test_a_batch_gets_an_induced_subgraph_with_the_degrees_of_the_whole(rng):
     data = NodeDataset(graph, np.arange(n), np.arange(n) % 2)
     parts = split(data, "random", train=0.5)
     torch.manual_seed(0)
-    fit(model := Watching(), data, parts, batch_size=1500, epochs=1)
+    with pytest.warns(UserWarning, match="Feature 0 only numbers the rows"):
+        fit(model := Watching(), data, parts, batch_size=1500, epochs=1)
 
     centres = np.concatenate([rows[:1500] for rows, _ in model.seen])
     assert sorted(centres) == np.flatnonzero(parts.train).tolist()
