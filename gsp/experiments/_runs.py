@@ -43,11 +43,20 @@ _OURS: dict[str, Callable[..., Any]] = {
 
 
 def run_on_nodes(
-    row: Row, settings: Settings, dataset: NodeDataset, split: Split, seed: int, **options: Any
+    row: Row,
+    settings: Settings,
+    dataset: NodeDataset,
+    split: Split,
+    seed: int,
+    *,
+    papers_long_scales: bool = False,
+    **options: Any,
 ) -> tuple[Any, FitResult]:
     """Train a classifier on `prepared` data. The options go to `fit`."""
     _check_width(row, settings, dataset.graph.n_nodes, options.get("device"))
     model = classifier(row, settings, dataset, seed)
+    if papers_long_scales and row == "adalanczosnet":
+        model.exact_long_scales = None
     return model, fit(model, dataset, split, seed=seed, **_training(settings), **options)
 
 

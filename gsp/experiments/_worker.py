@@ -19,6 +19,7 @@ import gsp
 from gsp._util.typing import Array
 from gsp.datasets import NodeDataset
 from gsp.experiments import _runs
+from gsp.experiments._own_data import OWN
 from gsp.experiments._settings import Row, Settings
 from gsp.experiments._store import Run
 from gsp.experiments._task import (
@@ -83,9 +84,8 @@ def _train(task: Task, run: Run, **options: Any) -> dict[str, Any]:
 def _train_on_nodes(task: NodeTask, run: Run, **options: Any) -> dict[str, Any]:
     dataset, split = task.data(run.seed)
     dataset = _runs.prepared(dataset, run.settings)
-    model, result = _runs.run_on_nodes(
-        run.row, run.settings, dataset, split, run.seed, metric=task.metric, **options
-    )
+    options |= {"metric": task.metric, "papers_long_scales": task.protocol != OWN}
+    model, result = _runs.run_on_nodes(run.row, run.settings, dataset, split, run.seed, **options)
     figures = _scores(result)
     if dataset.n_classes and result.metric == "accuracy":
         figures["largest_class_share"] = largest_class_share(dataset.labels, split)
