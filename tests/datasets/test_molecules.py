@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from rdkit import Chem
 
@@ -82,7 +83,11 @@ def test_qm8():
     assert data.targets.shape == (21786, 16)
     assert {graph.n_nodes for graph in data.graphs} == set(range(1, 9))
     assert_close(data.targets[:, 4:8], data.targets[:, 8:12], 0)
-    assert [mask.sum() for mask in vars(split(data, "random")).values()] == [17429, 2179, 2178]
+    table = pd.read_csv(data_path("qm8/qm8.csv.gz"))
+    molecules = np.array([Chem.CanonSmiles(smiles) for smiles in table.smiles])
+    sets = [set(molecules[mask]) for mask in vars(split(data, "random")).values()]
+    assert sum(map(len, sets)) == len(set(molecules)) < len(molecules)
+    assert [round(len(each) / len(molecules), 2) for each in sets] == [0.8, 0.1, 0.1]
 
 
 @pytest.mark.parametrize("seed", range(3))
