@@ -17,6 +17,7 @@ from benchmarks.restoration import OUTAGE, SEED, gaps_of, rms
 RIVALS = [restoration.interpolate, restoration.nearest_neighbours, restoration.iterative]
 SMALL_SPIKE = {"molene": 3, "us_weather": 9}  # kelvin
 N_STATIONS = 20
+NOIRMOUTIER = np.s_[31, 657:683]  # hours in which Molene's own record looks faulty
 METRO_MASKS = "scattered", "whole days", "blackouts"
 
 
@@ -133,6 +134,11 @@ def faults():
         for noise in (None, 0.3):
             signal = gsp.restore(graph, table, robust=True, noise=noise).signal
             yield f"{name}, 3 % spikes, {noise=}", rms(_median(table) - x), rms(signal - x)
+            if name == "molene":
+                sound = np.ones(x.shape, bool)
+                sound[NOIRMOUTIER] = False
+                errors = (rms((filled - x)[sound]) for filled in (_median(table), signal))
+                yield "The same, without 26 hours at Noirmoutier", *errors
 
         table = x + rng.standard_normal(x.shape)
         signal = gsp.restore(graph, table, noise=1).signal

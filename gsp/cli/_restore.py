@@ -40,7 +40,7 @@ def _timezone(name: str) -> str:
         return ZoneInfo(name).key
     except (ZoneInfoNotFoundError, ValueError, OSError):
         raise argparse.ArgumentTypeError(
-            f"{name!r} is no time zone, as Europe/Paris and America/New_York are"
+            f"{name!r} is not a time zone, such as Europe/Paris or America/New_York"
         ) from None
 
 

@@ -19,8 +19,8 @@ LEAST_EXAMPLES = 15_000  # for trees to learn more than noise
 _PEERS = 8
 _DETAILED_PEERS = 3  # of which each has features of its own
 _WINDOWS = (7, 25, 169)  # steps
-_CLIP = 2  # mean absolute errors. Least squares on clipped errors is robust, and quick
-_CHUNK = 200_000  # gaps that are described at once
+_CLIP = 2  # times the mean absolute error. Least squares on clipped errors is robust, and quick
+_CHUNK = 200_000  # gaps whose features are computed at once
 _TREES = {
     "max_iter": 100,
     "learning_rate": 0.11,
@@ -34,7 +34,7 @@ _TREES = {
 
 
 class Opinions(NamedTuple):
-    """What the experts say of one table z."""
+    """Each model's fill of one table z, and the Gaussian process's deviations and residuals."""
 
     z: Array  # with NaN in its gaps
     fills: list[Array]  # the Gaussian process's comes first
@@ -89,8 +89,8 @@ class Correction(NamedTuple):
     def features(self, opinions: Opinions, filled: Array, cells: Array) -> Iterator[Array]:
         """The (cells, features) table, in parts.
 
-        No feature tells the time itself. The trees would learn by heart the events of the record,
-        which says nothing of the real gaps.
+        The time itself is not a feature. The trees would memorise the events of the record, which
+        does not help in the real gaps.
         """
         for start in range(0, len(cells), _CHUNK):
             around = _Surroundings(opinions, filled, cells[start : start + _CHUNK])
@@ -113,7 +113,7 @@ def best_shares(trials: list[tuple[Opinions, Array]], z: Array) -> Array:
     ones = np.ones(errors.shape[1])
     weights = np.ones(len(errors))
     for _ in range(4):
-        # With a row for their sum, the least squares are the best shares times some factor.
+        # An extra row asks for a sum of 1. The solution is then proportional to the best shares.
         system = np.vstack([weights[:, None] * errors / np.sqrt(len(errors)), ones])
         shares = nnls(system, np.r_[np.zeros(len(errors)), 1])[0]
         shares /= shares.sum()
@@ -168,7 +168,7 @@ class _Surroundings:
         yield np.minimum(self.times - self.before, self.after - self.times)
 
     def at_peers(self, peers: Array | None) -> Iterator[Array]:
-        """What each similar sensor would say alone: by its usual offset, or that round the gap."""
+        """Each similar sensor's reading, plus its usual offset or its offset at the gap's ends."""
         if peers is None or not peers.size:
             return
         by_usual_offset = []

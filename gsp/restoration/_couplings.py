@@ -1,7 +1,10 @@
 """How sensors move together: their precision Q(ω), in overlapping bands of temporal frequency.
 
-A graph that is small enough to diagonalise gets a dense precision in each band.
-Three steps whiten a band, each removing what the one before has left:
+A precision is an inverse covariance. To whiten is to transform data so that their covariance is the
+identity, and if F whitens them, their precision is FᵀF.
+
+A graph that is small enough to diagonalise gets a dense precision in each band. Three steps whiten
+a band:
 
 1. the graph filter W = P(L)^(-1/2), where P is the band's power spectrum on the graph;
 2. a variance for each sensor, since some are noisier than others;
@@ -9,13 +12,14 @@ Three steps whiten a band, each removing what the one before has left:
 
 So Q = W D^(-1/2) R⁻¹ D^(-1/2) W. With R = I only the graph links the sensors.
 
-Where the graph is a poor guide, slow bands hold too few coefficients to learn R. Step 1 can then
-use the principal components of all bands together, in place of the graph's eigenvectors.
+Where the graph is a poor guide, low-frequency bands hold too few coefficients to learn R. Step 1
+can then use the principal components of all bands together, in place of the graph's eigenvectors.
 
 A large graph needs no eigenvectors: Q(ω) = w(L) D⁻¹ w(L).
 
 In each band the whitening filter w is a quadratic, and D holds a variance for each sensor. The
-likelihood of w needs only the moments ⟨Lʲc, Lᵏc⟩ of the data and the density of the eigenvalues.
+likelihood of w needs only the density of L's eigenvalues, and the moments ⟨Lʲc, Lᵏc⟩ of the data's
+cosine coefficients c.
 """
 
 from dataclasses import dataclass
@@ -36,32 +40,32 @@ from gsp.graphs import Graph
 from gsp.spectral import eigenpairs, spectral_density
 from gsp.timevertex import fit_log_power, geometric_knots, hats
 
-_FIRST_CENTRE = 4  # slower cosines are too few for a band of their own
-_CENTRE_RATIO = 2.2
-_STEPS = 2  # from the centre of one band to the next. Sharp edges cost 1 % in accuracy
-_PRIOR_COUNT = 10  # a sensor counts as typical until about so many coefficients say otherwise
-_BORROWING = 0.3  # the weight of a coefficient in the next band, beside one in the band itself
+_FIRST_CENTRE = 4  # index of the lowest band's central cosine. Too few lie below for a band
+_CENTRE_RATIO = 2.2  # between the central frequencies of adjacent bands
+_STEPS = 2  # in which one band fades into the next. Sharp edges cost 1 % in accuracy
+_PRIOR_COUNT = 10  # the weight, in coefficients, of the prior that a sensor's variance is 1
+_BORROWING = 0.3  # the weight of an adjacent band's coefficients, relative to the band's own
 
 _KNOT_RATIO = 1.6
-_POWER_FLOOR = 1e-5  # of a band's highest, which keeps Q positive definite in float32
+_POWER_FLOOR = 1e-5  # times a band's highest power, which keeps Q positive definite in float32
 
 _DEGREE = 2
 _LANCZOS_STEPS = 30  # log w is smooth, so a coarse density integrates it well
-_MEAN_POWER_FLOOR = 1e-4  # of a band's mean, which bounds the condition of Q
+_MEAN_POWER_FLOOR = 1e-4  # times a band's mean power, which bounds the condition number of Q
 _MOST_STEPS = 100
-_SETTLED = 1e-4  # Newton's decrement
+_SETTLED = 1e-4  # the Newton decrement at which the iteration stops
 
 
 @dataclass(frozen=True)
 class Bands:
-    """The share of each cosine in each band. A cosine's shares sum to 1, or to 0 if it has none."""
+    """The weight of each cosine in each band. They sum to 1, or to 0 for a cosine in no band."""
 
     shares: Array  # (times, bands)
 
     @classmethod
     @lru_cache(maxsize=4)
     def geometric(cls, n_times: int, *, with_level: bool) -> Self:
-        """Bands that widen with frequency. The constant cosine has a band to itself, or none."""
+        """Bands that widen with frequency. `with_level` adds one for the constant cosine."""
         changes = np.arange(1, n_times)
         columns = []
         if with_level:
@@ -89,18 +93,18 @@ class Bands:
 
     @cached_property
     def windows(self) -> list[tuple[slice, Array]]:
-        """The columns of each band, and their shares."""
+        """The slice of frequencies that each band covers, and their shares in it."""
         spans = [slice(held[0], held[-1] + 1) for held in map(np.flatnonzero, self.shares.T)]
         return [(span, shares[span]) for span, shares in zip(spans, self.shares.T, strict=True)]
 
     @cached_property
     def runs(self) -> list[slice]:
-        """The runs of columns that have the same shares."""
+        """The slices of consecutive frequencies that have the same shares."""
         changes = 1 + np.flatnonzero(np.diff(self.shares, axis=0).any(axis=1))
         return [slice(*ends) for ends in pairwise([0, *changes, len(self.shares)])]
 
     def sensor_variances(self, sums_of_squares: Array, trust: Array) -> Array:
-        """The (sensors, bands) variances of whitened coefficients, drawn towards 1."""
+        """The (sensors, bands) variances of whitened coefficients, shrunk towards 1."""
         sums = trust[:, None] * (sums_of_squares @ self.borrowing)
         counts = trust[:, None] * (self.counts @ self.borrowing)
         return (sums + _PRIOR_COUNT) / (counts + _PRIOR_COUNT)
@@ -110,7 +114,7 @@ class Coupling(Protocol):
     """The precision Q(ω) between sensors, at each frequency. Tables are in the cosine basis."""
 
     def times(self, coefficients: Array) -> Array:
-        """Q(ω) times each column."""
+        """Multiply the column of each frequency ω by Q(ω)."""
 
     def draw(self, rng: np.random.Generator) -> Array:
         """A normal table whose columns have the covariances Q(ω)."""
@@ -122,23 +126,23 @@ class Coupling(Protocol):
 class Blend(NamedTuple):
     """How much of a coupling comes from the graph, and how much is learned from the data."""
 
-    graph_weight: float = np.inf  # the graph's model counts as so many coefficients for each sensor
+    graph_weight: float = np.inf  # the weight of the prior R = I, in coefficients per sensor
     learns_basis: bool = False  # whether principal components replace the graph's eigenvectors
 
 
 class Family(Protocol):
-    """The couplings that one graph allows."""
+    """A parametric family of couplings on one graph: dense or polynomial."""
 
     @property
     def learns_covariance(self) -> bool:
-        """Whether `fit` heeds its `blend`."""
+        """Whether `fit` can learn correlations from the data. If not, it ignores `blend`."""
 
     def fit(self, coefficients: Array, bands: Bands, trust: Array, blend: Blend) -> Coupling:
-        """Estimate a coupling. `trust` is 0 for a sensor whose values are made up, and up to 1."""
+        """Estimate a coupling. `trust` weights each sensor, from 0 (all imputed) to 1."""
 
 
 class DenseCoupling(NamedTuple):
-    """Q(ω) = Σ share of ω in the band · the band's precision."""
+    """Q(ω) is the mean of the bands' precisions, weighted by the share of ω in each band."""
 
     bands: Bands
     whiteners: list[Array]  # F for each band, whose precision is FᵀF
@@ -146,7 +150,7 @@ class DenseCoupling(NamedTuple):
 
     @classmethod
     def of(cls, bands: Bands, whiteners: list[Array]) -> Self:
-        """Multiply out the precisions."""
+        """Form each band's FᵀF, and mix these for each run of frequencies."""
         of_bands = np.stack([whitener.T @ whitener for whitener in whiteners])
         shares = bands.shares[[run.start for run in bands.runs]]
         return cls(bands, whiteners, np.tensordot(shares, of_bands, 1))
@@ -174,7 +178,7 @@ class DenseCoupling(NamedTuple):
 
 
 class DenseFamily(NamedTuple):
-    """The graph's eigenvectors, and the interpolation of a spectrum over their eigenvalues."""
+    """The graph's eigenvectors, and hat functions of the eigenvalue in which to expand log P."""
 
     vectors: Array
     basis: Array
@@ -188,7 +192,7 @@ class DenseFamily(NamedTuple):
 
     @property
     def learns_covariance(self) -> bool:
-        """One sensor has no covariance with another."""
+        """True, unless there is only one sensor."""
         return len(self.vectors) > 1
 
     def fit(self, coefficients: Array, bands: Bands, trust: Array, blend: Blend) -> DenseCoupling:
@@ -205,7 +209,7 @@ class DenseFamily(NamedTuple):
         """Steps 1 and 2, with the precision of all bands together in the place of the Laplacian."""
         one_band = Bands(bands.shares.sum(axis=1, keepdims=True))
         [whitener] = self._whiteners(coefficients, one_band, trust, graph_weight)
-        # In units of what the others cannot predict, all sensors are about equally noisy.
+        # Divide each sensor by its deviation given the others, so that all are about equally noisy.
         scaling = np.linalg.norm(whitener, axis=0)
         scaled = (whitener / scaling).astype(float)
         values, vectors = np.linalg.eigh(scaled.T @ scaled)
@@ -219,7 +223,7 @@ class DenseFamily(NamedTuple):
     def _whiteners(
         self, coefficients: Array, bands: Bands, trust: Array, graph_weight: float
     ) -> list[Array]:
-        """The product of the three steps, in each band."""
+        """The whitening matrix of each band: the product of the module's three steps."""
         joint = self.vectors.T @ coefficients
         mean_squares = joint**2 @ bands.shares / bands.counts
         filters = [
@@ -265,7 +269,7 @@ def _decorrelated(
 
 
 class PolynomialFamily(NamedTuple):
-    """The Laplacian, and what the likelihood and the diagonal of a polynomial in it depend on."""
+    """The Laplacian, with terms precomputed for the likelihood of w and the diagonal of Q."""
 
     matrix: Csr
     eigenvalue_powers: Array  # λʲ at the points of a quadrature rule
@@ -289,7 +293,7 @@ class PolynomialFamily(NamedTuple):
 
     @property
     def learns_covariance(self) -> bool:
-        """That would take an n by n matrix."""
+        """False, since a learned covariance would need an n by n matrix."""
         return False
 
     def fit(
@@ -322,7 +326,7 @@ class PolynomialFamily(NamedTuple):
             step = np.linalg.lstsq(curvature, gradient)[0]  # singular if eigenvalues are few
             if gradient @ step < _SETTLED**2:
                 break
-            # No gain may fall by more than half, so all stay positive.
+            # Damp the step so that no w(λ) falls by more than half, and all stay positive.
             taps = taps - step / max(1, 2 * (relative @ step).max())
         return taps
 

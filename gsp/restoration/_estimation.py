@@ -15,16 +15,16 @@ from gsp.restoration._network import Network, spread
 from gsp.restoration._posterior import FINE, Posterior, Solved
 from gsp.restoration._process import Process, Season
 
-SHORT = 12  # times. In a shorter table a sensor's own mean and scale are too poorly known,
-_DISTINCT_LEVELS = 30  # unless the means differ by over so many times the changes in time
-_FREE_LEVEL = 4  # the variance of a sensor's true level about its known mean, in its own scale
+SHORT = 12  # times. In a shorter table the sensors share one mean and scale,
+_DISTINCT_LEVELS = 30  # unless their means vary this many times more than each does in time
+_FREE_LEVEL = 4  # prior variance of a sensor's true mean about its observed one, standardised
 _MOST_ROUNDS = 30
-_GUESS_LEFT = 0.01
-_SETTLED = 0.03  # the rise in the mean log precision, in one round
+_GUESS_LEFT = 0.01  # the influence that the initial guess may still have at the end
+_SETTLED = 0.03  # stop when a round raises the mean log precision by less
 
 
 class Settings(NamedTuple):
-    """What held-out values decide."""
+    """The hyperparameters, which are chosen on held-out readings."""
 
     blend: Blend = Blend()
     periods: tuple[float, ...] = ()
@@ -34,7 +34,7 @@ _GRAPH_ALONE = Settings()
 
 
 class Units(NamedTuple):
-    """Each sensor's centre and scale, as columns, and how unsure its level is in that scale."""
+    """Each sensor's centre and scale, as columns, and the variance of its standardised mean."""
 
     centres: Array
     scales: Array
@@ -64,7 +64,7 @@ class Units(NamedTuple):
         return cls(means[:, None], scales[:, None], level_variances)
 
     def standardise(self, x: Array) -> Array:
-        """The table in these units."""
+        """Subtract each sensor's centre, and divide by its scale."""
         return ((x - self.centres) / self.scales).astype(np.float32)
 
     def restore(self, z: Array) -> Array:
@@ -73,7 +73,7 @@ class Units(NamedTuple):
 
 
 def _scales(network: Network, squares: Array, freedom: Array, n_times: int) -> Array:
-    """Each sensor's deviation, drawn towards its neighbours' as far as it is in doubt."""
+    """Each sensor's standard deviation, shrunk towards the others' if it has few readings."""
     varies = squares > 0
     logs = np.zeros(len(squares))
     logs[varies] = np.log(squares[varies] / freedom[varies]) / 2
@@ -90,7 +90,7 @@ def _scales(network: Network, squares: Array, freedom: Array, n_times: int) -> A
 
 
 class Estimate(NamedTuple):
-    """A process, the completed table that it was fitted to, and what it says of the gaps."""
+    """A process, the completed table that it was fitted to, and the posterior of the gaps."""
 
     network: Network
     settings: Settings
@@ -103,18 +103,18 @@ class Estimate(NamedTuple):
     def of(
         cls, network: Network, x: Array, rng: np.random.Generator, settings: Settings = _GRAPH_ALONE
     ) -> "Estimate":
-        """Start from a guess, and go on until the process has forgotten it."""
+        """Start from an interpolation, and iterate until the fit no longer depends on it."""
         gaps = np.isnan(x)
         units = Units.of(network, x)
         guess = _first_guess(network, units.standardise(x))
         season = Season.of(settings.periods, x.shape[1])
         estimate = _fitted(network, settings, units, gaps, guess, season)
-        # Each round keeps about as large a share of the guess as the gaps have of the table.
+        # Each round multiplies the influence of the guess by about the fraction of missing values.
         least_rounds = np.log(_GUESS_LEFT) / np.log(max(gaps.mean(), _GUESS_LEFT))
         return estimate.settled(rng, least_rounds - 1)
 
     def settled(self, rng: np.random.Generator, least_rounds: float = 1) -> "Estimate":
-        """After as many rounds as make the process sharper."""
+        """Iterate until `sharpness` stops rising."""
         estimate = self
         for done in progress(range(1, _MOST_ROUNDS + 1), "Estimation"):
             previous_sharpness = estimate.sharpness
@@ -134,20 +134,20 @@ class Estimate(NamedTuple):
         return float(np.log(self.posterior.diagonal[:, self.gaps.shape[1] // 2]).mean())
 
     def advanced(self, rng: np.random.Generator) -> "Estimate":
-        """After one more round."""
+        """Do one round: sample the gaps, and refit."""
         sample = self.posterior.draw(self.completed, rng)
         season = self.posterior.process.season
         return _fitted(self.network, self.settings, self.units, self.gaps, sample, season)
 
     def with_settings(self, settings: Settings) -> "Estimate":
-        """Another model, fitted to the same completed table."""
+        """Refit to the same completed table, with other settings."""
         season = self.posterior.process.season
         if settings.periods != self.settings.periods:
             season = Season.of(settings.periods, self.gaps.shape[1])
         return _fitted(self.network, settings, self.units, self.gaps, self.completed, season)
 
     def with_values(self, x: Array, sample: Array, settings: Settings | None = None) -> "Estimate":
-        """Fitted to another table, with the values of `sample` in its gaps."""
+        """Refit to the table x, with the values of `sample` in its gaps."""
         gaps = np.isnan(x)
         units = Units.of(self.network, x)
         completed = units.standardise(np.where(gaps, sample, x))
@@ -155,7 +155,7 @@ class Estimate(NamedTuple):
         return other.with_settings(settings or self.settings)
 
     def without(self, hidden: Array, rng: np.random.Generator) -> "Estimate":
-        """The same model, fitted to a table in which a sample replaces some known values."""
+        """Treat the `hidden` readings as gaps too, and do one round."""
         gaps = self.gaps | hidden
         posterior = Posterior(self.posterior.process, gaps)
         return self._replace(gaps=gaps, posterior=posterior).advanced(rng)
@@ -173,7 +173,7 @@ def _fitted(
     completed: Array,
     season: Season,
 ) -> Estimate:
-    # What is mostly the model's own sample must not teach it about that sensor.
+    # Down-weight sensors that are mostly imputed, or the model would learn from its own samples.
     known_share = 1 - gaps.mean(axis=1)
     trust = np.minimum(2 * known_share / known_share.max(), 1)
     process = Process.fit(

@@ -1,7 +1,7 @@
-"""Second opinions on the gaps, from models that see what a stationary Gaussian process cannot.
+"""Two further models that fill gaps, and capture what a stationary Gaussian process cannot.
 
-The cycle knows that a Sunday is like other Sundays. The autoregression knows that one sensor
-follows another with a delay, and that some times are calmer than others.
+The cycle uses the likeness of whole periods, such as one Sunday and another. The autoregression
+uses delays between sensors, and a noise variance that changes over time.
 """
 
 from typing import NamedTuple, Self
@@ -15,22 +15,22 @@ _LEAST_PERIOD = 4
 _LEAST_CYCLES = 3
 _MOST_SENSORS = 200  # whose periodograms are searched
 _BACKGROUND_WIDTH = 31  # frequencies
-_MOST_EXCESS = 30  # of a line over its background, so that harmonics count too
+_MOST_EXCESS = 30  # a cap on a peak's ratio to its background, so that harmonics count too
 _SIGNIFICANT = 5  # robust deviations of the autocorrelation
 _MOST_CYCLES = 40  # that are kriged together
 _PHASE_REACH = 1 / 18  # of a period: the phases that share a covariance
 _POOLED_SHARE = 0.3  # of the covariance of all phases, in that of each
 _NUGGET = 0.005
 
-_RATES = (0.3, 0.05, 0.005)  # of the moving averages through which the further past enters
+_RATES = (0.3, 0.05, 0.005)  # of the moving averages that summarise the more distant past
 _ITERATIONS = 10  # from the Gaussian fill. More of them do not lower the held-out error
 
 
 def find_cycle(table: Array) -> int:
     """The steps after which a table repeats, such as those of a day. 0 if it does not.
 
-    Dividing the periodogram by its background leaves the lines. The autocorrelation of these peaks
-    at each multiple of the period, even where weather or noise would hide that in the table's own.
+    Dividing the periodogram by its background leaves only its sharp peaks. Their autocorrelation is
+    high at each multiple of the period, even where weather or noise hides that in the raw table.
     """
     from scipy.fft import irfft, next_fast_len, rfft
     from scipy.ndimage import median_filter
@@ -51,10 +51,10 @@ def find_cycle(table: Array) -> int:
     counts = n_times // 2 // periods
     evidence = means * np.sqrt(counts)
     chance = _SIGNIFICANT * 1.48 * np.median(np.abs(evidence))
-    # One pure wave has no quiet lags to stand out from, but its line does stand out.
+    # A pure sinusoid is correlated at all lags, so it is recognised by its spectral peak instead.
     if evidence.max() <= chance and excess.max() < _MOST_EXCESS:
         return 0
-    # With the square root of the count, half a day could win by its two rush hours.
+    # The exponent is below 1/2, or two rush hours a day could make half a day win.
     return int(periods[np.argmax(means * counts**0.3)])
 
 
@@ -137,7 +137,7 @@ class Autoregression(NamedTuple):
         return cls(coefficients, sizes, np.linalg.inv(covariance))
 
     def fill(self, start: Array, gaps: Array) -> Array:
-        """Move the values in the gaps towards those that need the least noise."""
+        """Move the values in the gaps towards the most likely ones, by conjugate gradients."""
         cells = np.flatnonzero(gaps)
 
         def restricted(values: Array) -> Array:

@@ -20,7 +20,7 @@ from gsp.restoration._validation import NORMAL_QUANTILE
 _COVERAGE = 0.95
 _MOST_EXAMPLES = 20_000
 _LEAST_EXAMPLES = 60
-_EXACT_HORIZONS = 48  # steps. Further ahead, one regression serves a tenth more steps each time
+_EXACT_HORIZONS = 48  # steps. Further ahead, refit whenever the horizon grows by 10 %
 _RATES = (0.3, 0.05)  # of the moving averages that a forecast starts from
 
 _NEIGHBOURS = 16
@@ -29,7 +29,8 @@ _NUGGETS = (0.01, 0.5, 3)  # its value near 0, where it is 1 at the usual distan
 _FOLDS = 16
 _MOST_TIMES = 300  # on which the methods are compared
 
-# From a table and the mask of its known rows to the other rows, and a relative doubt for each.
+# Takes a table and the mask of its known rows. Returns the other rows, and their doubts, which
+# are standard deviations up to a common factor.
 _Interpolation = Callable[[Array, Array], tuple[Array, Array]]
 
 
@@ -39,7 +40,7 @@ def forecast(filled: Array, known: Array, n_steps: int, period: int) -> tuple[Ar
 
     n, n_times = filled.shape
     if n * (n_times // 3) < _LEAST_EXAMPLES:
-        # Nothing shows how the readings change, so they may differ as much as sensors do, or more.
+        # Too few examples for a regression: repeat the last values, with wide intervals.
         return np.tile(filled[:, -1:], n_steps), np.full((n, n_steps), 2 * filled.std())
     centres = filled.mean(axis=1, keepdims=True)
     scales = filled.std(axis=1, keepdims=True) + np.finfo(np.float32).tiny

@@ -3,6 +3,8 @@
 A Gaussian process follows a lasting fault, because it trusts a sensor's own recent past. So each
 sensor is first compared with the median of the sensors most like it. All thresholds are multiples
 of high quantiles of the same table, and so rise for quantities with heavy tails, such as rain.
+
+The similar sensors are called peers. The usual residual is the 90 % quantile of the absolute ones.
 """
 
 from collections.abc import Iterator
@@ -23,29 +25,30 @@ KINDS = ("", "spike", "stuck", "offset", "drift")  # a table of faults holds pos
 SPIKE, STUCK, OFFSET, DRIFT = range(1, len(KINDS))
 
 _PEERS = 5
-_RESTING_SHARE = 0.03  # of a typical sensor's readings, at its least or greatest value
+_RESTING_SHARE = 0.03  # an extreme is a resting value if this share of the readings equal it
 _USUAL = 0.9  # the quantile of the residuals that thresholds are multiples of
 _GROSS_SPIKE = 4  # times the usual residual: 6.6 deviations of a normal one
 _POSSIBLE_SPIKE = 1.5
-_LASTING = 4  # times the usual mean residual over as many steps
+_LASTING = 4  # a window's mean residual must be this many times the usual one for its length,
+_RECORD = 2  # and this many times a typical sensor's largest, which real events may cause
 _SHORTEST_STRETCH = 4
-_LEAST_STUCK = 12  # equal readings, and at least so many times a long natural run:
-_STUCK_RATIO = 4
-_RECORD = 2  # times the largest such mean of a typical sensor, which real events may cause
-_LEAST_SHARE = 0.4  # of the usual single residual, below which no mean is held
+_LEAST_STUCK = 12  # equal readings in a row
+_STUCK_RATIO = 4  # a stuck run is also this many times the 99 % quantile of all runs' lengths
+_LEAST_SHARE = 0.4  # of the usual single residual: a floor for the usual mean of a window
+_LEAST_HEIGHT = 1.5  # of an offset, in usual single residuals
 _MOST_PASSES = 3
 
-# For the scores of the Gaussian process, in its deviations.
+# Thresholds on the scores of the Gaussian process, in standard deviations.
 _SUSPECT = 4.0  # which a normal value exceeds once in 16,000
-_CONFIRMED = 5.0  # for a suspect that is one of few
-_SETTLED = 0.05  # the share of new suspects at which the search ends
+_CONFIRMED = 5.0  # the threshold where spikes are rare
+_SETTLED = 0.05  # the search ends when a round changes at most this share of the spikes
 _MOST_ROUNDS = 8
 _DRAWS = 4
 _CLIP = 2.5  # Huber's scale then withstands spikes in about one value of seven
 _CLIPPED_VARIANCE = 0.9776  # of a standard normal
-_PRIOR_COUNT = 20  # a sensor's scores are taken to have the scale 1, until so many say otherwise
+_PRIOR_COUNT = 20  # the weight, in readings, of the prior that a sensor's scores have the scale 1
 _LEAST_SCALE = 0.5
-_REACH = 3  # times on each side that count as being round a value
+_REACH = 3  # steps on each side that count as a value's surroundings
 
 
 class Screening(NamedTuple):
@@ -76,7 +79,8 @@ class Screening(NamedTuple):
                 break
         kinds[stuck] = STUCK
         sizes = _spike_sizes(table, residuals, kinds == 0, resting)
-        # A natural tail thins out by degrees. Only spikes outnumber values of half their size.
+        # Double the threshold while the values above it look like a natural heavy tail: while
+        # they are under half as many as those between it and its half.
         bar = _GROSS_SPIKE
         while 2 * np.count_nonzero(sizes > bar) < np.count_nonzero(
             (sizes > bar / 2) & (sizes <= bar)
@@ -96,7 +100,7 @@ def _quantile(table: Array, where: Array, share: float | list[float]) -> Array:
 
 
 def _usual(residuals: Array, where: Array, share: float = _USUAL) -> Array:
-    """The size of each sensor's larger residuals, but no less than that of a typical sensor's."""
+    """A high quantile of each sensor's absolute residuals, but at least the median sensor's."""
     sizes = _quantile(np.abs(residuals), where & (residuals != 0), share)
     if np.isnan(sizes).all():
         return np.full(sizes.shape, np.inf)
@@ -215,25 +219,42 @@ def _running_sums(values: Array) -> Array:
 
 
 def _stretches(residuals: Array, active: Array, x: Array) -> Array:
-    """The kind of lasting fault in each cell. The most telling windows claim their cells first."""
+    """The kind of lasting fault in each cell. Windows with more evidence are handled first."""
     kinds = np.zeros(x.shape, np.int8)
     steady = np.where(np.isnan(residuals), np.nan, _nearby(residuals, [-2, -1, 0, 1, 2]))
-    # A fault has two ends, and a sensor that often goes its own way has many large changes.
+    # Scale by changes, not residuals: a fault adds only two, but an erratic sensor has many.
     changes = steady - np.roll(steady, max(x.shape[1] // 100, 4), axis=1)
     units = _usual(changes, active, 0.95)
+    usual = _usual(residuals, active)
     for _, sensor, start, length, mean in sorted(_far_windows(steady / units, active))[::-1]:
         if kinds[sensor, start : start + length].any():
             continue
         free = np.where(kinds[sensor] == 0, residuals[sensor] / (mean * units[sensor]), np.nan)
         first, stop, kind = _fault_about(free.clip(-3, 3), start, length)
         readings = x[sensor, first:stop][~np.isnan(x[sensor, first:stop])]
-        if len(readings) >= _SHORTEST_STRETCH:
-            kinds[sensor, first:stop] = STUCK if np.ptp(readings) == 0 else kind
+        if len(readings) < _SHORTEST_STRETCH:
+            continue
+        if np.ptp(readings) == 0:
+            kinds[sensor, first:stop] = STUCK
+        elif kind == DRIFT or _is_clear_step(residuals[sensor, first:stop], usual[sensor, 0]):
+            kinds[sensor, first:stop] = kind
     return kinds
 
 
+def _is_clear_step(residuals: Array, usual: float) -> bool:
+    """Whether the mean is large beside the scatter about it, or beside the usual residual.
+
+    Lasting long is not enough: a coast stays a little warmer than inland all autumn.
+    """
+    known = residuals[~np.isnan(residuals)]
+    if not known.size:
+        return False
+    scatter = np.quantile(np.abs(known - known.mean()), _USUAL)
+    return bool(abs(known.mean()) >= _LEAST_HEIGHT * min(scatter, usual))
+
+
 def _far_windows(residuals: Array, active: Array) -> Iterator[tuple[float, int, int, int, float]]:
-    """The evidence, sensor, start, length and mean of each window whose mean is far out."""
+    """The evidence, sensor, start, length and mean of each window with an extreme mean."""
     n, n_times = residuals.shape
     sizes = np.abs(residuals[active])
     if not (sizes > 0).any():
@@ -310,10 +331,17 @@ def huber_scales(scores: Array) -> Array:
 
 
 def spikes_by_refitting(
-    network: Network, x: Array, may_be_spike: Array, rng: np.random.Generator
+    network: Network, x: Array, screening: Screening, rng: np.random.Generator
 ) -> Array:
-    """Hide the peaks of the score and refit, until few are new. Then clear the doubtful ones."""
-    suspects = np.zeros(x.shape, bool)
+    """The spikes that the screening missed.
+
+    Each round fits without the suspects, clears those that the fit predicts well, and adds the
+    peaks of the score. It ends when few change.
+    """
+    x = np.where(screening.kinds > 0, np.nan, x)
+    n_screened = int(np.count_nonzero(screening.kinds == SPIKE))
+    # Spikes that stay in the fit inflate their sensor's variance, and so mask one another.
+    suspects = screening.may_be_spike & (screening.kinds == 0) & (x.shape[1] >= SHORT)
     for _ in progress(range(_MOST_ROUNDS), "Spikes"):
         estimate = Estimate.of(network, np.where(suspects, np.nan, x), rng)
         mean = estimate.mean(ROUGH).values
@@ -324,11 +352,12 @@ def spikes_by_refitting(
         scales = huber_scales(scores)
         departures = (x - estimate.units.restore(mean)) / (estimate.units.scales * deviations)
         sizes = np.abs(np.nan_to_num(np.where(suspects, departures, scores) / scales))
-        new = _peaks(network.weights, np.where(suspects, 0, sizes)) & may_be_spike
-        suspects = new | (suspects & (sizes > _SUSPECT))
-        if np.count_nonzero(new) <= _SETTLED * np.count_nonzero(suspects):
+        new = _peaks(network.weights, np.where(suspects, 0, sizes)) & screening.may_be_spike
+        cleared = suspects & (sizes <= _SUSPECT)
+        suspects = (suspects | new) & ~cleared
+        if np.count_nonzero(new | cleared) <= _SETTLED * (np.count_nonzero(suspects) + n_screened):
             break
-    return _confirmed(network.weights, sizes, suspects, ~np.isnan(x))
+    return _confirmed(network.weights, sizes, suspects, ~np.isnan(x), n_screened)
 
 
 def spikes_by_score(weights: sp.csr_array, scores: Array, may_be_spike: Array) -> Array:
@@ -350,10 +379,13 @@ def _peaks(weights: sp.csr_array, sizes: Array) -> Array:
     return peaks
 
 
-def _confirmed(weights: sp.csr_array, sizes: Array, suspects: Array, known: Array) -> Array:
+def _confirmed(
+    weights: sp.csr_array, sizes: Array, suspects: Array, known: Array, n_removed: int = 0
+) -> Array:
     """The suspects that stand out from the scores round them.
 
     A real event, such as a front or a traffic jam, disturbs the values round it. A fault does not.
+    `n_removed` spikes were found earlier, and count towards how common spikes are.
     """
     from scipy.ndimage import uniform_filter1d
 
@@ -365,7 +397,7 @@ def _confirmed(weights: sp.csr_array, sizes: Array, suspects: Array, known: Arra
     squares = total_nearby(np.where(ordinary, np.minimum(sizes, 1e3), 0) ** 2)
     unrest = np.sqrt(np.maximum((squares + 1) / (total_nearby(ordinary.astype(float)) + 1), 1))
     # Where spikes are common, less evidence will do. √(2 log N) is the largest of N normal values.
-    rarity = max(int(known.sum()), 1) / max(int(suspects.sum()), 1)
+    rarity = max(int(known.sum()) + n_removed, 1) / max(int(suspects.sum()) + n_removed, 1)
     threshold = np.clip(1 + np.sqrt(2 * np.log(rarity)), _SUSPECT, _CONFIRMED)
     confirmed = suspects.copy()
     confirmed[suspects] = sizes[suspects] > threshold * unrest

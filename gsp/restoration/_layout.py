@@ -76,7 +76,7 @@ def _is_numeric(column: pd.Series) -> bool:
 
 
 def _may_tell_time(column: pd.Series) -> bool:
-    """Stamps are whole or in order, unlike the temperatures in a column that is named T."""
+    """Whether a column may hold stamps. They are integers or sorted, unlike temperatures T."""
     import pandas as pd
 
     if str(column.name).lower() in ("time", "date", "datetime", "timestamp", "month"):
@@ -131,7 +131,7 @@ class Finder:
         return 0
 
     def column(self, position: int) -> pd.Series:
-        """Without the rows of units."""
+        """One column, without the rows of units."""
         return self.frame.iloc[:, position]
 
     def layout(self) -> Layout:
@@ -268,7 +268,7 @@ class Finder:
         return Layout("columns", sensors, self._stamps_in(captions), rows, kept, unknown)
 
     def _in_rows(self, id_column: int | None) -> Layout:
-        """Beside columns with stamps, one that is named by a word, such as "height", is no time."""
+        """Beside columns with stamps, one that is named by a word, such as "height", is skipped."""
         import pandas as pd
 
         if self.options.time_columns:
@@ -301,7 +301,7 @@ class Finder:
             list(map(_key, spellings)), return_index=True, return_inverse=True
         )
         sensor_codes, labels = merged[codes], spellings[firsts]
-        # One value for each sensor, such as its id or its latitude, is no reading.
+        # One value for each sensor, such as its id or its latitude, is not a reading.
         of_sensors = [k for k in range(len(self.names)) if self._is_fixed_by(codes, k)]
         others = [k for k in range(len(self.names)) if k not in (*captions, *of_sensors)]
         values = list(self.options.columns) or others
@@ -390,7 +390,7 @@ def graph_of_places(places: pd.DataFrame, labels: Sequence[Any]) -> Graph:
         if (is_off := (np.abs(points) > [90, 360]).any(axis=1)).any():
             raise ValueError(
                 f"The place {ids.tolist()[is_off.argmax()]!r} has the latitude and longitude "
-                f"{points[is_off][0].tolist()}, which are no degrees. Are the columns swapped?"
+                f"{points[is_off][0].tolist()}, which are out of range. Are the columns swapped?"
             )
         latitudes, longitudes = np.radians(points).T
         around = np.cos(latitudes) * [np.cos(longitudes), np.sin(longitudes)]
@@ -413,6 +413,6 @@ def _coordinates(column: pd.Series, ids: pd.Series) -> Array:
         row = int(np.isfinite(values).argmin())
         raise ValueError(
             f"The {column.name} of the place {ids.tolist()[row]!r} is {texts.iloc[row]!r}, "
-            "which is no number."
+            "which is not a number."
         )
     return values

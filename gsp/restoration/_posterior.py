@@ -1,7 +1,8 @@
 """The distribution of a table's gaps, given its known values and a process.
 
 With g for the gaps and k for the rest, the mean solves Q_gg z_g = -Q_gk z_k, and the covariance is
-Q_gg⁻¹. If r has the covariance Q, then Q_gg⁻¹ r_g is a draw of the error.
+Q_gg⁻¹. If r has the covariance Q, then Q_gg⁻¹ r_g is a sample of the mean's error. The code
+calls the right-hand side of such a system its forces.
 """
 
 from functools import cached_property
@@ -17,21 +18,21 @@ from gsp._util.typing import Array
 from gsp.restoration._process import Process
 from gsp.timevertex import diagonal_in_time
 
-# Tolerances for the root mean square of the residual, in deviations of a value given all others.
+# Tolerances for the root mean square of the residual, in conditional standard deviations.
 ROUGH = 2e-2  # while the process is still being estimated
 FINE = 1e-3
-_FOR_VARIANCES = 4e-3  # far below the noise of sampling
+_FOR_VARIANCES = 4e-3  # far below the sampling error
 
-_SETTLED = 10  # times the tolerance: the most that the last step may move values, in that unit
+_SETTLED = 10  # the last step may change the values by at most this many tolerances
 _MOST_ITERATIONS = 3000
 _DOMINANCE = 1e-6  # keeps the preconditioner positive definite
-_IMPLIED_DRAWS = 4  # what the implied precision of a known value is worth, beside the sampled one
-_LEAST_IMPLIED = 0.5  # of Q_ii: a smaller difference is mostly noise
+_IMPLIED_DRAWS = 4  # the weight, in draws, of the indirect estimate of a known value's precision
+_LEAST_IMPLIED = 0.5  # times Q_ii: a floor for that estimate, below which it is mostly noise
 _SMOOTHING_REACH = 8  # times on each side, within one gap, over which variances are averaged
 
 
 class Solved(NamedTuple):
-    """A solution, and its residual in the unit of the tolerances if that was not met, or else 0."""
+    """A solution. `shortfall` is 0 if the tolerance was met, and otherwise the final residual."""
 
     values: Array
     shortfall: float
@@ -58,7 +59,8 @@ class Posterior:
         spectra = process.sensor_spectra()
         self.diagonal = diagonal_in_time(spectra)
 
-        # d - 2e cos ω has the mean d and the harmonic mean √(d² - 4e²). Match both.
+        # A matrix with d on the diagonal and -e beside it has the spectrum d - 2e cos ω,
+        # of mean d and harmonic mean √(d² - 4e²). Match both to each sensor's spectrum.
         changes = spectra[:, 1:] if spectra.shape[1] > 1 else spectra
         mean = changes.mean(axis=1, dtype=float)
         harmonic_mean = 1 / (1 / changes).mean(axis=1, dtype=float)
@@ -68,13 +70,13 @@ class Posterior:
         is_end = (times == 0) | (times == self.shape[1] - 1)
         on_diagonal = mean[sensors] - np.where(is_end, link[sensors], 0)
         beside = np.where(self._continues, -link[sensors[1:]], 0)
-        # An extra row that stands alone, since LAPACK's wrappers refuse a matrix of one row.
+        # Append a decoupled row, since LAPACK's wrappers refuse a matrix of one row.
         self._band = np.append(on_diagonal, 1), np.append(beside, 0)
         if self.gaps.size:
             self._factor = dpttrf(*self._band)[:2]
 
     def mean(self, start: Array, tolerance: float = FINE) -> Solved:
-        """The table with the conditional mean in its gaps, from one with any guess in them."""
+        """The table with the conditional mean in its gaps. `start` has an initial guess there."""
         return self._corrected(start, -self.process.times(start), tolerance)
 
     def draw(self, start: Array, rng: np.random.Generator) -> Array:
@@ -86,9 +88,9 @@ class Posterior:
     def uncertainty(self, n_draws: int, rng: np.random.Generator) -> Uncertainty:
         """Estimate every variance from draws of the error.
 
-        A gap's variance is 1/Q_ii, which is exact, plus that of its prediction from the other
-        gaps' true values, which is sampled (Sidén et al., 2018). A known value's precision is
-        Q_ii, less the share of it that rests on gaps.
+        By the law of total variance, a gap's variance is 1/Q_ii plus the variance of its mean given
+        all other values. Only the second term is sampled (Rao-Blackwellisation; Sidén et al.,
+        2018). A known value's precision is the Schur complement Q_ii - Q_ig Q_gg⁻¹ Q_gi.
         """
         if not self.gaps.size:
             return Uncertainty(1 / self.diagonal, 0)
@@ -106,7 +108,8 @@ class Posterior:
             explained = self.process.times(self._scattered(error))
             from_gaps += explained**2
             from_known += (forces - explained) ** 2
-        # The two parts sum to Q_ii. That steadies the denominator, which few draws may leave tiny.
+        # In expectation from_gaps + from_known = Q_ii. That gives a second, indirect estimate of
+        # from_known, which keeps a few unlucky draws from making the denominator tiny.
         from_gaps /= n_draws
         implied = np.maximum(self.diagonal - from_gaps, _LEAST_IMPLIED * self.diagonal)
         from_known = (from_known + _IMPLIED_DRAWS * implied) / (n_draws + _IMPLIED_DRAWS)
@@ -122,7 +125,7 @@ class Posterior:
         return variances
 
     def _smoothed(self, variances: Array) -> Array:
-        """Average out sampling noise along each gap, but keep the shape that M predicts."""
+        """Reduce sampling noise by averaging the ratio to the diagonal of M⁻¹ along each gap."""
         positions = np.arange(len(variances))
         starts = np.flatnonzero(np.r_[True, ~self._continues])
         lengths = np.diff(starts, append=len(positions))
@@ -153,10 +156,10 @@ class Posterior:
         return dpttrs(*self._factor, np.append(residual, 0))[0][:-1]
 
     def _solve(self, forces: Array, tolerance: float) -> Solved:
-        """Q_gg⁻¹ times the forces.
+        """Solve Q_gg x = forces.
 
-        The tolerance is absolute, so a good start saves work. The steps must also have become
-        short: an error that many neighbouring gaps share leaves hardly any residual.
+        The tolerance is absolute, so a good start saves work. The last step must be small too,
+        because an error that many neighbouring gaps share leaves hardly any residual.
         """
         count = len(forces)
         previous = np.zeros(count)

@@ -2,7 +2,10 @@
 
 1. Held-out readings choose a scale, and the settings of a Gaussian process on it.
 2. Further experts are added where they help, and a correction is learned on copies of the gaps.
-3. The errors on the held-out readings, which step 2 never trains on, size the intervals.
+3. The errors on the held-out readings, which step 2 never trains on, calibrate the intervals.
+
+An expert is a model that fills the gaps, and its opinion is its fill. A width is a standard
+deviation before calibration. A surprise is a reading's standardised leave-one-out residual.
 """
 
 from collections.abc import Iterable
@@ -39,7 +42,7 @@ from gsp.restoration._validation import (
 _SAMPLING_BUDGET = 1_600_000  # values in all the draws that deviations are estimated from
 _LEAST_DRAWS, _MOST_DRAWS = 4, 24
 _DRAWS_PER_FIT = 6  # a table that can afford many draws can afford to average several fits too
-_ENOUGH_RUNS = 500  # held out. A small table is tried several times over, to come near this
+_ENOUGH_RUNS = 500  # held-out runs. A small table gets several trials, to come near this
 _MOST_TRIALS = 4
 _TRIAL_BUDGET = 150_000  # values in the tables of all trials
 _EXAMPLES = 140_000  # that the correction is trained on
@@ -80,7 +83,7 @@ class Choice(NamedTuple):
         z = scale.forward(x)
         trial = best_settings(trial, z, rng, seasonal=seasonal, quick=quick)
         if trial.estimate.settings != Settings() and not quick:
-            # A model that has yet to sharpen would claim larger deviations than the final one.
+            # Iterate to convergence, or its deviations would be larger than the final model's.
             trial = Trial.of(trial.estimate.settled(rng), z)
         return cls(scale, trial, hidden, period)
 
@@ -98,15 +101,15 @@ def network_for(scale: Scale, adjacency: sp.csr_array, n_times: int) -> Network:
 
 
 class Panel(NamedTuple):
-    """The experts that are asked beside the Gaussian process."""
+    """Which experts are used in addition to the Gaussian process."""
 
     period: int = 0  # of the cycle
-    departures: Settings = Settings()  # of the process for what the cycle leaves
+    departures: Settings = Settings()  # of the process for the table less its cycle
     has_autoregression: bool = False
 
     @classmethod
     def of(cls, choice: Choice, shown: Array, z: Array, rng: np.random.Generator) -> Self:
-        """Those that earn a share in the blend, on the values of z that were not shown."""
+        """Keep the experts that get enough weight in the blend, on the held-out values of z."""
         estimate, mean, _ = choice.trial
         n, n_times = z.shape
         panel = cls(choice.period, has_autoregression=n_times >= _TIMES_PER_SENSOR * n)
@@ -125,7 +128,7 @@ class Panel(NamedTuple):
     def opinions(
         self, estimate: Estimate, mean: Array, z: Array, rng: np.random.Generator
     ) -> Opinions:
-        """On the table z, to which the estimate was fitted. `mean` is its standardised fill."""
+        """Each expert's fill of z. The estimate was fitted to z, and has the mean `mean`."""
         deviations = np.sqrt(estimate.posterior.rough_variances())
         surprises = estimate.posterior.process.times(mean) * deviations
         surprises[estimate.gaps] = np.nan
@@ -164,7 +167,7 @@ class Guess(NamedTuple):
         return cls(centres, widths, surprises, scale.per_reading(disagreement.astype(np.float32)))
 
     def features(self, cells: Array) -> Array:
-        """What may make the errors in these cells larger than the model thinks."""
+        """Predictors of the size of the errors in these cells, for the calibration."""
         from scipy.ndimage import uniform_filter1d
 
         sensors, times = np.nonzero(cells)
@@ -177,7 +180,7 @@ class Guess(NamedTuple):
         np.nan_to_num(sizes, copy=False)
 
         def unrest(sums: Array, counts: Array, window: int) -> Array:
-            """The mean surprise nearby, drawn towards that of a normal value."""
+            """The mean absolute surprise nearby, shrunk towards 0.8, that of a normal value."""
             prior = _PRIOR_COUNT / window
             return (uniform_filter1d(sums, window) + 0.8 * prior) / (
                 uniform_filter1d(counts, window) + prior
@@ -211,7 +214,7 @@ class Prediction(NamedTuple):
         return self[:6]
 
     def with_tables(self, tables: Iterable[Array]) -> Self:
-        """Other arrays, made in the same way."""
+        """A copy with these arrays in place of its own."""
         parts: list[Any] = [*tables, *self[6:]]
         return type(self)(*parts)
 
@@ -255,7 +258,7 @@ def predict(
     surprises = scale.per_reading(opinions.surprises * (std / opinions.widths))
     del opinions, std, variances
     scores = np.where(gaps, scale.error(table, guess.centres) / guess.widths, surprises)
-    scores[~gaps & np.isnan(scores)] = 0  # a total without a neighbour in time
+    scores[~gaps & np.isnan(scores)] = 0  # a running total between two gaps has no increment
     scores /= huber_scales(surprises)
     centres = guess.centres
     sizes = guess.widths.copy()
@@ -307,7 +310,7 @@ class _Test(NamedTuple):
 def _trials(
     choice: Choice, panel: Panel, x: Array, n_draws: int, rng: np.random.Generator
 ) -> list[_Test]:
-    """The choice's own trial, and more if that had few runs and the table is small."""
+    """The held-out trial of `choice`, and more if it hid few runs and the table is small."""
     scale, (estimate, mean, _), hidden, period = choice
     affordable = min(_TRIAL_BUDGET // x.size, _MOST_TRIALS)
     tests: list[_Test] = []
@@ -416,7 +419,7 @@ def _denoised(
     centres = guess.centres - np.minimum(noise / guess.widths, 1) ** 2 * departures
     factor = (calibration.upper - calibration.lower) / (2 * NORMAL_QUANTILE)
     excess = (factor * sizes) ** 2 - noise**2
-    # Its root, rounded off where the difference is within the error of its terms.
+    # A smooth √max(excess, 0), since both variances in the difference are estimates.
     of_fills = np.sqrt((excess + np.hypot(excess, _VARIANCE_DOUBT * noise**2)) / 2)
     of_readings = noise * of_fills / np.hypot(of_fills, noise)
     return centres, np.where(gaps, of_fills, of_readings) / factor
@@ -426,5 +429,5 @@ def report_shortfall(shortfall: float) -> None:
     if shortfall:
         warn(
             f"restore's solver stopped at a residual of {shortfall:.1e} deviations, so long gaps "
-            "and their bars may be off. Drop the sensors and times that have hardly any readings."
+            "and their intervals may be wrong. Drop the sensors and times that have few readings."
         )

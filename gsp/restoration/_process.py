@@ -1,16 +1,20 @@
-"""The Gaussian process of a standardised table, known by its precision Q.
+"""The Gaussian process of a standardised table, represented by its precision matrix Q.
 
 The process is stationary in time, so Q is block diagonal in the cosine basis:
 
     Q = A [Q(ω) / p(ω)] A + the precision of the sensors' levels, at ω = 0.
 
-p is the mean power of the sensors, Q(ω) their coupling, and A the seasonal filter. Tables are
-float32, whose rounding is far below the least deviation that the model can claim.
+p is the sensors' mean power spectrum, Q(ω) the precision between them, and A the seasonal filter. A
+sensor's level is its mean over time. Tables are float32, whose rounding error is far below the
+smallest standard deviation that the model can predict.
 
 The seasonal mean is a sum of sinusoids that last through the record, with amplitudes for each
-sensor. It is not fitted and subtracted, which would hide its uncertainty. Instead the filter A = I
-- Σ (1 - gain) h hᵀ damps each sinusoid h to the level of the spectrum round it, and the rest of the
-model describes A z.
+sensor. It is not fitted and subtracted, which would hide its uncertainty. Instead the filter
+
+    A = I - Σ (1 - gain) h hᵀ
+
+damps each sinusoid h to the power of the nearby frequencies. The rest of the model describes the
+filtered table A z.
 """
 
 from collections.abc import Callable
@@ -23,16 +27,17 @@ from gsp.restoration._couplings import Bands, Blend, Coupling, Family
 from gsp.timevertex import fit_log_power, from_cosines, geometric_knots, hats, to_cosines
 
 _LEAST_CYCLES = 2.5  # in the record: anything slower is a trend
-_MOST_LINES = 24
+_MOST_LINES = 24  # spectral lines: the sinusoids of the seasonal mean
 _TIMES_PER_LINE = 12  # at least, so that most of the spectrum is left to the smooth model
 _MOST_SENSORS = 200  # whose periodograms are searched
 _PADDING = 8  # samples of the periodogram for each cycle in the record
-_BACKGROUND_WIDTH = 15  # in cycles in the record
-# In robust deviations of the log periodogram. A false peak does little harm: its gain is near 1.
+_BACKGROUND_WIDTH = 15  # of the running median of the periodogram, in cycles per record
+# The least height of a peak, in robust standard deviations of the log periodogram. A false peak
+# does little harm, since its gain will be near 1.
 _SIGNIFICANT = 3.5
 _MAD_TO_DEVIATION = 1.4826
 _LEAK_MARGIN = 1.5  # in log power, since noise adds to a side lobe
-_LEAST_GAIN = 1e-2  # bounds the condition of the model
+_LEAST_GAIN = 1e-2  # bounds the condition number of Q
 
 _KNOT_RATIO = 1.4
 _POWER_FLOOR = 1e-6  # of a sensor's variance: no value is predicted to much better than 0.1 %
@@ -66,7 +71,10 @@ def find_periods(table: Array) -> tuple[float, ...]:
 
 
 def _without_side_lobes(peaks: Array, log_power: Array, samples_per_cycle: float) -> Array:
-    """A line leaks up to 1/(π d)² of its power to a distance of d cycles in the record."""
+    """Drop the peaks that leakage explains.
+
+    A sinusoid leaks up to 1/(π d)² of its power to a frequency that is d cycles per record away.
+    """
     cycles_apart = np.abs(peaks[:, None] - peaks) / samples_per_cycle
     np.fill_diagonal(cycles_apart, np.inf)
     leaked = log_power - 2 * np.log(np.pi * cycles_apart)
@@ -81,15 +89,15 @@ class Season(NamedTuple):
 
     @classmethod
     def of(cls, periods: tuple[float, ...], n_times: int) -> Self:
-        """A filter that removes these periods altogether."""
+        """A filter with all gains 0, which removes these periods completely."""
         phases = 2 * np.pi * np.arange(n_times) / np.reshape(periods, (-1, 1, 1))
         waves = to_cosines(np.cos(phases - [[0], [np.pi / 2]]).reshape(-1, n_times))
-        waves[:, 0] = 0  # the level is no part of a season
+        waves[:, 0] = 0  # the mean over time is not part of the season
         orthonormal = np.linalg.qr(waves.T)[0].astype(np.float32)
         return cls(orthonormal, np.zeros(orthonormal.shape[1], np.float32))
 
     def damp(self, coefficients: Array) -> Array:
-        """A times each row."""
+        """Apply the filter A to each row."""
         if not self.gains.size:
             return coefficients
         damped = (coefficients @ self.waves * (self.gains - 1)) @ self.waves.T
@@ -101,7 +109,7 @@ class Season(NamedTuple):
         return 1 - self.waves**2 @ (1 - self.gains**2)
 
     def refitted(self, coefficients: Array, background: Callable[[Array], Array]) -> "Season":
-        """With the most likely gains, given the product with the precision of all the rest."""
+        """Re-estimate the gains by maximum likelihood. `background` multiplies by Q without A."""
         if not self.gains.size:
             return self
         amplitudes = coefficients @ self.waves
@@ -112,7 +120,7 @@ class Season(NamedTuple):
 
 
 class Process(NamedTuple):
-    """The parts of Q."""
+    """The factors of Q, in the formula at the top of this module."""
 
     season: Season
     whitening: Array  # p(ω)^(-1/2)
@@ -133,7 +141,7 @@ class Process(NamedTuple):
         """Estimate a process from a table without gaps.
 
         With `level_variances` the sensors' means over time are independent, and have those
-        variances. Without, they are coupled like any other frequency.
+        variances. Without it, the means are coupled like the coefficients of any other frequency.
         """
         n, n_times = table.shape
         bands = Bands.geometric(n_times, with_level=level_variances is None)
@@ -175,12 +183,12 @@ class Process(NamedTuple):
 
 
 def _whitening(coefficients: Array) -> Array:
-    """p(ω)^(-1/2), smooth but for the level at ω = 0."""
+    """p(ω)^(-1/2), where p is smoothed over all frequencies except ω = 0."""
     n, n_times = coefficients.shape
     power = np.einsum("it,it->t", coefficients, coefficients, dtype=float) / n + _POWER_FLOOR
     if n_times > 1:
         positions = np.arange(1, n_times)
         basis = hats(np.log(positions), np.log(geometric_knots(positions, _KNOT_RATIO)))
-        # Sensors that move together are worth fewer than n independent ones.
+        # The sensors are correlated, so they count as √n independent samples rather than n.
         power[1:] = np.exp(basis @ fit_log_power(basis, power[1:], np.sqrt(n)))
     return (power**-0.5).astype(np.float32)

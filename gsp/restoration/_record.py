@@ -98,7 +98,7 @@ def _from_pandas(graph: Any, x: Any, *, grow: bool = True) -> Record:
         record = record_of(graph, layout, partial(_numbers, flat), TableOptions())
     except StampError as error:
         raise ValueError(
-            f"{error.cause} Mend the stamps, convert them with pandas.to_datetime, or drop them to "
+            f"{error.cause} Fix the stamps, convert them with pandas.to_datetime, or drop them to "
             "take the times as evenly spaced."
         ) from None
     except OptionError as error:  # whose options are those of the command
@@ -143,7 +143,7 @@ def _numbers(frame: pd.DataFrame, rows: Array, columns: Array) -> Array:
         if str(cell := cells.iloc[row, column]).strip():
             raise ValueError(
                 f"x has {cell!r} in row {rows[row]} of the column {cells.columns[column]!r}, which "
-                "is no number. If it marks a gap, replace it with NaN."
+                "is not a number. If it marks a gap, replace it with NaN."
             )
     return values
 

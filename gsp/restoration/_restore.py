@@ -73,7 +73,7 @@ class Restoration:
     by_step: dict[str, Any] = field(repr=False)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        """Pickles from before 0.2 have arrays with symmetric bars, and know only spikes."""
+        """Pickles from before 0.2 have arrays with symmetric intervals, and only spikes."""
         if "by_step" not in state:
             signal, margin = state["signal"], NORMAL_QUANTILE * state["std"]
             state |= {"lower": signal - margin, "upper": signal + margin, "choices": ()}
@@ -153,7 +153,7 @@ def restore(
     frequency λ on the graph and ω in time (Perraudin and Vandergheynst, 2017). With its precision
     Q, the gaps g get the mean z_g = -Q_gg⁻¹ Q_gk z_k, given the known values k. A daily cycle, an
     autoregression and boosted trees improve on that. Readings that are hidden in the shapes of the
-    real gaps choose among all these, and size the intervals.
+    real gaps choose among all these, and calibrate the intervals.
 
     Parameters
     ----------
@@ -264,7 +264,7 @@ def restore_record(
 
 
 def checked_readings(record: Record, *, allow_markers: bool = False) -> Array:
-    """Refuse a table that is empty or infinite, or has markers. Else, the mask of its markers."""
+    """Refuse a table that is empty or infinite, or has markers. Return the mask of allowed ones."""
     x = record.x
     if np.isnan(x).all():
         raise ValueError(f"The table has no known value: every cell is a gap, of {x.size:,}.")

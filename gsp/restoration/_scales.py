@@ -33,7 +33,7 @@ class Scale:
 
     @classmethod
     def of(cls, x: Array, unit: float) -> Self:
-        """With the bounds that the readings show. `unit` is what the user's 1 has become in x."""
+        """With the bounds that the readings show. x is the user's table times `unit`."""
         known = x[~np.isnan(x)]
         least, greatest = float(known.min()), float(known.max())
         low = 0 if least >= 0 else -np.inf
@@ -93,7 +93,7 @@ class Power(Scale):
 
     exponent: float = 1
     shift: float = 1
-    ceiling: float = np.inf  # an exponential would turn a wide bar into an absurd one
+    ceiling: float = np.inf  # an exponential would turn a wide interval into an absurd one
 
     @property
     def name(self) -> str:
@@ -201,7 +201,7 @@ class Totals(Scale):
         return np.pad(scores, [(0, 0), (1, 0)])
 
     def _ends(self, x: Array) -> tuple[Array, Array, Array, Array]:
-        """The readings at both ends of each gap, and their columns. A reset hides the later one."""
+        """The readings at both ends of each gap, and their columns. A reset makes the last NaN."""
         before, after = nearest_known(~np.isnan(x))
         first = np.take_along_axis(x, before, axis=1)
         last = np.take_along_axis(x, after, axis=1)
@@ -236,7 +236,7 @@ def possible_scales(x: Array, unit: float) -> list[Scale]:
     for turn in (unit * turn for turn in _TURNS):
         low = 0 if least >= 0 else -turn / 2
         fits = low <= least and greatest <= low + turn and greatest - least > _NEAR * turn
-        # On a line, large changes are rarer the larger they are. On a circle, they are small ones.
+        # Changes of nearly a full turn are common only if the readings wrap around.
         _, large, largest = np.histogram(abs(changes) / turn, [0, 0.5, 0.75, 1])[0]
         if fits and largest > 2 * large + 1:
             return [Angles(low, low + turn)]

@@ -41,7 +41,7 @@ def select_nodes(graph: Graph, k: int, *, signals: Signal | None = None) -> list
     graph : Graph
     k : int
     signals : (n, times) signal, optional
-        Past readings, perhaps with NaN for gaps. C is then their covariance, drawn towards one
+        Past readings, perhaps with NaN for gaps. C is then their covariance, shrunk towards one
         that is stationary on the graph, and nodes that vary more count for more. Without them, C
         is that of a smooth signal with the same variance everywhere.
 

@@ -33,7 +33,7 @@ class SensorModel:
     sensors: list[Any]
     has_ids: bool  # or else sensors go by position
     levels: Array  # of each sensor, for those that are not modelled
-    rows: Array  # which are
+    rows: Array  # the mask of the modelled sensors
     unit: float
     parameters: dict[str, Any]
     format: int = _FORMAT
@@ -48,7 +48,7 @@ class SensorModel:
 
     @property
     def n_sensors(self) -> int:
-        """Of the table that it was fitted to."""
+        """The number of sensors that the model was fitted to."""
         return len(self.sensors)
 
     @classmethod
@@ -96,7 +96,7 @@ class SensorModel:
     def _conditional_mean(self, x: Array) -> Array:
         parameters = self.parameters
         scale = _SCALES[parameters["scale"]](**parameters["scale_fields"])
-        if not isinstance(scale, Angles):  # new readings may show that a bound was none
+        if not isinstance(scale, Angles):  # drop a bound that the new readings exceed
             low = -np.inf if (x < scale.low).any() else scale.low
             scale = replace(scale, low=low, high=np.inf if (x > scale.high).any() else scale.high)
         if isinstance(scale, Totals):  # a meter without readings goes on from where it was
@@ -115,7 +115,7 @@ class SensorModel:
 
 
 def _fitted(adjacency: Any, x: Array, unit: float, rng: np.random.Generator) -> dict[str, Any]:
-    """The parameters of the best process without a season, whose phase new rows would not tell."""
+    """The parameters of the best process. It has no season, as new rows have an unknown phase."""
     choice = Choice.of(adjacency, x, possible_scales(x, unit), rng, seasonal=False)
     estimate = choice.refitted(x, rng)
     process = estimate.posterior.process

@@ -54,11 +54,11 @@ _UNITS = {"year": 365.25 * _DAY, "month": 30.44 * _DAY, "day": _DAY, "hour": 360
 _GUESSES = [(0.5, 0.1), (0.25, 0.1), (0.1, 0.1), (0.5, 0.45)]
 _SHORT = 3  # steps. Only intervals up to this must fit: in a longer one, half a step is little
 _MOST_GROWTH = 4  # steps for each time in the table, so that the work stays in proportion to it
-_FEW_STEPS = 100  # cost nothing, however few times the table has
+_FEW_STEPS = 100  # are always allowed, however few times the table has
 
 
 class TableOptions(NamedTuple):
-    """What the user of the command says of a table. Columns are given by position."""
+    """The command's options for reading a table. Columns are given by position."""
 
     nodes_in: str | None = None
     id_column: int | None = None
@@ -86,7 +86,7 @@ class Timeline(NamedTuple):
 
 
 class StampError(OptionError):
-    """Stamps that give no even steps. Its options are the command's: Python has pandas for that."""
+    """Stamps that cannot be put on an even grid. The options that it names are the command's."""
 
 
 class Stamps(NamedTuple):
@@ -139,7 +139,7 @@ def time_roles(names: list[Any]) -> list[str | None]:
 
 
 def stamps_among(columns: list[pd.Series]) -> pd.Series | None:
-    """One stamp for each row, from the columns that are no sensors. None if these tell no time."""
+    """One stamp for each row, from the columns that are not sensors. None if they hold no time."""
     import pandas as pd
 
     roles = time_roles([column.name for column in columns])
@@ -201,7 +201,7 @@ def timeline_of(stamps: Stamps, options: TableOptions) -> Timeline | None:
     return _undoubted(stamps, timelines, sum(dates.notna().all() for dates in readings.values()))
 
 
-def _refusal(cause: str, advice: str = "Mend it", *options: Option) -> StampError:
+def _refusal(cause: str, advice: str = "Fix it", *options: Option) -> StampError:
     ending = ", or pass {} to take the times as evenly spaced, in the order of the table."
     return StampError(cause, *remedy(advice + ending, *options, Option("in_order", True)))
 
@@ -293,7 +293,7 @@ def _dated(stamps: Stamps, dates: pd.Series) -> Timeline:
     if dates.isna().any():
         culprit = stamps.cite(int(dates.isna().argmax()))
         cause = f"The time stamp {culprit} is not a date with a year, written like the others."
-        raise _refusal(cause, "Mend it, or pass {}", Option("time_format"))
+        raise _refusal(cause, "Fix it, or pass {}", Option("time_format"))
     seconds = (dates - dates.min()).dt.total_seconds().to_numpy()
     steps, length = _on_grid(stamps, seconds)
     order = np.argsort(steps)
@@ -361,13 +361,13 @@ def _on_grid(stamps: Stamps, times: Array) -> tuple[Array, float]:
         raise _refusal(
             f"The times are not evenly spaced: {ends(worst)} are {lengths[worst]:.2g} usual steps "
             "apart.",
-            "Mend the stamps or resample the table",
+            "Fix the stamps or resample the table",
         )
     if counts.sum() > max(_MOST_GROWTH * len(times), _FEW_STEPS):
         raise _refusal(
             f"The time stamps {ends(counts.argmax())} are {counts.max():,.0f} steps apart, and the "
             f"table has only {len(times):,} of the {counts.sum() + 1:,.0f} times that it spans.",
-            "Mend a wrong stamp, or restore each period by itself",
+            "Fix a wrong stamp, or restore each period by itself",
         )
     steps = np.empty(len(times), int)
     steps[order] = np.r_[0, counts.cumsum()]

@@ -33,7 +33,7 @@ class Restored(NamedTuple):
     prediction: Prediction
     kinds: Array
     choices: list[str]
-    turn: float | None  # a full one, if the readings are angles
+    turn: float | None  # the size of a full turn, if the readings are angles
 
 
 def unit_of(x: Array) -> float:
@@ -42,7 +42,7 @@ def unit_of(x: Array) -> float:
 
 
 def varying_rows(x: Array) -> Array:
-    """The sensors that have readings, and are not constant. None, if all readings are equal."""
+    """The mask of sensors with readings that vary. All False if every reading is the same."""
     lows, highs = np.fmin.reduce(x, axis=1), np.fmax.reduce(x, axis=1)
     counts = np.count_nonzero(~np.isnan(x), axis=1)
     varies = (lows < highs) | ((counts > 0) & (counts < _CONSTANT_COUNT))
@@ -150,11 +150,11 @@ def find_faults(graph: Graph | None, x: Array, rng: np.random.Generator | None =
     scale = possible_scales(x, unit)[0]
     z = scale.forward(x)
     is_large = graph is not None and len(z) == len(x) > _MOST_COMPARED
-    kinds, may_be_spike = Screening.of(z, links(graph, rows, x) if is_large else None)
+    screening = Screening.of(z, links(graph, rows, x) if is_large else None)
+    kinds, may_be_spike = screening
     if rng is not None:
         network = network_for(scale, links(graph, rows, x), z.shape[1])
-        sound = np.where(kinds > 0, np.nan, z)
-        kinds[spikes_by_refitting(network, sound, may_be_spike, rng)] = SPIKE
+        kinds[spikes_by_refitting(network, z, screening, rng)] = SPIKE
     found.kinds[rows] = scale.per_reading(kinds)
     found.may_be_spike[rows] = scale.per_reading(may_be_spike)
     return found
@@ -188,7 +188,7 @@ def _constant(table: Array, x: Array, noise: Array | None) -> Prediction:
     scale = Scale(np.nanmin(x), np.nanmax(x))
     levels = np.where(counts, np.fmax.reduce(x, axis=1, keepdims=True), np.nanmean(x))
     levels = scale.reading(levels, x)
-    # A constant sensor could yet have moved in a gap, the less likely the longer it has not.
+    # A constant sensor may still change in a gap, but less likely the more readings it has.
     std = np.nanstd(x) / (1 + counts)
     if noise is not None:
         std = np.hypot(std, noise / np.sqrt(np.maximum(counts, 1)))
@@ -225,7 +225,7 @@ def _extend_in_time(whole: Prediction, x: Array, rows: Array, times: slice) -> N
     known = ~np.isnan(scale.forward(x[rows, times]))
     before, std_before = forecast(z[:, ::-1], known[:, ::-1], n_before, whole.period)
     after, std_after = forecast(z, known, n_after, whole.period)
-    # A forecast is no surer than the fill that it starts from.
+    # A forecast inherits the uncertainty of the fill that it starts from.
     doubts = np.abs(scale.forward(whole.upper[rows, times]) - z) / NORMAL_QUANTILE
     doubts = np.where(known, 0, np.nan_to_num(doubts))
     std = [

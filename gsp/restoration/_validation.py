@@ -20,14 +20,14 @@ _MOST_COPIES = 30
 _UNUSUAL = 4  # deviations above the median number of gaps at one time
 
 _GRAPH_WEIGHTS = [4.0**-power for power in range(6)]  # tried in turn, while the error falls
-_LEAST_GAIN = 0.002  # in the error. One more round of estimation alone may give as much
+_LEAST_GAIN = 0.002  # relative fall in the error. One more round of estimation may give as much
 _CLEAR_GAIN = 0.005  # for a scale or a season
 _LIKELIHOOD_SHARE = 0.25
 
 NORMAL_QUANTILE = 1.96
 _TAILS = [0.025, 0.975]
-_MOST_FACTOR = 10  # a trial that is further off had too few values left to fit anything
-_PRIOR_RUNS = 20  # the model's own deviations are worth so many held-out runs
+_MOST_FACTOR = 10  # a cap on the widening. More means that the trial had too few values to fit
+_PRIOR_RUNS = 20  # the weight, in held-out runs, of the model's uncalibrated deviations
 _MOST_EXAMPLES = 50_000
 
 
@@ -60,7 +60,7 @@ def run_starts(mask: Array) -> Array:
 
 
 def _moved(gaps: Array, period: int, rng: np.random.Generator) -> Array:
-    """The gaps, shifted in time. Those of a sensor with little to hide go to another sensor."""
+    """The gaps, shifted in time. Those of a mostly empty sensor move to another sensor."""
     moved = np.roll(gaps, period * rng.integers(gaps.shape[1] // period), axis=1)
     shares = gaps.mean(axis=1)
     is_sparse = shares > (1 + shares.min()) / 2
@@ -92,7 +92,7 @@ def _some_runs(pattern: Array, known: Array, wanted: int, rng: np.random.Generat
 
 
 def _size(errors: Array) -> float:
-    """Absolute and squared errors favour different models, and both count."""
+    """The geometric mean of the MAE and the RMSE, which favour different models."""
     return float(np.sqrt(np.abs(errors).mean() * np.sqrt(np.mean(errors**2)))) if errors.size else 0
 
 
@@ -105,13 +105,13 @@ class Trial(NamedTuple):
 
     @classmethod
     def of(cls, estimate: Estimate, z: Array) -> Self:
-        """Judge an estimate on the values of z that are gaps to it."""
+        """Score an estimate on the values of z that were hidden from it."""
         mean = estimate.mean(ROUGH).values
         errors = (mean - estimate.units.standardise(z))[estimate.gaps & ~np.isnan(z)]
         return cls(estimate, mean, _size(errors))
 
     def improves_on(self, other: "Trial", gain: float = _LEAST_GAIN) -> bool:
-        """By more than chance."""
+        """Whether the error is lower by at least the fraction `gain`."""
         return self.error < (1 - gain) * other.error
 
 
@@ -122,9 +122,9 @@ def best_scale(
     shown = np.where(hidden, np.nan, x)
 
     def loss(scale: Scale, trial: Trial) -> float:
-        """The error of the fills, with a little of Box and Cox's likelihood.
+        """A weighted geometric mean of the fills' error and the Box-Cox criterion.
 
-        That is higher on a scale which gives small and large readings errors of one size.
+        That criterion favours a scale on which small and large readings have errors of one size.
         """
         units = trial.estimate.units
         fills = scale.reading(units.restore(trial.mean)[hidden], x)
@@ -199,7 +199,7 @@ class Calibration(NamedTuple):
 
     @classmethod
     def fit(cls, errors: Array, features: Array, n_runs: int) -> Self:
-        """From held-out errors in widths. Those within one run are far from independent."""
+        """Fit to held-out errors, in widths. The sample size is `n_runs`, as a run's are alike."""
         some = slice(None, None, 1 + len(errors) // _MOST_EXAMPLES)
         limits = np.quantile(features[some], [0.01, 0.99], axis=0)
         features = features.clip(*limits)
@@ -222,14 +222,14 @@ class Calibration(NamedTuple):
         return cls(means, limits, coefficients, -lower, upper)
 
     def ends(self, centres: Array, sizes: Array) -> tuple[Array, Array]:
-        """Of the intervals."""
+        """The lower and upper ends of the intervals."""
         return centres + self.lower * sizes, centres + self.upper * sizes
 
     def sizes(self, features: Array) -> Array:
         """The factors of the widths. The first feature is the logarithm of a width.
 
-        If sensors report in turn, the real gaps are nearer to a reading than any hidden one, and
-        the model cannot know what that is worth. They then get the widths that were tested.
+        If sensors report in turn, the real gaps are nearer to a reading than any hidden one, so
+        their narrower widths were never validated. They are raised to the mean held-out width.
         """
         sizes = np.exp((features.clip(*self.limits) - self.means) @ self.coefficients)
         if 3 * np.count_nonzero(features[:, 0] < self.limits[0, 0]) > len(features):

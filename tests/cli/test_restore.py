@@ -361,7 +361,7 @@ def test_bad_stamps_are_refused_with_a_remedy_that_works(command, stamps, cause)
         ("--figure figure.txt", "must end in .png"),
         ("--noise -1", "--noise must be at least 0"),
         ("--seed -1", "--seed must be at least 0"),
-        ("--timezone Paris", "no time zone"),
+        ("--timezone Paris", "not a time zone"),
         ("--time-column when", "asks for the column 'when'"),
         ("--missing 1 2 3", "every cell is a gap"),
     ],

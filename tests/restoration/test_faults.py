@@ -51,6 +51,23 @@ def test_faults_in_real_temperatures(name):
     assert outliers[~mask].mean() < 0.01
 
 
+def test_a_coast_that_stays_warm_in_autumn_is_not_offset():
+    data = public_dataset("us_weather")
+    faults = gsp.restore(data.graph, data.features, quick=True).faults
+    assert set(faults["kind"]) <= {"spike"}
+
+
+def test_spikes_at_noisy_sensors_do_not_mask_one_another():
+    data = public_dataset("us_weather")
+    rng = np.random.default_rng(101)
+    spikes = rng.random(data.features.shape) < 0.03
+    x = data.features + 15 * rng.choice([-1, 1], spikes.shape) * spikes
+    x += rng.normal(0, 0.3, x.shape)
+    result = gsp.restore(data.graph, x, robust=True, quick=True)
+    assert result.outliers[spikes].mean() > 0.99
+    assert rms(result.signal - data.features) < 1.5 * 0.3  # little more than the noise
+
+
 @pytest.mark.parametrize("signs", [[1] * 6, [1, -1, -1, 1, 1, -1]])
 def test_six_wild_values_in_a_row_are_replaced_and_their_neighbours_are_not(signs, rng):
     x = WORLD.x[:, :150].copy()
