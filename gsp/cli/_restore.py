@@ -106,8 +106,12 @@ def run(args: argparse.Namespace) -> None:
     if args.std:
         contents[args.std] = packed(file.with_deviations(restoration), args.std)
     if args.figure:
+        import matplotlib.pyplot as plt
+
         picture = io.BytesIO()
-        restoration.plot().savefig(picture, format=args.figure.suffix[1:].lower(), dpi=130)
+        figure = restoration.plot()
+        figure.savefig(picture, format=args.figure.suffix[1:].lower(), dpi=130)
+        plt.close(figure)
         contents[args.figure] = picture.getvalue()
     stream = sys.stderr if any(map(_is_stdout, outputs)) else sys.stdout
     if args.anomalies:
