@@ -160,7 +160,8 @@ class LanczosConv(MultiScale):
         """Return the gain of each long scale, as a function of the frequency λ = 1 - r.
 
         The functions take and return NumPy arrays, and do not change with further training. They
-        serve `gsp.plot.response`, and `Spectrum.filter` on ``graph.with_self_loops()``.
+        serve `gsp.plot.response`, and `Spectrum.filter` with the layer's own eigenpairs: those of
+        ``graph.with_self_loops()`` under ``normalization="symmetric"``.
 
         Parameters
         ----------

@@ -278,7 +278,8 @@ def test_the_learned_response_filters_as_the_layer_does():
         GRAPHS["weighted"],
         LanczosConv(1, 1, short_scales=(), long_scales=(2, 7), n_ritz=5),
     )
-    x, spectrum = features(graph)[:, :1].numpy(), gsp.eigenpairs(graph.with_self_loops(), 5)
+    x = features(graph)[:, :1].numpy()
+    spectrum = gsp.eigenpairs(graph.with_self_loops(), 5, normalization="symmetric")
     responses, weights = layer.double().response(), layer.weight.flatten().tolist()
     expected = sum(
         w * spectrum.filter(x, responses[t]) for w, t in zip(weights, (2, 7), strict=True)
@@ -376,7 +377,7 @@ def test_bad_input_is_refused_with_its_cause(name, options, edge_type, message):
 def test_the_kernel_learns_to_weaken_false_edges():
     from benchmarks.noisy_edges import SCALES, one_run
 
-    figures = one_run(public_dataset("cora"), 0, SCALES["1, 2 and 5"], epochs=60)
+    figures = one_run(public_dataset("cora"), 0, SCALES["Short alone"], epochs=60)
     assert figures["Learned"][0] < 0.6
     assert figures["Untrained"][0] > 0.95
 
