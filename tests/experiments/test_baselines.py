@@ -142,7 +142,7 @@ def test_values_and_gradients_are_those_of_the_dense_formula(name, sparse):
         torch.autograd.grad(y.sin().sum(), list(model.parameters()), materialize_grads=True)
         for y in (ours, dense)
     )
-    assert_close(*(torch.cat([*map(torch.flatten, g)]) for g in gradients), 1e-10)
+    assert_close(*(torch.cat([*map(torch.flatten, g)]).detach() for g in gradients), 1e-10)
 
 
 @pytest.mark.slow

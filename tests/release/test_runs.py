@@ -58,6 +58,7 @@ def test_a_stored_model_opens(release):
 
 
 def test_a_stored_reproduction_opens(release):
+    pytest.importorskip("pandas", "3.0")  # which wrote its tables, and older ones cannot read them
     stored = pickle.loads((release / "reproduction.pkl").read_bytes())
     assert modules_named(stored) == {"gsp.experiments"}
     for opened in (stored, pickle.loads(pickle.dumps(stored))):

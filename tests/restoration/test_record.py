@@ -37,7 +37,7 @@ FORMS = {
     "units in a row": with_units,
     "units in the header": lambda x: wide(x).set_axis([NAMES, ["K"] * 5], axis=1),
     "long": lambda x: wide(x).melt(ignore_index=False).reset_index().assign(height=2.0)[::-1],
-    "long series": lambda x: wide(x).stack().rename("T"),
+    "long series": lambda x: wide(x).stack(future_stack=True).rename("T"),
     "xarray": lambda x: xr.DataArray(wide(x), name="K", attrs={"unit": "K"}),
     "xarray without labels": lambda x: xr.DataArray(x.T, dims=["time", "station"]),
 }

@@ -46,7 +46,7 @@ def test_the_metrics_of_classes_are_scikit_learns(seed, k):
     rng = np.random.default_rng(seed)
     logits = torch.tensor(rng.normal(size=(30, k)).round(1))  # with ties
     labels = np.r_[np.arange(k), rng.integers(k, size=30 - k)]
-    predicted, p = logits.argmax(1), logits.softmax(1)
+    predicted, p = logits.argmax(1).numpy(), logits.softmax(1).numpy()
     expected = {
         "accuracy": metrics.accuracy_score(labels, predicted),
         "balanced_accuracy": metrics.balanced_accuracy_score(labels, predicted),
@@ -167,7 +167,8 @@ def test_classes_that_are_all_predicted_get_no_weights():
 )
 def test_a_metric_of_scikit_learns_gets_what_it_expects(metric, estimates, name):
     result = fit(model := new_model(), RARE, SPLIT, metric=metric, epochs=4, lr=0.1)
-    expected = metric(RARE.labels[SPLIT.test], estimates(outputs(model, SPLIT.test).double()))
+    estimated = np.asarray(estimates(outputs(model, SPLIT.test).double()))
+    expected = metric(RARE.labels[SPLIT.test], estimated)
     assert (result.metric, result.test_score) == (name, pytest.approx(expected))
 
 
