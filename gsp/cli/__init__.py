@@ -37,7 +37,6 @@ class Parser(argparse.ArgumentParser):
     """Its help shows `examples` in place of argparse's usage, which would list every flag twice."""
 
     def __init__(self, *, description: str = "", examples: str = "", **options: Any) -> None:
-        self.examples = examples
         indented = textwrap.indent(examples, "  ")
         super().__init__(
             description=f"{textwrap.fill(description, 79)}\n\nexamples:{indented}",
