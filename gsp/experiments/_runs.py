@@ -48,15 +48,11 @@ def run_on_nodes(
     dataset: NodeDataset,
     split: Split,
     seed: int,
-    *,
-    papers_long_scales: bool = False,
     **options: Any,
 ) -> tuple[Any, FitResult]:
     """Train a classifier on `prepared` data. The options go to `fit`."""
     _check_width(row, settings, dataset.graph.n_nodes, options.get("device"))
     model = classifier(row, settings, dataset, seed)
-    if papers_long_scales and row == "adalanczosnet":
-        model.exact_long_scales = None
     return model, fit(model, dataset, split, seed=seed, **_training(settings), **options)
 
 
@@ -66,16 +62,12 @@ def run_on_graphs(
     dataset: GraphDataset,
     split: Split,
     seed: int,
-    *,
-    papers_long_scales: bool = False,
     **options: Any,
 ) -> tuple[GraphRegressor, FitResult]:
     """Train a regressor. The options go to `fit`."""
     largest = max(graph.n_nodes for graph in dataset.graphs)
     _check_width(row, settings, largest, options.get("device"))
     model = regressor(row, settings, dataset, seed)
-    if papers_long_scales and row == "adalanczosnet":
-        model.backbone.exact_long_scales = None
     training = _AS_PUBLISHED_ON_GRAPHS | _training(settings)
     return model, fit(model, dataset, split, seed=seed, **training, **options)
 

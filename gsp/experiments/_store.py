@@ -12,13 +12,14 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from gsp._util.files import write_text
-from gsp.experiments._own_data import OWN
 from gsp.experiments._settings import Row, Settings, model_of
 from gsp.experiments._task import Task
 
 Record: TypeAlias = dict[str, Any]
 
 FORMAT = 1
+# A revision rises when a model computes something new, so that its earlier runs are not reused.
+_REVISIONS = {"adalanczosnet": 3}
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,19 +37,12 @@ class Run:
         description = {
             "task": self.task.description,
             "model": model_of(self.row),
-            "revision": self._revision,
+            "revision": _REVISIONS.get(model_of(self.row)),
             "fingerprint": self.fingerprint,
             "settings": self.settings,
             "seed": self.seed,
         }
         return {name: value for name, value in description.items() if value is not None}
-
-    @property
-    def _revision(self) -> int | None:
-        """It rises when a model computes something new, so that earlier runs are not reused."""
-        if model_of(self.row) != "adalanczosnet":
-            return None
-        return 3 if self.task.protocol == OWN else 2  # the papers' tables keep its published form
 
     @cached_property
     def key(self) -> str:

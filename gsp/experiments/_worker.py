@@ -19,7 +19,6 @@ import gsp
 from gsp._util.typing import Array
 from gsp.datasets import NodeDataset
 from gsp.experiments import _runs
-from gsp.experiments._own_data import OWN
 from gsp.experiments._settings import Row, Settings
 from gsp.experiments._store import Run
 from gsp.experiments._task import (
@@ -84,7 +83,7 @@ def _train(task: Task, run: Run, **options: Any) -> dict[str, Any]:
 def _train_on_nodes(task: NodeTask, run: Run, **options: Any) -> dict[str, Any]:
     dataset, split = task.data(run.seed)
     dataset = _runs.prepared(dataset, run.settings)
-    options |= {"metric": task.metric, "papers_long_scales": task.protocol != OWN}
+    options["metric"] = task.metric
     model, result = _runs.run_on_nodes(run.row, run.settings, dataset, split, run.seed, **options)
     figures = _scores(result)
     if dataset.n_classes and result.metric == "accuracy":
@@ -100,9 +99,7 @@ def _train_on_nodes(task: NodeTask, run: Run, **options: Any) -> dict[str, Any]:
 @_train.register
 def _train_on_molecules(task: MoleculeTask, run: Run, **options: Any) -> dict[str, Any]:
     dataset, split = task.data(run.seed)
-    _, result = _runs.run_on_graphs(
-        run.row, run.settings, dataset, split, run.seed, papers_long_scales=True, **options
-    )
+    _, result = _runs.run_on_graphs(run.row, run.settings, dataset, split, run.seed, **options)
     return _scores(result)
 
 
