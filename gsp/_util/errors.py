@@ -1,8 +1,13 @@
-"""Errors that carry their facts as fields, so that no caller has to read their text."""
+"""Errors that suggest options, which the command line can then spell as flags."""
 
+import ast
 import json
+import re
 from collections.abc import Callable
 from typing import Any, NamedTuple, Self, TypeAlias
+
+# Such as `sep=` or `weight='km'`. A quoted value may itself hold a backtick.
+_OPTION = re.compile(r"""`(\w+)=('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^`]*)`""")
 
 
 class Option(NamedTuple):
@@ -19,44 +24,39 @@ class Option(NamedTuple):
         return f"{self.name}={self.value!r}"
 
 
-Remedy: TypeAlias = tuple[str | Option, ...]
+Remedy: TypeAlias = tuple[str, ...]
 
 
 def remedy(template: str, *options: Option) -> Remedy:
-    """The pieces of a sentence that follows another, with an option in place of each ``{}``."""
-    first, *texts = template.split("{}")
-    pieces: list[str | Option] = [f" {first}"]
-    for option, text in zip(options, texts, strict=True):
-        pieces += [option, text]
-    return tuple(pieces)
+    """Advice with an option in place of each ``{}``."""
+    return (template.format(*(f"`{option}`" for option in options)),)
 
 
 class OptionError(ValueError):
-    """Bad input that an option would mend. Its `args` are the pieces of the message, in order.
+    """Bad input that an option would mend.
 
-    They are text and `Option` values, so that the command line can spell the options as flags.
+    The advice has each option between backticks, as in "Pass `header=True` or `sep=`." The cause
+    is never searched for options, so it may quote the user's data.
     """
 
-    def __init__(self, cause: str, *pieces: str | Option) -> None:
-        super().__init__(cause, *pieces)
-
-    @property
-    def cause(self) -> str:
-        """What is wrong, without the remedy."""
-        return str(self.args[0])
+    def __init__(self, cause: str, *advice: str) -> None:
+        super().__init__(cause, *advice)
+        self.cause = cause
+        self.advice = " ".join(filter(None, advice))
 
     @property
     def options(self) -> list[Option]:
-        """The options that the message suggests."""
-        return [piece for piece in self.args if isinstance(piece, Option)]
+        """The options that the advice suggests."""
+        return [_option(match) for match in _OPTION.finditer(self.advice)]
 
     def within(self, place: str) -> Self:
         """The same error, said of a place such as a file."""
-        return type(self)(f"{place}: {self.cause}", *self.args[1:])
+        return type(self)(f"{place}: {self.cause}", self.advice)
 
     def spelled(self, spell: Callable[[Option], str]) -> str:
         """The message, with each option written by a function."""
-        return "".join(spell(piece) if isinstance(piece, Option) else piece for piece in self.args)
+        advice = _OPTION.sub(lambda match: spell(_option(match)), self.advice)
+        return f"{self.cause} {advice}".rstrip()
 
     def __str__(self) -> str:
         return self.spelled(str)
@@ -64,3 +64,7 @@ class OptionError(ValueError):
 
 class AsymmetryError(OptionError):
     """Weights that differ between the two directions of an edge, which `cause` names."""
+
+
+def _option(match: re.Match[str]) -> Option:
+    return Option(match[1], ast.literal_eval(match[2] or "..."))

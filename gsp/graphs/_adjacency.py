@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from gsp._util.checks import check_choice, checked_coo, real_array, unmatched_pair
-from gsp._util.errors import AsymmetryError, Option
+from gsp._util.errors import AsymmetryError
 from gsp._util.limits import check_memory
 from gsp._util.typing import Array, Node
 from gsp.graphs._domain import Domain, is_networkx, type_and_remedy
@@ -46,11 +46,7 @@ def symmetric_matrix(
         raise AsymmetryError(
             f"The graph is not symmetric: {ids[i]!r} -> {ids[j]!r} has weight {matrix[i, j]:.12g}, "
             f"but {ids[j]!r} -> {ids[i]!r} has {matrix[j, i]:.12g}.",
-            " Pass ",
-            Option("symmetrize", "max"),
-            " or ",
-            Option("symmetrize", "mean"),
-            " to make it undirected.",
+            "Pass `symmetrize='max'` or `symmetrize='mean'` to make it undirected.",
         )
     return matrix.maximum(matrix.T)
 

@@ -7,7 +7,7 @@ import scipy.sparse as sp
 
 from gsp._linalg import rows_of_entries
 from gsp._util.checks import check_choice, check_count, check_number, checked_coo, finite_array
-from gsp._util.errors import Option, OptionError, remedy
+from gsp._util.errors import OptionError
 from gsp._util.limits import check_memory
 from gsp._util.typing import Array, Rng
 from gsp.graphs._adjacency import square_entries
@@ -152,7 +152,7 @@ def _great_circles(
     if angles is None and turn_needed <= 2 * np.pi:
         raise OptionError(
             "points are so near (0, 0) that they could be in degrees or in radians.",
-            *remedy("Pass {} or {}.", Option("angles", "degrees"), Option("angles", "radians")),
+            "Pass `angles='degrees'` or `angles='radians'`.",
         )
     radians_per_unit = 1.0 if angles == "radians" else np.pi / 180
     if turn_needed * radians_per_unit > 2 * np.pi:

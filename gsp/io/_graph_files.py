@@ -349,7 +349,7 @@ def write_graph(graph: Graph, path: FilePath, *, format: str | None = None) -> N
         if format is None or is_workbook:
             raise OptionError(
                 f"The suffix {suffix(path)!r} names no format that gsp writes graphs in.",
-                f" Use one of {' '.join(_WRITTEN_SUFFIXES)}.",
+                f"Use one of {' '.join(_WRITTEN_SUFFIXES)}.",
                 *(() if is_workbook else remedy("Or pass {}.", Option("format"))),
             )
         sep = _SEPARATORS.get(suffix(path), ",")

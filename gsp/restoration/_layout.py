@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from gsp._util.errors import Option, OptionError, remedy
+from gsp._util.errors import OptionError
 from gsp._util.typing import Array
 from gsp.graphs import Graph, name_nodes
 from gsp.restoration._network import graph_of_points
@@ -184,11 +184,8 @@ class Finder:
             raise OptionError(
                 f"Neither the table's header ({labels}) nor any of its columns names a node of "
                 f"the graph ({name_nodes(ids)}).",
-                *remedy(
-                    "If it has the graph's order, pass {}, and {} if it has a header.",
-                    Option("by_position", True),
-                    Option("header", True),
-                ),
+                "If it has the graph's order, pass `by_position=True`, and `header=True` if it has "
+                "a header.",
             )
         return best
 
@@ -248,7 +245,7 @@ class Finder:
             raise OptionError(
                 f"The table has {strangers}, which the graph lacks. Its nodes are "
                 f"{name_nodes(self.ids)}.",
-                *remedy("Pass {} to leave those as they are.", Option("ignore_unknown", True)),
+                "Pass `ignore_unknown=True` to leave those as they are.",
             )
         return is_known
 
@@ -309,7 +306,7 @@ class Finder:
             raise OptionError(
                 f"The table names each sensor in several rows, and so needs one column of "
                 f"readings. It has {name_nodes([self.names[k] for k in values])}.",
-                *remedy("Pass {} to choose one.", Option("columns")),
+                "Pass `columns=` to choose one.",
             )
         stamps = self._stamps_in(captions)
         time_codes, _ = pd.factorize(stamps.labels, use_na_sentinel=False)
@@ -351,8 +348,7 @@ class Finder:
         if len(fitting) == 1:
             return fitting[0]
         cause = f"The graph has {n:,} nodes, and the table has the shape {self.frame.shape}."
-        advice = remedy("Pass {} to say where they are.", Option("nodes_in")) if fitting else ()
-        raise OptionError(cause, *advice)
+        raise OptionError(cause, "Pass `nodes_in=` to say where they are." if fitting else "")
 
 
 def coordinate_columns(names: Sequence[Any]) -> tuple[list[int], bool] | None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gsp._util.checks import check_number, ignoring_underflow
-from gsp._util.errors import Option, OptionError, remedy
+from gsp._util.errors import OptionError
 from gsp._util.limits import check_memory
 from gsp._util.markers import find_markers
 from gsp._util.typing import Array, Rng, Signal
@@ -287,7 +287,7 @@ def checked_readings(record: Record, *, allow_markers: bool = False) -> Array:
         raise MarkerError(
             f"The value {value:.10g} is in {counted(int(np.sum(x == value)), 'cell')}, first of "
             f"{first(x == value)}, and lies far outside the readings ({low:.4g} to {high:.4g}).",
-            *remedy("If it marks a gap, pass {}.", Option("missing", f"{value:.10g}")),
+            f"If it marks a gap, pass `missing='{value:.10g}'`.",
         )
     return is_marked
 

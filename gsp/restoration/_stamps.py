@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from gsp._util.errors import Option, OptionError, remedy
+from gsp._util.errors import OptionError
 from gsp._util.limits import warn
 from gsp._util.typing import Array
 
@@ -201,9 +201,9 @@ def timeline_of(stamps: Stamps, options: TableOptions) -> Timeline | None:
     return _undoubted(stamps, timelines, sum(dates.notna().all() for dates in readings.values()))
 
 
-def _refusal(cause: str, advice: str = "Fix it", *options: Option) -> StampError:
-    ending = ", or pass {} to take the times as evenly spaced, in the order of the table."
-    return StampError(cause, *remedy(advice + ending, *options, Option("in_order", True)))
+def _refusal(cause: str, advice: str = "Fix it") -> StampError:
+    ending = ", or pass `in_order=True` to take the times as evenly spaced, in the table's order."
+    return StampError(cause, advice + ending)
 
 
 def _as_numbers(stamps: Stamps, texts: pd.Series) -> Array:
@@ -269,7 +269,7 @@ def _parsed(stamps: Stamps, texts: pd.Series, time_format: str, zone: str | None
     if zone is None and kinds.nunique() > 1:
         other = stamps.cite(int(kinds.index[kinds != kinds.iloc[0]][0]))
         cause = f"The time stamps {stamps.cite(0)} and {other} are not in one time zone."
-        raise _refusal(cause, "Pass {}", Option("timezone", "Europe/Paris"))
+        raise _refusal(cause, "Pass `timezone='Europe/Paris'`")
 
     is_midnight = texts.str.contains(r"[ T]24:00")
     texts = texts.str.replace(_ZONE_NAME, "", regex=True)
@@ -293,7 +293,7 @@ def _dated(stamps: Stamps, dates: pd.Series) -> Timeline:
     if dates.isna().any():
         culprit = stamps.cite(int(dates.isna().argmax()))
         cause = f"The time stamp {culprit} is not a date with a year, written like the others."
-        raise _refusal(cause, "Fix it, or pass {}", Option("time_format"))
+        raise _refusal(cause, "Fix it, or pass `time_format=`")
     seconds = (dates - dates.min()).dt.total_seconds().to_numpy()
     steps, length = _on_grid(stamps, seconds)
     order = np.argsort(steps)
@@ -324,10 +324,9 @@ def _undoubted(stamps: Stamps, timelines: dict[str, Timeline], n_readable: int) 
             UserWarning,
         )
         return best
-    choices = " or ".join(f"{{}} ({words})" for words in ORDERS.values())
+    choices = " or ".join(f"`date_order={order!r}` ({words})" for order, words in ORDERS.items())
     raise StampError(
-        f"The date {stamps.cite(0)} can be read in more than one way.",
-        *remedy(f"Pass {choices}.", *(Option("date_order", order) for order in ORDERS)),
+        f"The date {stamps.cite(0)} can be read in more than one way.", f"Pass {choices}."
     )
 
 
@@ -345,8 +344,7 @@ def _on_grid(stamps: Stamps, times: Array) -> tuple[Array, float]:
     if not intervals.all():
         raise _refusal(
             f"The time stamps {ends(intervals.argmin())} are the same time.",
-            "Give each time once, or pass {} if the clocks went back",
-            Option("timezone", "Europe/Paris"),
+            "Give each time once, or pass `timezone='Europe/Paris'` if the clocks went back",
         )
     for quantile, tolerance in _GUESSES:
         guess = np.quantile(intervals, quantile, method="lower")

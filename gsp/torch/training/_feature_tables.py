@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gsp._util.errors import Option, OptionError, remedy
+from gsp._util.errors import OptionError
 from gsp._util.limits import warn
 from gsp._util.markers import find_markers
 from gsp._util.typing import Array
@@ -88,10 +88,7 @@ def check_no_marker(nonzeros: Array, n_rows: int, name: Any) -> None:
             f"Feature {name!r} holds {markers[0]:.10g} in {np.sum(nonzeros == markers[0]):,} rows, "
             "far from all its other values. If that marks a missing value, fill those in first, "
             "for example with gsp.inpaint.",
-            *remedy(
-                "If it is real, scale the features yourself and pass {}.",
-                Option("standardize", False),
-            ),
+            "If it is real, scale the features yourself and pass `standardize=False`.",
         )
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.special import expit, softmax
 
-from gsp._util.errors import Option, OptionError, remedy
+from gsp._util.errors import OptionError
 from gsp._util.limits import warn
 from gsp._util.typing import Array
 from gsp.datasets import NodeDataset, as_node_dataset
@@ -111,7 +111,7 @@ def _features(model: Any, dataset: NodeDataset, given: Any) -> Any:
             listed = f" ({name_nodes(names)})" if names else ""
             raise OptionError(
                 f"The model needs {counted(model.in_channels, 'feature')}{listed}.",
-                *remedy("Give {}.", Option("features")),
+                "Give `features=`.",
             )
         return dataset.features
     if is_table(given) and given.ndim == 2:
