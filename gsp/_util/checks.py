@@ -121,8 +121,11 @@ def check_no_overflow(what: str, result: Array) -> Array:
     return result
 
 
-def checked_coo(name: str, matrix: Any) -> sp.coo_array:
-    """Return a real, sparse or dense matrix in coordinate form, with every index in range."""
+def checked_sparse(name: str, matrix: Any) -> sp.csr_array | sp.coo_array:
+    """Return a real matrix in sparse form, with every index in range. Repeated entries stay.
+
+    Compressed rows are copied, and any other form becomes coordinates.
+    """
     if not sp.issparse(matrix):
         matrix = real_array(name, matrix)
     if matrix.ndim != 2:
@@ -131,10 +134,17 @@ def checked_coo(name: str, matrix: Any) -> sp.coo_array:
         if getattr(matrix, "format", None) in ("csr", "csc", "bsr"):
             matrix = matrix.copy()  # the check may rewrite the arrays
             matrix.check_format(full_check=True)
-        entries = sp.coo_array(matrix)
-        return sp.coo_array((real_array(name, entries.data), entries.coords), shape=entries.shape)
+        if not isinstance(matrix, sp.csr_array):
+            matrix = sp.coo_array(matrix)
     except ValueError as error:
         raise ValueError(f"{name} is a malformed sparse matrix: {error}.") from None
+    matrix.data = real_array(name, matrix.data)
+    return matrix
+
+
+def checked_coo(name: str, matrix: Any) -> sp.coo_array:
+    """Return `checked_sparse` in coordinate form."""
+    return checked_sparse(name, matrix).tocoo()
 
 
 def unmatched_pair(

@@ -13,7 +13,6 @@ from gsp.calculus._edges import dots as dots
 from gsp.calculus._edges import log_cut_weights as log_cut_weights
 from gsp.calculus._edges import phi as phi
 from gsp.calculus._forms import Matrix as Matrix
-from gsp.calculus._forms import blocks_of as blocks_of
 from gsp.calculus._forms import eigenvalue_ceiling as eigenvalue_ceiling
 from gsp.calculus._forms import form_of as form_of
 from gsp.calculus._forms import is_laplacian as is_laplacian
@@ -25,8 +24,8 @@ from gsp.calculus._fused import least_gradient as least_gradient
 from gsp.calculus._fused import unit_of as unit_of
 from gsp.calculus._matrices import affinity, laplacian
 from gsp.calculus._normalization import check_normalization as check_normalization
+from gsp.calculus._normalization import has_tiny_measure as has_tiny_measure
 from gsp.calculus._normalization import incidence as incidence
-from gsp.calculus._normalization import light_nodes as light_nodes
 from gsp.calculus._normalization import meaning_of as meaning_of
 from gsp.calculus._normalization import network_of as network_of
 from gsp.calculus._normalization import node_measure as node_measure

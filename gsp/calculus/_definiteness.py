@@ -1,4 +1,4 @@
-"""The checks that a user's matrix is symmetric and positive semi-definite."""
+"""The check that a user's symmetric matrix is positive semi-definite."""
 
 from collections.abc import Sequence
 
@@ -9,38 +9,12 @@ from gsp._linalg import gauss_rule, on_kernels, recurrence
 from gsp._util.progress import progress
 from gsp._util.typing import Array, Node
 from gsp.calculus._matrices import scaled
-from gsp.graphs import directed_pair
 
 _EPS = float(np.finfo(float).eps)
 _SUM_ROUNDING = 8  # a sum counts as zero below this many eps times the sizes of its terms
 _NEGLIGIBLE = 1e-13  # an eigenvalue above minus this share of the largest is a rounded zero
 _DENSE_NODES = 1000  # up to here, all eigenvalues take a fraction of a second
 _LANCZOS_STEPS = 1000  # they find an eigenvalue below -3e-4 λ_max, but for a chance of 1e-9
-
-
-def finite_matrix(name: str, entries: sp.coo_array, ids: Sequence[Node]) -> sp.csr_array:
-    """A new float64 matrix, in which repeated entries are added and no zero is stored."""
-    matrix = sp.csr_array((entries.data.astype(np.float64), entries.coords), entries.shape)
-    matrix.eliminate_zeros()
-    if not (finite := np.isfinite(matrix.data)).all():
-        k = finite.argmin()
-        i, j = matrix.tocoo().row[k], matrix.indices[k]
-        raise ValueError(
-            f"{name} must be finite, but is {matrix.data[k]} at ({ids[i]!r}, {ids[j]!r})."
-        )
-    return matrix
-
-
-def symmetric(name: str, entries: sp.coo_array, ids: Sequence[Node], remedy: str) -> sp.csr_array:
-    """The matrix made exactly symmetric. More asymmetry than rounding explains is an error."""
-    matrix = finite_matrix(name, entries, ids)
-    if pair := directed_pair(matrix, entries.dtype):
-        i, j = pair
-        raise ValueError(
-            f"{name} is not symmetric: it is {matrix[i, j]:.12g} at ({ids[i]!r}, {ids[j]!r}), but "
-            f"{matrix[j, i]:.12g} at ({ids[j]!r}, {ids[i]!r}). {remedy}"
-        )
-    return sp.csr_array(matrix / 2 + matrix.T / 2)
 
 
 def semi_definite(matrix: sp.csr_array, precision: np.dtype, ids: Sequence[Node]) -> sp.csr_array:

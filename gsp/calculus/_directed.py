@@ -12,13 +12,13 @@ import scipy.sparse as sp
 from scipy.sparse.linalg import LinearOperator, bicgstab, splu
 
 from gsp._linalg import on_kernels
+from gsp._util.checks import check_number
 from gsp._util.limits import check_memory, warn
 from gsp._util.progress import progress
 from gsp._util.typing import Array
 from gsp.calculus._matrices import scaled, signed_laplacian
 
-TELEPORT = 0.05  # the chance of a jump, as in NetworkX
-
+_TELEPORT = 0.05  # the chance of a jump, as in NetworkX
 _BALANCE = 1e-12  # by how much a node's inflow may differ from its outflow, relative to either
 _FACTOR_NODES = 1000  # up to here an LU factor is quick for any graph
 _SURVEY_STEPS = 100  # of the walk, to find a node that it visits often
@@ -73,17 +73,11 @@ class SparseMinusRankTwo(LinearOperator):
         return self
 
 
-def is_strongly_connected(weights: sp.csr_array) -> bool:
-    """Whether a walk can go from every node to every node."""
-    from scipy.sparse.csgraph import connected_components
-
-    return bool(weights.nnz and connected_components(weights, connection="strong")[0] == 1)
-
-
 def chung_laplacian(
-    weights: sp.csr_array, teleport: float
+    weights: sp.csr_array, teleport: float | None
 ) -> tuple[sp.csr_array | SparseMinusRankTwo, Array]:
-    """Φ - (ΦP + PᵀΦ)/2, and φ. Without teleportation the graph must be strongly connected."""
+    """Φ - (ΦP + PᵀΦ)/2, and φ."""
+    teleport = _checked_teleport(teleport, weights)
     n = weights.shape[0]
     out_degrees = weights.sum(axis=1)
     walk = weights.copy()
@@ -102,6 +96,21 @@ def chung_laplacian(
     b = np.full(n, 1 / n)
     jump_degrees = sp.diags_array(a + a.sum() * b, format="csr")
     return SparseMinusRankTwo(laplacian + jump_degrees, np.column_stack([a, b])), stationary
+
+
+def _checked_teleport(teleport: float | None, weights: sp.csr_array) -> float:
+    from scipy.sparse.csgraph import connected_components
+
+    is_strongly_connected = connected_components(weights, connection="strong")[0] == 1
+    if teleport is None:
+        return 0.0 if is_strongly_connected else _TELEPORT
+    teleport = check_number("teleport", teleport, least=0, most=1)
+    if not (teleport or is_strongly_connected):
+        raise ValueError(
+            "The graph is not strongly connected, so teleport must be positive: without jumps the "
+            "walk would never return to some nodes."
+        )
+    return teleport
 
 
 def _visits_between_returns(walk: sp.csr_array) -> Array:

@@ -21,14 +21,8 @@ from gsp.calculus._normalization import (
     node_scaling,
     symmetric_form,
 )
-from gsp.calculus._symmetric_operator import (
-    Operator,
-    couplings,
-    given_mass,
-    operator_components,
-    symmetrised,
-)
-from gsp.graphs import Components, Graph, check_domain, components_of, per_domain, stored_adjacency
+from gsp.calculus._symmetric_operator import Operator, couplings, given_mass, symmetrised
+from gsp.graphs import Graph, check_domain, per_domain, stored_adjacency
 
 Matrix: TypeAlias = sp.csr_array | SparseMinusRankTwo
 
@@ -83,11 +77,6 @@ def is_laplacian(graph: Graph | Operator) -> bool:
     if not sp.issparse(matrix):
         return False
     return bool(couplings(graph).data.min(initial=0) >= 0) and rows_sum_to_zero(matrix)
-
-
-def blocks_of(graph: Graph | Operator) -> Components:
-    """The rows, grouped by the diagonal blocks of A: the connected components."""
-    return operator_components(graph) if isinstance(graph, Operator) else components_of(graph)
 
 
 def eigenvalue_ceiling(graph: Graph | Operator, matrix: Matrix | Csr) -> float:

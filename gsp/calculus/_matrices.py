@@ -7,7 +7,12 @@ from gsp._kernels.laplacian import assemble
 from gsp._linalg import on_kernels
 from gsp._util.checks import ignoring_underflow
 from gsp._util.typing import Array, Normalization
-from gsp.calculus._normalization import check_normalization, node_measure, node_scaling
+from gsp.calculus._normalization import (
+    check_normalization,
+    node_measure,
+    node_scaling,
+    safe_degrees,
+)
 from gsp.graphs import Graph, check_graph, entry_rows, stored_adjacency
 
 
@@ -64,7 +69,7 @@ def laplacian(graph: Graph, *, normalization: Normalization = "symmetric") -> sp
     """
     weights, n = stored_adjacency(check_graph(graph)), graph.n_nodes
     sigma, nu = node_scaling(graph, normalization), node_measure(graph, normalization)
-    divisors = nu if normalization == "none" else node_measure(graph, "random_walk")
+    divisors = nu if normalization == "none" else safe_degrees(graph)
     room = weights.nnz + n
     index = np.int32 if room < 2**31 else np.int64
     indptr, indices, data = np.empty(n + 1, index), np.empty(room, index), np.empty(room)

@@ -29,7 +29,7 @@ from gsp._util.typing import Array, Normalization
 from gsp.graphs import Graph, entry_rows, per_graph, stored_adjacency
 
 _ONES = read_only(np.empty(0))  # kernels read an empty array as a weight of 1 on every entry
-_LIGHT = 1e-4  # a node is light below this share of the mean of ν
+_TINY = 1e-4  # of the mean of ν
 _FLOAT32_SPAN = 1e8  # the largest ratio of √degree that float32 weights can serve
 
 
@@ -81,9 +81,9 @@ def node_measure(graph: Graph, normalization: Normalization) -> Array:
     return np.ones(graph.n_nodes)
 
 
-def light_nodes(measure: Array) -> Array:
-    """The nodes of so small a measure ν that a norm weighted by ν hides a large error there."""
-    return measure < _LIGHT * measure.mean() if measure.size else np.zeros(0, bool)
+def has_tiny_measure(measure: Array) -> Array:
+    """Whether each node's degree or mass ν is too small to count in a norm weighted by ν."""
+    return measure < _TINY * measure.mean() if measure.size else np.zeros(0, bool)
 
 
 def entry_weights(graph: Graph, normalization: Normalization, power: float = 1) -> Array:

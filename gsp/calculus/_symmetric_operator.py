@@ -9,17 +9,11 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
-from gsp._util.checks import check_choice, check_no_overflow, check_number, ignoring_underflow
-from gsp._util.display import card
+from gsp._util.checks import check_choice, check_no_overflow, ignoring_underflow
 from gsp._util.typing import Array, Node, Normalization, Signal
 from gsp.calculus._cotangent import Areas, checked_mesh, stiffness_and_mass
-from gsp.calculus._definiteness import finite_matrix, semi_definite, symmetric
-from gsp.calculus._directed import (
-    TELEPORT,
-    SparseMinusRankTwo,
-    chung_laplacian,
-    is_strongly_connected,
-)
+from gsp.calculus._definiteness import semi_definite
+from gsp.calculus._directed import SparseMinusRankTwo, chung_laplacian
 from gsp.calculus._matrices import scaled, signed_laplacian
 from gsp.calculus._normalization import meaning_of
 from gsp.graphs import (
@@ -27,14 +21,14 @@ from gsp.graphs import (
     Domain,
     NodeIndex,
     checked_coords,
+    checked_symmetric,
+    components_of,
     counted,
-    freeze,
-    is_numbering,
-    name_nodes,
+    frozen_rows,
     networkx_entries,
     per_domain,
-    read_only_view,
     square_entries,
+    summed,
 )
 
 _FORMAT = 1  # of a pickle
@@ -67,7 +61,7 @@ class Operator(Domain):
     array([0.  , 1.25])
     """
 
-    __slots__ = ("_faces", "_mass", "_pair", "_sparse")
+    __slots__ = ("_faces", "_mass", "_pair")
 
     @ignoring_underflow
     def __init__(
@@ -80,9 +74,10 @@ class Operator(Domain):
     ) -> None:
         entries, ids = square_entries("matrix", matrix, nodes)
         mass, coords = _checked_mass(mass, ids), checked_coords(coords, ids)
-        remedy = "For the weights of a directed graph, use Operator.from_directed."
-        matrix = semi_definite(symmetric("matrix", entries, ids, remedy), entries.dtype, ids)
-        self._assemble(matrix, mass, ids, coords)
+        advice = "For the weights of a directed graph, use Operator.from_directed."
+        matrix = summed(entries, ids, signed=True)
+        matrix = checked_symmetric("matrix", matrix, entries.dtype, ids, advice)
+        self._assemble(semi_definite(matrix, entries.dtype, ids), mass, ids, coords)
 
     def _assemble(
         self,
@@ -94,19 +89,13 @@ class Operator(Domain):
     ) -> Self:
         """Take ownership of checked parts."""
         sparse, pair = (matrix, None) if sp.issparse(matrix) else (matrix.sparse, matrix.pair)
-        if ids != range(len(ids)) and is_numbering(ids):  # then row i is node i, as in a Graph
-            order = np.argsort(ids)
-            sparse, ids = sparse[order][:, order], range(len(ids))
-            pair, mass, coords = (_rows(array, order) for array in (pair, mass, coords))
-        freeze(sparse)
         with np.errstate(over="ignore"):
             sizes = abs(sparse).sum(axis=1) / (1 if mass is None else mass)
         check_no_overflow("A row of the matrix, over its mass,", sizes)
-        self._take_nodes(ids, coords)
-        self._sparse, self._pair, self._mass, self._faces = sparse, pair, mass, faces
-        for array in (pair, mass, faces):
-            if array is not None:
-                array.flags.writeable = False
+        rows = self._take(sparse, ids, coords)
+        self._pair = frozen_rows(pair, rows)
+        self._mass = frozen_rows(mass, rows)
+        self._faces = frozen_rows(faces, slice(None))
         return self
 
     @classmethod
@@ -184,11 +173,11 @@ class Operator(Domain):
         (array([0.]), array([ 0.5774,  0.5774, -0.5774]))
         """
         entries, ids = _weights_of(weights, nodes)
-        is_edge = entries.row != entries.col
-        ends = entries.row[is_edge], entries.col[is_edge]
-        edges = sp.coo_array((entries.data[is_edge], ends), shape=entries.shape)
-        remedy = "Pass (weights + weights.T) / 2."
-        matrix = signed_laplacian(symmetric("weights", edges, ids, remedy))
+        tails, heads = entries.tocoo().coords
+        weights = np.where(tails == heads, 0, entries.data)
+        matrix = summed(sp.coo_array((weights, (tails, heads)), entries.shape), ids, signed=True)
+        advice = "Pass (weights + weights.T) / 2."
+        matrix = signed_laplacian(checked_symmetric("weights", matrix, entries.dtype, ids, advice))
         return cls._normalized(matrix, matrix.diagonal(), normalization, ids, coords)
 
     @classmethod
@@ -231,12 +220,11 @@ class Operator(Domain):
         array([0. , 1.5, 1.5])
         """
         entries, ids = _weights_of(weights, nodes)
-        arcs = finite_matrix("weights", entries, ids)
-        _check_arcs(arcs, ids)
+        arcs = summed(entries, ids)
+        check_no_overflow("A node's degree", arcs @ np.ones(len(ids)))
         if len(ids) < 2:  # the walk stays where it is
             nothing = sp.csr_array(arcs.shape)
             return cls._normalized(nothing, np.ones(len(ids)), normalization, ids, coords)
-        teleport = _checked_teleport(teleport, arcs)
         return cls._normalized(*chung_laplacian(arcs, teleport), normalization, ids, coords)
 
     @classmethod
@@ -262,7 +250,10 @@ class Operator(Domain):
         Teleportation makes A dense. It is then a ``LinearOperator`` that also has ``diagonal()``
         and ``toarray()``.
         """
-        sparse = read_only_view(self._sparse)
+        # A new matrix on the same read-only arrays, so that setting its attributes harms nothing.
+        own = self._matrix
+        sparse = sp.csr_array((own.data.view(), own.indices.view(), own.indptr.view()), own.shape)
+        sparse.has_canonical_format = True
         return sparse if self._pair is None else SparseMinusRankTwo(sparse, self._pair.view())
 
     @property
@@ -284,20 +275,20 @@ class Operator(Domain):
         >>> mesh.largest_component().nodes
         (1, 2, 3)
         """
-        kept = operator_components(self).labels == 0
+        kept = components_of(self).labels == 0
         if kept.all():
             return self
         rows, faces = np.flatnonzero(kept), self._faces
         if faces is not None:
             faces = (np.cumsum(kept) - 1)[faces[kept[faces].all(axis=1)]]
         ids = tuple(self.nodes[row] for row in rows.tolist())
-        parts = _rows(self._mass, rows), ids, _rows(self._coords, rows), faces
-        return self.__new__(type(self))._assemble(self._sparse[rows][:, rows], *parts)
+        parts = frozen_rows(self._mass, rows), ids, frozen_rows(self._coords, rows), faces
+        return self.__new__(type(self))._assemble(self._matrix[rows][:, rows], *parts)
 
     def __getstate__(self) -> dict[str, Any]:
         return {
             "format": _FORMAT,
-            "sparse": self._sparse.copy(),
+            "sparse": self._matrix.copy(),
             "pair": self._pair,
             "mass": self._mass,
             "nodes": self.nodes,
@@ -328,15 +319,13 @@ class Operator(Domain):
         return f"Operator({', '.join(facts)})"
 
     def _repr_html_(self) -> str:
-        sizes = operator_components(self).sizes
-        rows = [("nodes", name_nodes(self.nodes))]
-        if len(sizes) > 1:
-            rows.append(("components", f"{len(sizes):,}, the largest of {sizes[0]:,} nodes"))
-        if self._mass is not None and self._mass.size:
-            rows.append(("masses", f"{self._mass.min():.4g} to {self._mass.max():.4g}"))
-        if self._coords is not None:
-            rows.append(("coords", f"{self._coords.shape[1]}-D"))
-        return card(repr(self), rows)
+        return self._card({"masses": self.mass})
+
+    def _components(self) -> Components:
+        if self._pair is None:
+            return super()._components()
+        n = self.n_nodes  # teleportation joins them all
+        return Components(np.zeros(n, np.intp), np.arange(n), np.array([n]))
 
 
 def given_mass(operator: Operator) -> Array | None:
@@ -346,7 +335,7 @@ def given_mass(operator: Operator) -> Array | None:
 
 def couplings(operator: Operator) -> sp.coo_array:
     """The weight -A_ij of each edge i < j. Teleportation makes no edges."""
-    return -sp.triu(operator._sparse, 1, format="coo")
+    return -sp.triu(operator._matrix, 1, format="coo")
 
 
 @per_domain
@@ -356,50 +345,14 @@ def symmetrised(operator: Operator) -> sp.csr_array | SparseMinusRankTwo:
     return operator.matrix if mass is None else _scaled(operator.matrix, mass**-0.5)
 
 
-@per_domain
-def operator_components(operator: Operator) -> Components:
-    """The rows, grouped by the blocks of A. Teleportation joins them all."""
-    if operator._pair is None:
-        return Components.of(operator._sparse)
-    n = operator.n_nodes
-    return Components(np.zeros(n, np.intp), np.arange(n), np.array([n]))
-
-
 def _scaled(matrix: Any, factors: Array) -> sp.csr_array | SparseMinusRankTwo:
     return scaled(matrix, factors) if sp.issparse(matrix) else matrix.scaled(factors)
-
-
-def _rows(array: Array | None, rows: Array) -> Array | None:
-    return None if array is None else array[rows]
 
 
 def _weights_of(weights: Any, nodes: Iterable[Node] | None) -> tuple[sp.coo_array, Sequence[Node]]:
     if hasattr(weights, "is_directed"):  # a graph of NetworkX
         return networkx_entries(weights, nodes)
     return square_entries("weights", weights, nodes)
-
-
-def _check_arcs(arcs: sp.csr_array, ids: Sequence[Node]) -> None:
-    if arcs.data.min(initial=0) < 0:
-        entries, k = arcs.tocoo(), arcs.data.argmin()
-        raise ValueError(
-            f"The weights of a walk must not be negative, but the arc {ids[entries.row[k]]!r} -> "
-            f"{ids[entries.col[k]]!r} has {entries.data[k]:g}. For signs, use Operator.from_signed."
-        )
-    with np.errstate(over="ignore"):
-        check_no_overflow("A node's degree", arcs.sum(axis=1))
-
-
-def _checked_teleport(teleport: float | None, arcs: sp.csr_array) -> float:
-    if teleport is None:
-        return 0.0 if is_strongly_connected(arcs) else TELEPORT
-    teleport = check_number("teleport", teleport, least=0, most=1)
-    if not (teleport or is_strongly_connected(arcs)):
-        raise ValueError(
-            "The graph is not strongly connected, so teleport must be positive: without jumps the "
-            "walk would never return to some nodes."
-        )
-    return teleport
 
 
 def _checked_mass(mass: Any, ids: Sequence[Node]) -> Array | None:

@@ -8,8 +8,8 @@ import scipy.sparse as sp
 from gsp._util.checks import check_count, ignoring_underflow
 from gsp._util.limits import warn
 from gsp._util.typing import Array, Normalization
-from gsp.calculus import Operator, blocks_of, form_of, root_masses
-from gsp.graphs import Graph, check_domain, domain_index, stored_adjacency
+from gsp.calculus import Operator, form_of, root_masses
+from gsp.graphs import Graph, check_domain, components_of, domain_index, stored_adjacency
 from gsp.spectral import Spectrum, eigenpairs
 
 _Domain = TypeVar("_Domain", bound=Graph | Operator)
@@ -57,7 +57,7 @@ def embed(
     form = form_of(graph, normalization, default="random_walk")
     main, rows = without_tiny_components(graph, dim + 1)
     spectrum, vectors = _spread_eigenvectors(main, dim + 1, normalization)
-    n_components = len(blocks_of(main).sizes)
+    n_components = len(components_of(main).sizes)
     n_trivial = _count_trivial(vectors) if isinstance(main, Operator) else n_components
     if n_components > 1:
         _warn_of_components(main, n_components, min(n_trivial - 1, dim), dim)
@@ -78,7 +78,7 @@ def without_tiny_components(graph: _Domain, k: int) -> tuple[_Domain, Array]:
     With m nodes in the largest component, a typical cluster has m/k. A component is tiny if it has
     under 1 % of that, or under half of that and fewer than 50 edges.
     """
-    components = blocks_of(graph)
+    components = components_of(graph)
     if len(components.sizes) == 1:
         return graph, np.arange(graph.n_nodes)
     matrix = sp.csr_array(stored_adjacency(graph) if isinstance(graph, Graph) else graph.matrix)
@@ -105,7 +105,7 @@ def _spread_eigenvectors(
     while True:
         spectrum = eigenpairs(graph, count, **options)
         localised = np.array([_is_localised(graph, spectrum, v) for v in spectrum.vectors.T])
-        localised[: len(blocks_of(graph).sizes)] = False  # null vectors follow the degrees
+        localised[: len(components_of(graph).sizes)] = False  # null vectors follow the degrees
         if count - localised.sum() >= k or count == most:
             break
         count = min(k + 2 * int(localised.sum()), most)
@@ -122,7 +122,7 @@ def _is_localised(graph: Graph | Operator, spectrum: Spectrum, vector: Array) ->
     """Whether an eigenvector moves a few nodes, and leaves the rest of their component together."""
     measure = np.ones(len(vector)) if spectrum.measure is None else spectrum.measure
     energies = (np.sqrt(measure) * vector) ** 2
-    components = blocks_of(graph).labels
+    components = components_of(graph).labels
     rows = np.flatnonzero(components == components[energies.argmax()])
     few, others = np.split(rows[np.argsort(-energies[rows])], [int(_FEW * len(rows))])
     mean = np.average(vector[others], weights=measure[others])

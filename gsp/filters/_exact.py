@@ -11,10 +11,10 @@ import numpy as np
 
 from gsp._util.limits import check_memory
 from gsp._util.typing import Array, Normalization
-from gsp.calculus import Operator, blocks_of, matrix_of
+from gsp.calculus import Operator, matrix_of
 from gsp.filters._responses import cutoffs_of
 from gsp.filters._series import SAMPLES, sample_points
-from gsp.graphs import Graph, per_domain
+from gsp.graphs import Graph, components_of, per_domain
 from gsp.spectral import Batch, Response, component_pairs, gains
 
 _SMALL_NODES = 5000  # a dense eigendecomposition of this size takes some seconds
@@ -129,4 +129,4 @@ def _sampled_peak(response: Response, top: float) -> float:
 
 
 def _sizes(graph: Graph | Operator) -> Array:
-    return blocks_of(graph).sizes.astype(float)
+    return components_of(graph).sizes.astype(float)

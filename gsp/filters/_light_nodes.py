@@ -14,7 +14,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from gsp._util.typing import Array
-from gsp.calculus import Operator, light_nodes, matrix_of, root_masses
+from gsp.calculus import Operator, has_tiny_measure, matrix_of, root_masses
 from gsp.filters._exact import decomposition, gains_at
 from gsp.filters._plan import FREE_THE_ORDER, Plan
 from gsp.filters._recurrence import Recurrence
@@ -33,7 +33,7 @@ def nodes_at_risk(plan: Plan, measure: Array, error: float) -> Array | None:
 
     It then costs no more to include all the nodes of less than the mean degree.
     """
-    light = light_nodes(measure)
+    light = has_tiny_measure(measure)
     if not light.any() or largest_eigenvalue(plan.graph, plan.form).upper == 0:
         return None
     share = np.sqrt(measure) / np.sqrt(measure.sum())

@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeAlias, cast
 import numpy as np
 import scipy.sparse as sp
 
-from gsp._util.checks import check_choice, checked_coo, real_array, unmatched_pair
+from gsp._util.checks import check_choice, checked_sparse, real_array, unmatched_pair
 from gsp._util.errors import AsymmetryError
 from gsp._util.limits import check_memory
 from gsp._util.typing import Array, Node
@@ -14,16 +14,17 @@ from gsp.graphs._domain import Domain, is_networkx, type_and_remedy
 from gsp.graphs._node_ids import NodeIndex, distinct_ids, is_table, labelled, name_nodes, plain_ids
 
 Symmetrize: TypeAlias = Literal["max", "mean"] | None
+Entries: TypeAlias = sp.coo_array | sp.csr_array  # repeated entries have not been added yet
 
-BYTES_PER_EDGE = 150  # at the peak of building a graph
+_BYTES_PER_EDGE = 150  # at the peak of building a graph
 _BYTES_PER_NODE = 40
 # A computed matrix, such as an inverse, has errors in proportion to its large entries.
 _COMPUTED_ERROR = 1e-11
 
 
-def check_size(edges: float) -> None:
+def check_size(edges: float, advice: str = "Ask for a smaller graph.") -> None:
     """Refuse a graph with too many edges to build."""
-    check_memory(BYTES_PER_EDGE * edges, f"About {edges:,.0f} edges", "Ask for a smaller graph.")
+    check_memory(_BYTES_PER_EDGE * edges, f"About {edges:,.0f} edges", advice)
 
 
 def check_n_nodes(n: int) -> int:
@@ -33,35 +34,60 @@ def check_n_nodes(n: int) -> int:
     return n
 
 
-def symmetric_matrix(
-    entries: sp.coo_array, ids: Sequence[Node], symmetrize: Symmetrize
-) -> sp.csr_array:
-    """Sum repeated entries. Then symmetrize as asked, or check that the matrix is symmetric."""
+def adjacency_matrix(entries: Entries, ids: Sequence[Node], symmetrize: Symmetrize) -> sp.csr_array:
+    """Add repeated entries. Then symmetrize as asked, or check that the matrix is symmetric."""
     check_choice("symmetrize", symmetrize, (None, "max", "mean"))
-    matrix = _summed(entries, ids)
+    matrix = summed(entries, ids)
+    if symmetrize == "max":
+        return matrix.maximum(matrix.T)
     if symmetrize == "mean":
         return matrix / 2 + matrix.T / 2
-    if symmetrize is None and (pair := directed_pair(matrix, entries.dtype)):
+    advice = "Pass `symmetrize='max'` or `symmetrize='mean'` to make it undirected."
+    return checked_symmetric("The graph", matrix, entries.dtype, ids, advice)
+
+
+def summed(entries: Entries, ids: Sequence[Node], *, signed: bool = False) -> sp.csr_array:
+    """Check the weights, and add repeated entries, in float64. Compressed rows may be reused."""
+    valid = np.isfinite(entries.data) & (signed | (entries.data >= 0))
+    if not valid.all():
+        wrong = valid.argmin()
+        tail, head = (ids[ends[wrong]] for ends in entries.tocoo().coords)
+        weight = entries.data[wrong]
+        hint = " For a signed network, see gsp.Operator.from_signed." if weight < 0 else ""
+        raise ValueError(
+            f"Edge weights must be finite{'' if signed else ' and not negative'}, but the edge "
+            f"({tail!r}, {head!r}) has weight {weight:g}. "
+            f"Drop such edges, or map the weights to similarities.{hint}"
+        )
+    if entries.dtype != np.float64:  # astype would add them first, in float32
+        entries = sp.coo_array((entries.data.astype(float), entries.tocoo().coords), entries.shape)
+    matrix = entries.tocsr()
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
+    return matrix
+
+
+def checked_symmetric(
+    name: str, matrix: sp.csr_array, precision: np.dtype, ids: Sequence[Node], advice: str
+) -> sp.csr_array:
+    """A `summed` matrix made exactly symmetric. More asymmetry than rounding is an error."""
+    columns = matrix.tocsc()
+    if (columns.indices == matrix.indices).all() and (columns.data == matrix.data).all():
+        return matrix
+    noise = max(_COMPUTED_ERROR, 8 * float(np.finfo(precision).eps))
+    if pair := unmatched_pair(matrix, precision, atol=noise * abs(matrix).max(axis=1).toarray()):
         i, j = pair
         raise AsymmetryError(
-            f"The graph is not symmetric: {ids[i]!r} -> {ids[j]!r} has weight {matrix[i, j]:.12g}, "
+            f"{name} is not symmetric: {ids[i]!r} -> {ids[j]!r} has weight {matrix[i, j]:.12g}, "
             f"but {ids[j]!r} -> {ids[i]!r} has {matrix[j, i]:.12g}.",
-            "Pass `symmetrize='max'` or `symmetrize='mean'` to make it undirected.",
+            advice,
         )
-    return matrix.maximum(matrix.T)
-
-
-def directed_pair(matrix: sp.csr_array, precision: np.dtype) -> tuple[int, int] | None:
-    """An edge whose two weights differ by more than rounding, relative to the largest nearby."""
-    if not unmatched_pair(matrix, precision):
-        return None
-    noise = max(_COMPUTED_ERROR, 8 * float(np.finfo(precision).eps))
-    return unmatched_pair(matrix, precision, atol=noise * abs(matrix).max(axis=1).toarray())
+    return matrix / 2 + matrix.T / 2
 
 
 def square_entries(
     name: str, matrix: Any, nodes: Iterable[Node] | None
-) -> tuple[sp.coo_array, Sequence[Node]]:
+) -> tuple[Entries, Sequence[Node]]:
     """The entries of a square matrix or DataFrame, and the id of each row."""
     if isinstance(matrix, Domain):
         raise TypeError(
@@ -73,7 +99,7 @@ def square_entries(
     matrix = labelled(matrix)
     if is_table(matrix) and matrix.ndim == 2:
         matrix, nodes = _by_labels(name, matrix, nodes)
-    entries = checked_coo(name, matrix)
+    entries = checked_sparse(name, matrix)
     n = check_n_nodes(entries.shape[0])
     if entries.shape != (n, n):
         raise ValueError(f"{name} must be square, got shape {entries.shape}.")
@@ -125,7 +151,7 @@ def arcs(tails: Array, heads: Array, weights: Any, n_nodes: int) -> sp.coo_array
 
 def undirected(entries: sp.coo_array, ids: Sequence[Node]) -> sp.csr_array:
     """Mirror the pairs that are listed in one direction only."""
-    matrix = _summed(entries, ids)
+    matrix = summed(entries, ids)
     listed = arcs(entries.row, entries.col, None, len(ids)).tocsr().sign()
     return (matrix + (matrix.T - matrix.T.multiply(listed))).astype(entries.dtype)
 
@@ -207,35 +233,3 @@ def _unmasked(name: str, ids: Any) -> Any:
     if np.ma.is_masked(ids):
         raise ValueError(f"{name} has masked entries, which name no node. Drop those edges.")
     return ids
-
-
-def _summed(entries: sp.coo_array, ids: Sequence[Node]) -> sp.csr_array:
-    weights = entries.data
-    if not (valid := np.isfinite(weights) & (weights >= 0)).all():
-        k = valid.argmin()
-        signed = " For a signed network, see gsp.Operator.from_signed." if weights[k] < 0 else ""
-        raise ValueError(
-            f"Edge weights must be finite and not negative, but the edge "
-            f"({ids[entries.row[k]]!r}, {ids[entries.col[k]]!r}) has weight {weights[k]:g}. "
-            f"Drop such edges, or map the weights to similarities.{signed}"
-        )
-    return sp.csr_array((weights.astype(np.float64, copy=False), entries.coords), entries.shape)
-
-
-def freeze(matrix: sp.csr_array) -> None:
-    """Put a matrix in the one form that the kernels expect, and make its arrays read-only."""
-    matrix.eliminate_zeros()
-    matrix.sum_duplicates()
-    matrix.indices, matrix.indptr = sp.safely_cast_index_arrays(
-        matrix, sp.get_index_dtype(maxval=max(matrix.nnz, matrix.shape[0]))
-    )
-    for array in (matrix.data, matrix.indices, matrix.indptr):
-        array.flags.writeable = False
-
-
-def read_only_view(frozen: sp.csr_array) -> sp.csr_array:
-    """A new matrix on the same read-only arrays, so that setting its attributes harms nothing."""
-    parts = frozen.data.view(), frozen.indices.view(), frozen.indptr.view()
-    view = sp.csr_array(parts, shape=frozen.shape)
-    view.has_canonical_format = True
-    return view

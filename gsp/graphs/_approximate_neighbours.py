@@ -16,9 +16,9 @@ import scipy.sparse as sp
 from gsp._kernels import neighbours as kernels
 from gsp._util.progress import progress
 from gsp._util.typing import Array
+from gsp.graphs._adjacency import check_size
 from gsp.graphs._neighbours import (
     as_matrix,
-    check_pairs,
     exact_distances,
     exact_neighbours,
     is_euclidean,
@@ -46,7 +46,7 @@ def approximate_distances(
     is_large = n >= _FEWEST_POINTS and dimensions >= _FEWEST_DIMENSIONS
     mapped = as_euclidean(points, metric) if is_large and not sp.issparse(points) else None
     if mapped is not None:
-        check_pairs(n * k, "Lower k.")
+        check_size(n * k, "Lower k.")
         unit = unit_of_length(mapped)
         mapped = mapped if unit == 1 else mapped / unit
         distances = _search_cells(mapped, k, recall, rng)

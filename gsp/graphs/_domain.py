@@ -1,4 +1,4 @@
-"""The domain of a signal: the nodes, which a `Graph` and an `Operator` have in common."""
+"""What a `Graph` and an `Operator` have in common: nodes, and their connected components."""
 
 # ruff: noqa: SLF001
 
@@ -6,13 +6,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import wraps
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar, cast
 
 import numpy as np
+import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
+from gsp._linalg import breadth_first_order
+from gsp._util.display import card
 from gsp._util.typing import Array, Node, Signal
-from gsp.graphs._node_ids import NodeIndex, counted, is_table, labelled
+from gsp.graphs._node_ids import NodeIndex, counted, is_numbering, is_table, labelled, name_nodes
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -21,17 +24,88 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 _Domain = TypeVar("_Domain", bound="Domain")
 
 
+class Components(NamedTuple):
+    """Rows grouped by connected component. The largest is component 0, and ties go by first row."""
+
+    labels: Array  # the component of each row
+    order: Array  # the rows of component 0, then those of component 1, and so on
+    sizes: Array
+
+    @classmethod
+    def of(cls, adjacency: sp.csr_array) -> Self:
+        """Find the components of a symmetric matrix."""
+        search = breadth_first_order(adjacency)
+        found = np.empty(adjacency.shape[0], np.intp)
+        found[search.order] = np.repeat(np.arange(len(search.sizes)), search.sizes)
+        largest_first = np.argsort(-search.sizes, kind="stable")
+        labels = np.argsort(largest_first)[found]
+        components = cls(labels, np.argsort(labels, kind="stable"), np.bincount(labels))
+        for array in components:
+            array.flags.writeable = False
+        return components
+
+    @property
+    def starts(self) -> Array:
+        """Where each component begins in `order`."""
+        return self.sizes.cumsum() - self.sizes
+
+    def spans(self) -> list[slice]:
+        """Each component's part of `order`, which is its block of a matrix in that order."""
+        limits = zip(self.starts.tolist(), self.sizes.tolist(), strict=True)
+        return [slice(start, start + size) for start, size in limits]
+
+    def rows(self) -> list[Array]:
+        """The rows of each component."""
+        return [self.order[span] for span in self.spans()]
+
+
 class Domain:
-    """Nodes with ids, and perhaps with positions. They never change."""
+    """Nodes with ids and perhaps positions, and a sparse matrix that joins them. None changes."""
 
-    __slots__ = ("__weakref__", "_coords", "_derived", "_index")
+    __slots__ = ("__weakref__", "_coords", "_derived", "_index", "_matrix")
 
-    def _take_nodes(self, ids: Sequence[Node], coords: Array | None) -> None:
+    def _take(
+        self, matrix: sp.csr_array, ids: Sequence[Any], coords: Array | None
+    ) -> Array | slice:
+        """Own checked parts, and return the row that each node had in them.
+
+        Ids that are exactly 0 … n-1 are put in order, so that row i is node i.
+        """
+        rows: Array | slice = slice(None)
+        if ids != range(len(ids)) and is_numbering(ids):
+            rows = np.argsort(ids).astype(np.intp)
+            matrix, ids = matrix[rows][:, rows], range(len(ids))
+        # The kernels expect sorted rows without zeros, and indices of the least type that fits.
+        matrix.eliminate_zeros()
+        matrix.sum_duplicates()
+        index_type = np.int32 if max(matrix.nnz, len(ids)) < 2**31 else np.int64
+        matrix.indices = matrix.indices.astype(index_type, copy=False)
+        matrix.indptr = matrix.indptr.astype(index_type, copy=False)
+        for array in (matrix.data, matrix.indices, matrix.indptr):
+            array.flags.writeable = False
+        self._matrix = matrix
         self._index = NodeIndex(ids)
-        self._coords = coords
+        self._coords = frozen_rows(coords, rows)
         self._derived: dict[Any, Any] = {}
-        if coords is not None:
-            coords.flags.writeable = False
+        return rows
+
+    def _components(self) -> Components:
+        return Components.of(self._matrix)
+
+    def _card(self, ranges: dict[str, Array], n_loops: int = 0) -> str:
+        """HTML for a notebook, with the range of each array that is not all ones."""
+        sizes = components_of(self).sizes
+        rows = [("nodes", name_nodes(self.nodes))]
+        if len(sizes) > 1:
+            rows.append(("components", f"{len(sizes):,}, the largest of {sizes[0]:,} nodes"))
+        for name, values in ranges.items():
+            if (values != 1).any():
+                rows.append((name, f"{values.min():.4g} to {values.max():.4g}"))
+        if n_loops:
+            rows.append(("self-loops", f"{n_loops:,}"))
+        if self._coords is not None:
+            rows.append(("coords", f"{self._coords.shape[1]}-D"))
+        return card(repr(self), rows)
 
     @property
     def n_nodes(self) -> int:
@@ -122,6 +196,14 @@ class Domain:
         return x
 
 
+def frozen_rows(array: Array | None, rows: Array | slice) -> Array | None:
+    """Some rows of an optional array, which cannot be written."""
+    if array is not None:
+        array = array[rows]
+        array.flags.writeable = False
+    return array
+
+
 def checked_coords(coords: Signal | None, ids: Sequence[Node]) -> Array | None:
     """Positions as a new (n, dimensions) array in the order of the ids."""
     if coords is None:
@@ -174,3 +256,9 @@ def per_domain(function: _Function, check: Callable[[Any], Domain] = check_domai
         return derived[key]
 
     return cast(_Function, cached)
+
+
+@per_domain
+def components_of(graph: Domain) -> Components:
+    """The rows, grouped by connected component: the diagonal blocks of the matrix."""
+    return graph._components()

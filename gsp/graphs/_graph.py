@@ -1,38 +1,31 @@
-"""The immutable `Graph`, its connected components, and accessors for the rest of gsp."""
+"""The immutable `Graph`, and accessors for the rest of gsp."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
-from gsp._linalg import breadth_first_order, permuted, rows_of_entries
-from gsp._util.checks import (
-    check_count,
-    check_no_overflow,
-    check_number,
-    ignoring_underflow,
-)
-from gsp._util.display import card
+from gsp._linalg import permuted, rows_of_entries
+from gsp._util.checks import check_count, check_no_overflow, check_number, ignoring_underflow
 from gsp._util.typing import Array, Node, Rng, Signal
 from gsp.graphs._adjacency import (
     Symmetrize,
+    adjacency_matrix,
     arcs,
     check_n_nodes,
     checked_edge_index,
-    freeze,
     in_order_of,
     number_edges,
     square_entries,
-    symmetric_matrix,
     undirected,
 )
-from gsp.graphs._domain import Domain, checked_coords, per_domain, type_and_remedy
-from gsp.graphs._networkx import check_networkx, networkx_entries, values_by_id
-from gsp.graphs._node_ids import NodeIndex, counted, is_numbering, name_nodes
+from gsp.graphs._domain import Domain, checked_coords, components_of, per_domain, type_and_remedy
+from gsp.graphs._networkx import as_networkx, check_networkx, networkx_entries
+from gsp.graphs._node_ids import NodeIndex, counted
 from gsp.graphs._points import Angles, Sigma, checked_points, gaussian_neighbours
 
 if TYPE_CHECKING:
@@ -70,7 +63,7 @@ class Graph(Domain):
     array([2., 3., 1.])
     """
 
-    __slots__ = ("_degrees", "_matrix")
+    __slots__ = ("_degrees",)
 
     @ignoring_underflow
     def __init__(
@@ -83,18 +76,12 @@ class Graph(Domain):
     ) -> None:
         entries, ids = square_entries("adjacency", adjacency, nodes)
         coords = checked_coords(coords, ids)
-        self._assemble(symmetric_matrix(entries, ids, symmetrize), ids, coords)
+        self._assemble(adjacency_matrix(entries, ids, symmetrize), ids, coords)
 
     def _assemble(self, matrix: sp.csr_array, ids: Sequence[Any], coords: Array | None) -> Self:
         """Set the fields from checked parts, which are frozen and not copied."""
-        if ids != range(len(ids)) and is_numbering(ids):
-            order = np.argsort(ids)
-            matrix, ids = matrix[order][:, order], range(len(ids))
-            coords = None if coords is None else coords[order]
-        freeze(matrix)
-        self._take_nodes(ids, coords)
-        self._matrix = matrix
-        self._degrees = check_no_overflow("A node's degree", matrix @ np.ones(len(ids)))
+        self._take(matrix, ids, coords)
+        self._degrees = check_no_overflow("A node's degree", self._matrix @ np.ones(len(ids)))
         self._degrees.flags.writeable = False
         return self
 
@@ -191,19 +178,10 @@ class Graph(Domain):
         >>> gsp.Graph.from_networkx(nx.karate_club_graph(), weight=None)
         Graph(34 nodes, 78 edges)
         """
-        import networkx as nx
-
-        check_networkx(g)
-        if weight not in (None, "weight") and g.size() and not nx.get_edge_attributes(g, weight):
-            raise ValueError(f"No edge has the attribute {weight!r}. For none, pass weight=None.")
-        entries, ids = networkx_entries(g, None, weight)
+        entries, ids = networkx_entries(check_networkx(g), None, weight)
         positions = [position for _, position in g.nodes(data="pos")]
-        return cls(
-            entries,
-            nodes=ids,
-            coords=positions if {np.ndim(position) for position in positions} == {1} else None,
-            symmetrize=symmetrize,
-        )
+        coords = positions if {np.ndim(position) for position in positions} == {1} else None
+        return cls(entries, nodes=ids, coords=coords, symmetrize=symmetrize)
 
     @classmethod
     @ignoring_underflow
@@ -297,24 +275,7 @@ class Graph(Domain):
         >>> list(g.edges(data=True)), g.nodes["b"]
         ([('a', 'b', {'weight': 2.0})], {'height': 7})
         """
-        import networkx as nx
-
-        g, ids, upper = nx.Graph(), self.nodes, sp.triu(self._matrix)
-        g.add_nodes_from(ids)
-        if self._coords is not None:
-            nx.set_node_attributes(
-                g, dict(zip(ids, map(tuple, self._coords.tolist()), strict=True)), "pos"
-            )
-        attributes = {} if attributes is None else attributes
-        if not (isinstance(attributes, Mapping) or hasattr(attributes, "columns")):
-            raise TypeError('attributes must be a dict or DataFrame, such as {"height": values}.')
-        for name, values in attributes.items():
-            nx.set_node_attributes(
-                g, values_by_id(self._index, values, f"attributes[{name!r}]"), name
-            )
-        edges = zip(upper.row.tolist(), upper.col.tolist(), upper.data.tolist(), strict=True)
-        g.add_weighted_edges_from((ids[i], ids[j], weight) for i, j, weight in edges)
-        return g
+        return as_networkx(self._matrix, self._index, self._coords, attributes)
 
     def subgraph(self, nodes: Iterable[Node]) -> Self:
         """Return the graph on some of the nodes, which keep their ids.
@@ -391,18 +352,8 @@ class Graph(Domain):
         return f"Graph({', '.join(facts)})"
 
     def _repr_html_(self) -> str:
-        sizes, weights = components_of(self).sizes, self._matrix.data
-        rows = [("nodes", name_nodes(self.nodes))]
-        if len(sizes) > 1:
-            rows.append(("components", f"{len(sizes):,}, the largest of {sizes[0]:,} nodes"))
-        for name, values in [("degrees", self._degrees), ("weights", weights)]:
-            if values.size and (values != 1).any():
-                rows.append((name, f"{values.min():.4g} to {values.max():.4g}"))
-        if loops := np.count_nonzero(self._matrix.diagonal()):
-            rows.append(("self-loops", f"{loops:,}"))
-        if self._coords is not None:
-            rows.append(("coords", f"{self._coords.shape[1]}-D"))
-        return card(repr(self), rows)
+        ranges = {"degrees": self._degrees, "weights": self._matrix.data}
+        return self._card(ranges, np.count_nonzero(self._matrix.diagonal()))
 
 
 def check_graph(graph: Graph) -> Graph:
@@ -457,47 +408,6 @@ def neighbour_counts(graph: Graph) -> Array:
     return counts
 
 
-class Components(NamedTuple):
-    """Rows grouped by connected component. The largest is component 0, and ties go by first row."""
-
-    labels: Array  # the component of each row
-    order: Array  # the rows of component 0, then those of component 1, and so on
-    sizes: Array
-
-    @classmethod
-    def of(cls, adjacency: sp.csr_array) -> Self:
-        """Find the components of a symmetric matrix."""
-        search = breadth_first_order(adjacency)
-        found = np.empty(adjacency.shape[0], np.intp)
-        found[search.order] = np.repeat(np.arange(len(search.sizes)), search.sizes)
-        largest_first = np.argsort(-search.sizes, kind="stable")
-        labels = np.argsort(largest_first)[found]
-        components = cls(labels, np.argsort(labels, kind="stable"), np.bincount(labels))
-        for array in components:
-            array.flags.writeable = False
-        return components
-
-    @property
-    def starts(self) -> Array:
-        """Where each component begins in `order`."""
-        return self.sizes.cumsum() - self.sizes
-
-    def spans(self) -> list[slice]:
-        """Each component's part of `order`, which is its block of a matrix in that order."""
-        limits = zip(self.starts.tolist(), self.sizes.tolist(), strict=True)
-        return [slice(start, start + size) for start, size in limits]
-
-    def rows(self) -> list[Array]:
-        """The rows of each component."""
-        return [self.order[span] for span in self.spans()]
-
-
-@per_graph
-def components_of(graph: Graph) -> Components:
-    """The rows, grouped by connected component."""
-    return Components.of(graph._matrix)
-
-
 def component_labels(graph: Graph) -> Array:
     """The component of each node."""
-    return components_of(graph).labels
+    return components_of(check_graph(graph)).labels

@@ -13,10 +13,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from gsp._kernels import neighbours as kernels
-from gsp._util.limits import check_memory
 from gsp._util.progress import progress
 from gsp._util.typing import Array
-from gsp.graphs._adjacency import BYTES_PER_EDGE
+from gsp.graphs._adjacency import check_size
 
 _EUCLIDEAN = ("euclidean", "l2", "minkowski", "nan_euclidean", "p")
 _FAR = 1000  # a point this many neighbour distances from the origin loses six digits of ‖x - y‖²
@@ -86,7 +85,7 @@ def _euclidean(points: Any, k: int | None, radius: float | None) -> sp.csr_array
         assert radius is not None
         uses_a_tree = _uses_a_tree(points, k)
         return _search(points, k, radius, "euclidean") if uses_a_tree else _within(points, radius)
-    check_pairs(n * k, "Lower k.")
+    check_size(n * k, "Lower k.")
     if _uses_a_tree(points, k) and n >= _FEWEST_POINTS and k <= _MOST_NEIGHBOURS:
         return _nearest_in_tree(points, k)
     return as_matrix(*exact_neighbours(points, k, np.arange(n)), n)
@@ -188,11 +187,11 @@ def _search(points: Any, k: int | None, radius: float | None, metric: str) -> sp
     n = points.shape[0]
     search = _fitted(points, k, radius, metric)
     if k is not None:
-        check_pairs(n * k, "Lower k.")
+        check_size(n * k, "Lower k.")
         return sp.csr_array(search.kneighbors_graph(mode="distance"))
     sample = np.random.default_rng(0).choice(n, min(n, _SAMPLE), replace=False)
     found = search.radius_neighbors(points[sample], return_distance=False)
-    check_pairs(n * np.mean([len(row) for row in found]), "Lower radius, or give k instead.")
+    check_size(n * np.mean([len(row) for row in found]), "Lower radius, or give k instead.")
     return sp.csr_array(search.radius_neighbors_graph(mode="distance"))
 
 
@@ -241,8 +240,3 @@ def _centred(points: Array) -> Array:
 
 def _centred_with_gaps(points: Array) -> Array:
     return np.ma.filled(points - np.ma.masked_invalid(points).mean(axis=0), np.nan)
-
-
-def check_pairs(edges: float, advice: str) -> None:
-    """Refuse more pairs of neighbours than a graph could be built from."""
-    check_memory(BYTES_PER_EDGE * edges, f"About {edges:,.0f} pairs of neighbours", advice)

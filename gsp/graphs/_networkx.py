@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import scipy.sparse as sp
 
-from gsp._util.typing import Node
+from gsp._util.typing import Array, Node
 from gsp.graphs._adjacency import arcs, number_edges
 from gsp.graphs._domain import is_networkx
-from gsp.graphs._node_ids import NodeIndex, distinct_ids, is_missing, is_table, labelled, plain_ids
+from gsp.graphs._node_ids import NodeIndex, distinct_ids, is_missing
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -43,25 +43,30 @@ def check_networkx(g: Any) -> nx.Graph:
     return g
 
 
-def values_by_id(index: NodeIndex, values: Any, name: str) -> dict[Node, Any]:
-    """Values of any type, by node id, as plain Python objects. Missing ones are left out."""
-    values = labelled(values)
-    nodes: Sequence[Node]
-    if isinstance(values, Mapping):
-        nodes, items = list(values), plain_ids(values.values())
-    elif is_table(values):
-        nodes, items = values.index, plain_ids(values.to_numpy(object))
-    else:
-        nodes, items = index.ids, plain_ids(values)
-    if len(items) != len(nodes):
-        raise ValueError(
-            f"{name} must have a value for each of {len(nodes)} nodes, got {len(items)}."
-        )
-    rows = index.rows(distinct_ids(nodes), name).tolist()
-    pairs = zip(rows, items, strict=True)
-    return {
-        index.ids[row]: item for row, item in pairs if np.iterable(item) or not is_missing(item)
-    }
+def as_networkx(
+    adjacency: sp.csr_array, index: NodeIndex, coords: Array | None, attributes: Any
+) -> nx.Graph:
+    """A NetworkX graph, whose nodes have attributes as plain Python objects."""
+    import networkx as nx
+
+    if not (
+        attributes is None or isinstance(attributes, Mapping) or hasattr(attributes, "columns")
+    ):
+        raise TypeError('attributes must be a dict or DataFrame, such as {"height": values}.')
+    g, ids = nx.Graph(), index.ids
+    g.add_nodes_from(ids)
+    if coords is not None:
+        nx.set_node_attributes(g, dict(zip(ids, map(tuple, coords.tolist()), strict=True)), "pos")
+    for name, values in () if attributes is None else attributes.items():
+        argument = f"attributes[{name!r}]"
+        nodes, items = index.paired(values, argument)
+        for row, item in zip(index.rows(distinct_ids(nodes), argument), items, strict=True):
+            if np.iterable(item) or not is_missing(item):
+                g.nodes[ids[row]][name] = item
+    upper = sp.triu(adjacency)
+    edges = zip(upper.row.tolist(), upper.col.tolist(), upper.data.tolist(), strict=True)
+    g.add_weighted_edges_from((ids[i], ids[j], weight) for i, j, weight in edges)
+    return g
 
 
 def networkx_entries(
@@ -69,6 +74,8 @@ def networkx_entries(
 ) -> tuple[sp.coo_array, Sequence[Node]]:
     """One entry for each arc of a NetworkX graph, and the id of each row."""
     edges = list(g.edges(data=True))
+    if weight not in (None, "weight") and edges and not any(weight in data for *_, data in edges):
+        raise ValueError(f"No edge has the attribute {weight!r}. For none, pass weight=None.")
     if not g.is_directed():
         edges += [(v, u, data) for u, v, data in edges if u != v]
     rows, ids = number_edges([(u, v) for u, v, _ in edges], g.nodes if nodes is None else nodes)

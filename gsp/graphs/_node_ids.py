@@ -41,6 +41,20 @@ class NodeIndex:
             return np.flatnonzero(self.align(nodes if is_table(nodes) else np.array(ids), name))
         return self.rows(distinct_ids(ids), name)
 
+    def paired(self, values: Any, name: str) -> tuple[Sequence[Node], list[Any]]:
+        """Ids and their values of any type, from a dict, a Series, or a vector in row order."""
+        values = labelled(values)
+        if isinstance(values, Mapping):
+            return list(values), plain_ids(values.values())
+        items = plain_ids(values)
+        nodes = values.index if is_table(values) else self.ids
+        if len(items) != len(nodes):
+            raise ValueError(
+                f"{name} has no node ids, so it needs an entry for each of the {len(nodes):,} "
+                f"nodes, but it has {len(items):,}."
+            )
+        return nodes, items
+
     def _row(self, node: Node, name: str) -> int:
         try:
             return self._rows[node]

@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from gsp._linalg import rows_of_entries
-from gsp._util.checks import check_choice, check_count, check_number, checked_coo, finite_array
+from gsp._util.checks import check_choice, check_count, check_number, checked_sparse, finite_array
 from gsp._util.errors import OptionError
 from gsp._util.limits import check_memory
 from gsp._util.typing import Array, Rng
@@ -34,7 +34,7 @@ def checked_points(points: Any, metric: str) -> tuple[Any, Any]:
         from sklearn.neighbors import VALID_METRICS_SPARSE
 
         if metric in VALID_METRICS_SPARSE["brute"]:
-            matrix = sp.csr_array(checked_coo("points", points), dtype=np.float64)
+            matrix = sp.csr_array(checked_sparse("points", points), dtype=np.float64)
             finite_array("points.data", matrix.data)
             return matrix, None
     coords = finite_array("points", points)
@@ -51,7 +51,7 @@ def _checked_distances(distances: Any) -> tuple[Any, Any]:
         wrong = entries.data[valid.argmin()]
         raise ValueError(f"Distances must be finite and not negative, but points holds {wrong:g}.")
     if sp.issparse(distances):
-        return entries.astype(np.float64, copy=False), ids
+        return entries.tocoo().astype(np.float64, copy=False), ids
     if 0 < entries.nnz < len(ids) * (len(ids) - 1) / 2:
         raise ValueError(
             "Most of the distances in points are zero. If those pairs were not measured, pass "

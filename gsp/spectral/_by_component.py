@@ -27,8 +27,8 @@ from gsp._linalg import (
 from gsp._util.limits import check_memory
 from gsp._util.progress import progress
 from gsp._util.typing import Array, Normalization
-from gsp.calculus import Matrix, Operator, blocks_of, is_laplacian, root_masses
-from gsp.graphs import Components, Graph
+from gsp.calculus import Matrix, Operator, is_laplacian, root_masses
+from gsp.graphs import Components, Graph, components_of
 from gsp.spectral._bound import DENSE_EIGH_NODES
 
 ASK_FOR_FEWER = (
@@ -60,7 +60,7 @@ def component_pairs(
     maxiter: int = 500,
 ) -> Iterator[Batch]:
     """The pairs of each component that could be among the k wanted of a symmetric form."""
-    components = blocks_of(graph)
+    components = components_of(graph)
     n_components = len(components.sizes)
     if n_components > 1:
         matrix = permuted(matrix, components.order)

@@ -11,7 +11,7 @@ from gsp._util.checks import check_no_overflow, finite_array, ignoring_underflow
 from gsp._util.display import picture
 from gsp._util.limits import warn
 from gsp._util.typing import Array, Node, Signal
-from gsp.calculus import light_nodes
+from gsp.calculus import has_tiny_measure
 from gsp.graphs import NodeIndex, channelwise
 
 Response: TypeAlias = Callable[[Array], ArrayLike]
@@ -137,7 +137,7 @@ class Spectrum:
         coefficients = _coefficients(self, (roots * x.T).T)
         filtered = ((self.vectors @ (g * coefficients.T).T).T / roots).T
         measure = self.measure if self.degrees is None else self.degrees
-        if measure is not None and light_nodes(measure).any():
+        if measure is not None and has_tiny_measure(measure).any():
             weighted = (np.sqrt(measure) * x.T).T
             _check_cancellation(filtering_basis(self), abs(g), weighted, abs(g).max(initial=0) * x)
         return in_dtype("The filtered signal", filtered, x.dtype)
@@ -202,7 +202,7 @@ def _check_cancellation(spectrum: Spectrum, weights: Array, signal: Array, resul
     """
     if spectrum.measure is None or not signal.size:
         return
-    is_tiny = light_nodes(spectrum.measure)
+    is_tiny = has_tiny_measure(spectrum.measure)
     if not is_tiny.any():
         return
     sizes = abs(result).reshape(len(result), -1).max(axis=0)

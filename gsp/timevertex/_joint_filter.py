@@ -12,7 +12,7 @@ from gsp._util.checks import check_number, ignoring_underflow, real_array
 from gsp._util.limits import warn
 from gsp._util.progress import progress
 from gsp._util.typing import Array, Normalization, Signal
-from gsp.calculus import light_nodes, node_measure
+from gsp.calculus import has_tiny_measure, node_measure
 from gsp.filters import Request, aligned, analyse, chosen_normalization, sample_points
 from gsp.graphs import Graph
 from gsp.spectral import Spectrum, eigenpairs, filtering_basis, in_dtype, spectral_bound
@@ -97,8 +97,8 @@ def _check_response(response: JointResponse) -> None:
 
 def _suits_eigenvectors(graph: Graph, normalization: Normalization) -> bool:
     """Whether a graph is small, and has no node of tiny degree, where eigenvectors cancel."""
-    has_light_nodes = light_nodes(node_measure(graph, normalization)).any()
-    return graph.n_nodes <= _SMALL_NODES and not has_light_nodes
+    has_tiny_degrees = has_tiny_measure(node_measure(graph, normalization)).any()
+    return graph.n_nodes <= _SMALL_NODES and not has_tiny_degrees
 
 
 def _filter_each(

@@ -11,9 +11,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from gsp._util.typing import Array, Normalization, Signal
-from gsp.calculus import Operator, blocks_of, form_of, measure_of, root_masses
+from gsp.calculus import Operator, form_of, measure_of, root_masses
 from gsp.filters import Recurrence, chosen_normalization
-from gsp.graphs import Graph, as_signal
+from gsp.graphs import Graph, as_signal, components_of
 from gsp.spectral import eigenpairs, spectral_bound
 from gsp.timevertex._joint_transform import frequencies, to_cosines
 
@@ -112,7 +112,7 @@ def _null_space(graph: Graph | Operator, form: Normalization) -> sp.csr_array:
         abs(graph.matrix @ ones) > _ROUNDING * graph.matrix.diagonal()
     ):
         return sp.csr_array((graph.n_nodes, 0))
-    labels = blocks_of(graph).labels
+    labels = components_of(graph).labels
     entries = root_masses(graph, form)
     entries /= np.sqrt(np.bincount(labels, entries**2))[labels]
     return sp.csr_array((entries, (np.arange(len(labels)), labels)))

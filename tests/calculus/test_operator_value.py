@@ -46,12 +46,12 @@ def test_it_neither_changes_nor_shares_its_input():
 @pytest.mark.parametrize(
     ("matrix", "options", "message"),
     [
-        ([[1, 0.5], [0, 1]], {"nodes": ["ab", "c"]}, r"not symmetric.*\('ab', 'c'\)"),
+        ([[1, 0.5], [0, 1]], {"nodes": ["ab", "c"]}, r"not symmetric: 'ab' -> 'c'"),
         (-SPRING, {}, "not positive semi-definite.*negative.*node 0.*-matrix"),
         ([[0, 1], [1, 0]], {}, "not positive semi-definite.*zero at node 0"),
         ([[1, 2], [2, 1]], {}, "not positive semi-definite.*eigenvalue of -1"),
         ([[1e-20, 2e-10], [2e-10, 1]], {}, "not positive semi-definite"),
-        ([[1, np.nan], [np.nan, 1]], {}, r"finite, but is nan at \(0, 1\)"),
+        ([[1, np.nan], [np.nan, 1]], {}, r"finite, but the edge \(0, 1\) has weight nan"),
         (np.ones((2, 3)), {}, "matrix must be square"),
         (SPRING, {"mass": [1, 0]}, "mass must be positive, but is 0 at node 1"),
         (SPRING, {"mass": [-1, 1]}, "mass must be positive, but is -1 at node 0"),

@@ -122,8 +122,8 @@ def test_the_smallest_operators_pass_a_signal_unchanged(build, n):
     ("call", "message"),
     [
         (lambda: Operator.from_signed([[0, 1], [-1, 0]]), "weights is not symmetric"),
-        (lambda: Operator.from_signed([[0, np.nan], [np.nan, 0]]), r"nan at \(0, 1\)"),
-        (lambda: Operator.from_directed([[0, -1], [1, 0]]), "arc 0 -> 1 has -1"),
+        (lambda: Operator.from_signed([[0, np.nan], [np.nan, 0]]), r"\(0, 1\) has weight nan"),
+        (lambda: Operator.from_directed([[0, -1], [1, 0]]), r"\(0, 1\) has weight -1"),
         (lambda: Operator.from_directed([[0, 1], [0, 0]], teleport=0), "not strongly connected"),
         (lambda: Operator.from_directed(cycle(3), teleport=2), "teleport must be at most 1"),
         (lambda: Operator.from_directed(cycle(3), normalization="x"), "must be one of"),

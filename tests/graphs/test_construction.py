@@ -20,6 +20,12 @@ def weights(graph):
     return graph.adjacency.toarray()
 
 
+def with_column(index):
+    entries = sp.coo_array(P3)
+    entries.col[0] = index
+    return entries
+
+
 def spectrum(graph, normalization):
     return np.linalg.eigvalsh(gsp.laplacian(graph, normalization=normalization).toarray())
 
@@ -84,6 +90,13 @@ def test_parallel_entries_add():
     assert weights(Graph.from_edge_index([[0, 0, 1, 1], [1, 1, 0, 0]], n_nodes=2))[0, 1] == 2
     multigraph = nx.MultiGraph([(0, 1), (1, 0, {"weight": 3}), (0, 0)])
     assert_close(weights(Graph.from_networkx(multigraph)), [[1, 4], [4, 0]])
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.float32, np.float64])
+def test_repeated_entries_of_compressed_rows_add_in_float64(dtype):
+    source = sp.csr_array((np.array([200, 100, 100, 200], dtype), [1, 1, 0, 0], [0, 2, 4]))
+    assert weights(Graph(source)).tolist() == [[0, 300], [300, 0]]
+    assert source.nnz == 4
 
 
 def test_an_edge_list_is_undirected():
@@ -187,6 +200,7 @@ def test_the_input_matrix_is_not_modified():
         (lambda: Graph(np.ones(3)), "must be a matrix"),
         (lambda: Graph(1j * P3), "complex"),
         (lambda: Graph(sp.csr_array(([1.0], [7], [0, 1, 1]), shape=(2, 2))), "malformed"),
+        (lambda: Graph(with_column(7)), "malformed"),
         (lambda: Graph(P3, nodes=["a", "b"]), "2 ids.*3 rows"),
         (lambda: Graph(P3, nodes=["a", "b", "a"]), "'a' is repeated"),
         (lambda: Graph(P3, coords=np.ones((2, 2))), "coords must have one row per node"),

@@ -28,7 +28,7 @@ def test_arrays_go_by_row_and_become_plain_values():
 @pytest.mark.parametrize(
     ("attributes", "error", "message"),
     [
-        ({"x": [1, 2, 3]}, ValueError, "each of 2 nodes, got 3"),
+        ({"x": [1, 2, 3]}, ValueError, "each of the 2 nodes, but it has 3"),
         ({"x": pd.Series([1, 2])}, ValueError, "names 0, which is not a node"),
         ([1, 2], TypeError, "dict or DataFrame"),
     ],

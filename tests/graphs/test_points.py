@@ -108,7 +108,7 @@ def test_sparse_points_stay_sparse(metric, rng, monkeypatch):
 @pytest.mark.parametrize("options", [{"radius": 5}, {"k": 50_000}])
 def test_too_many_neighbours_are_refused_before_the_search(options, rng, monkeypatch):
     monkeypatch.setattr("gsp._util.limits.memory_budget", lambda: 2**33)
-    with pytest.raises(MemoryError, match=r"pairs of neighbours.*Lower"):
+    with pytest.raises(MemoryError, match=r"edges would need.*Lower"):
         gsp.Graph.from_points(rng.random((100_000, 2)), **options)
 
 

@@ -18,7 +18,7 @@ from gsp import filters
 from gsp._util.checks import check_choice
 from gsp._util.limits import warn
 from gsp._util.typing import Array, Normalization
-from gsp.calculus import Operator, light_nodes, measure_of, symmetric_form
+from gsp.calculus import Operator, has_tiny_measure, measure_of, symmetric_form
 from gsp.graphs import Graph
 from gsp.spectral import Response, spectral_bound
 from gsp.torch.implicit._eigenbasis import exact_filters
@@ -139,7 +139,7 @@ def apply_filter(
         wide = columns.to(widest_float(x.device))
         laplacian = shifted_laplacian(prepared, chosen, bound, wide)
         measure = measure_of(domain, chosen)
-        is_uneven = measure is not None and bool(light_nodes(measure).any())
+        is_uneven = measure is not None and bool(has_tiny_measure(measure).any())
         order = _Search(bound, tolerance, learns_weights).order(bank, method, len(x), is_uneven)
         if order is None:
             y = exact_filters(domain, form, laplacian, bound, bank, wide)
