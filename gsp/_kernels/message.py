@@ -201,10 +201,11 @@ def backward(
         if len(on_entries[0]):
             results = grad_h, p_terms, grad_weights
             over_rows(_backward_edges, indptr, h, indptr, indices, *on_entries, h, t, q, *results)
-            continue
-        grad_h = Csr.of(indptr, indices, weights).packed_product(t)  # M = w
-        if learns_weights:
-            over_rows(_add_half_grad_m, indptr, h, indptr, indices, h, t, q, grad_weights)
+        elif learns_weights:
+            rows = indptr, indices, weights
+            over_rows(_backward_linear, indptr, h, *rows, h, t, q, grad_h, grad_weights)
+        else:
+            grad_h = Csr.of(indptr, indices, weights).packed_product(t)  # M = w
     grad_y += grad_h
     return Gradients(grad_y, math.log(2) / 4 * p_terms.sum(), grad_weights, grad_fidelity)
 
@@ -423,13 +424,38 @@ def _backward_edges(
 
 
 @kernel
-def _add_half_grad_m(
-    start: int, stop: int, indptr: Array, indices: Array, h: Array, t: Array, q: Array, out: Array
+def _backward_linear(
+    start: int,
+    stop: int,
+    indptr: Array,
+    indices: Array,
+    weights: Array,
+    h: Array,
+    t: Array,
+    q: Array,
+    grad_h: Array,
+    grad_weights: Array,
 ) -> None:
-    """Add a step's part to ∂loss/∂w at p = 2, where M = w."""
+    """Set ∂loss/∂h and add to ∂loss/∂w at p = 2, where M = w.
+
+    Only the sum over an edge's two entries counts. So each takes the half ⟨h_i, t_j⟩ - q_i of
+    ∂loss/∂M, which needs no more of a neighbour than ∂loss/∂h does.
+    """
     for i in range(start, stop):
-        for k in quads(indptr, i):
-            store_quad(out, k, load_quad(out, k) + 0.5 * _grad_m(h, t, q, i, four(indices, k)))
+        ahead = _lookahead(t, indices, indptr[np.uintp(i + 1)])
+        for block in range(n_blocks(h)):
+            h_i, through_h = load(h, i, block), zero(t)
+            q_i = (0 if block else q[np.uintp(i)]) + zero(h)
+            for k in quads(indptr, i):
+                if ahead:
+                    _prefetch_quad(t, indices, k + ahead)
+                a, b, c, d = neighbours = four(indices, k)
+                through_h = through_h + _combined(four(weights, k), t, neighbours, block, zero(t))
+                to_a, to_b = q_i + h_i * load(t, a, block), q_i + h_i * load(t, b, block)
+                to_c, to_d = q_i + h_i * load(t, c, block), q_i + h_i * load(t, d, block)
+                halves = totals(to_a, to_b, to_c, to_d)
+                store_quad(grad_weights, k, load_quad(grad_weights, k) + halves)
+            store(grad_h, i, block, through_h)
 
 
 @inlined

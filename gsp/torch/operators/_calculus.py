@@ -37,7 +37,6 @@ from gsp.torch.operators._differences import (
     compressed_rows,
     differences,
     power_or_zero,
-    squared_distances,
 )
 from gsp.torch.operators._gpu import triton_form
 from gsp.torch.operators._modes import is_on_gpu, is_readable, is_traced, widened
@@ -251,6 +250,14 @@ class _Terms(NamedTuple):
         """c^(1/p), as a column."""
         return power_or_zero(self.weights, 0.5 if self.is_scaled else 1 / self.p)[:, None]
 
+    def inputs(self, h: Tensor) -> list[Tensor]:
+        """What S_p and Δ_p are differentiable in: h, p and the weights."""
+        p = self.p.to(h.device) if isinstance(self.p, Tensor) else h.new_full((), self.p)
+        return [h, p, self.weights]
+
+    def options(self) -> dict[str, Any]:
+        return {"is_scaled": self.is_scaled, "rounding": self.rounding}
+
 
 def _apply(
     formula: Callable[[_Terms, Tensor], Tensor],
@@ -293,15 +300,13 @@ def _divergence(terms: _Terms, flow: Tensor) -> Tensor:
 
 
 def _variation(terms: _Terms, x: Tensor) -> Tensor:
-    squares = squared_distances(terms.graph, terms.sigma * x, terms.rounding)
-    return (_conductances(squares, terms.p, terms.weights, terms.is_scaled) * squares).sum() / 2
+    graph, inputs, options = terms.graph, terms.inputs(terms.sigma * x), terms.options()
+    plain = partial(_plain_variation, graph, **options)
+    return either_form(plain, _Variation(graph, **options), *inputs)
 
 
 def _p_laplacian(terms: _Terms, x: Tensor) -> Tensor:
-    graph, p, h = terms.graph, terms.p, terms.sigma * x
-    exponent = p.to(h.device) if isinstance(p, Tensor) else h.new_full((), p)
-    inputs = [h, exponent, terms.weights]
-    options: dict[str, Any] = {"is_scaled": terms.is_scaled, "rounding": terms.rounding}
+    graph, inputs, options = terms.graph, terms.inputs(terms.sigma * x), terms.options()
     on_gpu = triton_form("FlowSums", _plain_flow_sums, graph, inputs, **options)
     fused = on_gpu or _FlowSums(graph, **options)
     sums = either_form(partial(_plain_flow_sums, graph, **options), fused, *inputs)
@@ -311,6 +316,14 @@ def _p_laplacian(terms: _Terms, x: Tensor) -> Tensor:
 def _conductances(squares: Tensor, p: float | Tensor, weights: Tensor, is_scaled: bool) -> Tensor:
     """M, given ‖h_j - h_i‖²."""
     return weights * power_or_zero(weights * squares if is_scaled else squares, p / 2 - 1)
+
+
+def _plain_variation(
+    graph: TensorGraph, h: Tensor, p: Tensor, weights: Tensor, *, is_scaled: bool, rounding: float
+) -> Tensor:
+    """½ Σ M ‖h_j - h_i‖²."""
+    squares = differences(graph, h, rounding).square().sum(1)
+    return (_conductances(squares, p, weights, is_scaled) * squares).sum() / 2
 
 
 def _plain_flow_sums(
@@ -323,36 +336,69 @@ def _plain_flow_sums(
 
 
 @dataclass
-class _FlowSums(Fused):
-    """The same on the CPU. Given the gradient t for it, M has ½ ⟨t_i - t_j, h_j - h_i⟩."""
+class _OnEntries(Fused):
+    """What S_p and Δ_p share on the CPU."""
 
     graph: TensorGraph
     is_scaled: bool
     rounding: float
 
-    def forward(self, _: Wanted, h: Array, exponent: Array, weights: Array) -> list[Array]:
-        p, unit = float(exponent), h.dtype.type(unit_of(h))  # h / unit can be squared safely
-        rows, packed = compressed_rows(self.graph), pack(h / unit)
-        squares = inner_products(*rows, packed, packed, self.rounding)
+    def measured(self, h: Array, p: float, weights: Array) -> list[Array]:
+        """The packed h / unit, which is safe to square; the unit; each entry's square and M/w."""
+        unit = h.dtype.type(unit_of(h))
+        packed = pack(h / unit)
+        squares = inner_products(*compressed_rows(self.graph), packed, packed, self.rounding)
         r = weights * squares if self.is_scaled else squares
-        is_flat = r < np.finfo(r.dtype).tiny
         powers = np.empty_like(r)
         smoothed_powers(r, len(r), 0.0, p, powers)
-        powers[is_flat], squares[is_flat] = p == 2, np.inf  # so that a flat edge adds no slope
-        sums = weighted_sums(*rows, weights * powers, packed, self.rounding)
-        return [unit ** (p - 1) * unpack(sums, h), packed, np.array(unit), squares, powers]
+        powers[r < np.finfo(r.dtype).tiny] = p == 2  # a flat edge adds no slope
+        return [packed, np.array(unit), squares, powers]
+
+    def for_p(self, terms: Array, weights: Array, unit: Array, squares: Array) -> Array:
+        """The derivative in p of a sum of terms that are each proportional to their entry's M."""
+        logs = np.log(weights * squares if self.is_scaled else squares) + 2 * np.log(unit)
+        return np.array(np.sum(terms * logs, where=np.isfinite(logs)) / 2)
+
+
+class _Variation(_OnEntries):
+    """Its gradient for h is -p Σ_j M (h_j - h_i)."""
+
+    def forward(self, _: Wanted, h: Array, exponent: Array, weights: Array) -> list[Array]:
+        p = float(exponent)
+        _, unit, squares, powers = kept = self.measured(h, p, weights)
+        return [np.array(unit**p * (weights * powers * squares).sum() / 2), *kept]
+
+    def backward(self, wanted: Wanted, grad: Array, *saved: Array) -> list[Array | None]:
+        h, exponent, weights, packed, unit, squares, powers = saved
+        p, m = float(exponent), weights * powers
+        sums = weighted_sums(*compressed_rows(self.graph), m, packed, self.rounding)
+        for_p = for_weights = None
+        if wanted[1]:
+            for_p = self.for_p(grad * unit**p / 2 * m * squares, weights, unit, squares)
+        if wanted[2]:
+            for_weights = (p / 4 if self.is_scaled else 1 / 2) * grad * unit**p * powers * squares
+        return [-p * grad * unit ** (p - 1) * unpack(sums, h), for_p, for_weights]
+
+
+class _FlowSums(_OnEntries):
+    """Given the gradient t for Σ_j M (h_j - h_i), M has ½ ⟨t_i - t_j, h_j - h_i⟩."""
+
+    def forward(self, _: Wanted, h: Array, exponent: Array, weights: Array) -> list[Array]:
+        p = float(exponent)
+        packed, unit, _squares, powers = kept = self.measured(h, p, weights)
+        sums = weighted_sums(*compressed_rows(self.graph), weights * powers, packed, self.rounding)
+        return [unit ** (p - 1) * unpack(sums, h), *kept]
 
     def backward(self, wanted: Wanted, grad: Array, *saved: Array) -> list[Array | None]:
         h, exponent, weights, packed, unit, squares, powers = saved
         rows, t, p = compressed_rows(self.graph), pack(grad), float(exponent)
         m, work = weights * powers, inner_products(*rows, packed, t, self.rounding)
         sums = weighted_sums(*rows, m, t, 0.0)
-        sums += weighted_sums(*rows, (p - 2) * m * work / squares, packed, self.rounding)
+        slopes = (p - 2) * m * work / np.maximum(squares, np.finfo(h.dtype).tiny)
+        sums += weighted_sums(*rows, slopes, packed, self.rounding)
         for_p = for_weights = None
         if wanted[1]:
-            logs = np.log(weights * squares if self.is_scaled else squares) + 2 * np.log(unit)
-            total = np.sum(m * work * logs, where=np.isfinite(logs))
-            for_p = np.array(-(unit ** (p - 1)) * total / 4)
+            for_p = self.for_p(-(unit ** (p - 1)) / 2 * m * work, weights, unit, squares)
         if wanted[2]:
             for_weights = (-p / 4 if self.is_scaled else -1 / 2) * unit ** (p - 1) * powers * work
         return [unit ** (p - 2) * unpack(sums, h), for_p, for_weights]

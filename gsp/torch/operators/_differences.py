@@ -79,10 +79,9 @@ def differences(graph: TensorGraph, h: Tensor, rounding: float = 0) -> Tensor:
     return difference - difference.detach().where(is_rounding, 0)  # its derivative stays
 
 
-def squared_distances(graph: TensorGraph, points: Tensor, rounding: float = 0) -> Tensor:
+def squared_distances(graph: TensorGraph, points: Tensor) -> Tensor:
     """‖points[i] - points[j]‖² for each entry (i, j)."""
-    plain = partial(_plain_distances, graph, rounding)
-    return either_form(plain, _SquaredDistances(graph, rounding), points)
+    return either_form(partial(_plain_distances, graph), _SquaredDistances(graph), points)
 
 
 def power(base: Tensor, exponent: float | Tensor) -> Tensor:
@@ -122,22 +121,19 @@ def _self_loops(graph: TensorGraph) -> Tensor:
     return torch.tensor(loops, device=graph.device)
 
 
-def _plain_distances(graph: TensorGraph, rounding: float, points: Tensor) -> Tensor:
-    return differences(graph, points, rounding).square().sum(1)
+def _plain_distances(graph: TensorGraph, points: Tensor) -> Tensor:
+    return differences(graph, points).square().sum(1)
 
 
 @dataclass
 class _SquaredDistances(Fused):
     graph: TensorGraph
-    rounding: float
 
     def forward(self, _: Wanted, points: Array) -> list[Array]:
         packed = pack(points)
-        return [inner_products(*compressed_rows(self.graph), packed, packed, self.rounding)]
+        return [inner_products(*compressed_rows(self.graph), packed, packed, 0.0)]
 
     def backward(self, _: Wanted, grad: Array, points: Array) -> list[Array]:
         of_edge = grad + grad.take(mirror_of(self.graph).numpy())
-        sums = weighted_sums(
-            *compressed_rows(self.graph), -2 * of_edge, pack(points), self.rounding
-        )
+        sums = weighted_sums(*compressed_rows(self.graph), -2 * of_edge, pack(points), 0.0)
         return [unpack(sums, points)]
