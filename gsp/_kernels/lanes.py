@@ -47,10 +47,11 @@ def empty_like(packed: Array, n_rows: int | None = None) -> Array:
 def pack(x: Array) -> Array:
     """Pack an (n,) or (n, channels) array. The result may be a view, so only read it."""
     n, channels = len(x), math.prod(x.shape[1:])
+    if channels == 1:
+        return (x if x.flags.carray else x.copy()).reshape(n)
     blocks = max(-(-channels // LANES), 1)
-    shape = (n,) if channels == 1 else (n, LANES) if blocks == 1 else (n, blocks, LANES)
-    fits = math.prod(shape) == x.size and x.flags.carray
-    if fits and (channels == 1 or x.ctypes.data % CACHE_LINE == 0):
+    shape = (n, LANES) if blocks == 1 else (n, blocks, LANES)
+    if channels == blocks * LANES and x.flags.carray and x.ctypes.data % CACHE_LINE == 0:
         return x.reshape(shape)
     packed = _aligned(shape, x.dtype)
     rows = _rows(packed)
@@ -75,6 +76,8 @@ def _rows(packed: Array) -> Array:
 
 
 def _aligned(shape: tuple[int, ...], dtype: np.dtype) -> Array:
+    if len(shape) == 1:  # no single number straddles two cache lines
+        return np.empty(shape, dtype)
     memory = np.empty(math.prod(shape) * dtype.itemsize + CACHE_LINE, np.uint8)
     return np.ndarray(shape, dtype, memory, offset=-memory.ctypes.data % CACHE_LINE)
 

@@ -13,6 +13,7 @@ from gsp.graphs import Graph, Symmetrize, components_of, counted, entry_rows
 from gsp.torch.models._convolution import (
     FILTER_CHANNELS,
     MultiScale,
+    Operators,
     arguments_of_stack,
     count_terms,
 )
@@ -31,7 +32,6 @@ from gsp.torch.models._standardizing import StandardizingModel
 from gsp.torch.operators import (
     Batching,
     GraphLike,
-    Sparse,
     TensorGraph,
     affinities,
     affinities_by_type,
@@ -39,10 +39,10 @@ from gsp.torch.operators import (
     as_tensor_graph,
     at_least_float32,
     check_host_memory,
+    decomposed,
     per_pattern,
     scatter_sum,
     squared_distances,
-    tridiagonalize,
 )
 
 # Buffers that record how the weights are used. Weights that were stored before one was introduced
@@ -55,7 +55,6 @@ _REVISIONS = {
 # times as much, the kernel overfits noisy graphs through the Lanczos basis.
 _FILTER_STEP = 0.01
 _LEAST_SPREAD = 1e-20  # without a least bandwidth, keeps equal nodes from magnifying their rounding
-_NOISE = 2.0**-46  # the rounding error in an entry of S q, where both have norm 1: 64 roundings
 _POWERS_ON_THE_WAY = 6  # intermediate powers of T, which are needed for the usual long scales
 _COPIES_IN_A_LAYER = 3  # of its terms, its gains, and the coefficients that they multiply
 
@@ -194,11 +193,11 @@ class AdaLanczosNet(StandardizingModel):
         if self.long_scales and self.exact_long_scales is not None:
             mean_of = _mean_of(prepared, weights)
         if self._runs_lanczos:
-            basis, tridiagonals = _decomposed(prepared, affinity, self.n_ritz)
+            basis, tridiagonals = decomposed(affinity, self.n_ritz, _components(prepared).batching)
             basis = basis.to(x.dtype)
             powers = _powers(tridiagonals, self.long_scales).to(x.dtype)
-        shared = affinity.to(dtype), by_type, basis, powers, mean_of
-        y = through_layers(self.layers, x, self.dropout, *shared)
+        operators = Operators(affinity.to(dtype), by_type, basis, mean_of)
+        y = through_layers(self.layers, x, self.dropout, operators, powers)
         return self._with_offset(y)
 
     def learned_graph(self, x: Any, graph: GraphLike, edge_weight: Tensor | None = None) -> Graph:
@@ -314,31 +313,20 @@ class _AdaConv(MultiScale):
         size = len(self.long_scales) * n_steps**2
         self.filter = _Correction(size, n_steps) if learn_filters and size else nn.Identity()
 
-    def forward(
-        self,
-        x: Tensor,
-        affinity: Sparse,
-        by_type: list[Sparse],
-        basis: Tensor | Sparse | None,
-        powers: Tensor,
-        mean_of: Callable[[Tensor], Tensor] | None,
-    ) -> Tensor:
+    def forward(self, x: Tensor, operators: Operators, powers: Tensor) -> Tensor:
         """`powers` is (components, long scales, k, k)."""
 
-        def filtered(coefficients: list[Tensor]) -> Tensor:
+        def filtered(coefficients: Tensor) -> Tensor:
             n_components, _, k, _ = powers.shape
             gains = self.filter(powers.flatten(1)).reshape(powers.shape)
-            if mean_of is not None:  # exact powers of S take the place of those of T
-                gains = _FILTER_STEP * k * gains
+            if operators.mean_of is not None:  # exact powers of S take the place of those of T
+                coefficients = _FILTER_STEP * k * coefficients
             elif isinstance(self.filter, _Correction):
                 gains = powers + gains
-            gains = (gains + gains.mT) / 2
-            # Σ_t g_t C_t is one product: the g_t side by side, times the C_t one above another.
-            side_by_side = gains.flatten(1, 2).mT
-            blocks = [each.reshape(n_components, k, self.out_channels) for each in coefficients]
-            return (side_by_side @ torch.cat(blocks, 1)).flatten(0, 1)
+            blocks = coefficients.unflatten(0, (n_components, k)).transpose(1, 2) / 2
+            return ((gains + gains.mT) @ blocks).transpose(1, 2).flatten(0, 1)
 
-        return self._convolve(x, affinity, by_type, basis, filtered, mean_of)
+        return self._convolve(x, operators, filtered)
 
 
 class _Correction(nn.Sequential):
@@ -412,18 +400,6 @@ def _mean_of(graph: TensorGraph, weights: Tensor) -> Callable[[Tensor], Tensor]:
         return (vector * batching.spread(batching.total(vector * z))).to(z.dtype)
 
     return mean_of
-
-
-def _decomposed(graph: TensorGraph, affinity: Sparse, k: int) -> tuple[Tensor | Sparse, Tensor]:
-    """Q, and the (components, k, k) matrices T, after k Lanczos steps from the vector of ones."""
-
-    def multiply(vector: Tensor) -> Tensor:
-        return (affinity @ vector[:, None])[:, 0]
-
-    start = affinity.values.new_ones(graph.n_nodes)
-    batching = _components(graph).batching
-    basis, tridiagonals = tridiagonalize(multiply, start, k, batching, noise=_NOISE)
-    return batching.block_diagonal(basis), tridiagonals
 
 
 def _powers(t: Tensor, exponents: Sequence[int]) -> Tensor:

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, cast
+from functools import reduce
+from typing import Any, NamedTuple, TypeAlias, cast
 
 import torch
 from torch import Tensor, nn
@@ -12,7 +13,20 @@ from gsp.torch.models._modules import check_model_size, reset_all
 from gsp.torch.operators import Sparse, as_matrix, check_host_memory
 
 FILTER_CHANNELS = 128  # the hidden width of the MLP that learns a filter, as in the paper
-_NARROW = 4  # an output this many times narrower than the input is cheaper to work on
+
+# It applies each f_l to (columns of B, long scales, channels) coefficients, which may be the same
+# for all scales: their middle axis then has the length 1.
+Filter: TypeAlias = Callable[[Tensor], Tensor]
+
+
+class Operators(NamedTuple):
+    """What a layer applies along the nodes. Without long scales there is no B."""
+
+    affinity: Sparse  # S
+    by_type: Sequence[Sparse]  # each S_b
+    basis: Tensor | Sparse | None = None  # B
+    # The projection P onto the eigenvalue 1 of S. With it, each long scale also has Sˡ - P.
+    mean_of: Callable[[Tensor], Tensor] | None = None
 
 
 class MultiScale(nn.Module):
@@ -66,74 +80,56 @@ class MultiScale(nn.Module):
             f"long_scales={self.long_scales}, n_edge_types={self.n_edge_types}"
         )
 
-    def _convolve(
-        self,
-        x: Tensor,
-        affinity: Sparse,
-        by_type: Sequence[Sparse],
-        basis: Tensor | Sparse | None,
-        filtered: Callable[[list[Tensor]], Tensor] | None,
-        mean_of: Callable[[Tensor], Tensor] | None = None,
-    ) -> Tensor:
-        """The layer's output for S, each S_b and B. Without long scales there is no B.
-
-        `filtered` takes the coefficients Bᵀ X W_l of all the long scales to Σ_l f_l Bᵀ X W_l.
-        If `mean_of` is given, each long scale also adds Sˡ (X W_l - mean_of(X W_l)). It projects
-        onto the eigenvalue 1 of S, so its result is the same before and after any power of S.
-        """
+    def _convolve(self, x: Tensor, operators: Operators, filtered: Filter | None = None) -> Tensor:
+        """The layer's output. Operators and weights commute, so the former get the narrow side."""
         n_bytes = len(self.weight) * len(x) * self.out_channels * x.element_size()
         check_host_memory(n_bytes, x.device, "A layer's terms", "Use fewer channels or scales.")
-        first_long = len(self.short_scales)
-        first_type = first_long + len(self.long_scales)
-        # Weights first: their products are narrow and dense, where X may be wide and sparse.
-        terms = _Terms(x, self.weight)
-        output: Tensor = self.bias
-        for b, matrix in enumerate(by_type):
-            output = output + matrix @ terms[first_type + b]
-        by_scale = {t: terms[i] for i, t in enumerate(self.short_scales)}
+        is_narrow = x.layout == torch.strided and self.in_channels <= self.out_channels
+        in_order = self._operators_first if is_narrow else self._weights_first
+        return self.bias + in_order(x, operators, filtered)
+
+    def _operators_first(self, x: Tensor, operators: Operators, filtered: Filter | None) -> Tensor:
+        affinity, by_type, basis, mean_of = operators
+        short, long, of_types = self._by_kind(self.weight)
+        parts = []
+        if by_type:
+            parts.append(torch.cat([matrix @ x for matrix in by_type], 1) @ of_types.flatten(0, 1))
         if mean_of is not None:
-            long_terms = [terms[i] for i in range(first_long, first_type)]
-            output = output - mean_of(torch.stack(long_terms).sum(0))
-            for t, term in zip(self.long_scales, long_terms, strict=True):
-                by_scale[t] = by_scale[t] + term if t in by_scale else term
-        if by_scale:
-            output = output + affinity.polynomial(by_scale)
+            powers = affinity.powers(self.short_scales + self.long_scales, x)
+            parts.append(powers @ torch.cat([short, long]).flatten(0, 1) - mean_of(x) @ long.sum(0))
+        elif self.short_scales:
+            parts.append(affinity.powers(self.short_scales, x) @ short.flatten(0, 1))
         if basis is not None and filtered is not None:
             vectors = basis.to(x.dtype)
-            coefficients = terms.projected(vectors, range(first_long, first_type))
-            output = output + vectors @ filtered(coefficients)
-        return output
+            coefficients = filtered((vectors.T @ x)[:, None])
+            parts.append(vectors @ (coefficients.flatten(1) @ long.flatten(0, 1)))
+        return reduce(torch.add, parts)
 
+    def _weights_first(self, x: Tensor, operators: Operators, filtered: Filter | None) -> Tensor:
+        affinity, by_type, basis, mean_of = operators
+        matrix = as_matrix(x)
+        if isinstance(matrix, Sparse):
+            matrix = matrix.without_zeros()  # dropout leaves many
+        terms = matrix @ self.weight.transpose(0, 1).flatten(1)  # one product reads X once
+        short, long, of_types = self._by_kind(terms.unflatten(1, (len(self.weight), -1)), axis=1)
+        parts = [each @ term for each, term in zip(by_type, of_types.unbind(1), strict=True)]
+        by_scale = dict(zip(self.short_scales, short.unbind(1), strict=True))
+        if mean_of is not None:
+            parts.append(-mean_of(long.sum(1)))
+            for t, term in zip(self.long_scales, long.unbind(1), strict=True):
+                by_scale[t] = by_scale[t] + term if t in by_scale else term
+        if by_scale:
+            parts.append(affinity.polynomial(by_scale))
+        if basis is not None and filtered is not None:
+            vectors = basis.to(x.dtype)
+            coefficients = (vectors.T @ long.flatten(1)).unflatten(1, long.shape[1:])
+            parts.append(vectors @ filtered(coefficients).sum(1))
+        return reduce(torch.add, parts)
 
-class _Terms:
-    """The products X W_i, in the order of operations that suits the shapes."""
-
-    def __init__(self, x: Tensor, weight: Tensor) -> None:
-        _, in_channels, self.width = weight.shape
-        self.weights = weight.unbind()
-        self.x = as_matrix(x)
-        self.products: Sequence[Tensor] = ()
-        if isinstance(self.x, Sparse):
-            self.x = self.x.without_zeros()  # dropout leaves many, and X is read for each term
-        elif _NARROW * self.width <= in_channels:  # one product for all, which reads X once
-            side_by_side = weight.transpose(0, 1).flatten(1)
-            self.products = (x @ side_by_side).split(self.width, 1)
-
-    def __getitem__(self, i: int) -> Tensor:
-        return self.products[i] if self.products else self.x @ self.weights[i]
-
-    def projected(self, basis: Tensor | Sparse, chosen: range) -> list[Tensor]:
-        """Bᵀ X W_i for each chosen i."""
-        if self.products:
-            side_by_side = torch.cat([self[i] for i in chosen], 1)
-            return list((basis.T @ side_by_side).split(self.width, 1))
-        if isinstance(self.x, Tensor):
-            coefficients = basis.T @ self.x
-        elif isinstance(basis, Tensor):
-            coefficients = (self.x.T @ basis).T
-        else:  # with many components, Bᵀ X would be far larger than a sparse X
-            return [basis.T @ self[i] for i in chosen]
-        return [coefficients @ self.weights[i] for i in chosen]
+    def _by_kind(self, stacked: Tensor, axis: int = 0) -> Sequence[Tensor]:
+        """The parts for the short scales, the long scales and the types of edge."""
+        counts = [len(self.short_scales), len(self.long_scales), self.n_edge_types]
+        return stacked.split(counts, axis)
 
 
 def arguments_of_stack(layers: nn.ModuleList) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from gsp.graphs import Graph, Symmetrize
 from gsp.torch.models._convolution import (
     FILTER_CHANNELS,
     MultiScale,
+    Operators,
     arguments_of_stack,
     count_terms,
 )
@@ -142,7 +143,7 @@ class LanczosConv(MultiScale):
         affinity = affinity_of(prepared, dtype)
         by_type = affinities_by_type(graph, prepared, edge_type, self.n_edge_types, dtype)
         if not self.long_scales:
-            return self._convolve(x, affinity, by_type, None, None)
+            return self._convolve(x, Operators(affinity, by_type))
         if is_differentiated(prepared.edge_weight):
             raise ValueError(
                 "edge_weight cannot have a gradient here, since Ritz pairs have none. "
@@ -150,11 +151,8 @@ class LanczosConv(MultiScale):
             )
         values, vectors = ritz_pairs(prepared, self.n_ritz, self.ritz, dtype)
         gains = _gains(self.filter, self.long_scales, values, x.dtype)
-
-        def filtered(coefficients: list[Tensor]) -> Tensor:
-            return (gains.T[:, :, None] * torch.stack(coefficients)).sum(0)
-
-        return self._convolve(x, affinity, by_type, vectors, filtered)
+        operators = Operators(affinity, by_type, vectors)
+        return self._convolve(x, operators, gains[:, :, None].mul)
 
     def response(self, graph: Graph | TensorGraph | None = None) -> dict[int, "_LearnedResponse"]:
         """Return the gain of each long scale, as a function of the frequency λ = 1 - r.
@@ -317,8 +315,13 @@ def _gains(
     filter: nn.Module, scales: tuple[int, ...], values: Tensor, dtype: torch.dtype
 ) -> Tensor:
     """R̂(t) for each Ritz value, with the scales t along a new last axis."""
-    powers = values[..., None] ** values.new_tensor(scales)
-    return filter(powers.to(dtype))
+    powers = (values.flatten() ** values.new_tensor(scales)[:, None]).to(dtype)
+    if isinstance(filter, nn.Sequential):
+        # With the values along the last axis, these thin products take a third less time.
+        first, _, last = filter
+        hidden = torch.addmm(first.bias[:, None], first.weight, powers).relu_()
+        powers = torch.addmm(last.bias[:, None], last.weight, hidden)
+    return powers.T.reshape(*values.shape, len(scales))
 
 
 NESTED_CLASSES: list[type] = [_LearnedResponse]

@@ -23,8 +23,8 @@ from gsp.torch.operators._features import as_matrix as as_matrix
 from gsp.torch.operators._features import dropout as dropout
 from gsp.torch.operators._lanczos import BatchedLanczos as BatchedLanczos
 from gsp.torch.operators._lanczos import Batching as Batching
+from gsp.torch.operators._lanczos import decomposed as decomposed
 from gsp.torch.operators._lanczos import lanczos as lanczos
-from gsp.torch.operators._lanczos import tridiagonalize as tridiagonalize
 from gsp.torch.operators._message_passing import check_propagation as check_propagation
 from gsp.torch.operators._message_passing import each_state as each_state
 from gsp.torch.operators._message_passing import message_passing as message_passing

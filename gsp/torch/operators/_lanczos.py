@@ -5,15 +5,20 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from gsp._kernels import lanczos as kernels
+from gsp._kernels.products import unsigned
 from gsp._util.checks import check_count, check_number
+from gsp._util.typing import Array
+from gsp.torch.operators._autograd import Fused, Wanted, either_form
 from gsp.torch.operators._modes import check_host_memory
 from gsp.torch.operators._sparse import Pattern, Sparse, index_dtype, scatter_sum
 
 _BREAKDOWN = 1e-8  # the β, relative to ‖A‖, below which half of the next vector's digits are lost
-_LEAST_SURVIVING = 0.25  # of a residual's squared norm, in its second projection (Parlett, 1980)
+_NOISE = 2.0**-46  # the rounding error in an entry of S q, where both have norm 1: 64 roundings
 _ASYMMETRY = 1e-4  # the ‖A - Aᵀ‖ / ‖A‖ that rounding in float32 cannot explain
 _LIVE_BASES = 4  # arrays of the size of Q, or of T, that one step and its gradient hold at once
 
@@ -90,7 +95,9 @@ def lanczos(
 
     batching = Batching(batch, graphs.numel())
     check_host_memory(batching.n_bytes(k), start.device, "The Lanczos process", "Lower k.")
-    q, t = tridiagonalize(multiply_flat, start.double().flatten(), k, batching, rtol)
+    first = start.double().flatten()
+    squared_norm = _rough_squared_norm(multiply_flat, first, batching)
+    q, t = _tridiagonalize(multiply_flat, first, k, batching, squared_norm, rtol)
     return BatchedLanczos(q.reshape(*start.shape, k).to(start), t.reshape(*graphs, k, k).to(start))
 
 
@@ -139,11 +146,52 @@ class Batching(NamedTuple):
         return 8 * int(copies * n_bases * n * k + _LIVE_BASES * self.n_graphs * k**2)
 
 
-def tridiagonalize(
+def decomposed(affinity: Sparse, k: int, batching: Batching) -> tuple[Tensor | Sparse, Tensor]:
+    """Q and the (graphs, k, k) matrices T, after k steps from the vector of ones, if ‖S‖ = 1."""
+    n = affinity.pattern.n_rows
+
+    def plain(values: Tensor) -> Tensor:
+        def multiply(vector: Tensor) -> Tensor:
+            return (Sparse(affinity.pattern, values) @ vector[:, None])[:, 0]
+
+        start, squared_norm = values.new_ones(n), values.new_ones(batching.n_graphs)
+        q, t = _tridiagonalize(multiply, start, k, batching, squared_norm, noise=_NOISE)
+        return torch.cat([q.flatten(), t.flatten()])
+
+    both = either_form(plain, _Lanczos(affinity.pattern, batching, k), affinity.values)
+    q, t = both.split([n * k, batching.n_graphs * k**2])
+    return batching.block_diagonal(q.reshape(n, k)), t.reshape(-1, k, k)
+
+
+@dataclass
+class _Lanczos(Fused):
+    """The steps in kernels. An operator has one value, so that is Q and then T, flattened."""
+
+    pattern: Pattern
+    batching: Batching
+    k: int
+
+    def forward(self, _: Wanted, values: Array) -> list[Array]:
+        matrix, n_graphs = self.pattern.on_kernels(values), self.batching.n_graphs
+        q, t = kernels.forward(matrix, self._graph_of, n_graphs, self.k, _BREAKDOWN, _NOISE)
+        return [np.append(q, t), q, t]
+
+    def backward(self, _: Wanted, grad: Array, values: Array, q: Array, t: Array) -> list[Array]:
+        grad_q, grad_t = np.split(grad.copy(), [q.size])
+        grads = grad_q.reshape(q.shape), grad_t.reshape(t.shape)
+        return [kernels.backward(self.pattern.on_kernels(values), self._graph_of, q, t, *grads)]
+
+    @property
+    def _graph_of(self) -> Array:
+        return unsigned(self.batching.graph_of_node.numpy())
+
+
+def _tridiagonalize(
     multiply: Callable[[Tensor], Tensor],
     start: Tensor,
     k: int,
     batching: Batching,
+    squared_norm: Tensor,
     rtol: float = _BREAKDOWN,
     *,
     noise: float = 0,
@@ -152,12 +200,12 @@ def tridiagonalize(
 
     A step normalises the residual z to q = z / β, and takes the next residual from A q by
     projecting out the whole basis. T has γ = qᵀAq on its diagonal, and β beside it.
+    `squared_norm` is a lower bound on each graph's ‖A‖², which the steps improve.
 
     Nodes that a symmetry exchanges have equal entries in each q, but for rounding. The steps
     magnify that as they do any eigenvector that the basis lacks, until the last columns depend on
     the order of the nodes. To prevent it, entries of z within `noise` of each other are made equal.
     """
-    squared_norm = _rough_squared_norm(multiply, start, batching)
     least_square = torch.zeros_like(squared_norm)  # any start will do, unless it is zero
     basis = start.new_zeros(len(start), 0)
     gammas, betas = [], []
@@ -178,8 +226,8 @@ def tridiagonalize(
         squared_norm = torch.maximum(squared_norm, batching.total(z.detach().square()))
         z = z - batching.projection(basis, z)
         # If the second pass takes away most of what the first has left, z lay in the span.
-        first_square = batching.total(z.detach().square())
-        least_square = torch.maximum(rtol**2 * squared_norm, _LEAST_SURVIVING * first_square)
+        surviving = kernels.LEAST_SURVIVING * batching.total(z.detach().square())
+        least_square = torch.maximum(rtol**2 * squared_norm, surviving)
         # A second pass removes what rounding left. That is zero in theory, and has no derivative.
         z = z - batching.projection(basis.detach(), z.detach())
         if noise:

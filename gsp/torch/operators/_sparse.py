@@ -1,7 +1,8 @@
 """The one sparse product: of features, affinities and bases, and differentiable on both sides."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar, NamedTuple, Self
@@ -122,6 +123,13 @@ class Sparse(NamedTuple):
         values = self.values.to(operands[0].dtype)
         return either_form(plain, _Horner(self.pattern, powers), values, *operands).to(xs[0].dtype)
 
+    def powers(self, exponents: Sequence[int], x: Tensor) -> Tensor:
+        """Aᵗ x for each exponent t, side by side. This matrix, A, must be symmetric."""
+        plain = partial(_plain_powers, self.pattern, exponents)
+        operand = widened(x)
+        values = self.values.to(operand.dtype)
+        return either_form(plain, _Powers(self.pattern, exponents), values, operand).to(x.dtype)
+
 
 @uncompiled
 def _without_zeros(matrix: Sparse) -> Sparse:
@@ -156,6 +164,13 @@ def _plain_horner(pattern: Pattern, powers: Sequence[int], values: Tensor, *xs: 
         if t in terms:
             total = total + terms[t]
     return total
+
+
+def _plain_powers(pattern: Pattern, exponents: Sequence[int], values: Tensor, x: Tensor) -> Tensor:
+    powers = [x]
+    for _ in range(max(exponents)):
+        powers.append(_product(pattern, values, powers[-1], transposed=False, is_symmetric=True))
+    return torch.cat([powers[t] for t in exponents], 1)
 
 
 @dataclass
@@ -219,31 +234,70 @@ class _Horner(Fused):
     powers: Sequence[int]
 
     def forward(self, wanted: Wanted, values: Array, *xs: Array) -> list[Array]:
-        matrix, degree = self.pattern.on_kernels(values), max(self.powers)
-        terms = dict(zip(self.powers, map(pack, xs), strict=True))
-        total, partial_sums = terms[degree], []
-        for t in reversed(range(degree)):
-            if wanted[0]:
-                partial_sums.append(total)
-            total = wide.product(matrix, total, terms.get(t))
-        return [unpack(total, xs[0]), *partial_sums]
+        terms = dict(zip(self.powers, xs, strict=True))
+        sums = _horner_sums(self.pattern.on_kernels(values), terms)
+        *kept, total = deque(sums, maxlen=None if wanted[0] else 1)
+        return [unpack(total, xs[0]), *kept]
 
     def backward(
         self, wanted: Wanted, grad: Array, values: Array, *rest: Array
     ) -> list[Array | None]:
         """The last of the `rest` are H_degree, …, H_1, if A needs a gradient."""
-        matrix = self.pattern.on_kernels(values)
-        # Autograd may add into the arrays that it gets, so none can be grad itself.
-        for_terms = {0: grad.copy()} if 0 in self.powers else {}
-        for_values = np.zeros_like(values) if wanted[0] else None
-        for_sum = pack(grad)
-        for t in range(1, max(self.powers) + 1):
-            if for_values is not None:
-                for_values += matrix.sampled_product(for_sum, rest[-t])
-            for_sum = wide.product(matrix, for_sum)
+        matrix, degree = self.pattern.on_kernels(values), max(self.powers)
+        for_terms, for_values = {}, np.zeros_like(values) if wanted[0] else None
+        for t, for_sum in enumerate(_ascending_powers(matrix, grad, degree)):
             if t in self.powers:
                 for_terms[t] = unpack(for_sum, grad)
+            if for_values is not None and t < degree:
+                for_values += matrix.sampled_product(for_sum, rest[-1 - t])
+        if 0 in for_terms:  # autograd may add into the arrays that it gets
+            for_terms[0] = grad.copy()
         return [for_values, *(for_terms[t] for t in self.powers)]
+
+
+@dataclass
+class _Powers(Fused):
+    """The adjoint of `_Horner`: the gradients G_t of the powers Aᵗ X are its terms.
+
+    So X gets H_0, and A gets Σ_t H_(t+1) (Aᵗ X)ᵀ.
+    """
+
+    pattern: Pattern
+    exponents: Sequence[int]
+
+    def forward(self, wanted: Wanted, values: Array, x: Array) -> list[Array]:
+        each = _ascending_powers(self.pattern.on_kernels(values), x, max(self.exponents))
+        powers = {t: power for t, power in enumerate(each) if wanted[0] or t in self.exponents}
+        side_by_side = np.hstack([unpack(powers[t], x) for t in self.exponents])
+        return [side_by_side, *(list(powers.values())[1:-1] if wanted[0] else [])]
+
+    def backward(
+        self, wanted: Wanted, grad: Array, values: Array, x: Array, *kept: Array
+    ) -> list[Array | None]:
+        matrix, terms = self.pattern.on_kernels(values), dict.fromkeys(self.exponents, 0)
+        for t, part in zip(self.exponents, np.hsplit(grad, len(self.exponents)), strict=True):
+            terms[t] += part
+        sums = _horner_sums(matrix, terms)
+        for_values = np.zeros_like(values) if wanted[0] else None
+        if for_values is not None and max(terms) > 0:
+            for power in reversed([x, *kept]):
+                for_values += matrix.sampled_product(next(sums), power)
+        [for_x] = deque(sums, maxlen=1)
+        return [for_values, unpack(for_x, x)]
+
+
+def _ascending_powers(matrix: Csr, x: Array, degree: int) -> Iterator[Array]:
+    """x, A x, A² x and so on up to the degree, packed."""
+    yield (power := pack(x))
+    for _ in range(degree):
+        yield (power := wide.product(matrix, power))
+
+
+def _horner_sums(matrix: Csr, terms: Mapping[int, Array]) -> Iterator[Array]:
+    """H_t = A H_(t+1) + terms[t], packed, from the highest t down to H_0."""
+    yield (total := pack(terms[max(terms)]))
+    for t in reversed(range(max(terms))):
+        yield (total := wide.product(matrix, total, pack(terms[t]) if t in terms else None))
 
 
 @dataclass

@@ -11,7 +11,7 @@ from torch.func import functional_call
 
 import gsp
 from gsp.torch import AdaLanczosNet, LanczosConv, LanczosNet, TensorGraph
-from gsp.torch.operators import Batching, _ritz, tridiagonalize
+from gsp.torch.operators import _ritz
 from tests.support import GRAPHS, assert_close, path, public_dataset, random_graph
 
 SCALES = {"short_scales": (0, 1, 3), "long_scales": (2, 5), "n_ritz": 4}
@@ -382,10 +382,24 @@ def test_the_kernel_learns_to_weaken_false_edges():
     assert figures["Untrained"][0] > 0.95
 
 
-def test_lanczos_ends_with_the_space_even_if_evening_out_has_cost_orthogonality():
-    diagonal = torch.linspace(0.1, 1, 7, dtype=torch.float64) ** 2
-    one_graph = Batching(torch.zeros(7, dtype=torch.long), 1)
-    basis, [t] = tridiagonalize(diagonal.mul, torch.ones_like(diagonal), 20, one_graph, noise=0.002)
-    assert 1e-3 < abs(basis[:, :7].T @ basis[:, :7] - torch.eye(7)).max() < 0.5
-    assert t[:7, :7].diagonal().all()
-    assert not t[7:].any()
+@pytest.mark.parametrize("seed", range(4))
+def test_the_lanczos_kernels_give_the_plain_forms_value_and_gradient_through_breakdowns(seed):
+    """The components are a lone node, a star, a ring and a random graph, shuffled together."""
+    parts = [nx.empty_graph(1), nx.star_graph(4), nx.cycle_graph(5), nx.gnm_random_graph(12, 20, 1)]
+    order = np.random.default_rng(seed).permutation(23)
+    graph = gsp.Graph(nx.to_numpy_array(nx.disjoint_union_all(parts))[order][:, order])
+    torch.manual_seed(seed)
+    model = AdaLanczosNet(3, 4, 2, n_ritz=6, n_nodes=23).double().eval()
+    for layer in model.layers:  # so that the Lanczos part dominates
+        layer.filter.scale = 100
+    x, weights = torch.randn(23, 3, dtype=torch.float64), dict(model.named_parameters())
+    if seed % 2:  # a flat kernel keeps the symmetries, and so the early breakdowns
+        torch.nn.init.zeros_(model.kernel.weight)
+
+    def loss(weights):
+        return torch.func.functional_call(model, weights, (x, graph)).sin().sum()
+
+    expected, value = torch.func.grad_and_value(loss)(weights)  # which takes the plain form
+    torch.testing.assert_close(loss(weights), value)
+    found = torch.autograd.grad(loss(weights), list(weights.values()))
+    torch.testing.assert_close(found, tuple(expected.values()))

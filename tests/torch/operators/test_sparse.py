@@ -62,6 +62,21 @@ def test_a_polynomial_gives_each_direction_of_an_edge_its_own_gradient(width, rn
     )
 
 
+@pytest.mark.parametrize("exponents", [(0,), (1,), (3, 0, 1, 3)])
+@pytest.mark.parametrize("width", [1, 3, 64])
+def test_powers_side_by_side_are_the_dense_ones(exponents, width, rng):
+    pattern, values, _ = as_matrix(as_features(MATRIX.T @ MATRIX / 50, WEIGHT))
+
+    def dense(v, x):
+        return torch.cat([dense_of(Sparse(pattern, v)).matrix_power(t) @ x for t in exponents], 1)
+
+    assert_same_derivatives(
+        lambda v, x: Sparse(pattern, v).powers(exponents, x),
+        dense,
+        [values, torch.tensor(rng.normal(size=(20, width)))],
+    )
+
+
 def test_the_zeros_of_dropout_can_be_left_out():
     torch.manual_seed(0)
     dropped = dropout(as_features(MATRIX, WEIGHT), 0.5, training=True)
