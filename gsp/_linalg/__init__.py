@@ -26,7 +26,6 @@ from gsp._linalg._orderings import breadth_first_order as breadth_first_order
 from gsp._linalg._orderings import channel_blocks as channel_blocks
 from gsp._linalg._orderings import permuted as permuted
 from gsp._linalg._orderings import reordered as reordered
-from gsp._linalg._partitions import metis_partitions as metis_partitions
 from gsp._linalg._patterns import EdgeList as EdgeList
 from gsp._linalg._patterns import mirror_entries as mirror_entries
 from gsp._linalg._patterns import on_kernels as on_kernels

@@ -21,14 +21,16 @@ from heapq import nsmallest
 from itertools import islice
 
 import numpy as np
+import scipy.sparse as sp
 
 from gsp._kernels import cuts as kernels
-from gsp._linalg import metis_partitions, mirror_entries
+from gsp._linalg import mirror_entries
 from gsp._util.checks import ignoring_underflow
 from gsp._util.typing import Array, Normalization, Rng
 from gsp.calculus import Edges, check_normalization
+from gsp.cuts._metis import metis_partitions
 from gsp.cuts._multilevel import PATIENCE, Level, Objective, search
-from gsp.cuts._quotient import LIGHT, Quotient, count_starts
+from gsp.cuts._quotient import TINY, Quotient, count_starts
 from gsp.graphs import Graph, check_graph, component_labels
 from gsp.regularization import LevelProblem, solve_by_scales
 
@@ -38,7 +40,7 @@ _MOST_STEPS = 50  # of improvement; a handful are usual
 _ROUNDING = 1e-12  # a smaller relative gain is no improvement
 _SLACK = 1e-11  # taken off λ, so that rounding cannot make A itself the best S
 
-_PLACING_GAP = 1e-6  # in placing light nodes, only the sign of each level is needed
+_PLACING_GAP = 1e-6  # in placing nodes of tiny mass, only the sign of each level is needed
 _LOG_NEGLIGIBLE = -1200  # below every weight that float64 can hold
 
 
@@ -134,7 +136,7 @@ def best_cut(
         starts += islice(metis_partitions(level.matrix(), masses, 2, rng), (n_starts + 1) // 2)
 
     sides = _by_flows(level, search(level, starts, Objective(_ratio, _by_moves), rng))
-    placed = with_light_nodes_placed(edges, masses, _lighter_side(masses, sides), ratio(sides))
+    placed = with_tiny_nodes_placed(edges, masses, _lighter_side(masses, sides), ratio(sides))
     if ratio(placed.astype(np.intp)) <= ratio(sides) * (1 + _ROUNDING):
         sides = placed.astype(np.intp)
     return Cut(_lighter_side(masses, sides), ratio(sides))
@@ -153,28 +155,38 @@ def side_sums(values: Array) -> tuple[Array, Array]:
     return values.cumsum()[:-1], values[::-1].cumsum()[-2::-1]
 
 
-def balanced_signs(masses: Array, mask: Array) -> Array:
-    """The vector s: 1 on a set, and elsewhere the constant that makes the mean zero."""
-    return np.where(mask, 1, -masses[mask].sum() / masses[~mask].sum())
+def maximum_flow(capacities: sp.csr_array, excess: Array) -> tuple[sp.csr_array, Array]:
+    """Send what fits from the nodes with an excess to those with a shortfall. Rows must be sorted.
+
+    Return the flow from each row to each column, and the nodes that full edges cut off.
+    """
+    pattern = capacities.indptr, capacities.indices
+    mirror = mirror_entries(*pattern)
+    room, excess = capacities.data.copy(), excess.copy()
+    heights = np.empty(len(excess), capacities.indices.dtype)
+    while kernels.push_and_relabel(*pattern, mirror, room, excess, heights):
+        pass  # between rounds, Ctrl-C works
+    flows = sp.csr_array((capacities.data - room, *pattern[::-1]), shape=capacities.shape)
+    return flows, heights == len(excess)
 
 
-def with_light_nodes_placed(edges: Edges, masses: Array, mask: Array, ratio: float) -> Array:
-    """Move the nodes that are too light to change a cut's ratio to the side where they belong.
+def with_tiny_nodes_placed(edges: Edges, masses: Array, mask: Array, ratio: float) -> Array:
+    """Put nodes whose mass is too tiny to change a cut's ratio on the right side.
 
     With the others fixed, the best set A makes cut(A) - ratio · mass(A) least. By the co-area
     formula, that is where the level is positive after denoising the constant 1 by total variation.
     """
-    is_light = masses < LIGHT * masses.max()
-    for side in (mask, ~mask):  # the heaviest nodes of each side stay, however light they are
-        is_light[side] &= masses[side] < LIGHT * masses[side].max()
-    if not is_light.any():
+    is_tiny = masses < TINY * masses.max()
+    for side in (mask, ~mask):  # the heaviest nodes of each side stay, however tiny their mass
+        is_tiny[side] &= masses[side] < TINY * masses[side].max()
+    if not is_tiny.any():
         return mask
     targets = np.where(mask, 1.0, -1.0)
     if ratio:
-        targets[is_light] = 1
+        targets[is_tiny] = 1
     # With a ratio of 0, the targets only keep in place a piece that is joined to no fixed node.
     log_ratio = math.log2(ratio) if ratio else _LOG_NEGLIGIBLE
-    log_masses = np.where(is_light, log_ratio - 1 + np.log2(masses), math.inf)
+    log_masses = np.where(is_tiny, log_ratio - 1 + np.log2(masses), math.inf)
     log_weights = np.log2(np.maximum(edges.cut_weights(1), math.ulp(0)))
     problem = LevelProblem(edges.tail, edges.head, log_weights, 1, targets[None], log_masses[None])
     return solve_by_scales(problem, np.ones(len(targets)), _PLACING_GAP).levels[0] > 0
@@ -213,16 +225,12 @@ def _by_moves(level: Level, sides: Array) -> Array:
 def _by_flows(level: Level, sides: Array) -> Array:
     """Alternate maximum flows and moves of single nodes, until a flow finds no better set."""
     weights, masses = level.matrix().sorted_indices(), level.masses
-    pattern = weights.indptr, weights.indices, mirror_entries(weights.indptr, weights.indices)
-    heights = np.empty(len(masses), weights.indices.dtype)
     for _ in range(_MOST_STEPS):
         # Send λ mass s from where it is positive to where it is negative. S is what gets cut off.
-        signs = balanced_signs(masses, _lighter_side(masses, sides))
+        inside = _lighter_side(masses, sides)
+        signs = np.where(inside, 1, -masses[inside].sum() / masses[~inside].sum())
         excess = (1 - _SLACK) * _ratio(level, sides) * masses * signs
-        room = weights.data.copy()
-        while kernels.push_and_relabel(*pattern, room, excess, heights):
-            pass  # between rounds, Ctrl-C works
-        found = (heights == len(masses)).astype(np.intp)
+        found = maximum_flow(weights, excess)[1].astype(np.intp)
         if not _is_better(level, found, sides):
             break
         sides = _by_moves(level, found)

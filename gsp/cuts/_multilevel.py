@@ -16,10 +16,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from gsp._kernels import cuts as kernels
-from gsp._linalg import EdgeList, metis_partitions
+from gsp._linalg import EdgeList
 from gsp._util.progress import progress
 from gsp._util.typing import Array, Normalization
-from gsp.calculus import meaning_of, symmetric_form
+from gsp.cuts._metis import metis_partitions
 from gsp.graphs import Graph, components_of, stored_adjacency
 
 PATIENCE = 300  # moves for the worse, which are enough to carry a boundary across a bump
@@ -100,8 +100,7 @@ def refined(
     graph: Graph, labels: Array, normalization: Normalization, rng: np.random.Generator
 ) -> Array:
     """Lower Σ cut / mass of clusters that each lie in one component, and keep them in it."""
-    by_degree = meaning_of(symmetric_form(normalization)).scales_by_degree
-    masses = graph.degrees if by_degree else np.ones(graph.n_nodes)
+    masses = np.ones(graph.n_nodes) if normalization == "none" else graph.degrees
     labels = labels.copy()
     for rows in components_of(graph).rows():
         names, start = np.unique(labels[rows], return_inverse=True)

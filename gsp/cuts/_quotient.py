@@ -25,7 +25,7 @@ from gsp.graphs import Graph
 from gsp.regularization import Hierarchy
 from gsp.spectral import eigenpairs
 
-LIGHT = 1e-4  # a *light* node has under this share of the largest mass, and hardly affects a sum
+TINY = 1e-4  # of the largest degree or mass: a node with less hardly counts in a weighted sum
 WEAK = 1e-6  # of the largest quotient of a node: below it, rounding exceeds the default tolerance
 
 _SMOOTH_VECTORS = 8
@@ -97,10 +97,10 @@ class Quotient:
         variation = abs(self.edges.differences(u)) ** self.p @ self.edges.capacity
         return float(variation / (abs(u) ** self.p @ self.measure))
 
-    def lowest_linear_vectors(self, count: int, rtol: float = 1e-10) -> Array:
+    def lowest_linear_vectors(self, count: int) -> Array:
         """Up to `count` eigenvectors at p = 2 as rows, from the second upwards."""
         count = min(count + 1, self.graph.n_nodes)
-        spectrum = eigenpairs(self.graph, count, normalization=self.normalization, rtol=rtol)
+        spectrum = eigenpairs(self.graph, count, normalization=self.normalization)
         return np.ascontiguousarray(spectrum.vectors.T[1:])
 
     @cached_property
@@ -120,7 +120,7 @@ class Quotient:
             yield rng.standard_normal(n_mixed) @ vectors[:n_mixed]
 
     def weak_parts(self, count: int) -> list[WeakPart]:
-        """Up to `count` clusters that are weakly attached or light, the lowest estimates first."""
+        """Up to `count` clusters that are weakly attached or tiny, the lowest estimates first."""
         hierarchy = self._hierarchy
         log_masses = hierarchy.log_sum_within(self.log_masses)
         children = hierarchy.siblings()
@@ -129,9 +129,9 @@ class Quotient:
         values = np.exp2(hierarchy.outer[lighter] - log_masses[lighter] - np.log2(self.unit))
 
         is_weak = values < WEAK * self.node_values.max()
-        is_light = hierarchy.largest_within(self.measure)[lighter] < LIGHT
+        is_tiny = hierarchy.largest_within(self.measure)[lighter] < TINY
         has_several_nodes = lighter >= hierarchy.n_nodes
-        chosen = np.flatnonzero(is_weak | (is_light & has_several_nodes))
+        chosen = np.flatnonzero(is_weak | (is_tiny & has_several_nodes))
         return [
             WeakPart(values[k], hierarchy.members(lighter[k]), hierarchy.members(heavier[k]))
             for k in chosen[np.argsort(values[chosen], kind="stable")[:count]]

@@ -16,9 +16,9 @@ from gsp._util.limits import check_memory
 from gsp._util.typing import Array, Normalization, Signal
 from gsp.calculus import Operator, form_of, measure_of
 from gsp.filters._frame import Frame, check_bank
-from gsp.filters._light_nodes import correct_at, filtered_at, nodes_at_risk
 from gsp.filters._plan import Method, Plan, Request, check_request
 from gsp.filters._responses import bound_of, is_network_layer, needs_bound, with_bound
+from gsp.filters._tiny_degrees import correct_at, filtered_at, nodes_at_risk
 from gsp.graphs import Graph, channelwise, check_domain, is_table, labelled, signal_on
 from gsp.spectral import (
     Response,

@@ -13,7 +13,7 @@ import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
 from gsp._kernels.lanes import LANES
-from gsp._linalg import Reordered, metis_partitions, on_kernels
+from gsp._linalg import Reordered, on_kernels
 from gsp._util.checks import finite_array, ignoring_underflow
 from gsp._util.limits import check_memory, memory_budget
 from gsp._util.progress import progress
@@ -174,9 +174,11 @@ def _tiles(plan: Plan, matrix: Matrix, radius: int) -> Iterator[tuple[Array, Rec
     if not sp.issparse(matrix) or n < 2 * _TILE_NODES:
         yield np.arange(n), plan.recurrence
         return
-    pattern = sp.csr_array(sp.triu(matrix, 1) != 0, dtype=float)
-    rng = np.random.default_rng(0)
-    labels = next(metis_partitions(pattern + pattern.T, np.ones(n), n // _TILE_NODES, rng))
+    from pymetis import CSRAdjacency, part_graph
+
+    upper = sp.triu(matrix, 1, format="csr")
+    pattern = upper + upper.T
+    labels = part_graph(n // _TILE_NODES, CSRAdjacency(pattern.indptr, pattern.indices)).vertex_part
     tiles = np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1])
     for tile in progress(tiles, "Tiles"):
         ball = np.concatenate(list(_shells(matrix, tile, radius)))

@@ -12,14 +12,7 @@ import numpy as np
 
 from gsp._util.progress import progress
 from gsp._util.typing import Array, Normalization
-from gsp.cuts import (
-    Level,
-    best_cut,
-    count_starts,
-    side_sums,
-    sweep,
-    with_light_nodes_placed,
-)
+from gsp.cuts import Level, best_cut, count_starts, side_sums, sweep, with_tiny_nodes_placed
 from gsp.graphs import Graph, component_labels
 from gsp.p_spectrum._extremes import descend
 from gsp.p_spectrum._problem import Eigenproblem
@@ -74,8 +67,8 @@ def _best_split(whole: Eigenproblem, inside: Array, p: float, rng: np.random.Gen
         if cost < best.cost:
             best = _Split(cost, rows[order[: ratios.argmin() + 1]])
 
-    # A light node hardly changes the cost, so it goes with the nodes that it is attached to.
-    leaves = with_light_nodes_placed(inner, masses, np.isin(rows, best.rows), ratio=0)
+    # A node of tiny mass hardly changes the cost, so it goes with the nodes that it is attached to.
+    leaves = with_tiny_nodes_placed(inner, masses, np.isin(rows, best.rows), ratio=0)
     return best._replace(rows=rows[leaves])
 
 

@@ -22,11 +22,10 @@ from scipy.sparse.linalg import splu
 
 from gsp._util.typing import Array
 from gsp.calculus import Edges, conjugate, phi
-from gsp.p_spectrum._problem import Eigenproblem, Pair
+from gsp.p_spectrum._problem import LEAST_RTOL, Eigenproblem, Pair
 from gsp.regularization import Hierarchy
 
 _MOST_STEPS = 60  # a flow whose true value is zero falls only by a fixed factor a step
-_TARGET = 1e-13  # the least rtol that a user may ask for
 _NEAR_TARGET = 1e-10  # from here on, a step without progress has reached rounding level
 
 # The conductances inside a cluster may be this many times those that leave it. The differences on
@@ -63,7 +62,7 @@ def chord_newton(problem: Eigenproblem, u: Array, value: float | None = None) ->
     state = _State(best.value, best.vector, phi(best.vector, problem.p), best.flows)
     floor = 1.0
     for _ in range(_MOST_STEPS if problem.can_be_factorised else 0):
-        if least_error <= _TARGET:
+        if least_error <= LEAST_RTOL:
             break
         state = _step(problem, state, floor)
         floor = min(floor * floor, _SECOND_FLOOR)
@@ -86,17 +85,17 @@ def pair_with_flows(problem: Eigenproblem, u: Array, value: float | None = None)
     g[abs(g) <= _UNRESOLVED * edges.magnitudes(u)] = 0
     if value is None:
         value = float(edges.capacity @ abs(g) ** p / (problem.measure @ abs(u) ** p))
-    y = balanced_flows(problem, value, phi(u, p), phi(g, p), np.ones(len(g)))
+    y = phi(g, p)
+    if problem.can_be_factorised:
+        y = _balanced(problem, value, phi(u, p), y)
     return problem.pair_by_flows(value, u, y)
 
 
-def balanced_flows(problem: Eigenproblem, value: float, z: Array, y: Array, slopes: Array) -> Array:
-    """Add to y the electrical flow that makes the net flow λ z. `slopes` weight the capacities."""
-    if not problem.can_be_factorised:
-        return y
+def _balanced(problem: Eigenproblem, value: float, z: Array, y: Array) -> Array:
+    """Add to y the electrical flow that makes the net flow λ z."""
     edges = problem.edges
     log_leaks = np.log2(_LEAK) + np.log2(value) + np.log2(problem.measure)
-    log_slopes = _capped(edges, np.log2(slopes), log_leaks)
+    log_slopes = _capped(edges, np.zeros(len(y)), log_leaks)
     matrix, log_rows = _scaled_matrix(edges, log_slopes, log_leaks, diagonal_sign=1)
     try:
         solve = splu(matrix).solve
@@ -155,7 +154,7 @@ def _step(problem: Eigenproblem, state: _State, floor: float) -> _State:
 def _rerouted(edges: Edges, demands: Array, y: Array, allowances: Array, root: int) -> Array:
     """Balance each node exactly, from the leaves of a spanning tree inwards.
 
-    A solve leaves rounding errors on the scale of the heavy nodes, even in the flow to a light one.
+    A solve leaves rounding errors of ordinary size, even in the flow to a node of tiny degree.
     So each node recomputes the flow to its parent from its other flows, and uses the result if the
     change is within that edge's allowance.
     """
@@ -190,7 +189,7 @@ def _vector_of(state: _State, p: float) -> Array:
     """The vector u. For p < 2, an entry near zero is computed from z, which is more accurate."""
     if p >= 2:
         return state.u
-    agrees = abs(phi(state.u, p) - state.z) <= _TARGET * abs(state.z)
+    agrees = abs(phi(state.u, p) - state.z) <= LEAST_RTOL * abs(state.z)
     return np.where(agrees, state.u, phi(state.z, conjugate(p)))
 
 

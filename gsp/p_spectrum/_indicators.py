@@ -1,69 +1,59 @@
 """Indicators of sets as eigenvectors at p = 1, with the flows that certify them.
 
-Take a set A with the ratio λ that no maximum flow can lower, and its `balanced_signs` s. Then
-denoising s by total variation, in levels v,
-
-    minimise Σ_e weight_e |v_head - v_tail| + (λ / 2) Σ_i mass_i (v_i - s_i)²,
-
-gives zero (Hein and Bühler, 2010). Its flows prove that the indicator of A is an eigenvector.
+The indicator of a set A with the ratio λ is an eigenvector if the edges can carry a flow that fills
+the cut, brings λ · mass to each node of A, and takes at most that much from each other node (Hein
+and Bühler, 2010). There is such a flow if no maximum flow can lower the ratio, as after `best_cut`.
 """
 
 from collections.abc import Iterator
+from itertools import cycle, islice
 
 import numpy as np
+import scipy.sparse as sp
 
-from gsp.cuts import (
-    WEAK,
-    Cut,
-    balanced_signs,
-)
-from gsp.p_spectrum._chord_newton import balanced_flows
-from gsp.p_spectrum._problem import Eigenproblem, Pair
-from gsp.regularization import Problem, iterates
+from gsp._linalg import EdgeList
+from gsp._util.typing import Array
+from gsp.cuts import Cut, maximum_flow
+from gsp.p_spectrum._problem import ROUNDING, Eigenproblem, Pair
 
-_FLOWS_GAP = 1e-13  # the relative duality gap of the denoising
-
-# Flows are sought unless the residual is far below rtol, and then until it is safely below.
-_NO_FLOWS_NEEDED = 1e-3
-_FLOWS_SUFFICE = 0.1
-_MOST_REROUTINGS = 8  # each fills some more edges
-_LEAST_ROOM = 1e-9  # a full edge may still have to give up some of its flow
+_MARGIN = 0.01  # times rtol: the share of its demand that a node may miss
+_MOST_ROUNDS = 60  # one is usual, and each two reach about a dozen more decades of the weights
 
 
 def cut_pair(problem: Eigenproblem, cut: Cut) -> Pair:
     """Look for the flows that make a cut's indicator an eigenvector.
 
-    The cut edges carry their full capacity, so only the flows on the others are left to find.
+    A maximum flow balances the nodes, but its rounding errors matter at those of tiny degree. So
+    further rounds pass what is left there, shortfalls and surpluses in turn, to larger nodes.
     """
-    edges, rtol = problem.edges, problem.rtol
+    edges = problem.edges
     u = cut.mask * edges.null
+    weights = edges.cut_weights(1)
     uncut = cut.mask[edges.tail] == cut.mask[edges.head]
+    demands = cut.ratio * problem.masses
     y = np.where(uncut, 0, np.sign(edges.differences(u)))
-    best = problem.pair(cut.ratio, u, y)
-    if problem.error(best) <= _NO_FLOWS_NEEDED * rtol or not uncut.any():
-        return best
-
-    if not _is_weak(problem, cut):
-        step = _denoising_step(problem, cut)
-        x = step.x - step.compliance * edges.inflow(edges.capacity * y)
-        both_sides = Problem(edges.part(uncut, np.ones(len(u), bool)), 1, x, step.mu)
-        for iterate in iterates(both_sides, _FLOWS_GAP):
-            y[uncut] = iterate.flows[0]
-            best = min(best, problem.pair(cut.ratio, u, y), key=lambda pair: pair.residual)
-            if best.residual <= _FLOWS_SUFFICE * rtol:
-                break
-
-    # Some imbalance may remain at light nodes, or if the cut is weak. Spare capacity carries it.
-    signs = balanced_signs(problem.masses, cut.mask)
-    y = best.flows
-    for _ in range(_MOST_REROUTINGS):
-        if problem.error(best) <= _FLOWS_SUFFICE * rtol:
+    for sign in islice(cycle([-1, 1]), _MOST_ROUNDS):
+        surplus = edges.net_inflow(weights * y) - cut.mask * demands
+        tolerance = _MARGIN * problem.rtol * demands + ROUNDING / 2 * edges.degrees(
+            weights * abs(y)
+        )
+        if (abs(surplus) <= ~cut.mask * demands + tolerance).all():
             break
-        room = np.where(uncut, np.maximum(1 - abs(y), _LEAST_ROOM), 0)
-        pair = problem.pair(cut.ratio, u, balanced_flows(problem, cut.ratio, signs, y, room))
-        best = min(best, pair, key=problem.error)
-        y = pair.flows
-    return best
+        # A node beyond its tolerance gives up all its excess. The others may take half of theirs.
+        excess = sign * surplus - ~cut.mask * demands
+        excess = np.where(excess > tolerance, excess, np.minimum(excess - tolerance / 2, 0))
+        y = sign * _with_excess_moved(edges, uncut * weights, sign * y, excess)
+    return problem.pair(cut.ratio, u, y)
+
+
+def _with_excess_moved(edges: EdgeList, weights: Array, y: Array, excess: Array) -> Array:
+    """Add a maximum flow to y, which is each edge's flow as a share of its weight."""
+    room = np.concatenate([weights * (1 - y), weights * (1 + y)])
+    # No edge needs more room than all the excess, and more would round small flows away.
+    room = np.minimum(room, excess[excess > 0].sum())
+    arcs = np.hstack([[edges.tail, edges.head], [edges.head, edges.tail]]).astype(np.int32)
+    _, flows = EdgeList.from_adjacency(maximum_flow(sp.csr_array((room, tuple(arcs))), excess)[0])
+    return np.clip(y + np.divide(flows, weights, out=flows, where=weights > 0), -1, 1)
 
 
 def node_pairs(problem: Eigenproblem, count: int) -> Iterator[Pair]:
@@ -71,18 +61,3 @@ def node_pairs(problem: Eigenproblem, count: int) -> Iterator[Pair]:
     n_candidates = 4 * count + 16  # a node is no eigenvector if its flow overloads a neighbour
     for node in np.argsort(-problem.node_values, kind="stable")[:n_candidates]:
         yield problem.pair(problem.node_values[node], problem.impulse(node))
-
-
-def _is_weak(problem: Eigenproblem, cut: Cut) -> bool:
-    """Whether the weight of the cut is near the rounding error of the other edges."""
-    weight = cut.ratio * problem.masses[cut.mask].sum()
-    return bool(weight < WEAK * problem.edges.cut_weights(1).max())
-
-
-def _denoising_step(problem: Eigenproblem, cut: Cut) -> Problem:
-    """The denoising problem in the formula above."""
-    null = problem.edges.null
-    mu = cut.ratio / 2 * problem.masses / null**2
-    return Problem(
-        problem.edges, 1, (balanced_signs(problem.masses, cut.mask) * null)[None], mu[None]
-    )

@@ -46,6 +46,7 @@ _ALLOWED_SETBACK = 1e-6  # Newton's method goes to the nearest pair, which may b
 
 _OUT_OF_REACH = WEAK**2  # a relative eigenvalue so small that only the weak parts can find it
 _APART = 100  # weak parts whose estimates are closer than this factor mix in the eigenvectors
+_FAR_ABOVE = 1e3  # times a weak part's estimate: a larger eigenvalue is not that part's
 _SPARE_VECTORS = 2  # reweighting tracks this many beyond the one it seeks, since values cross
 _SHORT_ASCENTS = (ROUGH_TOLERANCE, 20), (ROUGH_TOLERANCE, 80)  # these end near a lesser pair
 
@@ -53,7 +54,7 @@ _CONTINUATION_ATTEMPTS = 8
 _CONTINUATION_GROWTH = 1.5  # of the step in p, after a success
 
 # A vector is a repeat if it lies near the span of those with nearly its value.
-SAME_VALUE = 1e-3
+_SAME_VALUE = 1e-3
 _SAME_SPAN = 0.05
 _SAME_MINIMUM = 0.01  # distinct minima may differ at only a few nodes
 
@@ -82,9 +83,21 @@ class Search:
                 break
         return found
 
-    def has_missed_below(self, value: float) -> bool:
-        """Whether a centred vector was seen whose quotient is clearly below a value."""
-        return self.least_uncertified * (1 + _ALLOWED_SETBACK) < value
+    def missed_value(self, pairs: list[Pair]) -> float:
+        """The least quotient seen of a centred vector, if it is clearly below all these pairs."""
+        least = self.least_uncertified
+        is_below = all(least * (1 + _ALLOWED_SETBACK) < pair.value for pair in pairs)
+        return least if is_below else math.inf
+
+    def missed_weak_part(self, pairs: list[Pair]) -> Array:
+        """The rows of the weakest part that should have a pair among these, and has none."""
+        edges, parts = self.problem.edges, self.problem.weak_parts(len(pairs))
+        for part, pair in zip(parts, _best_first(pairs, _DOWNWARDS), strict=False):
+            # The estimate counts one edge of the cut, and one end of that edge's difference.
+            n_cut = np.count_nonzero(part.lighter[edges.tail] != part.lighter[edges.head])
+            if pair.value > _FAR_ABOVE * 2**self.problem.p * n_cut * part.value:
+                return np.flatnonzero(part.lighter)
+        return np.empty(0, np.intp)
 
     def _candidates(
         self, count: int, largest: bool, starts: Sequence[Start]
@@ -248,24 +261,21 @@ class Search:
 
     def _by_rank(self, ranks: range, seen: list[Pair]) -> Iterator[Pair | None]:
         """For each rank, the first new pair that its linear eigenvector leads to, if any."""
-        for attempts in self._attempts_by_rank(ranks):
-            is_new = any(self._keep_if_new(pair, seen) for pair in attempts)
+        problem = self.problem
+        attempts: Iterable[Iterator[Pair | None]]
+        # Reweighting needs all the vectors below a rank, which near the top only small graphs have.
+        if ranks.step < 0 and problem.graph.n_nodes > MOST_NODES_FOR_DENSE_STEPS:
+            attempts = map(self._by_short_ascents, problem.highest_linear_vectors(len(ranks)))
+        else:
+            vectors = problem.lowest_linear_vectors(max(ranks, default=0) + _SPARE_VECTORS)
+            attempts = (self._by_reweighting(r, vectors[: r + _SPARE_VECTORS]) for r in ranks)
+        for pairs in progress(attempts, "p-eigenpairs"):
+            is_new = any(self._keep_if_new(pair, seen) for pair in pairs)
             yield seen[-1] if is_new else None
 
-    def _attempts_by_rank(self, ranks: range) -> Iterator[Iterator[Pair | None]]:
-        problem = self.problem
-        top_rank = problem.graph.n_nodes - 1
-        # Reweighting needs all the vectors below a rank, which near the top only small graphs have.
-        if ranks.step < 0 and top_rank >= MOST_NODES_FOR_DENSE_STEPS:
-            for u in progress(problem.highest_linear_vectors(len(ranks)), "p-eigenpairs"):
-                guesses = ascend(problem, u, _SHORT_ASCENTS)
-                yield (newton(problem, guess.vector, guess.flows) for guess in guesses)
-            return
-        vectors = problem.smooth_vectors
-        for rank in progress(ranks, "p-eigenpairs"):
-            if len(vectors) < min(rank + _SPARE_VECTORS, top_rank):
-                vectors = problem.lowest_linear_vectors(2 * rank)
-            yield self._by_reweighting(rank, vectors[: rank + _SPARE_VECTORS])
+    def _by_short_ascents(self, u: Array) -> Iterator[Pair]:
+        for guess in ascend(self.problem, u, _SHORT_ASCENTS):
+            yield newton(self.problem, guess.vector, guess.flows)
 
     def _by_reweighting(self, rank: int, vectors: Array) -> Iterator[Pair | None]:
         """Reweighting with each way of tracking, and last of all continuation from p = 2."""
@@ -318,7 +328,7 @@ class Search:
         self, pair: Pair | Guess, found: Sequence[Pair | Guess], distance: float = _SAME_SPAN
     ) -> bool:
         """Whether a vector is near the span of those found with about the same value."""
-        alike = [other for other in found if abs(other.value / pair.value - 1) < SAME_VALUE]
+        alike = [other for other in found if _is_same_value(other, pair)]
         if not alike:
             return False
         new = self._shape(pair.vector)
@@ -329,6 +339,28 @@ class Search:
     def _shape(self, u: Array) -> Array:
         """What a small residual determines. For p > 2 that is φ_p(u), and not u's small entries."""
         return np.sqrt(self.problem.measure) * phi(u / abs(u).max(), max(self.problem.p, 2))
+
+
+def polished(problem: Eigenproblem, pair: Pair) -> Pair:
+    """The same pair, with its equation solved at every node if it was not, and can be."""
+    if problem.p == 1 or problem.error(pair) <= problem.rtol:
+        return pair
+
+    def attempts() -> Iterator[Pair]:
+        if pair.residual > problem.rtol:
+            yield newton(problem, pair.vector)
+        yield chord_newton(problem, pair.vector, pair.value)
+        is_wrong = problem.tiny_degree_errors(pair) > problem.rtol  # such entries may be huge
+        yield chord_newton(problem, np.where(is_wrong, 0, pair.vector), pair.value)
+
+    for moved in attempts():
+        if problem.error(moved) <= problem.rtol and _is_same_value(moved, pair):
+            return moved
+    return pair
+
+
+def _is_same_value(a: Pair | Guess, b: Pair | Guess) -> bool:
+    return abs(a.value - b.value) < _SAME_VALUE * b.value
 
 
 def _corrected(problem: Eigenproblem, u: Array) -> Pair | None:

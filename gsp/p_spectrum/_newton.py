@@ -16,17 +16,14 @@ import numpy as np
 from gsp._linalg import minimal_residual
 from gsp._util.typing import Array
 from gsp.calculus import conjugate, phi
-from gsp.cuts import (
-    LIGHT,
-)
-from gsp.p_spectrum._problem import MOST_NODES_FOR_DENSE_STEPS, Eigenproblem, Pair
+from gsp.cuts import TINY
+from gsp.p_spectrum._problem import LEAST_RTOL, MOST_NODES_FOR_DENSE_STEPS, Eigenproblem, Pair
 
 _MANY_STEPS = 40
 FEW_STEPS = 15  # for a guess that is cheap to replace
 
-_TARGET = 1e-13  # the least rtol that a user may ask for
 _MARGIN = 1e-3  # times rtol, at which the method stops
-_NEAR_TARGET = 100 * _TARGET  # from here on, a step without progress has reached rounding level
+_NEAR_TARGET = 1e-11  # from here on, a step without progress has reached rounding level
 _PROGRESS = 0.8  # a step that leaves more than this share of the least error has stalled
 _STEP_LENGTHS = 0.5 ** np.arange(10)
 _ALLOWED_RISE = 2  # demanding that the error falls would trap the method in curved valleys
@@ -86,7 +83,7 @@ def newton(
     """Move towards a nearby eigenpair. The residual tells whether it arrived."""
     state = best = _first_state(problem, u, y)
     error = least_error = state.error(problem, state)
-    target = max(_MARGIN * problem.rtol, _TARGET)
+    target = max(_MARGIN * problem.rtol, LEAST_RTOL)
     stalls = 0
     for _ in range(steps):
         if not (error > target and state.value > 0):
@@ -167,8 +164,8 @@ def _solve_bordered(
         matrix = np.zeros((n + 1, n + 1))
         matrix[:n, :n] = edges.product(weights, diagonal, np.eye(n))
         matrix[n, :n] = matrix[:n, n] = -border
-        # Unscaled, the row of a light node would be smaller than the other rows' rounding errors.
-        rows = np.append(np.where(problem.measure < LIGHT, problem.measure, 1), 1)
+        # Unscaled, the row of a node of tiny degree would be below the others' rounding errors.
+        rows = np.append(np.where(problem.measure < TINY, problem.measure, 1), 1)
         try:
             x = np.linalg.solve(matrix / rows[:, None], b / rows)
         except np.linalg.LinAlgError:

@@ -22,9 +22,7 @@ from gsp._util.limits import check_memory, warn
 from gsp._util.progress import progress
 from gsp._util.typing import Array, Normalization, Rng
 from gsp.calculus import check_normalization, check_solver_p, meaning_of, node_measure, node_scaling
-from gsp.cuts import (
-    count_starts,
-)
+from gsp.cuts import count_starts
 from gsp.graphs import (
     Graph,
     check_graph,
@@ -34,15 +32,13 @@ from gsp.graphs import (
     node_index,
     stored_adjacency,
 )
-from gsp.p_spectrum._chord_newton import chord_newton, pair_with_flows
-from gsp.p_spectrum._multistart import SAME_VALUE, Search, Start
-from gsp.p_spectrum._newton import newton
+from gsp.p_spectrum._chord_newton import pair_with_flows
+from gsp.p_spectrum._multistart import Search, Start, polished
 from gsp.p_spectrum._p_spectrum import PSpectrum
-from gsp.p_spectrum._problem import Eigenproblem, Pair
+from gsp.p_spectrum._problem import LEAST_RTOL, Eigenproblem, Pair
 from gsp.spectral import Spectrum, eigenpairs, with_fixed_signs
 
 _VECTORS_PER_PAIR = 20  # that the searches keep in memory at once
-_FAR_ABOVE = 1e3  # times a weak part's estimate: a larger eigenvalue is not that part's
 _BOUND_ROUNDING = 1e-12  # the bound is often attained, and then may differ from λ by this
 
 
@@ -128,7 +124,7 @@ def p_eigenpairs(
         raise ValueError(f"k must be at most the number of nodes, {n}; got {k}.")
     largest = check_choice("which", which, ("smallest", "largest")) == "largest"
     normalization = check_normalization(normalization)
-    rtol = check_number("rtol", rtol, least=1e-13, most=1e-3)
+    rtol = check_number("rtol", rtol, least=LEAST_RTOL, most=1e-3)
     starts = _starts(graph, start, normalization)
     whole = Eigenproblem(graph, normalization, p, rtol)
     search = Search(whole, count_starts(graph, n_starts), np.random.default_rng(rng))
@@ -255,13 +251,7 @@ def _linear_column(whole: Eigenproblem, value: float, u: Array) -> _Column:
         pair = min(pair, pair_with_flows(whole, u, pair.value), key=whole.error)
     if whole.error(pair) <= whole.rtol:
         return _column(whole, rows, pair)._replace(value=value, vector=u)
-    for method in (newton, chord_newton):
-        moved = method(whole, u)
-        if abs(moved.value / pair.value - 1) < SAME_VALUE:
-            pair = min(pair, moved, key=whole.error)
-        if whole.error(pair) <= whole.rtol:
-            break
-    return _column(whole, rows, pair)
+    return _column(whole, rows, polished(whole, pair))
 
 
 def _search(search: Search, k: int, largest: bool, starts: list[Start]) -> list[_Column]:
@@ -279,7 +269,7 @@ def _search(search: Search, k: int, largest: bool, starts: list[Start]) -> list[
         starts_in.setdefault(components.labels[abs(start.vector).argmax()], []).append(start)
 
     found: list[_Column] = []  # the best first
-    missed: list[int] = []
+    missed: list[int] = []  # the rows of weak parts whose pairs were not certified
     uncertified = np.inf
     searched = [rows for rows in parts if len(rows) > 1] if n_wanted else []
     for rows in progress(searched, "Components"):
@@ -289,15 +279,12 @@ def _search(search: Search, k: int, largest: bool, starts: list[Start]) -> list[
             if bound <= found[-1].value * (1 + _BOUND_ROUNDING):
                 continue
         own = [Start(p, u[rows]) for p, u in starts_in.get(components.labels[rows[0]], [])]
-        in_component = Search(problem, search.n_starts, search.rng)
-        count = min(n_wanted, len(rows) - 1)
-        pairs = in_component.pairs(count, largest, own)
+        local = Search(problem, search.n_starts, search.rng)
+        pairs = local.pairs(min(n_wanted, len(rows) - 1), largest, own)
         if not (largest or own):
-            missed += rows[_missed_weak_parts(problem, pairs, count)].tolist()
-        least = min((pair.value for pair in pairs), default=np.inf)
-        if in_component.has_missed_below(least):
-            uncertified = min(uncertified, in_component.least_uncertified * problem.unit)
-        found += [_column(problem, rows, _resolved_at_light_nodes(problem, pair)) for pair in pairs]
+            missed += rows[local.missed_weak_part(pairs)].tolist()
+        uncertified = min(uncertified, local.missed_value(pairs) * problem.unit)
+        found += [_column(problem, rows, polished(problem, pair)) for pair in pairs]
         found = sorted(found, key=lambda column: column.value, reverse=largest)[:n_wanted]
     if missed:
         warn(
@@ -313,34 +300,6 @@ def _search(search: Search, k: int, largest: bool, starts: list[Start]) -> list[
     if largest:
         found.reverse()
     return [*_null_columns(whole, parts[: k - n_wanted]), *found]
-
-
-def _resolved_at_light_nodes(problem: Eigenproblem, pair: Pair) -> Pair:
-    """The same pair, with the equation also solved at nodes that hardly count in its residual."""
-    if problem.p == 1 or problem.error(pair) <= problem.rtol:
-        return pair
-    is_wrong = problem.light_row_errors(pair) > problem.rtol
-    for u in (pair.vector, np.where(is_wrong, 0, pair.vector)):  # wrong entries may be huge
-        resolved = chord_newton(problem, u, pair.value)
-        if (
-            problem.error(resolved) <= problem.rtol
-            and abs(resolved.value / pair.value - 1) < SAME_VALUE
-        ):
-            return resolved
-    return pair
-
-
-def _missed_weak_parts(problem: Eigenproblem, pairs: list[Pair], count: int) -> Array:
-    """The nodes of the weakest part that should have a pair among these, and has none."""
-    values = sorted(pair.value for pair in pairs)
-    for part, value in zip(problem.weak_parts(count), values, strict=False):
-        # The estimate counts one edge of the cut, and one end of that edge's difference.
-        leaving = np.count_nonzero(
-            part.lighter[problem.edges.tail] != part.lighter[problem.edges.head]
-        )
-        if value > _FAR_ABOVE * 2**problem.p * leaving * part.value:
-            return part.lighter
-    return np.zeros(problem.graph.n_nodes, bool)
 
 
 def _name(graph: Graph, rows: list[int]) -> str:
@@ -360,7 +319,7 @@ def _column(problem: Eigenproblem, rows: Array, pair: Pair) -> _Column:
     factor = _unit_factor(u, node_measure(problem.graph, problem.normalization), p)
     sign = np.sign(with_fixed_signs(u[:, None])[:, 0] @ u)
     flows = sign * (factor * problem.edges.scale * problem.root_capacity) ** (p - 1) * pair.flows
-    inexact = rows[problem.light_row_errors(pair) > problem.rtol].tolist()
+    inexact = rows[problem.tiny_degree_errors(pair) > problem.rtol].tolist()
     value = pair.value * problem.unit
     return _Column(value, rows, sign * factor * u, flows, pair.residual, inexact)
 

@@ -10,8 +10,8 @@ For p < 2, φ_p would magnify the rounding error in a zero difference beyond any
 the flows are part of the solution, and both equations are checked. For p ≥ 2 the flows are
 φ_p(D u), unless λ is so small that those differences are below the rounding error of u.
 
-The residual is a norm weighted by the measure, in which a *light* node, of tiny measure, hardly
-counts. So the equation of each light node is also checked on its own.
+The residual is a norm weighted by the measure, which under "random_walk" is the degree. A node of
+tiny degree hardly counts in it, so the equation of each such node is also checked on its own.
 """
 
 from dataclasses import dataclass, replace
@@ -24,13 +24,14 @@ from scipy.linalg import norm
 from gsp._linalg import EXACT, DenseFactorError, LaplacianSystem, laplacian_solver
 from gsp._util.typing import Array
 from gsp.calculus import conjugate, phi
-from gsp.cuts import LIGHT, Quotient
+from gsp.cuts import TINY, Quotient
 from gsp.graphs import Graph, stored_adjacency
 from gsp.spectral import eigenpairs
 
+LEAST_RTOL = 1e-13  # that a user may ask for
 MOST_NODES_FOR_DENSE_STEPS = 120  # up to here a dense solve is quicker than iteration
+ROUNDING = 64 * np.finfo(float).eps  # of a difference between entries that took a few operations
 
-_ROUNDING = 64 * np.finfo(float).eps  # of a difference between entries that took a few operations
 _ALWAYS_FACTORISED = 2000  # nodes; even a dense factor is then quick
 _START_RTOL = 1e-5  # a start need not be an exact linear eigenvector
 _LEVEL_DIFFERENCE = 1e-12  # at p = 1, a relative difference below this is the rounding of zero
@@ -152,19 +153,19 @@ class Eigenproblem(Quotient):
     def law_errors(self, u: Array, y: Array) -> Array:
         """D u - φ_q(y), with zero where the rounding of u explains it."""
         errors = self.edges.differences(u) - phi(y, conjugate(self.p))
-        return np.where(abs(errors) <= _ROUNDING * self.edges.magnitudes(u), 0, errors)
+        return np.where(abs(errors) <= ROUNDING * self.edges.magnitudes(u), 0, errors)
 
-    def light_row_errors(self, pair: Pair) -> Array:
-        """The error in each light node's balance and in its edges' law, and zero for other nodes.
+    def tiny_degree_errors(self, pair: Pair) -> Array:
+        """For each node of tiny degree, the error in its balance and its edges' law. 0 for others.
 
         It is relative to the terms of the row, or to those of a typical entry if that is larger.
         """
         edges, p = self.edges, self.p
         value, u, y, _ = pair
-        is_light = self.measure < LIGHT
-        if not is_light.any():
+        is_tiny = self.measure < TINY
+        if not is_tiny.any():
             return np.zeros(len(u))
-        typical = self._typical_level(u)  # nodes are light only where the null vector is constant
+        typical = self._typical_level(u)  # under "random_walk" the level is u itself
         row_sizes = self._throughput(y) + value * np.maximum(abs(u), typical) ** (p - 1)
         errors = abs(self._imbalance(value, u, y)) / row_sizes
         if p > 1:
@@ -173,11 +174,11 @@ class Eigenproblem(Quotient):
             for end in (edges.tail, edges.head):
                 by_flow = flow_errors / self.measure[end] / row_sizes[end]
                 np.maximum.at(errors, end, np.minimum(by_difference, by_flow))
-        return np.where(is_light, np.nan_to_num(errors, nan=np.inf), 0)
+        return np.where(is_tiny, np.nan_to_num(errors, nan=np.inf), 0)
 
     def error(self, pair: Pair) -> float:
-        """The residual, or the error in a light row if that is larger."""
-        return max(pair.residual, float(self.light_row_errors(pair).max()))
+        """The residual, or the error at a node of tiny degree if that is larger."""
+        return max(pair.residual, float(self.tiny_degree_errors(pair).max()))
 
     def _typical_level(self, u: Array) -> float:
         """The p-norm of u over that of the null vector."""
@@ -199,7 +200,7 @@ class Eigenproblem(Quotient):
 
     def _beyond_rounding(self, imbalance: Array, y: Array) -> Array:
         """Set an imbalance to zero if rounding in the flows through its node explains it."""
-        return np.where(abs(imbalance) <= _ROUNDING * self._throughput(y), 0, imbalance)
+        return np.where(abs(imbalance) <= ROUNDING * self._throughput(y), 0, imbalance)
 
     def _assessed(
         self, value: float, u: Array, y: Array, imbalance: Array, law_error: float

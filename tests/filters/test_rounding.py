@@ -42,13 +42,13 @@ def test_smooth_filters_are_right_at_every_node(graph, method):
 
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("ratio", [1e-2, 1e-20])
-def test_heat_runs_down_a_chain_of_ever_lighter_nodes(method, ratio):
+def test_heat_runs_down_a_chain_of_ever_smaller_degrees(method, ratio):
     chain, x = falling_chain(14, ratio), np.array([1.0, 1, -1, -1] * 4)[:14]
     y = gsp.apply_filter(chain, x, filters.heat(2), method=method, **WALK)
     np.testing.assert_allclose(y, scipy.linalg.expm(-2 * walk_laplacian(chain)) @ x, 0, 1e-6)
 
 
-def test_a_fixed_order_is_kept_and_judged_at_light_nodes():
+def test_a_fixed_order_is_kept_and_judged_at_tiny_degrees():
     chain, x = falling_chain(14, 1e-20), np.array([1.0, 1, -1, -1] * 4)[:14]
     with pytest.warns(gsp.ConvergenceWarning, match="of tiny degree. Leave out order"):
         y = gsp.apply_filter(chain, x, filters.heat(1), order=7, **WALK)
@@ -62,7 +62,7 @@ def test_heat_among_outliers_is_an_average(rng):
     assert_close(y, scipy.sparse.linalg.expm_multiply(-walk_laplacian(graph), x), 1e-6)
 
 
-def test_an_ideal_filter_is_right_at_a_light_leaf(rng):
+def test_an_ideal_filter_is_right_at_a_leaf_of_tiny_degree(rng):
     graph, x = uneven.barbell_with_a_leaf(), rng.normal(size=41)
     heavy = gsp.apply_filter(graph.subgraph(range(40)), x[:40], filters.lowpass(0.5), **WALK)
     low = gsp.apply_filter(graph, x, filters.lowpass(0.5), **WALK)

@@ -79,6 +79,14 @@ def extreme(graph, p, normalization, which="largest"):
     return spectrum.values[-1]
 
 
+def followed(graph, start, p, **options):
+    """The pairs of `start` at another p. A search in their place would draw random starts."""
+    rng = np.random.default_rng(0)
+    spectrum = gsp.p_eigenpairs(graph, len(start.values), p=p, start=start, rng=rng, **options)
+    assert rng.random() == np.random.default_rng(0).random()
+    return spectrum
+
+
 @cache
 def largest_component(name):
     return gsp.Graph(public_dataset(name).graph.adjacency.sign()).largest_component()
@@ -208,21 +216,19 @@ def test_scaling_the_weights_scales_the_values(p, t):
 
 
 @pytest.mark.parametrize("grid", [[1.8, 1.6, 1.4, 1.2], [2.5, 3, 4, 6]])
-def test_every_branch_of_a_path_can_be_followed(grid, monkeypatch):
-    monkeypatch.setattr("gsp.p_spectrum._multistart.Search._lowest", lambda *_: [])  # no search
+def test_every_branch_of_a_path_can_be_followed(grid):
     spectrum = gsp.eigenpairs(path(6), normalization="none")
     for p in grid:
-        spectrum = gsp.p_eigenpairs(path(6), 6, p=p, normalization="none", start=spectrum)
+        spectrum = followed(path(6), spectrum, p, normalization="none")
         assert_eigenpairs(path(6), spectrum)
         assert spectrum.values[3] == pytest.approx(2 ** (p - 1))
 
 
 @pytest.mark.slow
-def test_branches_of_a_road_map_are_followed_towards_p_1(monkeypatch):
+def test_branches_of_a_road_map_are_followed_towards_p_1():
     graph = largest_component("minnesota")
     start = gsp.p_eigenpairs(graph, p=1.5, n_starts=1)
-    monkeypatch.setattr("gsp.p_spectrum._multistart.Search._lowest", lambda *_: [])
-    spectrum = gsp.p_eigenpairs(graph, p=1.2, start=start)
+    spectrum = followed(graph, start, 1.2)
     assert_eigenpairs(graph, spectrum)
     assert abs(np.corrcoef(spectrum.vectors[:, 1], start.vectors[:, 1])[0, 1]) > 0.9
 

@@ -115,6 +115,21 @@ def test_the_cut_is_the_best_of_all_in_any_order_and_unit(kind, seed, normalizat
     assert cut.ratio == pytest.approx(unit * best, rel=1e-9, abs=0)
 
 
+@pytest.mark.parametrize(("kind", "n"), [*zip(KINDS, [9, 12, 20, 15, 38], strict=True)])
+def test_at_p_1_the_flows_prove_the_cut_in_every_row(kind, n, normalization):
+    graph = wide_graph(kind, n, seed=29)
+    spectrum = gsp.p_eigenpairs(graph, p=1, normalization=normalization, n_starts=2)
+    value, u, y = spectrum.values[1], spectrum.vectors[:, 1], spectrum.flows[:, 1]
+    c, sigma, nu = dense.parts(graph, 1, normalization)
+    i, j = graph.adjacency.tocoo().coords
+    terms = -c[i, j] * sigma[i] * y / nu[i]
+    net_flow = np.bincount(i, terms)
+    misses = np.where(u == 0, abs(net_flow) - value, abs(net_flow - value * np.sign(u)))
+    assert (misses <= 1e-7 * (np.bincount(i, abs(terms)) + value)).all()
+    assert abs(y).max() <= 1
+    assert (y == np.sign(u[j]) - np.sign(u[i]))[(u[i] == 0) != (u[j] == 0)].all()
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("normalization", ["random_walk", "symmetric"])
 def test_outliers_are_on_the_side_that_they_hang_from(normalization):
@@ -160,6 +175,6 @@ def test_a_row_that_cannot_be_mended_is_named(monkeypatch):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("p", [1, 1.5])
-def test_bisection_goes_on_through_clusters_of_light_nodes(p, normalization):
+def test_bisection_goes_on_through_clusters_of_tiny_degree(p, normalization):
     graph = wide_graph("any weights", 10, seed=3)
     assert len(set(gsp.cluster(graph, 8, p=p, normalization=normalization))) == 8

@@ -1,11 +1,11 @@
-"""A filter's values at light nodes: those of tiny degree under "random_walk", or of tiny mass.
+"""A filter's values at nodes of tiny degree under "random_walk", or of tiny mass.
 
 Filters work on √d · x, and meet their tolerance in its norm. At node i that allows an error which
 is √(volume / d_i) times as large: 1e35 times, for an outlier of a point cloud. So the error at such
 nodes is measured separately, against the signal's largest value, and they are computed again.
 
 A polynomial is safe from rounding there, since it forms each value from its neighbours'. But it
-may need more terms, because along a chain of ever lighter nodes the walk acts as a Jordan block,
+may need more terms, because along a chain of ever smaller degrees the walk acts as a Jordan block,
 which brings in the derivatives of the polynomial's error.
 """
 
@@ -25,20 +25,20 @@ from gsp.spectral import Batch, Response, at_every_node, cancellation, largest_e
 _ROUNDING = 1e-15  # the least error in the norm that any method leaves
 _GROWTH, _LEAST_GROWTH = 1.5, 3  # factor and addition, from one polynomial's order to the next
 _SAFETY = 2  # the terms that the next polynomial adds are at least half of all that are missing
-_ROW_ERROR = 1e-12  # of an eigenvector at a light node, relative to its largest entry
+_ROW_ERROR = 1e-12  # of an eigenvector at a node of tiny degree, relative to its largest entry
 
 
 def nodes_at_risk(plan: Plan, measure: Array, error: float) -> Array | None:
-    """The nodes to compute again, if an error in the norm could exceed rtol at a light node.
+    """The nodes to compute again, if an error in the norm could exceed rtol at a tiny degree.
 
     It then costs no more to include all the nodes of less than the mean degree.
     """
-    light = has_tiny_measure(measure)
-    if not light.any() or largest_eigenvalue(plan.graph, plan.form).upper == 0:
+    is_tiny = has_tiny_measure(measure)
+    if not is_tiny.any() or largest_eigenvalue(plan.graph, plan.form).upper == 0:
         return None
     share = np.sqrt(measure) / np.sqrt(measure.sum())
     at_risk = error + _ROUNDING > plan.request.rtol * share
-    return at_risk & (measure < measure.mean()) if np.any(at_risk & light) else None
+    return at_risk & (measure < measure.mean()) if np.any(at_risk & is_tiny) else None
 
 
 def filtered_at(plan: Plan, nodes: Array, signals: Iterable[Array]) -> tuple[Array, Array]:
@@ -115,8 +115,8 @@ def _by_polynomials(
 def _by_eigenvectors(graph: Graph | Operator, response: Response, x: Array) -> tuple[Array, Array]:
     """g(1) x + Σ (g(λ) - g(1)) ⟨v, x⟩ v, for a response that no polynomial follows.
 
-    A light node's own eigenvector is huge there, so the rounding of its coefficient is too. Its
-    eigenvalue is 1 if it hangs alone from a heavy node, and in this form it then drops out.
+    A node of tiny degree has an eigenvector that is huge there, and so is the rounding of its
+    coefficient. Its eigenvalue is 1 if the node is a leaf, and in this form it then drops out.
     """
     degrees = root_masses(graph, "symmetric") ** 2
     y, errors = np.empty(x.shape), np.empty(len(x))
