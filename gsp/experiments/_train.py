@@ -201,7 +201,7 @@ class _Trainer:
                 dataset = replace(dataset, features=standardized_features(dataset.features))
             model, result = self._fit(_runs.run_on_nodes, name, options, dataset, split, seed)
             is_batched = "batch_size" in settings
-            outputs = predict_nodes(model, dataset.graph, dataset.features, batched=is_batched)
+            outputs = predict_nodes(model, dataset, batched=is_batched)
         return _Run(name, settings, model, result, split, outputs, self.data.labels)
 
     def report(self, runs: list[_Run], best: _Run) -> dict[str, Any]:
@@ -282,7 +282,7 @@ class _Trainer:
                     name, options, data, split, seed, device=self.device, checkpoint=file
                 )
                 is_batched = "batch_size" in settings
-                outputs = predict_nodes(model, data.graph, data.features, batched=is_batched)
+                outputs = predict_nodes(model, data, batched=is_batched)
                 return _Run(name, settings, model, result, split, outputs, data.labels, scaling)
         return None
 

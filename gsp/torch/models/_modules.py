@@ -1,5 +1,6 @@
 """Checks, sizes and small building blocks that the models share."""
 
+import inspect
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import pairwise
@@ -11,7 +12,7 @@ from torch import Tensor, nn
 from gsp._util.checks import check_choice, check_count, check_number
 from gsp._util.extras import require
 from gsp.graphs import Symmetrize
-from gsp.torch.operators import GraphLike, check_host_memory, dropout
+from gsp.torch.operators import GraphLike, TensorGraph, check_host_memory, dropout
 
 _MATRIX_OVERHEAD = 1000  # numbers that take as much memory as an empty module and its parameter
 
@@ -42,6 +43,26 @@ def explainable(model: nn.Module) -> nn.Module:
     from gsp.torch.models._masking import MaskAsWeights
 
     return MaskAsWeights(model).train(model.training)
+
+
+def parameters_of(model: Any) -> dict[str, inspect.Parameter]:
+    """Those of a module's ``forward``, or of a function."""
+    try:
+        return dict(inspect.signature(getattr(model, "forward", model)).parameters)
+    except ValueError:  # one of torch's own functions, which has no signature
+        return {}
+
+
+def takes_edge_index(model: Any) -> bool:
+    """Whether it is called as PyTorch Geometric's models are."""
+    return list(parameters_of(model))[1:2] == ["edge_index"]
+
+
+def call_as_pyg(model: Any, x: Tensor, graph: TensorGraph) -> Tensor:
+    """Call a model with an ``edge_index``, and with any weights if it takes them."""
+    if "edge_weight" in parameters_of(model) and (graph.edge_weight != 1).any():
+        return model(x, graph.edge_index, edge_weight=graph.edge_weight.to(x.dtype))
+    return model(x, graph.edge_index)
 
 
 def check_dropout(rate: float) -> float:

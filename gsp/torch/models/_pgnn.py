@@ -1,215 +1,215 @@
-"""The p-Laplacian graph neural network of Fu, Zhao and Bian (2022)."""
+"""The p-Laplacian graph neural network of Fu, Zhao and Bian (2022), and a deep one."""
 
-import math
-from collections.abc import Iterable
+import copy
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import batch_norm
 
-from gsp._util.checks import check_choice, check_count
+from gsp._util.checks import check_count
 from gsp.graphs import Symmetrize
-from gsp.torch.implicit import regularize
-from gsp.torch.models._inspection import MessagePassingModel
+from gsp.propagation import Regimes, Verification, filter_regimes, verify_proposition1
+from gsp.torch.models._inspection import frequency_response
 from gsp.torch.models._modules import (
     check_dropout,
-    check_model_size,
     check_symmetrize,
     evaluating,
     given_graph,
     is_batch,
+    layer_sizes,
 )
+from gsp.torch.models._propagation import PLaplacianPropagation
+from gsp.torch.models._standardizing import StandardizingModel
 from gsp.torch.operators import (
     GraphLike,
     TensorGraph,
-    as_columns,
     as_matrix,
     as_tensor_graph,
     check_host_memory,
-    check_propagation,
     dropout,
     each_state,
-    message_passing,
     widened,
 )
 
-_HIDDEN_COPIES = 3  # before and after dropout, and its mask
-_MOST_P = 8.0  # limits a learned p, so that a gradient norm to the power p - 2 fits in float32
-_LEAST_START_OF_P = 1.01  # p - 1 is learned by its logarithm, so it could never leave zero
-_MOST_LOG_SCALE = 20.0  # so that no step of an optimiser can take μ to zero or to infinity
+_HIDDEN_COPIES = 3  # in a pGNN: before and after dropout, and its mask
+_COPIES_IN_A_BLOCK = 7  # of the hidden state, which the backward pass needs
 
 
-class PLaplacianPropagation(nn.Module):
-    r"""K steps of p-Laplacian message passing.
+class MessagePassingModel(StandardizingModel):
+    """An encoder, p-Laplacian message passing and a decoder, with the ways to look inside."""
 
-    .. math:: F^{k+1} = \alpha^k D^{-1/2} M^k D^{-1/2} F^k + \beta^k X, \qquad F^0 = X
-
-    It agrees with `gsp.message_passing`, and takes the place of PyTorch Geometric's ``APPNP``.
-    No self-loops are added, and an isolated node keeps its features.
-
-    Parameters
-    ----------
-    p : float
-        At least 1.
-    mu : float
-        Positive. A larger μ keeps F closer to X.
-    steps : int or None
-        K. With None the layer returns the limit of the steps, by `functional.regularize`, and its
-        memory does not grow with the depth.
-    eps : float
-        The smoothing of the gradient norms, in the units of x. Positive if p < 2.
-    learn : tuple of {"p", "mu"}
-        The settings that are trained, from the given values. Otherwise there are no parameters.
-    symmetrize : {None, "mean", "max"}
-        What to do if the two directions of an edge differ in weight, or one is missing and so
-        weighs 0. By default that is an error.
-
-    Attributes
-    ----------
-    p, mu : float
-        Their values now.
-
-    Notes
-    -----
-    Learned values are p = 1 + (p₀ - 1) eᵃ, up to 8, and μ = μ₀ eᵇ. The parameters a and b start at
-    zero, so weight decay draws p and μ back to where they began. A p₀ below 1.01 is raised to that.
-
-    Examples
-    --------
-    >>> import torch
-    >>> from gsp.torch import PLaplacianPropagation
-    >>> layer = PLaplacianPropagation(p=2, mu=1, steps=1)
-    >>> layer(torch.tensor([[1.0], [0.0]]), torch.tensor([[0, 1], [1, 0]]))
-    tensor([[0.5000],
-            [0.5000]])
-    >>> layer = PLaplacianPropagation(p=1.5, mu=0.5, steps=2, learn=("p", "mu"))
-    >>> layer.p, layer.mu, len(list(layer.parameters()))
-    (1.5, 0.5, 2)
-    """
-
-    # Older pickles have neither of these.
-    learn: tuple[str, ...] = ()
-    symmetrize: Symmetrize = None
-
-    def __init__(
-        self,
-        *,
-        p: float,
-        mu: float,
-        steps: int | None,
-        eps: float = 1e-4,
-        learn: Iterable[str] = (),
-        symmetrize: Symmetrize = None,
-    ) -> None:
-        super().__init__()
-        p, mu, n_steps, eps = check_propagation(p, mu, 0 if steps is None else steps, eps)
-        self.steps = None if steps is None else n_steps
-        self.symmetrize = check_symmetrize(symmetrize)
-        if learned := _check_learn(learn, p, eps):
-            self.learn = learned
-        for name in learned:
-            self.register_parameter(f"{name}_log_scale", nn.Parameter(torch.empty(())))
-            self.register_buffer(f"{name}_start", torch.empty(()))
-        self.p, self.mu, self.eps = p, mu, eps
+    encoder: nn.Linear
+    decoder: nn.Linear
+    dropout: float
+    symmetrize: Symmetrize
 
     @property
-    def p(self) -> float:
-        """The exponent. Setting a learned one starts it afresh."""
-        return _as_number(self._setting("p"))
-
-    @p.setter
-    def p(self, value: float) -> None:
-        self._start_from("p", value)
+    def in_channels(self) -> int:
+        """The width of the features."""
+        return self.encoder.in_features
 
     @property
-    def mu(self) -> float:
-        """The weight of the input. Setting a learned one starts it afresh."""
-        return _as_number(self._setting("mu"))
-
-    @mu.setter
-    def mu(self, value: float) -> None:
-        self._start_from("mu", value)
+    def out_channels(self) -> int:
+        """The width of the logits."""
+        return self.decoder.out_features
 
     def forward(
         self,
-        x: Tensor,
+        x: Any,
         graph: GraphLike | None = None,
         edge_weight: Tensor | None = None,
         *,
         edge_index: GraphLike | None = None,
     ) -> Tensor:
-        """Propagate a dense tensor. The arguments are otherwise those of `PGNN.forward`."""
+        """Return the logits.
+
+        Parameters
+        ----------
+        x : (n, in_channels) tensor or array, dense or sparse
+            Or a table, whose rows are matched to the nodes by their labels. Or a tensor of shape
+            (batch, n, in_channels), which holds several signals on the one graph.
+        graph : TensorGraph, Graph, (2, entries) edge_index or sparse (n, n) Tensor
+        edge_weight : (entries,) Tensor, optional
+            Weights in place of the graph's.
+        edge_index : optional
+            PyTorch Geometric's name for `graph`.
+
+        Returns
+        -------
+        (n, out_channels) or (batch, n, out_channels) Tensor
+        """
         graph = given_graph(graph, edge_index)
         if is_batch(x):
             return torch.stack([self(each, graph, edge_weight) for each in x])
-        n_nodes = len(as_columns(x))
-        graph = as_tensor_graph(graph, n_nodes, x.device, edge_weight, self.symmetrize)
-        p, mu = self._setting("p"), self._setting("mu")
-        try:
-            if self.steps is None:
-                return regularize(graph, x, p=p, mu=mu, eps=self.eps)
-            return message_passing(graph, x, p=p, mu=mu, steps=self.steps, eps=self.eps)
-        except ValueError:
-            if self.learn and math.isnan(self.p + self.mu):
-                raise FloatingPointError(
-                    "Training diverged: a gradient overflowed, and the weights are now NaN. "
-                    "Scale the features to about 1, or lower the learning rate."
-                ) from None
-            raise
+        hidden = self._encode(x, graph)
+        hidden = self._propagate(hidden, self._symmetric(graph, hidden, edge_weight))
+        return self._with_offset(self.decoder(hidden))
 
     def arguments(self) -> dict[str, Any]:
-        """Return the arguments that build a layer like this one."""
-        names = ("p", "mu", "steps", "eps", "learn", "symmetrize")
-        # A learned p or μ is stored under its name as it was given.
-        return {name: vars(self).get(name, getattr(self, name)) for name in names}
+        """Return the arguments that build a model like this one."""
+        return self._layers()[0].arguments() | {
+            "in_channels": self.in_channels,
+            "hidden_channels": self.encoder.out_features,
+            "out_channels": self.out_channels,
+            "dropout": self.dropout,
+        }
 
-    def reset_parameters(self) -> None:
-        """Put a learned p or μ back to its given value."""
-        for name in self.learn:
-            self._start_from(name, self.__dict__[name])
+    def states(self, x: Any, graph: GraphLike, edge_weight: Tensor | None = None) -> list[Tensor]:
+        """Return the hidden states, from before any message is passed to the last."""
+        raise NotImplementedError
 
-    def extra_repr(self) -> str:
-        """The settings as they were given, so that training does not change the ``repr``."""
-        given = self.__dict__
-        settings = f"p={given['p']:g}, mu={given['mu']:g}, steps={self.steps}, eps={self.eps:g}"
-        if self.learn:
-            settings += f", learn={self.learn}"
-        if self.symmetrize:
-            settings += f", symmetrize={self.symmetrize!r}"
-        return settings
+    def regimes(
+        self, x: Any, graph: GraphLike, edge_weight: Tensor | None = None, *, step: int = -1
+    ) -> Regimes:
+        """Read Proposition 1 off the model: `gsp.filter_regimes` at ``states(x, graph)[step]``.
 
-    def _start_from(self, name: str, value: float) -> None:
-        self.__dict__[name] = value  # where pickles have always kept it
-        if name in self.learn:
-            start = max(value, _LEAST_START_OF_P) if name == "p" else value
-            nn.init.constant_(getattr(self, f"{name}_start"), start)
-            nn.init.zeros_(getattr(self, f"{name}_log_scale"))
+        Examples
+        --------
+        >>> from gsp.torch import PGNN
+        >>> model = PGNN(34, 16, 2, p=2, mu=0.1, steps=4)
+        >>> model.regimes(np.eye(34), gsp.datasets.load("karate").graph)
+        Regimes(p=2, 0 of 34 nodes low-pass on [0, 2], 0 predicted)
+        """
+        states = self.states(x, graph, edge_weight)
+        prepared = self._symmetric(graph, states[0], edge_weight)
+        return self._at_state(filter_regimes, states, prepared, step)
 
-    def _setting(self, name: str) -> float | Tensor:
-        """The value of p or μ, as a tensor if it is learned."""
-        if name not in self.learn:
-            return self.__dict__[name]
-        start, log_scale = getattr(self, f"{name}_start"), getattr(self, f"{name}_log_scale")
-        scale = widened(log_scale).clamp(-_MOST_LOG_SCALE, _MOST_LOG_SCALE).exp()
-        return (1 + (start - 1) * scale).clamp(max=_MOST_P) if name == "p" else start * scale
+    def verify(
+        self,
+        x: Any,
+        graph: GraphLike,
+        edge_weight: Tensor | None = None,
+        *,
+        step: int = -1,
+        labels: Any = None,
+    ) -> Verification:
+        """Report what the model's propagation does. Print the result, or draw it.
 
+        The report has three parts: the verdict of `gsp.verify_proposition1`, the measured response
+        from the first hidden state to the last, and the nodes that smooth most and least. Its
+        controls are the same model with new random weights, and the state before propagation.
 
-def _check_learn(learn: Iterable[str], p: float, eps: float) -> tuple[str, ...]:
-    """The names of the learned settings, once each and in one order."""
-    if not isinstance(learn, Iterable):
-        raise TypeError(f'learn must name settings, as in learn=("p", "mu"); got {learn!r}.')
-    names = [learn] if isinstance(learn, str) else list(learn)
-    for name in names:
-        check_choice("Each of learn", name, ("p", "mu"))
-    if "p" in names and p > _MOST_P:
-        raise ValueError(f"A learned p stays between 1 and {_MOST_P:g}, so it cannot start at {p}.")
-    if "p" in names and eps == 0:
-        raise ValueError("eps must be positive for a learned p, which may fall below 2.")
-    return tuple(name for name in ("p", "mu") if name in names)
+        Parameters
+        ----------
+        x, graph, edge_weight
+            As for ``forward``.
+        step : int
+            Proposition 1 is checked at ``states(x, graph)[step]``.
+        labels : (n,) array, dict or Series, optional
+            The report then says whether nodes among their own class smooth more.
 
+        Returns
+        -------
+        Verification
+            `gsp.plot.smoothing` draws it.
 
-def _as_number(setting: float | Tensor) -> float:
-    return setting.item() if isinstance(setting, Tensor) else setting
+        Examples
+        --------
+        >>> from gsp.torch import PGNN
+        >>> karate = gsp.datasets.load("karate")
+        >>> model = PGNN(34, 16, 2, p=1.5, mu=0.1, steps=4)
+        >>> check = model.verify(np.eye(34), karate.graph, labels=karate.labels)
+        >>> check.holds, bool(check.response.gain[0] > check.response.gain[8])
+        (True, True)
+        """
+        if isinstance(labels, Tensor):
+            labels = labels.numpy(force=True)
+        check = partial(verify_proposition1, labels=labels)
+        twin = copy.deepcopy(self).cpu()
+        with torch.random.fork_rng([]):
+            torch.default_generator.manual_seed(0)
+            twin.reset_parameters()
+        twin.to(self.encoder.weight.device).feature_units = self.feature_units
+        untrained = twin._examine(check, x, graph, edge_weight, step)  # noqa: SLF001
+        return replace(self._examine(check, x, graph, edge_weight, step), untrained=untrained)
+
+    def _encode(self, x: Any, graph: GraphLike) -> Tensor:
+        """The first hidden state."""
+        raise NotImplementedError
+
+    def _propagate(self, hidden: Tensor, graph: TensorGraph) -> Tensor:
+        """The last hidden state, from the first."""
+        raise NotImplementedError
+
+    def _layers(self) -> list[PLaplacianPropagation]:
+        return [part for part in self.modules() if isinstance(part, PLaplacianPropagation)]
+
+    def _symmetric(self, graph: GraphLike, hidden: Tensor, weights: Tensor | None) -> TensorGraph:
+        return as_tensor_graph(graph, len(hidden), hidden.device, weights, self.symmetrize)
+
+    def _check_memory(self, n_nodes: int, n_copies: int) -> None:
+        weight = self.encoder.weight
+        n_bytes = n_copies * n_nodes * len(weight) * weight.element_size()
+        advice = "Lower hidden_channels, or train with a batch_size."
+        check_host_memory(n_bytes, weight.device, "The hidden states", advice)
+
+    def _examine(
+        self, check: Callable[..., Any], x: Any, graph: GraphLike, weights: Tensor | None, step: int
+    ) -> Verification:
+        states = self.states(x, graph, weights)
+        prepared = self._symmetric(graph, states[0], weights)
+        first = widened(states[0])
+        model = self if first.dtype == states[0].dtype else copy.deepcopy(self).float()
+        found: Verification = self._at_state(check, states, prepared, step)
+        with evaluating(model):
+            response = frequency_response(model._propagate, first, prepared)  # noqa: SLF001
+        return replace(found, response=response, before=self._at_state(check, states, prepared, 0))
+
+    def _at_state(
+        self, function: Callable[..., Any], states: list[Tensor], graph: TensorGraph, step: int
+    ) -> Any:
+        """A function of the core, on one state and with the settings of its layer."""
+        last = len(states) - 1
+        if check_count("step", step, least=-last - 1) > last:
+            raise ValueError(f"step must be at most {last}, the last state; got {step}.")
+        layers = self._layers()
+        layer = layers[min(step % len(states), len(layers) - 1)]
+        state = widened(states[step]).numpy(force=True)
+        return function(graph.graph, state, p=layer.p, mu=layer.mu, eps=layer.eps)
 
 
 class PGNN(MessagePassingModel):
@@ -251,57 +251,18 @@ class PGNN(MessagePassingModel):
         symmetrize: Symmetrize = None,
     ) -> None:
         super().__init__()
-        in_channels = check_count("in_channels", in_channels, least=1)
-        hidden_channels = check_count("hidden_channels", hidden_channels, least=1)
-        out_channels = check_count("out_channels", out_channels, least=1)
-        check_model_size(hidden_channels * (in_channels + 1 + out_channels), "Use fewer channels.")
-        self.encoder = nn.Linear(in_channels, hidden_channels)
+        first, last = layer_sizes(in_channels, hidden_channels, out_channels, 2)
+        self.encoder = nn.Linear(*first)
         self.propagation = PLaplacianPropagation(
             p=p, mu=mu, steps=steps, eps=eps, learn=learn, symmetrize=symmetrize
         )
-        self.decoder = nn.Linear(hidden_channels, out_channels)
+        self.decoder = nn.Linear(*last)
         self.dropout = check_dropout(dropout)
 
     @property
-    def in_channels(self) -> int:
-        """The width of the features."""
-        return self.encoder.in_features
-
-    @property
-    def out_channels(self) -> int:
-        """The width of the logits."""
-        return self.decoder.out_features
-
-    def forward(
-        self,
-        x: Any,
-        graph: GraphLike | None = None,
-        edge_weight: Tensor | None = None,
-        *,
-        edge_index: GraphLike | None = None,
-    ) -> Tensor:
-        """Return the logits.
-
-        Parameters
-        ----------
-        x : (n, in_channels) tensor or array, dense or sparse
-            Or a table, whose rows are matched to the nodes by their labels. Or a tensor of shape
-            (batch, n, in_channels), which holds several signals on the one graph.
-        graph : TensorGraph, Graph, (2, entries) edge_index or sparse (n, n) Tensor
-        edge_weight : (entries,) Tensor, optional
-            Weights in place of the graph's.
-        edge_index : optional
-            PyTorch Geometric's name for `graph`.
-
-        Returns
-        -------
-        (n, out_channels) or (batch, n, out_channels) Tensor
-        """
-        graph = given_graph(graph, edge_index)
-        if is_batch(x):
-            return torch.stack([self(each, graph, edge_weight) for each in x])
-        hidden = self.propagation(self._encode(x, graph), graph, edge_weight)
-        return self._with_offset(self.decoder(hidden))
+    def symmetrize(self) -> Symmetrize:  # type: ignore[override]
+        """As for `PLaplacianPropagation`."""
+        return self.propagation.symmetrize
 
     def states(self, x: Any, graph: GraphLike, edge_weight: Tensor | None = None) -> list[Tensor]:
         """Return the hidden states [F⁰, …, Fᴷ], without dropout and without gradients.
@@ -323,36 +284,154 @@ class PGNN(MessagePassingModel):
                 return [first, layer(first, graph)]
             return each_state(graph, first, layer.p, layer.mu, layer.steps, layer.eps)
 
-    def arguments(self) -> dict[str, Any]:
-        """Return the arguments that build a model like this one."""
-        return self.propagation.arguments() | {
-            "in_channels": self.in_channels,
-            "hidden_channels": self.encoder.out_features,
-            "out_channels": self.out_channels,
-            "dropout": self.dropout,
-        }
-
-    def reset_parameters(self) -> None:
-        """Draw new initial weights."""
-        self._forget_units()
-        self.encoder.reset_parameters()
-        self.propagation.reset_parameters()
-        self.decoder.reset_parameters()
-
     def _propagate(self, hidden: Tensor, graph: TensorGraph) -> Tensor:
         return self.propagation(hidden, graph)
 
-    def _layer_at(self, step: int) -> PLaplacianPropagation:
-        return self.propagation
+    def _encode(self, x: Any, graph: GraphLike) -> Tensor:
+        x = self._standardized(x, self.in_channels, graph)
+        self._check_memory(len(x), _HIDDEN_COPIES)
+        hidden = as_matrix(x) @ self.encoder.weight.T + self.encoder.bias
+        return dropout(hidden.relu_(), self.dropout, self.training)
 
-    def _symmetric(self, graph: GraphLike, hidden: Tensor, weights: Tensor | None) -> TensorGraph:
-        symmetrize = self.propagation.symmetrize
-        return as_tensor_graph(graph, len(hidden), hidden.device, weights, symmetrize)
+
+class DeepPGNN(MessagePassingModel):
+    r"""Residual, normalised blocks of p-Laplacian message passing, each with its own p and μ.
+
+    .. math:: H \leftarrow H + \operatorname{dropout}(\operatorname{ReLU}(\operatorname{BatchNorm}(
+              H W_\text{own} + P(H) \, W_\text{neighbours})))
+
+    P is a `PLaplacianPropagation`. A node's own features and its neighbours' have separate weights,
+    so a block can take their difference, which helps where neighbours have different classes. One
+    linear layer makes the first H from the features, and another makes the logits from the last.
+
+    Parameters
+    ----------
+    in_channels, hidden_channels, out_channels : int
+    n_layers : int
+        The number of blocks. A node sees ``n_layers * steps`` hops.
+    p, mu, steps, eps, learn, symmetrize
+        As for `PLaplacianPropagation`. With a small μ, P(H) is mostly the neighbours. Pass
+        ``p=2, learn=("mu",)`` for the same network with linear propagation.
+    dropout : float
+        The share of the first H, and of each block's output, that is dropped in training.
+    input_dropout : float
+        Likewise of the features. It helps where they far outnumber the labelled nodes.
+
+    Attributes
+    ----------
+    p, mu : list of float
+        Their values now, in each block.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from gsp.torch import DeepPGNN
+    >>> model = DeepPGNN(34, 16, 2, n_layers=3)
+    >>> model(torch.eye(34), gsp.datasets.load("karate").graph).shape
+    torch.Size([34, 2])
+    >>> model.p
+    [1.5, 1.5, 1.5]
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        hidden_channels: int,
+        out_channels: int,
+        *,
+        n_layers: int = 4,
+        p: float = 1.5,
+        mu: float = 0.1,
+        steps: int | None = 1,
+        dropout: float = 0.5,
+        input_dropout: float = 0.0,
+        eps: float = 0.1,
+        learn: Iterable[str] = ("p", "mu"),
+        symmetrize: Symmetrize = None,
+    ) -> None:
+        super().__init__()
+        n_layers = check_count("n_layers", n_layers, least=1)
+        sizes = layer_sizes(in_channels, hidden_channels, out_channels, n_layers + 2, n_matrices=2)
+        (in_channels, hidden_channels), (_, out_channels) = sizes[0], sizes[-1]
+        self.dropout = check_dropout(dropout)
+        self.input_dropout = check_dropout(input_dropout)
+        self.symmetrize = check_symmetrize(symmetrize)
+
+        layer = PLaplacianPropagation(p=p, mu=mu, steps=steps, eps=eps, learn=learn)
+        self.encoder = nn.Linear(in_channels, hidden_channels)
+        self.blocks = nn.ModuleList(
+            _Block(hidden_channels, copy.deepcopy(layer)) for _ in range(n_layers)
+        )
+        self.decoder = nn.Linear(hidden_channels, out_channels)
+
+    @property
+    def p(self) -> list[float]:
+        """The exponent of each block."""
+        return [layer.p for layer in self._layers()]
+
+    @property
+    def mu(self) -> list[float]:
+        """The μ of each block."""
+        return [layer.mu for layer in self._layers()]
+
+    def states(self, x: Any, graph: GraphLike, edge_weight: Tensor | None = None) -> list[Tensor]:
+        """Return H before the first block and after each, without dropout and without gradients.
+
+        Examples
+        --------
+        >>> from gsp.torch import DeepPGNN
+        >>> model = DeepPGNN(34, 16, 2, n_layers=3)
+        >>> len(model.states(np.eye(34), gsp.datasets.load("karate").graph))
+        4
+        """
+        with evaluating(self):
+            states = [self._encode(x, graph)]
+            graph = self._symmetric(graph, states[0], edge_weight)
+            for block in self.blocks:
+                states.append(states[-1] + block(states[-1], graph))
+        return states
+
+    def arguments(self) -> dict[str, Any]:
+        """Return the arguments that build a model like this one."""
+        own = {name: getattr(self, name) for name in ("input_dropout", "symmetrize")}
+        return super().arguments() | own | {"n_layers": len(self.blocks)}
+
+    def extra_repr(self) -> str:
+        """The settings."""
+        return f"dropout={self.dropout:g}, input_dropout={self.input_dropout:g}"
 
     def _encode(self, x: Any, graph: GraphLike) -> Tensor:
-        weight = self.encoder.weight
         x = self._standardized(x, self.in_channels, graph)
-        n_bytes = _HIDDEN_COPIES * len(x) * len(weight) * weight.element_size()
-        check_host_memory(n_bytes, weight.device, "The hidden layer", "Lower hidden_channels.")
-        hidden = as_matrix(x) @ weight.T + self.encoder.bias
-        return dropout(hidden.relu_(), self.dropout, self.training)
+        n_blocks = len(self.blocks) if torch.is_grad_enabled() else 1
+        self._check_memory(len(x), n_blocks * _COPIES_IN_A_BLOCK)
+        x = dropout(x, self.input_dropout, self.training)
+        hidden = as_matrix(x) @ self.encoder.weight.T + self.encoder.bias
+        return dropout(hidden, self.dropout, self.training)
+
+    def _propagate(self, hidden: Tensor, graph: TensorGraph) -> Tensor:
+        for block in self.blocks:
+            hidden = hidden + dropout(block(hidden, graph), self.dropout, self.training)
+        return hidden
+
+
+class _Block(nn.Module):
+    """What one block adds to the hidden state."""
+
+    def __init__(self, channels: int, propagation: PLaplacianPropagation) -> None:
+        super().__init__()
+        self.propagation = propagation
+        self.own = nn.Linear(channels, channels, bias=False)  # the norm has the bias
+        self.neighbours = nn.Linear(channels, channels, bias=False)
+        self.norm = nn.BatchNorm1d(channels)
+
+    def forward(self, hidden: Tensor, graph: TensorGraph) -> Tensor:
+        mixed = self.own(hidden) + self.neighbours(self.propagation(hidden, graph))
+        if len(mixed) == 1:  # one node has no variance, so the running statistics are used
+            norm = self.norm
+            return batch_norm(
+                mixed, norm.running_mean, norm.running_var, norm.weight, norm.bias
+            ).relu()
+        return self.norm(mixed).relu()
+
+
+NESTED_CLASSES: list[type] = [_Block]

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from gsp._util.checks import check_count
-from gsp.torch.models._modules import check_model_size, reset_all
+from gsp.torch.models._modules import check_model_size
 from gsp.torch.models._pgnn import PGNN
 from gsp.torch.models._spectral_conv import SpectralConv
 from gsp.torch.models._standardizing import StandardizingModel
@@ -103,12 +103,6 @@ class GraphRegressor(StandardizingModel):
             "n_targets": len(self.target_mean),
             "n_node_types": None if self.embedding is None else self.embedding.num_embeddings,
         }
-
-    def reset_parameters(self) -> None:
-        """Draw new initial weights."""
-        self._forget_units()
-        for child in self.children():
-            reset_all(child)
 
     def _embed(self, x: Tensor) -> Tensor:
         if self.embedding is None:

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from gsp._util.checks import finite_array
-from gsp.torch.models._modules import is_batch
+from gsp.torch.models._modules import is_batch, reset_all
 from gsp.torch.operators import GraphLike, as_features, check_host_memory, widest_float
 
 _UNITS = ("feature_units", "target_offset")
@@ -38,6 +38,12 @@ class StandardizingModel(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self._forget_units()
+
+    def reset_parameters(self) -> None:
+        """Draw new initial weights, and forget the units of the data."""
+        self._forget_units()
+        for child in self.children():
+            reset_all(child)
 
     def _forget_units(self) -> None:
         self.feature_units = self.target_offset = None

@@ -20,12 +20,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 from torch import Tensor, nn
+from torch.optim import Optimizer
 
 from gsp._util.files import check_writable
+from gsp.torch.models import GraphRegressor
 from gsp.torch.storage import call_of, read_archive, write_archive
-from gsp.torch.training._setup import Options, Task
+from gsp.torch.training._objectives import Objective, Options
+from gsp.torch.training._task import Task
 
 _STATE = {"model", "optimizer", "record"}
 _KEYS = {1: {"identity", *_STATE}, 2: {"run", "plan", *_STATE}}  # by format
@@ -68,21 +70,27 @@ class Record:
 
 
 class Checkpoint:
-    """The file of one run. Its `plan` is None until the run has begun."""
+    """The file of one run, if it has a path. Its `plan` is None until the run has begun."""
 
-    def __init__(self, path: str | os.PathLike[str], task: Task, options: Options) -> None:
-        self.path = Path(path)
+    def __init__(
+        self, path: str | os.PathLike[str] | None, task: Task, objective: Objective
+    ) -> None:
+        self.path = None if path is None else Path(path)
         self.plan: Plan | None = None
+        self._contents: dict[str, Any] = {"format": 2}
+        if self.path is None:
+            return
+        options, data = objective.options, task.contents(objective.split)
         run: dict[str, Any] = {name: _as_text(value) for name, value in vars(options).items()}
-        run |= {"model": _described_model(task.model), "data": _digest(task.contents())}
-        self._contents: dict[str, Any] = {"format": 2, "run": run}
+        run |= {"model": _described_model(task.model), "data": _digest(data)}
+        self._contents["run"] = run
         if not self.path.exists():
             check_writable(self.path)
             return
 
-        self._contents = stored = self._read()
+        self._contents = stored = _read(self.path)
         if stored["format"] == 1:
-            self.plan = _plan_of_format_1(stored["identity"], task, options)
+            self.plan = _plan_of_format_1(stored["identity"], task.model, data, options)
             difference = None if self.plan else "."
         else:
             self.plan = Plan(**stored["plan"])
@@ -93,24 +101,21 @@ class Checkpoint:
                 f"{difference} {_ADVICE}"
             )
 
-    def begin(self, plan: Plan) -> None:
+    def begin(self, plan: Plan) -> Plan:
         """Note the plan of a new run."""
-        self.plan = plan
         self._contents["plan"] = plan._asdict()
+        return plan
 
-    def save(
-        self, model: nn.Module, optimizer: torch.optim.Optimizer, record: Record, *, balanced: bool
-    ) -> None:
+    def save(self, model: nn.Module, optimizer: Optimizer, record: Record, balanced: bool) -> None:
         """Write the file, whole or not at all."""
-        stage = self._contents.setdefault("balanced", {}) if balanced else self._contents
-        stage.update(
-            model=model.state_dict(), optimizer=optimizer.state_dict(), record=vars(record)
-        )
-        write_archive(self._contents, self.path)
+        if self.path is not None:
+            stage = self._contents.setdefault("balanced", {}) if balanced else self._contents
+            stage.update(
+                model=model.state_dict(), optimizer=optimizer.state_dict(), record=vars(record)
+            )
+            write_archive(self._contents, self.path)
 
-    def resume(
-        self, model: nn.Module, optimizer: torch.optim.Optimizer, *, balanced: bool
-    ) -> Record:
+    def resume(self, model: nn.Module, optimizer: Optimizer, balanced: bool) -> Record:
         """Put the model and the optimizer in the state that was saved, if any was."""
         stage = self._contents.get("balanced", {}) if balanced else self._contents
         if "record" not in stage:
@@ -119,15 +124,16 @@ class Checkpoint:
         optimizer.load_state_dict(stage["optimizer"])
         return Record(**stage["record"])
 
-    def _read(self) -> dict[str, Any]:
-        stored = read_archive(self.path) or {}
-        version = stored.get("format")
-        if not (type(version) is int and version in _KEYS and _KEYS[version] <= stored.keys()):
-            raise ValueError(
-                f"{self.path} is damaged, or is not a checkpoint that this version of gsp can "
-                f"read. {_ADVICE}"
-            )
-        return stored
+
+def _read(path: Path) -> dict[str, Any]:
+    stored = read_archive(path) or {}
+    version = stored.get("format")
+    if not (type(version) is int and version in _KEYS and _KEYS[version] <= stored.keys()):
+        raise ValueError(
+            f"{path} is damaged, or is not a checkpoint that this version of gsp can read. "
+            f"{_ADVICE}"
+        )
+    return stored
 
 
 def _first_difference(stored: dict[str, Any], current: dict[str, Any]) -> str | None:
@@ -177,15 +183,16 @@ def _digest(parts: Iterable[Any]) -> str:
     return digest.hexdigest()
 
 
-def _plan_of_format_1(identity: str, task: Task, options: Options) -> Plan | None:
+def _plan_of_format_1(
+    identity: str, model: nn.Module, contents: list[Any], options: Options
+) -> Plan | None:
     """The plan of a run that gsp 0.1.0 began, or None if that was a different run.
 
     Its identity is a digest of the ``repr`` of the options and of the model, and of the data.
     """
-    contents = task.contents()
     given = {name: getattr(options, name) for name in ("metric", "loss", "class_weight")}
     variants = [contents]
-    if task.items == "graphs":  # there a named loss came second, and "absolute" was a default
+    if isinstance(model, GraphRegressor):  # a named loss came second, by default "absolute"
         names = [given.pop("loss")] if isinstance(options.loss, str) else [None, "absolute"]
         variants = [[contents[0], repr(name), *contents[1:]] for name in names]
     choices = [(name, _described(value)) for name, value in given.items() if value is not None]
@@ -194,6 +201,6 @@ def _plan_of_format_1(identity: str, task: Task, options: Options) -> Plan | Non
             f"Plan(epochs={epochs!r}, lr={options.lr!r}, weight_decay={options.weight_decay!r}, "
             f"patience={options.patience!r}, seed={options.seed!r})"
         )
-        if _digest([plan, repr(task.model), *data, *choices]) == identity:
+        if _digest([plan, repr(model), *data, *choices]) == identity:
             return Plan(epochs)
     return None

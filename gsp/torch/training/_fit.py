@@ -3,12 +3,11 @@
 import math
 import os
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from gsp._util.limits import warn
 from gsp.datasets import is_many_graphs
@@ -19,9 +18,9 @@ from gsp.torch.training._graphs import GraphTask
 from gsp.torch.training._loop import check_device, train
 from gsp.torch.training._neighbourhoods import GROWTH_IN_TRAINING
 from gsp.torch.training._nodes import NodeTask
-from gsp.torch.training._objectives import Categories, Objective, objective_of
-from gsp.torch.training._setup import Options, Task
-from gsp.torch.training._units import in_data_units, in_standard_units, units_for
+from gsp.torch.training._objectives import Objective, Options
+from gsp.torch.training._task import Task
+from gsp.torch.training._units import standard_features, standard_targets, units_for
 
 _TRIAL_EPOCHS = 10  # a run of no more epochs has hardly left its random start, and is not judged
 
@@ -183,26 +182,42 @@ def fit(
         patience=patience,
         seed=seed,
     )
-    _place(model, device)
+    if not isinstance(model, nn.Module) or not list(model.parameters()):
+        raise TypeError(f"model must be a torch module with parameters, got {model!r}.")
+    if device is not None:
+        check_device(device)
+        model.to(device)
     is_of_graphs = isinstance(model, GraphRegressor) or is_many_graphs(dataset)
-    task = (GraphTask if is_of_graphs else NodeTask)(model, dataset, split, batch_size)
-    objective = objective_of(task, options)
-    file = None if checkpoint is None else Checkpoint(checkpoint, task, options)
-    plan = _plan(task, objective, file)
-    task.growth = plan.growth
+    task: Task = (GraphTask if is_of_graphs else NodeTask)(model, dataset, batch_size)
+    split = task.checked_split(split)
+    objective = Objective(task, split, options)
 
-    unseen = np.flatnonzero(task.split.validation | task.split.test)
-    with in_data_units(task, objective, plan):
-        with in_standard_units(task, objective):
-            objective, record = _train_in_stages(task, objective, plan, file, progress)
+    file = Checkpoint(checkpoint, task, objective)
+    epochs = int(epochs or task.usual_epochs(split))
+    plan = file.plan or file.begin(
+        Plan(epochs, options.may_balance, GROWTH_IN_TRAINING, *units_for(task, objective))
+    )
+    if isinstance(task, NodeTask):
+        task.growth = plan.growth
+
+    unseen = np.flatnonzero(split.validation | split.test)
+    with standard_features(task, plan.feature_units):
+        with standard_targets(task, objective, plan.target_offset):
+            record = train(task, objective, plan.epochs, file, progress=progress)
+            is_judged = objective.predicts != "numbers" and record.n_epochs > _TRIAL_EPOCHS
+            if is_judged and plan.may_balance:
+                objective, record = _rebalanced(task, objective, record, plan, file, progress)
         with evaluating(model):
             outputs = task.outputs(unseen)
-    is_batched = batch_size is not None and not is_of_graphs
-    note_usage(model, predicts=objective.predicts, batched=is_batched)
+    note_usage(model, predicts=objective.predicts, batched=bool(batch_size) and not is_of_graphs)
 
-    if isinstance(objective, Categories) and record.n_epochs > _TRIAL_EPOCHS:
-        _warn_of_one_class(objective, outputs, task.items)
-    is_test = task.split.test[unseen]
+    if is_judged and objective.predicts_one_class(outputs):
+        warn(
+            f"The model predicts a single class for all or nearly all of the {len(outputs):,} "
+            "validation and test rows, so it has learned little beyond a guess.",
+            UserWarning,
+        )
+    is_test = split.test[unseen]
     test_outputs = outputs[torch.tensor(is_test, device=outputs.device)]
     return FitResult(
         metric=objective.metric_name,
@@ -213,62 +228,34 @@ def fit(
     )
 
 
-def _place(model: nn.Module, device: torch.device | str | None) -> None:
-    if not isinstance(model, nn.Module) or not list(model.parameters()):
-        raise TypeError(f"model must be a torch module with parameters, got {model!r}.")
-    if device is not None:
-        check_device(device)
-        model.to(device)
-
-
-def _plan(task: Task, objective: Objective, checkpoint: Checkpoint | None) -> Plan:
-    """That of the checkpoint, if its run has begun, and otherwise a new one."""
-    if checkpoint and checkpoint.plan:
-        return checkpoint.plan
-    options = objective.options
-    epochs = int(options.epochs or task.usual_epochs)
-    plan = Plan(epochs, options.may_balance, GROWTH_IN_TRAINING, *units_for(task, objective))
-    if checkpoint:
-        checkpoint.begin(plan)
-    return plan
-
-
-def _train_in_stages(
+def _rebalanced(
     task: Task,
     objective: Objective,
+    record: Record,
     plan: Plan,
-    checkpoint: Checkpoint | None,
+    checkpoint: Checkpoint,
     progress: bool | None,
 ) -> tuple[Objective, Record]:
-    """Train, and again with balanced weights if a rare class is neglected. Keep the better."""
-    run = partial(train, task, epochs=plan.epochs, checkpoint=checkpoint, progress=progress)
-    record = run(objective)
-    is_trial = record.n_epochs <= _TRIAL_EPOCHS
-    if is_trial or not plan.may_balance or not isinstance(objective, Categories):
+    """If a run neglects a rare class, train again with balanced weights, and keep the better."""
+    model, split, options = task.model, objective.split, objective.options
+    with evaluating(model):
+        # Test labels are not looked at: the test rows only make the counts of predictions steadier.
+        outputs = task.outputs(np.flatnonzero(split.validation | split.test))
+    if not objective.neglects_a_class(outputs):
         return objective, record
 
-    # Test labels are not looked at: the test rows only make the counts of predictions steadier.
-    rows = np.flatnonzero(task.split.validation)
-    with evaluating(task.model):
-        unseen = np.flatnonzero(task.split.validation | task.split.test)
-        if not objective.neglects_a_class(task.outputs(unseen)):
-            return objective, record
-        merit_before = objective.merit(task.outputs(rows), rows)
+    def merit() -> float:
+        # Accuracy rewards neglect, and ROC AUC does not see it.
+        metric = "balanced_accuracy" if options.metric in (None, "roc_auc") else None
+        rows = np.flatnonzero(split.validation)
+        with evaluating(model):
+            return objective.sign * objective.score(task.outputs(rows), rows, metric)
 
-    balanced = objective_of(task, replace(objective.options, class_weight="balanced"))
-    task.model.load_state_dict(record.first_weights, strict=False)  # lazy modules had none
-    balanced_record = run(balanced, balanced=True)
-    with evaluating(task.model):
-        if objective.merit(task.outputs(rows), rows) > merit_before:
-            return balanced, balanced_record
-    task.model.load_state_dict(record.best_weights)
+    merit_before = merit()
+    balanced = Objective(task, split, replace(options, class_weight="balanced"))
+    model.load_state_dict(record.first_weights, strict=False)  # lazy modules had none
+    again = train(task, balanced, plan.epochs, checkpoint, progress=progress, balanced=True)
+    if merit() > merit_before:
+        return balanced, again
+    model.load_state_dict(record.best_weights)
     return objective, record
-
-
-def _warn_of_one_class(objective: Categories, outputs: Tensor, items: str) -> None:
-    if objective.predicts_one_class(outputs):
-        warn(
-            f"The model predicts a single class for all or nearly all of the {len(outputs):,} "
-            f"validation and test {items}, so it has learned little beyond a guess.",
-            UserWarning,
-        )

@@ -1,13 +1,12 @@
 """Running and training a model of whole graphs, on many small ones."""
 
 import math
-from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.optim import Optimizer
 
 from gsp._util.typing import Array
 from gsp.datasets import (
@@ -22,9 +21,8 @@ from gsp.datasets import (
 from gsp.graphs import stored_adjacency
 from gsp.torch.models import GraphRegressor, evaluating, standardized
 from gsp.torch.operators import TensorGraph, widened
-from gsp.torch.training._neighbourhoods import chunks
 from gsp.torch.training._objectives import is_column_of_classes
-from gsp.torch.training._setup import Loss, Task, descend
+from gsp.torch.training._task import Loss, Task, chunks, descend
 
 _BATCH_SIZE = 64
 _EVALUATION_BATCH = 256  # graphs; with no gradient to keep, more fit than in training
@@ -34,64 +32,84 @@ _WARM_UP = 0.03  # the share of the steps in which the learning rate rises
 
 
 class GraphTask(Task):
-    """Learning the targets of graphs, in shuffled batches."""
+    """A `GraphRegressor` with many graphs, which it learns from in shuffled batches."""
 
-    items = "graphs"
-    model: GraphRegressor
+    feature_units = None
 
-    def __init__(self, model: Any, data: Any, split: Any, batch_size: int | None) -> None:
+    def __init__(self, model: Any, data: Any, batch_size: int | None) -> None:
+        if not (isinstance(model, GraphRegressor) and is_many_graphs(data, least=1)):
+            raise TypeError(
+                "Many graphs need a GraphRegressor and a GraphDataset. For nodes, use fit on a "
+                "NodeDataset."
+            )
         self.model = model
-        self.dataset = dataset = _checked_dataset(model, data)
-        self.labels = dataset.targets
+        self.dataset = as_graph_dataset(data)
+        self.labels = self.dataset.targets
         self.n_outputs = len(model.target_mean)
         self.batch_size = batch_size or _BATCH_SIZE
-        self.split = as_split(split, dataset)
-        check_split(self.split, len(dataset), "graphs")
-        if self.n_outputs != dataset.n_targets:
-            if not is_column_of_classes(dataset.targets):
-                raise ValueError(
-                    f"The data has {dataset.n_targets} targets, but the model {self.n_outputs}."
-                )
-            known = is_labelled(dataset.targets)  # a graph without a class is of no use
-            sets = self.split.train, self.split.validation, self.split.test
-            self.split = Split(*(mask & known for mask in sets))
-            check_split(self.split, len(dataset), "graphs")
-        self._n_steps = math.ceil(self.split.train.sum() / self.batch_size)  # in an epoch
-        self.usual_epochs = int(np.clip(_STEPS // self._n_steps, *_EPOCHS))
+        self._weight = next(model.parameters())
+        # These keep their Ritz pairs from one epoch to the next.
+        self._graphs = [TensorGraph(graph) for graph in self.dataset.graphs]
 
-    def features(self) -> Any:
-        if self.dataset.features[0].dtype.kind != "f":
-            return None
-        return np.concatenate([self.dataset.features[row] for row in self._training_rows])
+    def checked_split(self, given: Any) -> Split:
+        split, n_targets = as_split(given, self.dataset), self.dataset.n_targets
+        check_split(split, len(self.dataset), "graphs")
+        if self.n_outputs == n_targets:
+            return split
+        if not is_column_of_classes(self.labels):
+            raise ValueError(f"The data has {n_targets} targets, but the model {self.n_outputs}.")
+        known = is_labelled(self.labels)  # a graph without a class is of no use
+        split = Split(split.train & known, split.validation & known, split.test & known)
+        check_split(split, len(self.dataset), "graphs")
+        return split
 
-    def contents(self) -> list[Any]:
+    def features(self, split: Split) -> Any:
+        x = _joined(self.dataset.features, np.flatnonzero(split.train))
+        return x if x.dtype.kind == "f" else None
+
+    def contents(self, split: Split) -> list[Any]:
         dataset = self.dataset
-        parts = [self.batch_size, self._training_rows, np.flatnonzero(self.split.validation)]
+        parts = [self.batch_size, np.flatnonzero(split.train), np.flatnonzero(split.validation)]
         parts += [dataset.targets, *dataset.features, *(dataset.edge_types or ())]
         for matrix in map(stored_adjacency, dataset.graphs):
             parts += [matrix.indices, matrix.data]
         return parts
 
-    def outputs(self, rows: Array) -> Tensor:
-        return self._batches.outputs(rows)
+    def usual_epochs(self, split: Split) -> int:
+        n_batches = math.ceil(split.train.sum() / self.batch_size)
+        return int(np.clip(_STEPS // n_batches, *_EPOCHS))
 
-    def learn(self, loss: Loss, optimizer: torch.optim.Optimizer, epoch: int, epochs: int) -> float:
-        rows = self._training_rows
-        shuffled = rows[torch.randperm(len(rows), device="cpu").numpy()]
+    def outputs(self, rows: Array) -> Tensor:
+        return torch.cat([self._forward(batch) for batch in chunks(rows, _EVALUATION_BATCH)])
+
+    def learn(
+        self, rows: Array, loss: Loss, optimizer: Optimizer, epoch: int, epochs: int
+    ) -> float:
+        batches = chunks(rows[torch.randperm(len(rows), device="cpu").numpy()], self.batch_size)
         losses = []
-        for step, batch in enumerate(chunks(shuffled, self.batch_size)):
-            done = (epoch + (step + 0.5) / self._n_steps) / epochs  # at the middle of the step
-            optimizer.param_groups[0]["lr"] = optimizer.defaults["lr"] * _schedule(done)
-            losses.append(descend(optimizer, loss(self._batches.forward(batch), batch)))
+        for step, batch in enumerate(batches):
+            done = (epoch + (step + 0.5) / len(batches)) / epochs  # at the middle of the step
+            share = min(done / _WARM_UP, 1) * (1 + math.cos(math.pi * done)) / 2
+            optimizer.param_groups[0]["lr"] = optimizer.defaults["lr"] * share
+            losses.append(descend(optimizer, loss(self._forward(batch), batch)))
         return float(np.mean(losses))
 
-    @property
-    def _training_rows(self) -> Array:
-        return np.flatnonzero(self.split.train)
+    def _forward(self, rows: Array) -> Tensor:
+        """The outputs for one batch of graphs."""
+        graphs = [self._graphs[row] for row in rows]
+        union = TensorGraph.batch(graphs).to(self._weight.device)
+        x: Any = _joined(self.dataset.features, rows)
+        if x.dtype.kind != "f":
+            x = self._indices(x)
+        elif self.feature_units is not None:
+            x = standardized(x, self.feature_units, self._weight)
+        types = self.dataset.edge_types
+        edge_type = None if types is None else self._indices(_joined(types, rows))
+        batch = np.repeat(np.arange(len(rows)), [graph.n_nodes for graph in graphs])
+        return self.model(x, union, edge_type=edge_type, batch=self._indices(batch))
 
-    @cached_property
-    def _batches(self) -> "_Batches":
-        return _Batches(self.model, self.dataset, self.feature_units)
+    def _indices(self, array: Array) -> Tensor:
+        return self._weight.new_tensor(array, dtype=torch.int64)
 
 
 def predict_graphs(model: GraphRegressor, dataset: GraphDataset) -> Array:
@@ -114,59 +132,10 @@ def predict_graphs(model: GraphRegressor, dataset: GraphDataset) -> Array:
     >>> predict_graphs(GraphRegressor(LanczosNet(2, 8, 8), 3), data).shape
     (1, 3)
     """
-    dataset = _checked_dataset(model, dataset)
+    task = GraphTask(model, dataset, None)
     with evaluating(model):
-        outputs = _Batches(model, dataset).outputs(np.arange(len(dataset)))
-    return widened(outputs).numpy(force=True)
+        return widened(task.outputs(np.arange(len(task.dataset)))).numpy(force=True)
 
 
-class _Batches:
-    """Forward passes on batches of graphs, which keep their Ritz pairs between epochs."""
-
-    def __init__(
-        self, model: GraphRegressor, dataset: GraphDataset, feature_units: Tensor | None = None
-    ) -> None:
-        self.model = model
-        self.dataset = dataset
-        self._feature_units = feature_units
-        self._weight = next(model.parameters())
-        self._graphs = [TensorGraph(graph) for graph in dataset.graphs]
-
-    def forward(self, rows: Array) -> Tensor:
-        """The outputs for one batch of graphs."""
-        graphs = [self._graphs[row] for row in rows]
-        union = TensorGraph.batch(graphs).to(self._weight.device)
-        x: Any = _joined(self.dataset.features, rows)
-        if x.dtype.kind != "f":
-            x = self._indices(x)
-        elif self._feature_units is not None:
-            x = standardized(x, self._feature_units, self._weight)
-        types = self.dataset.edge_types
-        edge_type = None if types is None else self._indices(_joined(types, rows))
-        batch = np.repeat(np.arange(len(rows)), [graph.n_nodes for graph in graphs])
-        return self.model(x, union, edge_type=edge_type, batch=self._indices(batch))
-
-    def outputs(self, rows: Array) -> Tensor:
-        """The outputs for any number of graphs. Call it without gradients."""
-        return torch.cat([self.forward(batch) for batch in chunks(rows, _EVALUATION_BATCH)])
-
-    def _indices(self, array: Array) -> Tensor:
-        return torch.tensor(array, dtype=torch.int64, device=self._weight.device)
-
-
-def _joined(arrays: Sequence[Array], rows: Array) -> Array:
+def _joined(arrays: Any, rows: Array) -> Array:
     return np.concatenate([arrays[row] for row in rows])
-
-
-def _schedule(done: float) -> float:
-    """The share of `lr` to use when this share of the run is done."""
-    return min(done / _WARM_UP, 1) * (1 + math.cos(math.pi * done)) / 2
-
-
-def _checked_dataset(model: Any, data: Any) -> GraphDataset:
-    if not (isinstance(model, GraphRegressor) and is_many_graphs(data, least=1)):
-        raise TypeError(
-            "Many graphs need a GraphRegressor and a GraphDataset. For nodes, use fit on a "
-            "NodeDataset."
-        )
-    return as_graph_dataset(data)

@@ -7,13 +7,14 @@ from contextlib import contextmanager
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.parameter import is_lazy
 
 from gsp._util.progress import progress_bar
 from gsp.torch.models import evaluating
 from gsp.torch.operators import check_host_memory
 from gsp.torch.training._checkpoint import Checkpoint, Record
 from gsp.torch.training._objectives import Objective
-from gsp.torch.training._setup import Task
+from gsp.torch.training._task import Task
 
 _TRAINING_COPIES = 6  # of the weights: themselves, gradients, Adam's two moments, first and best
 
@@ -22,7 +23,7 @@ def train(
     task: Task,
     objective: Objective,
     epochs: int,
-    checkpoint: Checkpoint | None,
+    checkpoint: Checkpoint,
     *,
     progress: bool | None,
     balanced: bool = False,
@@ -33,7 +34,8 @@ def train(
     """
     model, options = task.model, objective.options
     device = next(model.parameters()).device
-    n_bytes = sum(weight.nbytes for weight in model.parameters() if _will_learn(weight))
+    # The weights of a lazy module have no size before its first call.
+    n_bytes = sum(w.nbytes for w in model.parameters() if w.requires_grad and not is_lazy(w))
     check_host_memory(_TRAINING_COPIES * n_bytes, device, "Training", "Use a smaller model.")
     optimizer = torch.optim.Adam(
         model.parameters(),
@@ -41,11 +43,16 @@ def train(
         weight_decay=options.weight_decay,
         fused=device.type == "cpu",
     )
-    record = checkpoint.resume(model, optimizer, balanced=balanced) if checkpoint else Record()
+    train_rows, rows = map(np.flatnonzero, (objective.split.train, objective.split.validation))
+    record = checkpoint.resume(model, optimizer, balanced)
     if not record.n_epochs:
         record.first_weights = _copy_of_weights(model)
     if callable(options.metric):
-        _orient_metric(task, objective, record)
+        is_error = "validation_error" in record.history  # a resumed run knows already
+        if not record.n_epochs:
+            with evaluating(model):
+                is_error = objective.metric_is_error(task.outputs(rows), rows)
+        objective.metric_name = "error" if is_error else "score"
 
     done = record.n_epochs
     bar = progress_bar(range(done, epochs), "Training", show=progress, initial=done, total=epochs)
@@ -53,12 +60,16 @@ def train(
         for epoch in bar:
             if options.patience is not None and epoch - record.best_epoch > options.patience:
                 break
-            with seeded(_seed_of_epoch(options.seed, epoch), device), _without_cached_casts():
-                figures = _run_epoch(task, objective, optimizer, epoch, epochs)
+            # A seed for each epoch lets a resumed run repeat an uninterrupted one.
+            [seed] = np.random.SeedSequence([options.seed, epoch]).generate_state(1).tolist()
+            with seeded(seed, device), _without_cached_casts():
+                model.train()
+                loss = task.learn(train_rows, objective.loss, optimizer, epoch, epochs)
+                with evaluating(model):
+                    figures = {"train_loss": loss} | objective.validate(task.outputs(rows), rows)
             _add_epoch(record, figures, model, objective)
             bar.set_postfix(figures, refresh=False)
-            if checkpoint:
-                checkpoint.save(model, optimizer, record, balanced=balanced)
+            checkpoint.save(model, optimizer, record, balanced)
     finally:  # a run that diverges or is interrupted also keeps its best weights
         bar.close()
         if record.best_weights:
@@ -108,52 +119,24 @@ def _without_cached_casts() -> Iterator[None]:
         torch.set_autocast_cache_enabled(was_on)
 
 
-def _will_learn(weight: nn.Parameter) -> bool:
-    """Whether it has a gradient and a size. A lazy module's has none before its first call."""
-    return weight.requires_grad and not nn.parameter.is_lazy(weight)
-
-
 def _copy_of_weights(model: nn.Module) -> dict[str, Tensor]:
-    state = model.state_dict()
-    return {name: state[name].clone() for name in state if not nn.parameter.is_lazy(state[name])}
-
-
-def _seed_of_epoch(seed: int, epoch: int) -> int:
-    """A seed for each epoch lets a resumed run repeat an uninterrupted one."""
-    [state] = np.random.SeedSequence([seed, epoch]).generate_state(1)
-    return int(state)
-
-
-def _orient_metric(task: Task, objective: Objective, record: Record) -> None:
-    """Find out whether a user's metric is a score or an error. A resumed run knows already."""
-    if record.n_epochs:
-        is_error = "validation_error" in record.history
-    else:
-        rows = np.flatnonzero(task.split.validation)
-        with evaluating(task.model):
-            is_error = objective.metric_is_error(task.outputs(rows), rows)
-    objective.metric_name = "error" if is_error else "score"
-
-
-def _run_epoch(
-    task: Task, objective: Objective, optimizer: torch.optim.Optimizer, epoch: int, epochs: int
-) -> dict[str, float]:
-    task.model.train()
-    figures = {"train_loss": task.learn(objective.loss, optimizer, epoch, epochs)}
-    rows = np.flatnonzero(task.split.validation)
-    with evaluating(task.model):
-        figures |= objective.validate(task.outputs(rows), rows)
-    if not all(map(math.isfinite, figures.values())):
-        raise FloatingPointError(
-            f"Training diverged in epoch {epoch}: {figures}. Lower lr, or rescale the data."
-        )
-    return figures
+    return {name: value.clone() for name, value in model.state_dict().items() if not is_lazy(value)}
 
 
 def _add_epoch(
     record: Record, figures: dict[str, float], model: nn.Module, objective: Objective
 ) -> None:
-    if record.n_epochs == 0 or objective.rank(figures) < objective.rank(record.best_figures):
+    """The best epoch has the best validation score, and among those the least validation loss."""
+
+    def merit(of: dict[str, float]) -> tuple[float, float]:
+        return objective.sign * of[f"validation_{objective.metric_name}"], -of["validation_loss"]
+
+    if not all(map(math.isfinite, figures.values())):
+        raise FloatingPointError(
+            f"Training diverged in epoch {record.n_epochs}: {figures}. Lower lr, or rescale the "
+            "data."
+        )
+    if record.n_epochs == 0 or merit(figures) > merit(record.best_figures):
         record.best_epoch = record.n_epochs
         record.best_weights = _copy_of_weights(model)
     for name, value in figures.items():

@@ -1,147 +1,125 @@
 """Scores of a model's outputs against the labels.
 
-Both are on the CPU, and floats are float64. Labels are (n,) integers for classes. Otherwise they
+The outputs are (n, columns) in float64. The labels are (n,) integers for classes. Otherwise they
 are (n, columns) floats with NaN where unknown, and a score of classes then reads each column as a
 question to which 1 is yes and 0 is no.
 """
 
-import inspect
 import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from gsp._util.typing import Array
+from gsp.torch.models import parameters_of
 
 
-def accuracy(outputs: Tensor, labels: Tensor) -> float:
+def accuracy(outputs: Array, labels: Array) -> float:
     """The share of the known labels that are predicted."""
-    known = ~labels.isnan()
-    right = decisions(outputs, labels) == labels
-    return _ratio(int(right.sum()), int(known.sum()))
+    return _mean((decisions(outputs, labels) == labels)[~np.isnan(labels)])
 
 
-def balanced_accuracy(outputs: Tensor, labels: Tensor) -> float:
+def balanced_accuracy(outputs: Array, labels: Array) -> float:
     """The mean of each class's recall. Guessing any one class scores 1 / classes."""
-    if labels.is_floating_point():
-        columns = _known_columns(decisions(outputs, labels), labels)
-    else:
-        columns = iter([(_array(decisions(outputs, labels)), _array(labels))])
-    return _mean([_mean_recall(predicted, truth) for predicted, truth in columns if len(truth)])
+    scores = []
+    for predicted, truth in _known_columns(decisions(outputs, labels), labels):
+        recalls = [_mean(predicted[truth == label] == label) for label in np.unique(truth)]
+        scores.append(_mean(recalls))
+    return _mean(scores)
 
 
-def roc_auc(outputs: Tensor, labels: Tensor) -> float:
+def roc_auc(outputs: Array, labels: Array) -> float:
     """The chance that a member of a class outranks a node outside it, averaged over the classes."""
     from sklearn.metrics import roc_auc_score
 
     questions = _questions(probabilities(outputs, labels), labels)
-    return _mean([roc_auc_score(yes, p) for p, yes in questions if yes.any() and not yes.all()])
+    return _mean([roc_auc_score(yes, p) for p, yes in questions if 0 < yes.sum() < len(yes)])
 
 
-def f1(outputs: Tensor, labels: Tensor) -> float:
+def f1(outputs: Array, labels: Array) -> float:
     """2 TP / (2 TP + FP + FN): of class 1 if there are two, and else the mean over the classes."""
-    said = decisions(outputs, labels)
-    if not labels.is_floating_point():
-        said = torch.nn.functional.one_hot(said, max(outputs.shape[1], 2)).bool()
+    predicted = decisions(outputs, labels)
+    if labels.ndim == 1:
+        predicted = predicted[:, None] == np.arange(max(outputs.shape[1], 2))
     scores = []
-    for said_yes, yes in _questions(said, labels):
-        if said_yes.any() or yes.any():
-            scores.append(2 * (said_yes & yes).sum() / (said_yes.sum() + yes.sum()))
+    for said_yes, yes in _questions(predicted, labels):
+        if total := said_yes.sum() + yes.sum():
+            scores.append(2 * (said_yes * yes).sum() / total)
     return _mean(scores)
 
 
-def mae(outputs: Tensor, labels: Tensor) -> float:
+def mae(outputs: Array, labels: Array) -> float:
     """The mean absolute error."""
-    return (outputs - labels).abs().nanmean().item()
+    return _mean(abs(outputs - labels)[~np.isnan(labels)])
 
 
 METRICS = {score.__name__: score for score in (accuracy, balanced_accuracy, roc_auc, f1, mae)}
 
 
 def score_of(metric: str, outputs: Array, labels: Array) -> float:
-    """A named metric of arrays. It is NaN if there are no rows."""
-    if labels.dtype.kind == "f":
-        labels = np.column_stack([labels])
-    wide = torch.tensor(outputs, dtype=torch.float64, device="cpu")
-    return float(METRICS[metric](wide, torch.tensor(labels, device="cpu")))
+    """A named metric, of outputs in any precision. It is NaN if there are no rows."""
+    labels = labels if labels.dtype.kind == "i" else np.column_stack([labels])
+    return METRICS[metric](outputs.astype(np.float64), labels)
 
 
-def decisions(outputs: Tensor, labels: Tensor) -> Tensor:
-    """The likeliest class of each row, or for each column whether the answer is yes."""
-    return outputs > 0 if labels.is_floating_point() else _logits(outputs).argmax(1)
+def decisions(outputs: Array, labels: Array) -> Array:
+    """The likeliest class of each row, or for each column 1 if the answer is yes."""
+    return _logits(outputs).argmax(axis=1) if labels.ndim == 1 else (outputs > 0).astype(int)
 
 
-def probabilities(outputs: Tensor, labels: Tensor) -> Tensor:
+def probabilities(outputs: Array, labels: Array) -> Array:
     """Of each class, or for each column of the answer yes."""
-    return outputs.sigmoid() if labels.is_floating_point() else _logits(outputs).softmax(1)
+    if labels.ndim == 1:
+        return torch.from_numpy(_logits(outputs)).softmax(1).numpy()
+    return torch.from_numpy(outputs).sigmoid().numpy()
 
 
 def follows_scikit_learn(function: Callable[..., Any]) -> bool:
     """Whether a function takes the truth first, as scikit-learn's metrics do."""
     module = getattr(getattr(function, "func", function), "__module__", None) or ""
-    return module.startswith("sklearn.") or _parameter_names(function)[:1] == ["y_true"]
+    return module.startswith("sklearn.") or list(parameters_of(function))[:1] == ["y_true"]
 
 
-def estimates_for(function: Callable[..., Any], outputs: Tensor, labels: Tensor) -> Tensor:
+def estimates_for(function: Callable[..., Any], outputs: Array, labels: Array) -> Array:
     """A classifier's outputs in the form that a metric of scikit-learn's takes.
 
     The name of its second parameter tells whether that is margins, probabilities or decisions.
     """
     name = getattr(getattr(function, "func", function), "__name__", "")
-    parameter = _parameter_names(function)[1]
+    parameter = list(parameters_of(function))[1]
     is_binary = labels.ndim == 1 and outputs.shape[1] <= 2
     if parameter == "pred_decision":
-        return _logits(outputs).diff()[:, 0] if is_binary else outputs
+        return np.diff(_logits(outputs)) if is_binary else outputs
     # In older versions, log_loss calls its probabilities y_pred.
     if "score" in parameter or "prob" in parameter or "log_loss" in name:
         estimates = probabilities(outputs, labels)
         return estimates[:, 1] if is_binary else estimates
-    return decisions(outputs, labels).long()
+    return decisions(outputs, labels)
 
 
-def _parameter_names(function: Callable[..., float]) -> list[str]:
-    try:
-        return list(inspect.signature(function).parameters)
-    except ValueError:  # a built-in function may have no signature
-        return []
-
-
-def _logits(outputs: Tensor) -> Tensor:
+def _logits(outputs: Array) -> Array:
     """A single output is the log-odds of class 1."""
-    return torch.cat([torch.zeros_like(outputs), outputs], 1) if outputs.shape[1] == 1 else outputs
+    return np.pad(outputs, [(0, 0), (1, 0)]) if outputs.shape[1] == 1 else outputs
 
 
-def _questions(by_class: Tensor, labels: Tensor) -> Iterator[tuple[Array, Array]]:
+def _questions(by_class: Array, labels: Array) -> Iterator[tuple[Array, Array]]:
     """Each column, and whether each row is of its class. Two classes are just one question."""
-    if labels.is_floating_point():
-        for column, truth in _known_columns(by_class, labels):
-            yield column, truth == 1
-        return
-    columns, classes = _array(by_class).T, _array(labels)
-    for label in [1] if len(columns) == 2 else range(len(columns)):
-        yield columns[label], classes == label
+    if labels.ndim == 1:
+        n_classes = by_class.shape[1]
+        classes = [1] if n_classes == 2 else np.arange(n_classes)
+        by_class, labels = by_class[:, classes], labels[:, None] == classes
+    return _known_columns(by_class, labels)
 
 
-def _known_columns(values: Tensor, labels: Tensor) -> Iterator[tuple[Array, Array]]:
-    for column, truth in zip(_array(values).T, _array(labels.float()).T, strict=True):
+def _known_columns(values: Array, labels: Array) -> Iterator[tuple[Array, Array]]:
+    """Each column that has labels, at the rows that have one."""
+    for column, truth in zip(np.atleast_2d(values.T), np.atleast_2d(labels.T), strict=True):
         known = ~np.isnan(truth)
-        yield column[known], truth[known]
+        if known.any():
+            yield column[known], truth[known]
 
 
-def _mean_recall(predicted: Array, truth: Array) -> float:
-    return _mean([(predicted[truth == label] == label).mean() for label in np.unique(truth)])
-
-
-def _array(values: Tensor) -> Array:
-    return values.numpy(force=True)
-
-
-def _mean(scores: list[float]) -> float:
-    return _ratio(float(sum(scores)), len(scores))
-
-
-def _ratio(total: float, count: int) -> float:
-    return total / count if count else math.nan
+def _mean(values: Any) -> float:
+    return float(np.mean(values)) if len(values) else math.nan

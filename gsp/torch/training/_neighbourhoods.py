@@ -1,8 +1,6 @@
 """Mini-batches of nodes, each with the part of the graph that surrounds it."""
 
-from collections.abc import Iterator
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -18,13 +16,6 @@ GROWTH_IN_TRAINING = 4  # a step may be rough, and 16 gained under a point at 2 
 _LEAST_ROOM = 4096  # nodes; a smaller subgraph would save no memory worth having
 _HOPS = 10  # nodes that are farther away hardly affect any usual model
 _CELL = 256  # nodes, on average; a batch has many cells, and so a mixture of classes
-
-
-class Neighbourhood(NamedTuple):
-    """A subgraph that begins with the nodes at its centre."""
-
-    rows: Array  # of the whole graph
-    graph: Graph
 
 
 class Sampler:
@@ -44,8 +35,11 @@ class Sampler:
         turn = rng.permutation(self._cells.max() + 1)
         return rows[np.argsort(turn[self._cells[rows]], kind="stable")]
 
-    def around(self, centres: Array, growth: int, rng: np.random.Generator) -> Neighbourhood:
-        """Add rings of neighbours while there is room, and then a random part of the next ring."""
+    def around(self, centres: Array, growth: int, rng: np.random.Generator) -> tuple[Array, Graph]:
+        """The rows of a subgraph that begins with the centres, and that subgraph.
+
+        Rings of neighbours are added while there is room, and then a random part of the next ring.
+        """
         rings = [centres]
         size, room = len(centres), _room(len(centres), growth)
         try:
@@ -59,7 +53,7 @@ class Sampler:
                 self._place[ring] = size + np.arange(len(ring))
                 size += len(ring)
             rows = np.concatenate(rings)
-            return Neighbourhood(rows, self._subgraph(rows))
+            return rows, self._subgraph(rows)
         finally:
             self._place[np.concatenate(rings)] = -1
 
@@ -85,11 +79,6 @@ class Sampler:
         )
         # A node of a component without a seed is a cell of its own.
         return np.where(nearest < 0, np.arange(n_nodes), nearest)
-
-
-def chunks(rows: Array, size: int) -> Iterator[Array]:
-    for start in range(0, len(rows), size):
-        yield rows[start : start + size]
 
 
 def _room(n_centres: int, growth: int) -> int:

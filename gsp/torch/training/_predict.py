@@ -55,13 +55,10 @@ def predict(model: Any, data: Any, features: Any = None) -> pd.DataFrame:
     if isinstance(model, GraphRegressor):
         graph, outputs = None, predict_graphs(model, data)
     elif hasattr(model, "out_channels"):
-        dataset = (
-            NodeDataset(data, None, None) if isinstance(data, Graph) else as_node_dataset(data)
-        )
-        graph = dataset.graph
-        outputs = predict_nodes(
-            model, graph, _features(model, dataset, features), batched=usage.batched
-        )
+        data = NodeDataset(data, None, None) if isinstance(data, Graph) else as_node_dataset(data)
+        graph = data.graph
+        dataset = NodeDataset(graph, _features(model, data, features), None)
+        outputs = predict_nodes(model, dataset, batched=usage.batched)
     else:
         raise TypeError(f"A {type(model).__name__} has no outputs of its own, so predicts nothing.")
 
@@ -100,7 +97,7 @@ def prediction_table(
 
 
 def _features(model: Any, dataset: NodeDataset, given: Any) -> Any:
-    """The matrix that the model takes, in the order of the graph's rows."""
+    """The matrix or table that the model takes."""
     usage, names = usage_of(model), getattr(model, "feature_names", None)
     if usage.nodes is not None:
         if given is not None:
@@ -115,8 +112,8 @@ def _features(model: Any, dataset: NodeDataset, given: Any) -> Any:
             )
         return dataset.features
     if is_table(given) and given.ndim == 2:
-        given = features_for(given, names, usage.categories or {}, model.in_channels)
-    return NodeDataset(dataset.graph, given, None).features
+        return features_for(given, names, usage.categories or {}, model.in_channels)
+    return given
 
 
 def _identity(graph: Graph, own_nodes: Sequence[Any]) -> sp.csr_array:

@@ -6,6 +6,7 @@ scale of the targets go into its last layer, and one of gsp's models keeps those
 """
 
 import math
+from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -19,10 +20,9 @@ from gsp._util.limits import warn
 from gsp._util.typing import Array
 from gsp.torch.models import GraphRegressor, MultiScale, Scaled, StandardizingModel, evaluating
 from gsp.torch.storage import is_savable
-from gsp.torch.training._checkpoint import Plan
 from gsp.torch.training._feature_tables import check_no_marker, numbers_the_rows
-from gsp.torch.training._objectives import Numbers, Objective
-from gsp.torch.training._setup import Task
+from gsp.torch.training._objectives import Objective
+from gsp.torch.training._task import Task
 
 _SPARSE_SIZES = (1e-3, 3)  # of word counts and TF-IDF, which are best left as they are
 _OFFSET_RATIO = 1e3  # mean / deviation of a target, at which float32 leaves four digits for it
@@ -33,82 +33,73 @@ _PROBE = 256  # nodes whose outputs show what units a model is in
 
 def units_for(task: Task, objective: Objective) -> tuple[Tensor | None, Tensor | None]:
     """The feature units and the target offset of `StandardizingModel` to train with."""
-    model = task.model
+    model, is_regression = task.model, objective.predicts == "numbers"
+    features = task.features(objective.split) if objective.options.standardize else None
     if not _keeps_units(model):
-        if objective.options.standardize:
-            _warn_of_row_numbers(task.features())
+        _warn_of_row_numbers(features)
         return None, None
-    parts = [part for part in model.modules() if isinstance(part, StandardizingModel)]
-    if not (objective.options.standardize and all(part.is_new for part in parts)):
-        return parts[0].feature_units, parts[0].target_offset if isinstance(
-            objective, Numbers
-        ) else None
+    is_new = all(part.is_new for part in model.modules() if isinstance(part, StandardizingModel))
+    if not (objective.options.standardize and is_new):
+        return model.feature_units, model.target_offset if is_regression else None
 
-    features = None if isinstance(model, Scaled) else task.features()
-    offset = _target_offset(objective) if isinstance(objective, Numbers) else None
-    if features is None or features.shape[1] != getattr(model, "in_channels", features.shape[1]):
-        return None, offset  # a wrong width is left for the model to refuse
-    return _feature_units(features), offset
+    offset = None
+    if is_regression and (is_far := _exceeds(objective, _OFFSET_RATIO)).any():
+        offset = torch.from_numpy(objective.mean * is_far)
+    if features is None or isinstance(model, Scaled):
+        return None, offset
+    # A wrong width is left for the model to refuse.
+    fits = features.shape[1] == getattr(model, "in_channels", features.shape[1])
+    return _feature_units(features) if fits else None, offset
 
 
 @contextmanager
-def in_data_units(task: Task, objective: Objective, plan: Plan) -> Iterator[None]:
-    """Give the model the units of a plan after the block.
-
-    Within it, the task and the objective apply them, which spares each forward pass that work.
-    """
-    task.feature_units, objective.offset = plan.feature_units, plan.target_offset
-    if not _keeps_units(task.model):
-        yield
-        return
-    model: Any = task.model
-    model.feature_units = model.target_offset = None
-    model.is_new = False
+def standard_features(task: Task, units: Tensor | None) -> Iterator[None]:
+    """The task standardises the features within the block, once, and the model does after it."""
+    task.feature_units = units
+    _give(task.model, feature_units=None, is_new=False)
     try:
         yield
     finally:
-        model.feature_units, model.target_offset = plan.feature_units, plan.target_offset
+        _give(task.model, feature_units=units)
 
 
 @contextmanager
-def in_standard_units(task: Task, objective: Objective) -> Iterator[None]:
-    """Within the block, a model of numbers returns mean + scale × what its layers give."""
-    model = task.model
-    if not isinstance(objective, Numbers):
-        if isinstance(model, GraphRegressor):  # logits have no units
-            model.target_mean.zero_()
-            model.target_scale.fill_(1)
-        yield
-        return
+def standard_targets(task: Task, objective: Objective, offset: Tensor | None) -> Iterator[None]:
+    """Within the block, a model of numbers returns mean + scale × what its layers give.
 
-    mean, scale = objective.mean, objective.scale
-    mean = (mean if objective.offset is None else mean - objective.offset).to(scale)
-    _warn_of_rounding(mean, objective.deviation)
-    if isinstance(model, GraphRegressor):
-        model.target_mean.copy_(mean)
-        model.target_scale.copy_(scale)
-        yield
-        return
-
-    layer, outputs = _last_layer(task)
-    if layer is None:
-        if (mean.abs() > _FAR).any() or (scale.log().abs() > math.log(_FAR)).any():
+    The offset is the part of the mean that the model adds itself, in float64.
+    """
+    model, layer = task.model, None
+    _give(model, target_offset=None)
+    if objective.predicts == "numbers":
+        mean, scale = torch.from_numpy(objective.mean), objective.scale
+        mean = (mean if offset is None else mean - offset).to(scale)
+        if (
+            offset is None
+            and mean.dtype != torch.float64
+            and _exceeds(objective, _LOST_RATIO).any()
+        ):
             warn(
-                "The labels are far from a mean of 0 and a deviation of 1, and the model ends in "
-                "no linear layer that could take up their units. Standardise them first.",
+                f"The labels vary too little around their mean for a model in {mean.dtype} to "
+                "tell them apart. Subtract the mean, or call model.double().",
                 UserWarning,
             )
+        if isinstance(model, GraphRegressor):
+            model.target_mean.copy_(mean)
+            model.target_scale.copy_(scale)
+        else:
+            layer = _standardized_last_layer(task, objective, mean, scale)
+    elif isinstance(model, GraphRegressor):  # logits have no units
+        model.target_mean.zero_()
+        model.target_scale.fill_(1)
+    _give(model, target_offset=offset)
+
+    with ExitStack() as afterwards:
+        if layer is not None:
+            afterwards.callback(_follow_with, layer, mean, scale)
+            hook = layer.register_forward_hook(lambda _, __, output: mean + scale * output)
+            afterwards.callback(hook.remove)
         yield
-        return
-    # A model that was trained before is in the targets' units already, and goes on from there.
-    outputs = objective.checked(outputs)
-    if ((outputs - mean) / scale).abs().mean() < outputs.abs().mean():
-        _follow_with(layer, -mean / scale, 1 / scale)
-    try:
-        with layer.register_forward_hook(lambda _, __, output: mean + scale * output):
-            yield
-    finally:
-        _follow_with(layer, mean, scale)
 
 
 def standardized_features(features: Any) -> Any:
@@ -126,6 +117,11 @@ def standardized_features(features: Any) -> Any:
 def _keeps_units(model: nn.Module) -> bool:
     """Whether it is one of gsp's models. A subclass may have a `forward` that ignores them."""
     return isinstance(model, StandardizingModel) and is_savable(model)
+
+
+def _give(model: nn.Module, **attributes: Any) -> None:
+    if _keeps_units(model):
+        vars(model).update(attributes)
 
 
 def _feature_units(features: Any) -> Tensor | None:
@@ -149,19 +145,17 @@ def _feature_units(features: Any) -> Tensor | None:
             continue
         if is_sparse:  # standardising would magnify its few entries, and fill in the rest
             factor[k] = 1 / size
+            continue
+        values = np.pad(nonzeros, (0, n_rows - len(nonzeros)))
+        if numbers_the_rows(values):
+            warn(f"Feature {k} only numbers the rows, so it is ignored.", UserWarning)
+            factor[k] = 0
         else:
-            shift[k], factor[k] = _standardizing(np.pad(nonzeros, (0, n_rows - len(nonzeros))), k)
+            shift[k] = values.mean()
+            factor[k] = 1 / values.std() if np.ptp(values) > 0 else 1
     if (shift == 0).all() and (factor == 1).all():
         return None
     return torch.from_numpy(np.array([shift, factor]))
-
-
-def _standardizing(values: Array, position: int) -> tuple[float, float]:
-    """The shift and the factor of a dense feature."""
-    if numbers_the_rows(values):
-        warn(f"Feature {position} only numbers the rows, so it is ignored.", UserWarning)
-        return 0, 0
-    return values.mean(), 1 / values.std() if np.ptp(values) > 0 else 1
 
 
 def _warn_of_row_numbers(features: Any) -> None:
@@ -175,54 +169,42 @@ def _warn_of_row_numbers(features: Any) -> None:
             )
 
 
-def _target_offset(objective: Numbers) -> Tensor | None:
-    """The means of the targets that are too far from zero for float32, if there are any."""
-    is_far = (objective.mean.abs() > _OFFSET_RATIO * objective.deviation) & (
-        objective.deviation > 0
-    )
-    return objective.mean * is_far if is_far.any() else None
+def _exceeds(objective: Objective, ratio: float) -> Array:
+    """Whether each target varies, and has a mean of more than so many deviations."""
+    return (abs(objective.mean) > ratio * objective.deviation) & (objective.deviation > 0)
 
 
-def _warn_of_rounding(mean: Tensor, deviation: Tensor) -> None:
-    is_lost = (mean.cpu().abs() > _LOST_RATIO * deviation) & (deviation > 0)
-    if mean.dtype != torch.float64 and is_lost.any():
+def _standardized_last_layer(
+    task: Task, objective: Objective, mean: Tensor, scale: Tensor
+) -> nn.Module | None:
+    """The learned affine layer whose output the model returns, made to give standard units."""
+    model = task.model
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(objective.split.train))[:_PROBE]
+    calls: deque[tuple[nn.Module, Tensor]] = deque(maxlen=2)  # the last layer's, and the model's
+
+    def note(module: nn.Module, _: object, output: Tensor) -> None:
+        calls.append((module, output.clone()))  # the model may go on to change it in place
+
+    layers = [each for each in model.modules() if isinstance(each, nn.Linear | MultiScale)]
+    with ExitStack() as hooks, evaluating(model):
+        for module in [*layers, model]:
+            hooks.enter_context(module.register_forward_hook(note))
+        outputs = objective.checked(task.outputs(np.sort(rows)))
+    (layer, given), (_, returned) = calls[0], calls[-1]
+    learned = {name for name, weight in layer.named_parameters() if weight.requires_grad}
+    is_last = layer in layers and torch.equal(given.flatten(), returned.flatten())
+    if is_last and learned >= {"weight", "bias"}:
+        # A model that was trained before is in the targets' units already, and goes on from there.
+        if ((outputs - mean) / scale).abs().mean() < outputs.abs().mean():
+            _follow_with(layer, -mean / scale, 1 / scale)
+        return layer
+    if (mean.abs() > _FAR).any() or (scale.log().abs() > math.log(_FAR)).any():
         warn(
-            f"The labels vary too little around their mean for a model in {mean.dtype} to tell "
-            "them apart. Subtract the mean, or call model.double().",
+            "The labels are far from a mean of 0 and a deviation of 1, and the model ends in no "
+            "linear layer that could take up their units. Standardise them first.",
             UserWarning,
         )
-
-
-def _last_layer(task: Task) -> tuple[nn.Module | None, Tensor]:
-    """The affine layer whose output the model returns as it is, if any, and some outputs."""
-    model = task.model
-    rows = np.random.default_rng(0).permutation(np.flatnonzero(task.split.train))[:_PROBE]
-    called: list[nn.Module] = []
-    latest: dict[str, Tensor] = {}
-
-    def note_layer(layer: nn.Module, _: object, output: Tensor) -> None:
-        called.append(layer)
-        latest["of a layer"] = output.clone()  # the model may go on to change it in place
-
-    def note_model(_: nn.Module, __: object, output: Tensor) -> None:
-        latest["of the model"] = output
-
-    with ExitStack() as hooks, evaluating(model):
-        for layer in model.modules():
-            if isinstance(layer, nn.Linear | MultiScale):
-                hooks.enter_context(layer.register_forward_hook(note_layer))
-        hooks.enter_context(model.register_forward_hook(note_model))
-        outputs = task.outputs(np.sort(rows))
-    if not called:
-        return None, outputs
-    last = called[-1]
-    is_returned = torch.equal(latest["of a layer"].flatten(), latest["of the model"].flatten())
-    is_free = all(_is_learned(getattr(last, name)) for name in ("weight", "bias"))
-    return last if is_returned and is_free else None, outputs
-
-
-def _is_learned(weight: object) -> bool:
-    return isinstance(weight, nn.Parameter) and weight.requires_grad
+    return None
 
 
 @torch.no_grad()
