@@ -44,12 +44,13 @@ def as_labels(graph: Graph, labels: Any, *, only_classes: bool) -> Array:
 
 
 def are_classes(labels: Array, n_nodes: int) -> bool:
-    """Whether whole numbers name classes. Prices, ages and counts are whole numbers too."""
+    """Whether numbers name classes, and are not quantities such as prices, ages or counts."""
     values = np.unique(labels)
+    are_codes = bool(((values % 1 == 0) & (values >= UNLABELLED)).all())
     if len(values) <= _FEW_CLASSES:
         values_repeat = 2 * len(values) <= len(labels)
-        return values_repeat or bool(values[-1] < _LEAST_QUANTITY)
-    are_numbered_in_order = values[0] <= 1 and values[-1] < 2 * len(values)
+        return values_repeat or (are_codes and bool(values[-1] < _LEAST_QUANTITY))
+    are_numbered_in_order = are_codes and values[0] <= 1 and values[-1] < 2 * len(values)
     return bool(are_numbered_in_order) and 2 * len(values) <= n_nodes
 
 

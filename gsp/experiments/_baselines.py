@@ -29,8 +29,9 @@ from gsp.torch import (
 )
 
 _HEAD_CHANNELS = 8  # of each head of attention, as in GAT's paper
-_MAX_DEGREE = 10  # from which on GCN-FP's nodes share their weights
 _GRU_MATRICES = 6  # for the input and the state, in each of three gates
+_MATRIX_OVERHEAD = 1000  # numbers that take as much memory as an empty module
+_LEAST = {"n_layers": 1, "n_parts": 1, "steps": 0, "max_degree": 0, "n_edge_types": 0}
 
 
 class _Baseline(nn.Module):
@@ -38,19 +39,9 @@ class _Baseline(nn.Module):
 
     _output: Callable[..., Tensor]
 
-    def __init__(
-        self,
-        in_channels: int,
-        hidden: int,
-        out_channels: int,
-        *,
-        dropout: float,
-        input_dropout: float,
-    ) -> None:
+    def __init__(self, *sizes: int, dropout: float, input_dropout: float) -> None:
         super().__init__()
-        self.in_channels = in_channels
-        self.hidden = check_count("hidden", hidden, least=1)
-        self.out_channels = out_channels
+        self.in_channels, self.hidden, self.out_channels = sizes
         self.dropout = check_dropout(dropout)
         self.input_dropout = check_dropout(input_dropout)
 
@@ -75,39 +66,23 @@ class _Layer(NamedTuple):
     # A layer that mixes neighbours before channels would make thousands of sparse features dense.
     needs_encoder: bool = True
     activation: Callable[[Tensor], Tensor] = torch.relu
-    n_matrices: Callable[..., int] = lambda **_: 1  # of weights, from the options of `build`
 
 
 class Stack(_Baseline):
     """Layers of one kind. As in LanczosNet, each type of edge adds a term of one hop."""
 
     def __init__(
-        self,
-        layer: _Layer,
-        in_channels: int,
-        hidden: int,
-        out_channels: int,
-        *,
-        n_layers: int,
-        dropout: float,
-        input_dropout: float,
-        n_edge_types: int = 0,
-        **options: Any,
+        self, layer: _Layer, *sizes: int, n_layers: int, n_edge_types: int = 0, **options: Any
     ) -> None:
-        rates = {"dropout": dropout, "input_dropout": input_dropout}
-        super().__init__(in_channels, hidden, out_channels, **rates)
-        self.form = layer.form
-        self.activation = layer.activation
-        first = hidden if layer.needs_encoder else in_channels
-        n_matrices = layer.n_matrices(**options) + n_edge_types
-        sizes = layer_sizes(first, hidden, out_channels, n_layers, n_matrices=n_matrices)
-        self.encoder: nn.Module = nn.Identity()
-        if layer.needs_encoder:
-            check_model_size(in_channels * hidden)
-            self.encoder = nn.Linear(in_channels, hidden)
-        self.layers = nn.ModuleList(layer.build(*size, **options) for size in sizes)
+        rates = {name: options.pop(name) for name in ("dropout", "input_dropout")}
+        super().__init__(*sizes, **rates)
+        self.form, self.activation = layer.form, layer.activation
+        first = self.hidden if layer.needs_encoder else self.in_channels
+        self.encoder = nn.Linear(self.in_channels, first) if layer.needs_encoder else nn.Identity()
+        widths = layer_sizes(first, self.hidden, self.out_channels, n_layers)
+        self.layers = nn.ModuleList(layer.build(*pair, **options) for pair in widths)
         self.by_type = nn.ModuleList(
-            _by_type(*size, n_edge_types) for size in sizes if n_edge_types
+            _by_type(*pair, n_edge_types) for pair in widths if n_edge_types
         )
 
     def _output(self, x: Tensor, graph: TensorGraph, edge_type: Tensor | None = None) -> Tensor:
@@ -126,14 +101,12 @@ class Stack(_Baseline):
 class JKNet(_Baseline):
     """GCN layers, whose outputs all reach the classifier (Xu et al. 2018)."""
 
-    def __init__(
-        self, in_channels: int, hidden: int, out_channels: int, *, n_layers: int, **rates: float
-    ) -> None:
-        super().__init__(in_channels, hidden, out_channels, **rates)
-        sizes = layer_sizes(in_channels, hidden, hidden, n_layers)
-        self.layers = nn.ModuleList(_gcn(*size) for size in sizes)
+    def __init__(self, *sizes: int, n_layers: int, **rates: float) -> None:
+        super().__init__(*sizes, **rates)
+        widths = layer_sizes(self.in_channels, self.hidden, self.hidden, n_layers)
+        self.layers = nn.ModuleList(_gcn(*pair) for pair in widths)
         self.jump = pyg.JumpingKnowledge("cat")
-        self.decoder = nn.Linear(n_layers * hidden, out_channels)
+        self.decoder = nn.Linear(n_layers * self.hidden, self.out_channels)
 
     def _output(self, x: Tensor, graph: TensorGraph) -> Tensor:
         states = [x]
@@ -145,12 +118,9 @@ class JKNet(_Baseline):
 class SGC(_Baseline):
     """Sᴷ X W + b (Wu et al. 2019). ``SGConv`` would form the dense Sᴷ X, so W goes first here."""
 
-    def __init__(
-        self, in_channels: int, _: int, out_channels: int, *, steps: int, **rates: float
-    ) -> None:
-        super().__init__(in_channels, out_channels, out_channels, **rates)
-        check_model_size(in_channels * out_channels)
-        self.linear = nn.Linear(in_channels, out_channels)
+    def __init__(self, *sizes: int, steps: int, **rates: float) -> None:
+        super().__init__(*sizes, **rates)
+        self.linear = nn.Linear(self.in_channels, self.out_channels)
         self.propagation = _pagerank(steps, alpha=0)
 
     def _output(self, x: Tensor, graph: TensorGraph) -> Tensor:
@@ -161,28 +131,19 @@ class SGC(_Baseline):
 class _Enclosed(_Baseline):
     """A baseline with a linear map to its hidden width, and one from it."""
 
-    def __init__(self, in_channels: int, hidden: int, out_channels: int, **rates: float) -> None:
-        super().__init__(in_channels, hidden, out_channels, **rates)
-        check_model_size(hidden * (in_channels + out_channels))
-        self.encoder = nn.Linear(in_channels, hidden)
-        self.decoder = nn.Linear(hidden, out_channels)
+    def __init__(self, *sizes: int, **rates: float) -> None:
+        super().__init__(*sizes, **rates)
+        self.encoder = nn.Linear(self.in_channels, self.hidden)
+        self.decoder = nn.Linear(self.hidden, self.out_channels)
 
 
 class Decoupled(_Enclosed):
     """A perceptron, whose predictions are then propagated."""
 
     def __init__(
-        self,
-        propagation: Callable[[int, float], nn.Module],
-        in_channels: int,
-        hidden: int,
-        out_channels: int,
-        *,
-        steps: int,
-        alpha: float,
-        **rates: float,
+        self, propagation: Any, *sizes: int, steps: int, alpha: float, **rates: float
     ) -> None:
-        super().__init__(in_channels, hidden, out_channels, **rates)
+        super().__init__(*sizes, **rates)
         self.propagation = propagation(steps, check_number("alpha", alpha, least=0, most=1))
 
     def _output(self, x: Tensor, graph: TensorGraph) -> Tensor:
@@ -195,7 +156,6 @@ class _LearnedPageRank(nn.Module):
 
     def __init__(self, steps: int, alpha: float) -> None:
         super().__init__()
-        check_model_size(check_count("steps", steps), "Use fewer steps.")
         reach = (1 - alpha) ** torch.arange(steps + 1.0)
         self.gamma = nn.Parameter(torch.cat([alpha * reach[:-1], reach[-1:]]))
         self.hop = pyg.LGConv(normalize=False)
@@ -211,21 +171,10 @@ class _LearnedPageRank(nn.Module):
 class GGNN(_Enclosed):
     """Summed messages that update a GRU (Li et al. 2016), between two linear maps."""
 
-    def __init__(
-        self,
-        in_channels: int,
-        hidden: int,
-        out_channels: int,
-        *,
-        n_layers: int,
-        n_edge_types: int = 0,
-        **rates: Any,
-    ) -> None:
-        n_layers = check_count("n_layers", n_layers, least=1)
-        check_model_size(hidden**2 * (n_layers + n_edge_types + _GRU_MATRICES))
-        super().__init__(in_channels, hidden, out_channels, **rates)
-        self.gated = pyg.GatedGraphConv(hidden, n_layers)
-        self.by_type = _by_type(hidden, hidden, n_edge_types) if n_edge_types else None
+    def __init__(self, *sizes: int, n_layers: int, n_edge_types: int = 0, **rates: float) -> None:
+        super().__init__(*sizes, **rates)
+        self.gated = pyg.GatedGraphConv(self.hidden, n_layers)
+        self.by_type = _by_type(self.hidden, self.hidden, n_edge_types) if n_edge_types else None
 
     def _output(self, x: Tensor, graph: TensorGraph, edge_type: Tensor | None = None) -> Tensor:
         state = self.encoder(x)
@@ -240,22 +189,14 @@ class MPNN(_Enclosed):
     On discrete types that network is a matrix for each type, which ``NNConv`` would store per edge.
     """
 
-    def __init__(
-        self,
-        in_channels: int,
-        hidden: int,
-        out_channels: int,
-        *,
-        n_layers: int,
-        n_edge_types: int = 0,
-        **rates: Any,
-    ) -> None:
-        types = max(n_edge_types, 1)
-        check_model_size(hidden**2 * (types + _GRU_MATRICES))
-        super().__init__(in_channels, hidden, out_channels, **rates)
-        self.message = pyg.RGCNConv(hidden, hidden, types, root_weight=False, bias=False)
-        self.update = nn.GRUCell(hidden, hidden)
-        self.n_layers = check_count("n_layers", n_layers, least=1)
+    def __init__(self, *sizes: int, n_layers: int, n_edge_types: int = 0, **rates: float) -> None:
+        super().__init__(*sizes, **rates)
+        n_types = max(n_edge_types, 1)
+        self.message = pyg.RGCNConv(
+            self.hidden, self.hidden, n_types, root_weight=False, bias=False
+        )
+        self.update = nn.GRUCell(self.hidden, self.hidden)
+        self.n_layers = n_layers
 
     def _output(self, x: Tensor, graph: TensorGraph, edge_type: Tensor | None = None) -> Tensor:
         types = torch.zeros_like(graph.edge_index[0]) if edge_type is None else edge_type
@@ -277,7 +218,7 @@ class GPNN(MPNN):
 
     def __init__(self, *sizes: int, n_parts: int, steps: int, **options: Any) -> None:
         super().__init__(*sizes, **options)
-        self.n_parts = check_count("n_parts", n_parts, least=1)
+        self.n_parts = n_parts
         self.steps = check_count("steps", steps, least=1)
 
     def _output(self, x: Tensor, graph: TensorGraph, edge_type: Tensor | None = None) -> Tensor:
@@ -338,27 +279,19 @@ def _sage(before: int, after: int) -> nn.Module:
 
 
 def _chebyshev(before: int, after: int, *, steps: int) -> nn.Module:
-    return pyg.ChebConv(before, after, check_count("steps", steps) + 1)
+    return pyg.ChebConv(before, after, steps + 1)
 
 
-def _by_degree(before: int, after: int, *, max_degree: int = _MAX_DEGREE) -> nn.Module:
-    return pyg.MFConv(before, after, check_count("max_degree", max_degree))
+def _by_degree(before: int, after: int, *, max_degree: int = 10) -> nn.Module:
+    return pyg.MFConv(before, after, max_degree)  # from that degree on, nodes share their weights
 
 
 def _diffusion(before: int, after: int, *, steps: int) -> nn.Module:
-    return pyg.TAGConv(before, after, check_count("steps", steps), normalize=False)
-
-
-def _one_a_power(*, steps: int) -> int:
-    return check_count("steps", steps) + 1
-
-
-def _two_a_degree(*, max_degree: int = _MAX_DEGREE) -> int:
-    return 2 * (check_count("max_degree", max_degree) + 1)
+    return pyg.TAGConv(before, after, steps, normalize=False)
 
 
 def _pagerank(steps: int, alpha: float) -> nn.Module:
-    return pyg.APPNP(check_count("steps", steps), alpha, normalize=False)
+    return pyg.APPNP(steps, alpha, normalize=False)
 
 
 def _by_type(before: int, after: int, n_types: int) -> nn.Module:
@@ -366,13 +299,26 @@ def _by_type(before: int, after: int, n_types: int) -> nn.Module:
     return LanczosConv(before, after, short_scales=(), long_scales=(), n_edge_types=n_types)
 
 
-BUILDERS: dict[str, Callable[..., nn.Module]] = {
+def baseline(name: str, in_channels: int, hidden: int, out_channels: int, **options: Any) -> Any:
+    """Build a baseline, after checking its counts and a bound on the number of its weights."""
+    hidden = check_count("hidden", hidden, least=1)
+    counts = {
+        key: check_count(key, options.get(key, least), least=least) for key, least in _LEAST.items()
+    }
+    # In one layer: a matrix for each power and each type of edge, and two for each degree.
+    n_matrices = _GRU_MATRICES + counts["steps"] + counts["n_edge_types"] + 2 * counts["max_degree"]
+    in_layers = counts["n_layers"] * n_matrices * (hidden**2 + _MATRIX_OVERHEAD)
+    check_model_size(hidden * (in_channels + out_channels) + in_layers)
+    return _CLASSES[name](in_channels, hidden, out_channels, **options)
+
+
+_CLASSES: dict[str, Callable[..., nn.Module]] = {
     "gcn": partial(Stack, _Layer(_gcn, "affinity", needs_encoder=False)),
     "gat": partial(Stack, _Layer(_gat, "looped", needs_encoder=False, activation=elu)),
-    "chebynet": partial(Stack, _Layer(_chebyshev, "edge_index", n_matrices=_one_a_power)),
-    "graphsage": partial(Stack, _Layer(_sage, "walk", n_matrices=lambda: 2)),
-    "gcn-fp": partial(Stack, _Layer(_by_degree, "edge_index", n_matrices=_two_a_degree)),
-    "dcnn": partial(Stack, _Layer(_diffusion, "walk", n_matrices=_one_a_power)),
+    "chebynet": partial(Stack, _Layer(_chebyshev, "edge_index")),
+    "graphsage": partial(Stack, _Layer(_sage, "walk")),
+    "gcn-fp": partial(Stack, _Layer(_by_degree, "edge_index")),
+    "dcnn": partial(Stack, _Layer(_diffusion, "walk")),
     "appnp": partial(Decoupled, _pagerank),
     "gprgnn": partial(Decoupled, _LearnedPageRank),
     "jknet": JKNet,

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
 from gsp._util.checks import check_choice
 from gsp.datasets import HOMOPHILIC
 from gsp.experiments._model import Model
-from gsp.experiments._own_data import OwnTask, is_data, own_task, parted
+from gsp.experiments._own_data import is_data, names_and_tasks, own_task
 from gsp.experiments._settings import (
     CHOSEN_PGNN,
     DEEP_PGNN,
@@ -16,9 +16,8 @@ from gsp.experiments._settings import (
     PGNNS,
     Row,
     Settings,
-    name_of,
 )
-from gsp.experiments._task import BlockModelTask, MoleculeTask, NodeTask, Task
+from gsp.experiments._task import Task
 
 HETEROPHILIC = ("chameleon", "squirrel", "actor", "wisconsin", "texas", "cornell_old")
 
@@ -38,6 +37,7 @@ _DEEP_ROWS = (LINEAR_DEEP_PGNN, DEEP_PGNN)
 # What a user's data set meets unless they name the models: one of each kind.
 _USUAL_ROWS = ("mlp", "gcn", "appnp", *PGNNS, CHOSEN_PGNN, DEEP_PGNN, "lanczosnet")
 _ALL_ROWS = tuple(dict.fromkeys([*_PGNN_ROWS, CHOSEN_PGNN, *_DEEP_ROWS, *MODELS]))
+_QUICK_SIZE = 200  # nodes of a block model, or molecules
 
 
 @dataclass(frozen=True)
@@ -64,93 +64,8 @@ class Experiment:
     @property
     def searched(self) -> list[Task]:
         """The tasks whose settings this experiment chooses. Its others inherit theirs."""
-        if self.depth == 0:
-            return []
-        if self.varied:
-            return [task for task in self.tasks if task.variant]
-        return [task for task in self.tasks if not task.variant]
-
-    def narrowed(
-        self,
-        models: Iterable[str] | None,
-        datasets: Iterable[str] | None,
-        add: Iterable[Model],
-        own: list[OwnTask],
-    ) -> Self:
-        """The part that a user asks for, with their own models and data."""
-        added = self._checked_models(add)
-        rows = (*self._rows_named(models), *added)
-        tasks = self._tasks_named(datasets)
-        for task in own:
-            if task.dataset in [other.dataset for other in tasks]:
-                raise ValueError(f"Two data sets are called {task.dataset!r}. Rename yours.")
-            tasks += self._tasks_on(task)
-        if not tasks or (self.trains and not rows):
-            raise ValueError("Nothing is left to run: name at least one model and one data set.")
-        return replace(
-            self,
-            rows=rows,
-            tasks=tasks,
-            runs=max([self.runs, *(len(task.contents.splits) for task in own)]),
-        )
-
-    def shortened(self) -> Self:
-        """A few seconds' worth: the first and the last task on one data set."""
-        graphs = [task.dataset for task in self.tasks]
-        own = [task.dataset for task in self.tasks if isinstance(task, OwnTask)]
-        graph = next(name for name in (*own, self.quick, *graphs) if name in graphs)
-        tasks = [task.shortened() for task in self.tasks if task.dataset == graph]
-        return replace(
-            self,
-            name=f"{self.name}-quick",
-            title=f"{self.title} (quick mode: the figures mean nothing)",
-            tasks=tuple(dict.fromkeys([tasks[0], tasks[-1]])),
-            runs=2,
-            changes=tasks[0].quick_settings,
-        )
-
-    def _checked_models(self, add: Iterable[Model]) -> list[Model]:
-        models: list[Model] = [add] if isinstance(add, Model) else list(add)
-        taken = {*MODELS, *PGNNS, LINEAR_DEEP_PGNN}
-        for model in models:
-            if not isinstance(model, Model):
-                raise TypeError(f"add must hold gsp.experiments.Model values, got {model!r}.")
-            if model.name in taken:
-                raise ValueError(f"There is already a model called {model.name!r}. Rename yours.")
-            if self.figure in ("entropy", "none"):
-                raise ValueError(f"{self.name} compares no models, so none can be added.")
-            taken.add(model.name)
-        return models
-
-    def _rows_named(self, models: Iterable[str] | None) -> list[Row]:
-        """The name "pgnn" stands for all of pGNN's rows."""
-        if models is None:
-            return list(self.rows)
-        rows = [*self.rows, *(name for name in self.on_request if name not in self.rows)]
-        known = [name_of(row) for row in rows]
-        if PGNNS.keys() <= set(known):
-            known.append("pgnn")
-        wanted = _among(f"In {self.name}, a model", models, known)
-        if "pgnn" in wanted:
-            wanted += PGNNS
-        return [row for row in rows if row in wanted]
-
-    def _tasks_on(self, own: OwnTask) -> tuple[Task, ...]:
-        """A user's data set, with each change that this experiment makes to a graph."""
-        public = [task for task in self.tasks if type(task) is NodeTask]
-        if not self.trains or (self.tasks and not public):
-            raise ValueError(
-                f"{self.name} cannot take a data set of your own. To compare models on it, give "
-                "it in place of the experiment's name."
-            )
-        tasks = [replace(own, noise=task.noise, entropy=task.entropy) for task in public]
-        return tuple(dict.fromkeys(tasks or [own]))
-
-    def _tasks_named(self, datasets: Iterable[str] | None) -> tuple[Task, ...]:
-        """The name of a data set stands for all its tasks."""
-        known = [task.dataset for task in self.tasks] + [task.label for task in self.tasks]
-        wanted = _among(f"In {self.name}, a data set or task", datasets, known)
-        return tuple(task for task in self.tasks if task.dataset in wanted or task.label in wanted)
+        tasks = [task for task in self.tasks if bool(task.variant) == self.varied]
+        return [] if self.depth == 0 else tasks
 
 
 def names() -> tuple[str, ...]:
@@ -174,37 +89,101 @@ def find(
     quick: bool,
 ) -> Experiment:
     """The experiment that a user's options describe. In place of a name, they may give data."""
+    own: list[Task] = []
     if is_data(name) or hasattr(name, "index_select"):  # a Dataset of PyG has the latter
         if datasets is not None:
             raise ValueError("datasets goes with an experiment's name, not with a data set.")
-        task = own_task(name, None, metric)
-        experiment = _comparison_on(task.dataset).narrowed(models, None, add, [task])
+        own = [own_task(name, None, metric)]
+        graph = own[0].dataset
+        name, title = f"models-on-{graph}", f"Models on {graph}"
+        whole = Experiment(name, title, (), _USUAL_ROWS, quick=graph, on_request=_ALL_ROWS)
     else:
         [name] = _among("The experiment", str(name), list(EXPERIMENTS))
-        public, own = parted(datasets, metric)
-        experiment = EXPERIMENTS[name].narrowed(models, public, add, own)
-    return experiment.shortened() if quick else experiment
+        whole = EXPERIMENTS[name]
+        if datasets is not None:
+            datasets, own = names_and_tasks(datasets, metric)
+        if metric is not None and not own:
+            raise ValueError("metric is for a data set of your own. The others keep their papers'.")
+
+    rows, tasks = _rows(whole, models, add), _tasks(whole, datasets, own)
+    if not tasks or (whole.trains and not rows):
+        raise ValueError("Nothing is left to run: name at least one model and one data set.")
+    runs = max([whole.runs, *(len(task.own.splits) for task in own if task.own is not None)])
+    experiment = replace(whole, rows=tuple(rows), tasks=tuple(tasks), runs=runs)
+    return _shortened(experiment, own[0].dataset if own else whole.quick) if quick else experiment
 
 
-def _comparison_on(dataset: str) -> Experiment:
-    """The experiment that a user's data set stands for, still without its task."""
-    name, title = f"models-on-{dataset}", f"Models on {dataset}"
-    return Experiment(name, title, (), _USUAL_ROWS, quick=dataset, on_request=_ALL_ROWS)
+def _rows(experiment: Experiment, models: Iterable[str] | None, add: Iterable[Model]) -> list[Row]:
+    """The rows that are named, where "pgnn" stands for all of pGNN's, and a user's own."""
+    rows = list(experiment.rows)
+    if models is not None:
+        rows = list(dict.fromkeys([*rows, *experiment.on_request]))
+        known = [*map(str, rows), *(["pgnn"] if PGNNS.keys() <= set(rows) else [])]
+        wanted = _among(f"In {experiment.name}, a model", models, known)
+        rows = [row for row in rows if row in wanted or (row in PGNNS and "pgnn" in wanted)]
+    taken = set(_ALL_ROWS)
+    for model in [add] if isinstance(add, Model) else add:
+        if not isinstance(model, Model):
+            raise TypeError(f"add must hold gsp.experiments.Model values, got {model!r}.")
+        if model.name in taken:
+            raise ValueError(f"There is already a model called {model.name!r}. Rename yours.")
+        if experiment.figure in ("entropy", "none"):
+            raise ValueError(f"{experiment.name} compares no models, so none can be added.")
+        taken.add(model.name)
+        rows.append(model)
+    return rows
 
 
-def _among(what: str, given: Iterable[str] | None, known: list[str]) -> list[str]:
-    """The names given, in any letter case and with - or _. By default all."""
-    if given is None:
-        return list(known)
-    if isinstance(given, str):
-        given = [given]
-    by_spelling = {_spelling(name): name for name in known}
-    found = [by_spelling.get(_spelling(name), name) for name in given]
-    return [check_choice(what, name, by_spelling.values()) for name in found]
+def _tasks(experiment: Experiment, named: list[str] | None, own: list[Task]) -> list[Task]:
+    """The tasks that are named, where a data set stands for all of its, and a user's own."""
+    tasks = list(experiment.tasks)
+    if named is not None:
+        known = [task.dataset for task in tasks] + [task.label for task in tasks]
+        wanted = _among(f"In {experiment.name}, a data set or task", named, known)
+        tasks = [task for task in tasks if task.dataset in wanted or task.label in wanted]
+    # A user's graph undergoes each change that the experiment makes to its own.
+    changes = dict.fromkeys((task.noise, task.entropy) for task in experiment.tasks)
+    for task in own:
+        if experiment.name in ("statistics", "csbm", "qm8"):
+            raise ValueError(
+                f"{experiment.name} cannot take a data set of your own. To compare models on it, "
+                "give it in place of the experiment's name."
+            )
+        if task.dataset in [other.dataset for other in tasks]:
+            raise ValueError(f"Two data sets are called {task.dataset!r}. Rename yours.")
+        changed = [replace(task, noise=noise, entropy=entropy) for noise, entropy in changes]
+        tasks += changed or [task]
+    return tasks
 
 
-def _spelling(name: object) -> str:
-    return str(name).lower().replace("_", "-")
+def _shortened(experiment: Experiment, graph: str) -> Experiment:
+    """A few seconds' worth: the first and the last task on this graph, or else on the first."""
+    graphs = [task.dataset for task in experiment.tasks]
+    graph = graph if graph in graphs else graphs[0]
+    tasks = [task for task in experiment.tasks if task.dataset == graph]
+    if tasks[0].is_of_molecules or tasks[0].phi is not None:
+        tasks = [replace(task, size=_QUICK_SIZE) for task in tasks]
+    return replace(
+        experiment,
+        name=f"{experiment.name}-quick",
+        title=f"{experiment.title} (quick mode: the figures mean nothing)",
+        tasks=tuple(dict.fromkeys([tasks[0], tasks[-1]])),
+        runs=2,
+        changes={"epochs": 3, "hidden": 8} | ({"n_layers": 2} if tasks[0].is_of_molecules else {}),
+    )
+
+
+def _among(what: str, given: Iterable[str], known: list[str]) -> list[str]:
+    """The names given, in any letter case and with - or _."""
+
+    def plain(name: object) -> str:
+        return str(name).lower().replace("_", "-")
+
+    by_spelling = {plain(name): name for name in known}
+    return [
+        check_choice(what, by_spelling.get(plain(name), name), by_spelling.values())
+        for name in ([given] if isinstance(given, str) else given)
+    ]
 
 
 EXPERIMENTS = {
@@ -213,7 +192,7 @@ EXPERIMENTS = {
         Experiment(
             "statistics",
             "The graphs of the pGNN paper",
-            tuple(NodeTask(name, "pgnn") for name in HOMOPHILIC + HETEROPHILIC),
+            tuple(Task(name, "pgnn") for name in HOMOPHILIC + HETEROPHILIC),
             (),
             quick="texas",
             figure="none",
@@ -222,7 +201,7 @@ EXPERIMENTS = {
         Experiment(
             "homophilic",
             "pGNN on homophilic graphs",
-            tuple(NodeTask(name, "pgnn") for name in HOMOPHILIC),
+            tuple(Task(name, "pgnn") for name in HOMOPHILIC),
             (*_PGNN_ROWS, CHOSEN_PGNN),
             on_request=_DEEP_ROWS,
             quick="cora",
@@ -230,7 +209,7 @@ EXPERIMENTS = {
         Experiment(
             "heterophilic",
             "pGNN on heterophilic graphs",
-            tuple(NodeTask(name, "pgnn") for name in HETEROPHILIC),
+            tuple(Task(name, "pgnn") for name in HETEROPHILIC),
             (*_PGNN_ROWS, CHOSEN_PGNN),
             on_request=_DEEP_ROWS,
             quick="texas",
@@ -238,7 +217,7 @@ EXPERIMENTS = {
         Experiment(
             "heterophilic-fixed",
             "pGNN on heterophilic graphs, with the fixed splits",
-            tuple(NodeTask(name, "fixed") for name in (*HETEROPHILIC[:-1], *_CORRECTED)),
+            tuple(Task(name, "fixed") for name in (*HETEROPHILIC[:-1], *_CORRECTED)),
             (*_PGNN_ROWS, CHOSEN_PGNN),
             on_request=_DEEP_ROWS,
             quick="texas",
@@ -246,7 +225,7 @@ EXPERIMENTS = {
         Experiment(
             "csbm",
             "pGNN on block models, from heterophilic to homophilic",
-            tuple(BlockModelTask("csbm", "random", phi=k / 4) for k in range(-4, 5)),
+            tuple(Task("csbm", "random", phi=k / 4) for k in range(-4, 5)),
             _PGNN_ROWS,
             quick="csbm",
             figure="curves",
@@ -257,7 +236,7 @@ EXPERIMENTS = {
             "noisy-edges",
             "pGNN with a share of the edges replaced at random",
             tuple(
-                NodeTask(name, "pgnn", noise=k / 4 or None)
+                Task(name, "pgnn", noise=k / 4 or None)
                 for name in ("cora", "wisconsin")
                 for k in range(5)
             ),
@@ -270,7 +249,7 @@ EXPERIMENTS = {
         Experiment(
             "entropy",
             "The entropy of a trained pGNN's aggregation weights",
-            tuple(NodeTask(name, "pgnn", entropy=True) for name in ("cora", "chameleon")),
+            tuple(Task(name, "pgnn", entropy=True) for name in ("cora", "chameleon")),
             tuple(PGNNS),
             quick="cora",
             figure="entropy",
@@ -280,7 +259,7 @@ EXPERIMENTS = {
             "citation",
             "LanczosNet on citation graphs",
             tuple(
-                NodeTask(name, "public", rate=rate)
+                Task(name, "public", rate=rate)
                 for name, rates in _LABEL_RATES.items()
                 for rate in (None, *rates)
             ),
@@ -291,7 +270,7 @@ EXPERIMENTS = {
         Experiment(
             "qm8",
             "LanczosNet on QM8",
-            (MoleculeTask("qm8", "random"),),
+            (Task("qm8", "random"),),
             (*_LANCZOS_ROWS, "gpnn"),
             quick="qm8",
             depth=0,
@@ -301,9 +280,9 @@ EXPERIMENTS = {
             "deep",
             "DeepPGNN on heterophilic graphs, with the fixed splits",
             (
-                NodeTask("minesweeper", "fixed", metric="roc_auc"),
-                NodeTask("chameleon_filtered", "fixed"),
-                NodeTask("squirrel_filtered", "fixed"),
+                Task("minesweeper", "fixed", metric="roc_auc"),
+                Task("chameleon_filtered", "fixed"),
+                Task("squirrel_filtered", "fixed"),
             ),
             ("gcn", *_DEEP_ROWS),
             on_request=_ALL_ROWS,

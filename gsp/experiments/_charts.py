@@ -75,7 +75,7 @@ def _error_bars(ax: Any, cells: pd.DataFrame) -> dict[str, Any]:
 
 def _curves(experiment: Experiment, table: pd.DataFrame) -> Figure:
     """Accuracy against the number that varies, in a panel for each graph."""
-    places = {task.label: task.variant.value if task.variant else 0 for task in experiment.tasks}
+    places = {task.label: task.variant[1] if task.variant else 0 for task in experiment.tasks}
     styles = _line_styles(table.model.unique())
     graphs = table.groupby("dataset", sort=False)
     legend_width = 2.4
@@ -89,7 +89,7 @@ def _curves(experiment: Experiment, table: pd.DataFrame) -> Figure:
             if cells.runs.any():
                 [line] = ax.plot(cells.task.map(places), cells["mean"], ms=4, **styles[name])
                 entries.append((line, model_title(name)))
-        if entries:
+        if "largest_class" in part and part.largest_class.notna().any():
             shares = part.groupby("task", sort=False).largest_class.mean()
             [line] = ax.plot(shares.index.map(places), shares, ":", color=INK, lw=1)
             entries.append((line, "largest class"))

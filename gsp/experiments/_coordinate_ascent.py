@@ -7,7 +7,8 @@ take each step together, so that a sweep has many runs to share among its worker
 import math
 import statistics
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from itertools import product
+from typing import Any
 
 from gsp.experiments._catalogue import Experiment
 from gsp.experiments._settings import (
@@ -27,8 +28,6 @@ from gsp.experiments._store import Run
 from gsp.experiments._sweep import Sweep
 from gsp.experiments._task import Task
 
-_Trial: TypeAlias = list[Run]  # the runs that judge one choice of settings
-
 _TIE_DIGITS = 9  # mean scores that agree so far differ only by the order of their sums
 
 
@@ -41,91 +40,64 @@ class _Cell:
     grid: list[tuple[str, list[Any]]]  # each setting with its values, in the order of the search
     best: Settings
 
+    def varied(self, key: str, values: list[Any]) -> list[Settings]:
+        """The best settings so far, which come first and so win a tie, and each other value."""
+        others = [self.best | {key: value} for value in values if value != self.best.get(key)]
+        return [self.best, *others]
+
 
 def choose(experiment: Experiment, sweep: Sweep, chosen: Chosen, runs: int | None) -> Chosen:
     """The best values of the settings that are searched, for every model on every task."""
-    cells = [
-        _start(experiment, task, row, chosen)
-        for task in experiment.searched
-        for row in _searched_rows(experiment)
-    ]
-    _ascend(sweep, [cell for cell in cells if cell.row != CHOSEN_PGNN], runs)
+    # DeepPGNN at p = 2 has no search of its own: it is the same network.
+    rows = [DEEP_PGNN if row == LINEAR_DEEP_PGNN else row for row in experiment.rows]
+    cells = {}
+    for task, row in product(experiment.searched, rows):
+        # A variant starts from the choice for its plain task, and all else from the defaults.
+        inherited = {task.plain_label: chosen.get(task.plain_label, {})} if task.variant else {}
+        settings = settings_of(row, task, inherited) | experiment.changes
+        grid = list(grid_of(row, task).items())[: experiment.depth]
+        cells[task, name_of(row)] = _Cell(task, row, grid, settings)
 
-    # These two are judged by the very runs that the table will need.
-    _choose_p(sweep, cells, runs or experiment.runs)
-    _choose_width(sweep, cells, runs or experiment.runs)
+    climbing = [cell for cell in cells.values() if cell.row != CHOSEN_PGNN]
+    for step in range(max((len(cell.grid) for cell in climbing), default=0)):
+        rivals = {cell: cell.varied(*cell.grid[step]) for cell in climbing if cell.grid[step:]}
+        _keep_best(sweep, rivals, runs, f"Search {step + 1}")
+
+    # The chosen pGNN takes the best fixed p, and then a width, by the runs that the table needs.
+    pgnns = [cell for cell in cells.values() if cell.row == CHOSEN_PGNN]
+    rivals = {cell: [cells[cell.task, row].best for row in PGNNS] for cell in pgnns}
+    _keep_best(sweep, rivals, runs or experiment.runs, "Choosing p")
+    rivals = {cell: cell.varied("hidden", WIDTHS) for cell in pgnns}
+    _keep_best(sweep, rivals, runs or experiment.runs, "Choosing the width")
 
     choices: Chosen = {}
-    for cell in cells:
-        if _has_succeeded(sweep, cell):
-            choices.setdefault(cell.task.label, {})[name_of(cell.row)] = _searched_settings(cell)
+    for (task, name), cell in cells.items():
+        keys = [key for key, _ in cell.grid]
+        keys = ["p", *keys, "hidden"] if name == CHOSEN_PGNN else keys
+        # TOML has no None, which can only be a model's own starting value, and so holds anyway.
+        best = {key: cell.best[key] for key in keys if cell.best.get(key) is not None}
+        if sweep.store.figures(sweep.plan(task, cell.row, cell.best, 1)):  # unless all failed
+            choices.setdefault(task.label, {})[name] = best
     return choices
 
 
-def _searched_rows(experiment: Experiment) -> list[Row]:
-    """DeepPGNN at p = 2 has no search of its own: it is the same network."""
-    rows = [DEEP_PGNN if row == LINEAR_DEEP_PGNN else row for row in experiment.rows]
-    return list({name_of(row): row for row in rows}.values())
-
-
-def _start(experiment: Experiment, task: Task, row: Row, chosen: Chosen) -> _Cell:
-    """A variant starts from the choice for its plain task, and all else from the defaults."""
-    inherited = {task.plain_label: chosen.get(task.plain_label, {})} if task.variant else {}
-    settings = settings_of(row, task, inherited) | experiment.changes
-    grid = list(grid_of(row, task).items())[: experiment.depth]
-    return _Cell(task, row, grid, settings)
-
-
-def _ascend(sweep: Sweep, cells: list[_Cell], runs: int | None) -> None:
-    """Go once through each cell's grid."""
-    for step in range(max((len(cell.grid) for cell in cells), default=0)):
-        trials = {}
-        for cell in cells:
-            if step < len(cell.grid):
-                key, values = cell.grid[step]
-                trials[cell] = _trials(sweep, cell, key, values, runs or _usual_runs(cell.task))
-        _keep_best(sweep, trials, f"Search {step + 1}")
-
-
-def _choose_p(sweep: Sweep, cells: list[_Cell], runs: int) -> None:
-    """Give the chosen pGNN the settings of the best row with a fixed p."""
-    best = {(cell.task, name_of(cell.row)): cell.best for cell in cells}
+def _keep_best(
+    sweep: Sweep, rivals: dict[_Cell, list[Settings]], runs: int | None, title: str
+) -> None:
+    """Try the rival settings of all cells, and move each cell to the first of its best."""
     trials = {
-        cell: [sweep.plan(cell.task, row, best[cell.task, row], runs) for row in PGNNS]
-        for cell in cells
-        if cell.row == CHOSEN_PGNN
+        cell: [
+            sweep.plan(cell.task, cell.row, settings, runs or cell.task.runs_per_trial)
+            for settings in candidates
+        ]
+        for cell, candidates in rivals.items()
     }
-    _keep_best(sweep, trials, "Choosing p")
+    sweep.finish((run for each in trials.values() for trial in each for run in trial), title)
+    for cell, each in trials.items():
+        cell.best = max(each, key=lambda trial: _merit(sweep, trial))[0].settings
 
 
-def _choose_width(sweep: Sweep, cells: list[_Cell], runs: int) -> None:
-    trials = {
-        cell: _trials(sweep, cell, "hidden", WIDTHS, runs)
-        for cell in cells
-        if cell.row == CHOSEN_PGNN
-    }
-    _keep_best(sweep, trials, "Choosing the width")
-
-
-def _usual_runs(task: Task) -> int:
-    return 2 if task.is_judged_twice else 1
-
-
-def _trials(sweep: Sweep, cell: _Cell, key: str, values: list[Any], runs: int) -> list[_Trial]:
-    """The best settings so far, which come first and so win a tie, and each other value."""
-    others = [cell.best | {key: value} for value in values if value != cell.best.get(key)]
-    return [sweep.plan(cell.task, cell.row, settings, runs) for settings in (cell.best, *others)]
-
-
-def _keep_best(sweep: Sweep, trials: dict[_Cell, list[_Trial]], title: str) -> None:
-    """Carry out all trials, and move each cell to the settings of its best."""
-    sweep.finish((run for rivals in trials.values() for trial in rivals for run in trial), title)
-    for cell, rivals in trials.items():
-        winner = max(rivals, key=lambda trial: _merit(sweep, trial))
-        cell.best = winner[0].settings
-
-
-def _merit(sweep: Sweep, trial: _Trial) -> tuple[float, float]:
+def _merit(sweep: Sweep, trial: list[Run]) -> tuple[float, float]:
     """The mean validation score, and for ties the mean loss, signed so that more is better."""
     figures = sweep.store.figures(trial)
     if len(figures) < len(trial):  # settings that fail once are no choice
@@ -134,16 +106,3 @@ def _merit(sweep: Sweep, trial: _Trial) -> tuple[float, float]:
     score = statistics.fmean(run["validation"] for run in figures)
     loss = statistics.fmean(run["validation_loss"] for run in figures)
     return sign * round(score, _TIE_DIGITS), -loss
-
-
-def _has_succeeded(sweep: Sweep, cell: _Cell) -> bool:
-    """Whether the best settings have given a result, which they have not if every trial failed."""
-    return bool(sweep.store.figures(sweep.plan(cell.task, cell.row, cell.best, 1)))
-
-
-def _searched_settings(cell: _Cell) -> Settings:
-    keys = [key for key, _ in cell.grid]
-    if cell.row == CHOSEN_PGNN:
-        keys = ["p", *keys, "hidden"]
-    # TOML has no None, which can only be a model's own starting value, and so holds anyway.
-    return {key: cell.best[key] for key in keys if cell.best.get(key) is not None}

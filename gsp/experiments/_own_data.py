@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,42 +11,10 @@ import scipy.sparse as sp
 
 from gsp._util.checks import check_choice
 from gsp.datasets import NodeDataset, as_node_dataset, check_split, is_labelled
-from gsp.experiments._task import SCORES, NodeTask
-
-OWN = "own"  # the protocol: the data set's splits if it has any, and otherwise random ones
+from gsp.experiments._task import OWN, SCORES, Task
 
 _DIGEST_LENGTH = 20
 _LONGEST_NAME = 40
-_FEW_VALIDATION_NODES = 100
-
-
-@dataclass(frozen=True, kw_only=True)
-class OwnTask(NodeTask):
-    """Predicting the labels of a user's nodes. It carries its data to the workers."""
-
-    digest: str
-    contents: NodeDataset = field(compare=False, repr=False)
-
-    def source(self) -> NodeDataset:
-        return self.contents
-
-    def prepare(self) -> None:
-        """There is nothing to download."""
-
-    @property
-    def split_protocol(self) -> str:
-        return "fixed" if self.contents.splits else "random"
-
-    @property
-    def is_judged_twice(self) -> bool:
-        _, split = self.data(0)
-        return bool(split.validation.sum() < _FEW_VALIDATION_NODES)
-
-    @property
-    def description(self) -> dict[str, Any]:
-        """The name is left out, since it decides nothing."""
-        left_out = ("dataset", "contents")
-        return {key: value for key, value in super().description.items() if key not in left_out}
 
 
 def is_data(value: Any) -> bool:
@@ -55,28 +23,17 @@ def is_data(value: Any) -> bool:
     return any(hasattr(value, name) for name in kinds)
 
 
-def parted(datasets: Any, metric: str | None) -> tuple[list[str] | None, list[OwnTask]]:
+def names_and_tasks(datasets: Any, metric: str | None) -> tuple[list[str], list[Task]]:
     """The names in `reproduce`'s ``datasets``, and the tasks of the data sets in it."""
-    if datasets is None:
-        named: list[tuple[Any, Any]] = []
-    elif isinstance(datasets, Mapping):
-        named = list(datasets.items())
-    elif isinstance(datasets, str) or is_data(datasets) or not isinstance(datasets, Iterable):
-        named = [(None, datasets)]
-    else:
-        named = [(None, each) for each in datasets]
+    if isinstance(datasets, str) or is_data(datasets) or not isinstance(datasets, Iterable):
+        datasets = [datasets]
+    named = datasets.items() if isinstance(datasets, Mapping) else [(None, d) for d in datasets]
     names = [each for _, each in named if isinstance(each, str)]
     tasks = [own_task(each, name, metric) for name, each in named if not isinstance(each, str)]
-    if metric is not None and not tasks:
-        raise ValueError("metric is for a data set of your own. The others keep their papers'.")
-    titles = [task.dataset for task in tasks]
-    for title in titles:
-        if titles.count(title) > 1:
-            raise ValueError(f"Two data sets are called {title!r}. Give each a name of its own.")
-    return None if datasets is None else names, tasks
+    return names, tasks
 
 
-def own_task(data: Any, name: Any, metric: str | None) -> OwnTask:
+def own_task(data: Any, name: Any, metric: str | None) -> Task:
     """Check a data set once, where a fault would fail every run."""
     from gsp.torch import standardized_features
 
@@ -90,11 +47,17 @@ def own_task(data: Any, name: Any, metric: str | None) -> OwnTask:
     # Here, and not in the models, so that the baselines and a user's own get the same features.
     dataset = replace(dataset, features=standardized_features(dataset.features))
     digest = _digest(dataset)
-    title = _as_plain_name(name or dataset.name or "") or f"data-{digest[:6]}"
-    metric = _checked_metric(metric, dataset)
-    task = OwnTask(title, OWN, metric=metric, digest=digest, contents=dataset)
+    # The name goes into file names, figures and spreadsheets, where it must be mere text.
+    title = re.sub(r"[^\w.]+", "-", str(name or dataset.name or ""))[:_LONGEST_NAME].strip("-._")
+    title = title or f"data-{digest[:6]}"
+    task = Task(title, OWN, metric=_checked_metric(metric, dataset), own=dataset, digest=digest)
     for seed in range(max(len(dataset.splits), 1)):
-        _check_sets(task, seed)
+        _, split = task.data(seed)
+        check_split(split, dataset.graph.n_nodes, "nodes")
+        if not split.test.any():
+            raise ValueError(f"Split {seed} of {title} has no test nodes to compare models on.")
+        if not is_labelled(dataset.labels)[split.train | split.validation | split.test].all():
+            raise ValueError(f"Split {seed} of {title} holds nodes that have no label.")
     return task
 
 
@@ -107,23 +70,7 @@ def _checked_metric(metric: str | None, dataset: NodeDataset) -> str:
         allowed = list(dict.fromkeys(["roc_auc", *SCORES]))
     else:
         allowed = ["mae"]
-    if metric is None:
-        return allowed[0]
-    return check_choice("For these labels, metric", metric, allowed)
-
-
-def _check_sets(task: OwnTask, seed: int) -> None:
-    dataset, split = task.data(seed)
-    check_split(split, dataset.graph.n_nodes, "nodes")
-    if not split.test.any():
-        raise ValueError(f"Split {seed} of {task.dataset} has no test nodes to compare models on.")
-    if not is_labelled(dataset.labels)[split.train | split.validation | split.test].all():
-        raise ValueError(f"Split {seed} of {task.dataset} holds nodes that have no label.")
-
-
-def _as_plain_name(name: Any) -> str:
-    """The name goes into file names, figures and spreadsheets, where it must be mere text."""
-    return re.sub(r"[^\w.]+", "-", str(name))[:_LONGEST_NAME].strip("-._")
+    return check_choice("For these labels, metric", metric or allowed[0], allowed)
 
 
 def _digest(dataset: NodeDataset) -> str:

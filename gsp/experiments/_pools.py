@@ -126,11 +126,10 @@ def _wait_for_a_worker(client: Any, scheduler: str) -> None:
 
 
 def _has_a_worker(client: Any, within: float) -> bool:
-    deadline = time.monotonic() + within
-    while not client.nthreads():  # by worker
-        if time.monotonic() > deadline:
-            return False
-        time.sleep(_POLL_SECONDS)
+    try:
+        client.wait_for_workers(1, timeout=within)
+    except TimeoutError:
+        return False
     return True
 
 

@@ -2,7 +2,6 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,11 +13,82 @@ from gsp.experiments import _statistics, _tables
 from gsp.experiments._catalogue import Experiment
 from gsp.experiments._settings import name_of, packaged
 from gsp.experiments._store import Cells, Run, Store
-from gsp.experiments._sweep import FailedRun, Sweep
+from gsp.experiments._sweep import Sweep
 from gsp.graphs import counted
 
 _UNSCALED = ("entropy", "equal_entropy", "epochs")
 _AVERAGED = ("validation", "largest_class", "dropped_classes", "entropy", "equal_entropy")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Reproduction:
+    """What `reproduce` found. It prints, and shows in a notebook, as the paper's table.
+
+    Attributes
+    ----------
+    table : DataFrame
+        A row for each task and model: the number of ``runs``, the ``mean`` and sample ``deviation``
+        on the test set, the mean on ``validation``, the ``published`` mean and deviation, and the
+        ``largest_class`` share. Scores of classes are in per cent, and errors on QM8 are multiplied
+        by 1000.
+    runs : DataFrame
+        A row for each finished run, in the same units.
+    failures : tuple of str
+        Each run that failed, with the cause. The causes are also shown under the table.
+    files : tuple of Path
+        What was written.
+    """
+
+    table: pd.DataFrame
+    runs: pd.DataFrame
+    failures: tuple[str, ...]
+    files: tuple[Path, ...]
+    _text: str
+    _markdown: str
+
+    def __repr__(self) -> str:
+        return self._text
+
+    def _repr_markdown_(self) -> str:
+        return self._markdown
+
+
+def files_of(experiment: Experiment, folder: Path) -> tuple[Path, ...]:
+    """What an experiment's report consists of."""
+    endings = (".csv", "-runs.csv", ".md", ".png") if experiment.trains else (".csv", ".md")
+    return tuple(folder / f"{experiment.name}{ending}" for ending in endings)
+
+
+def report_runs(experiment: Experiment, cells: Cells, sweep: Sweep) -> Reproduction:
+    """Report those of the cells' runs that are finished."""
+    from gsp.experiments._charts import draw  # imports Matplotlib
+
+    table, runs = _tabulate(cells, sweep.store)
+    # A fault in a model mostly fails all its runs, so each model and cause gets one line.
+    counts = Counter((name_of(run.row), cause) for run, cause in sweep.failures.items())
+    notes = [f"{counted(n, 'run')} of {row} failed: {cause}" for (row, cause), n in counts.items()]
+    caption, sheets = _tables.caption(experiment, table), _tables.sheets(experiment, table)
+    text, markdown = _tables.pages(experiment.title, caption, sheets, notes)
+
+    table_file, runs_file, markdown_file, figure_file = files = files_of(experiment, sweep.folder)
+    _write_csv(table_file, table)
+    _write_csv(runs_file, runs)
+    write_text(markdown_file, markdown)
+    with replacing(figure_file) as draft:
+        draw(experiment, table, cells, sweep.store).savefig(draft, dpi=110)
+    failures = tuple(f"{run}: {cause}" for run, cause in sweep.failures.items())
+    return Reproduction(table, runs, failures, files, text, markdown)
+
+
+def report_statistics(experiment: Experiment, folder: Path) -> Reproduction:
+    """Report the sizes and homophily of the experiment's graphs."""
+    table = pd.DataFrame(_statistics.measured(task.dataset) for task in experiment.tasks)
+    sheets = [_statistics.sheet(table)]
+    text, markdown = _tables.pages(experiment.title, _statistics.CAPTION, sheets, [])
+    table_file, markdown_file = files = files_of(experiment, folder)
+    _write_csv(table_file, table)
+    write_text(markdown_file, markdown)
+    return Reproduction(table, pd.DataFrame(), (), files, text, markdown)
 
 
 def _tabulate(cells: Cells, store: Store) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -66,90 +136,6 @@ def _summary(finished: list[dict[str, Any]]) -> dict[str, Any]:
     if "entropy" in runs:
         summary["entropy_deviation"] = runs.entropy.std()
     return summary
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Reproduction:
-    """What `reproduce` found. It prints, and shows in a notebook, as the paper's table.
-
-    Attributes
-    ----------
-    table : DataFrame
-        A row for each task and model: the number of ``runs``, the ``mean`` and sample ``deviation``
-        on the test set, the mean on ``validation``, the ``published`` mean and deviation, and the
-        ``largest_class`` share. Scores of classes are in per cent, and errors on QM8 are multiplied
-        by 1000.
-    runs : DataFrame
-        A row for each finished run, in the same units.
-    failures : tuple of str
-        Each run that failed, with the cause. The causes are also shown under the table.
-    files : tuple of Path
-        What was written.
-    """
-
-    table: pd.DataFrame
-    runs: pd.DataFrame
-    failures: tuple[str, ...]
-    files: tuple[Path, ...]
-    _text: str
-    _markdown: str
-
-    def __repr__(self) -> str:
-        return self._text
-
-    def _repr_markdown_(self) -> str:
-        return self._markdown
-
-
-def files_of(experiment: Experiment, folder: Path) -> tuple[Path, ...]:
-    """What an experiment's report consists of."""
-    endings = (".csv", "-runs.csv", ".md", ".png") if experiment.trains else (".csv", ".md")
-    return tuple(folder / f"{experiment.name}{ending}" for ending in endings)
-
-
-def report_runs(experiment: Experiment, cells: Cells, sweep: Sweep) -> Reproduction:
-    """Report those of the cells' runs that are finished."""
-    from gsp.experiments._charts import draw  # imports Matplotlib
-
-    table, runs = _tabulate(cells, sweep.store)
-    caption = _tables.caption(experiment, table)
-    sheets = _tables.sheets(experiment, table)
-    causes = _causes(sweep.failures.values())
-    text = _tables.as_text(experiment.title, caption, sheets, causes)
-    markdown = _tables.as_markdown(experiment.title, caption, sheets, causes)
-    figure = draw(experiment, table, cells, sweep.store)
-
-    files = files_of(experiment, sweep.folder)
-    table_file, runs_file, markdown_file, figure_file = files
-    _write_csv(table_file, table)
-    _write_csv(runs_file, runs)
-    write_text(markdown_file, markdown)
-    with replacing(figure_file) as draft:
-        figure.savefig(draft, dpi=110)
-    failures = tuple(map(str, sweep.failures.values()))
-    return Reproduction(table, runs, failures, files, text, markdown)
-
-
-def report_statistics(experiment: Experiment, folder: Path) -> Reproduction:
-    """Report the sizes and homophily of the experiment's graphs."""
-    table = _statistics.measure(task.dataset for task in experiment.tasks)
-    sheets = [_statistics.sheet(table)]
-    text = _tables.as_text(experiment.title, _statistics.CAPTION, sheets)
-    markdown = _tables.as_markdown(experiment.title, _statistics.CAPTION, sheets)
-
-    files = files_of(experiment, folder)
-    table_file, markdown_file = files
-    _write_csv(table_file, table)
-    write_text(markdown_file, markdown)
-    return Reproduction(table, pd.DataFrame(), (), files, text, markdown)
-
-
-def _causes(failures: Iterable[FailedRun]) -> list[str]:
-    """A line for each model and cause, since a fault in a model mostly fails all its runs."""
-    counts = Counter((name_of(failure.run.row), failure.cause) for failure in failures)
-    return [
-        f"{counted(n, 'run')} of {model} failed: {cause}" for (model, cause), n in counts.items()
-    ]
 
 
 def _write_csv(path: Path, frame: pd.DataFrame) -> None:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from itertools import product
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -11,7 +12,6 @@ from gsp._util.limits import check_memory, warn
 from gsp.experiments._catalogue import EXPERIMENTS, Experiment, find
 from gsp.experiments._coordinate_ascent import choose
 from gsp.experiments._model import Model
-from gsp.experiments._own_data import OWN
 from gsp.experiments._report import Reproduction, files_of, report_runs, report_statistics
 from gsp.experiments._settings import (
     SETTINGS_FILE,
@@ -21,8 +21,8 @@ from gsp.experiments._settings import (
     read_chosen,
     settings_of,
 )
-from gsp.experiments._store import Cells
 from gsp.experiments._sweep import Sweep
+from gsp.experiments._task import OWN
 
 _Folder: TypeAlias = str | os.PathLike[str]
 _BYTES_PER_RUN = 2000  # at the least: its description, and its figures once it has ended
@@ -104,7 +104,10 @@ def reproduce(
         check_writable(file)
     if not plan.trains:
         return report_statistics(plan, sweep.folder)
-    cells = _cells(plan, sweep, runs)
+    chosen, cells = _chosen(sweep.folder), {}
+    for task, row in product(plan.tasks, plan.rows):
+        settings = settings_of(row, task, chosen) | plan.changes
+        cells[task, name_of(row)] = sweep.plan(task, row, settings, runs)
     if train:
         sweep.finish((run for cell in cells.values() for run in cell), plan.name)
     return report_runs(plan, cells, sweep)
@@ -163,8 +166,8 @@ def search(
     if not quick:
         check_writable(sweep.folder / SETTINGS_FILE)
     choices = choose(plan, sweep, _chosen(sweep.folder), runs)
-    for failure in sweep.failures.values():
-        warn(f"A run failed. {failure}", FailedRunWarning)
+    for run, cause in sweep.failures.items():
+        warn(f"A run failed. {run}: {cause}", FailedRunWarning)
     if choices and not quick:
         add_chosen(sweep.folder, choices)
     return choices
@@ -175,17 +178,6 @@ def _checked_runs(runs: int, experiment: Experiment) -> int:
     total = runs * len(experiment.tasks) * len(experiment.rows)
     check_memory(_BYTES_PER_RUN * total, f"Keeping track of {total:,} runs", "Ask for fewer runs.")
     return runs
-
-
-def _cells(experiment: Experiment, sweep: Sweep, runs: int) -> Cells:
-    """The runs behind each cell."""
-    chosen = _chosen(sweep.folder)
-    cells = {}
-    for task in experiment.tasks:
-        for row in experiment.rows:
-            settings = settings_of(row, task, chosen) | experiment.changes
-            cells[task, name_of(row)] = sweep.plan(task, row, settings, runs)
-    return cells
 
 
 def _chosen(folder: Path) -> Chosen:

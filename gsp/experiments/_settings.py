@@ -14,8 +14,9 @@ import tomli_w
 
 from gsp._util.checks import check_choice
 from gsp._util.files import write_text
+from gsp.datasets import GraphDataset
 from gsp.experiments._model import Model
-from gsp.experiments._task import MoleculeTask, NodeTask, Task
+from gsp.experiments._task import Task
 
 Settings: TypeAlias = dict[str, Any]
 Row: TypeAlias = str | Model
@@ -61,39 +62,41 @@ def settings_of(row: Row, task: Task, chosen: Chosen) -> Settings:
     """A cell's settings. A variant of a task inherits what was chosen for the plain one."""
     if row == LINEAR_DEEP_PGNN:
         return settings_of(DEEP_PGNN, task, chosen) | {"p": 2.0, "learn": ["mu"]}
-    settings = _defaults(row, task.section)
-    of_protocol = _DEFAULTS[task.section].get("protocols", {}).get(task.protocol, {})
-    for key, value in (of_protocol | _held(task)).items():
-        if key in settings:
-            settings[key] = value
-    settings |= _fixed_by(row)
+    settings = _defaults(row, task.is_of_molecules)
+    held = _section(task.is_of_molecules).get("protocols", {}).get(task.protocol, {}) | _held(task)
+    settings |= {key: value for key, value in held.items() if key in settings}
+    if isinstance(row, Model):
+        settings |= row.settings
+    elif row in PGNNS:
+        settings["p"] = PGNNS[row]
     for label in (task.plain_label, task.label):
         settings |= chosen.get(label, {}).get(name_of(row), {})
     return settings
 
 
-def settings_for(
-    model: str,
-    changes: Mapping[str, Any],
-    dataset: str | None = None,
-    protocol: str | None = None,
-    *,
-    molecules: bool = False,
-) -> Settings:
-    """A model's settings outside a table: the choice for a data set, if any, and the changes."""
-    settings = _defaults(model, MoleculeTask.section if molecules else NodeTask.section)
+def settings_for(model: str, changes: Mapping[str, Any], dataset: Any, protocol: str) -> Settings:
+    """A model's settings outside a table, with some changes.
+
+    They start from what was chosen on that data set under this protocol, or else under another.
+    """
+    is_of_molecules = isinstance(dataset, GraphDataset)
+    settings = _defaults(model, is_of_molecules)
     for key in changes:
         if key not in settings:
             raise ValueError(f"{model} has no setting {key!r}. It has {', '.join(settings)}.")
-    if dataset:
+    if not is_of_molecules and dataset.name:
         row = next((name for name, p in PGNNS.items() if p == changes.get("p")), model)
-        settings = _chosen_for(row, dataset, protocol) or settings
+        chosen = packaged(SETTINGS_FILE)
+        for each in (protocol, *_DEFAULTS["nodes"]["protocols"]):
+            task = Task(dataset.name, each)
+            if row in chosen.get(task.label, {}):
+                return settings_of(row, task, chosen) | dict(changes)
     return settings | dict(changes)
 
 
 def grid_of(row: Row, task: Task) -> dict[str, list[Any]]:
     """The values to try, in order: the model's first setting, the shared ones, and its others."""
-    section = _DEFAULTS[task.section]
+    section = _section(task.is_of_molecules)
     own = row.grid if isinstance(row, Model) else section["models"][model_of(row)]["grid"]
     shared = section["shared"]["grid"]
     grid = {**shared, **own}
@@ -101,10 +104,9 @@ def grid_of(row: Row, task: Task) -> dict[str, list[Any]]:
     return {key: grid[key] for key in order if key not in _held(task)}
 
 
-def read_chosen(folder: Path | None = None) -> Chosen:
+def read_chosen(folder: Path) -> Chosen:
     """The package's choices, and over them those in a folder of results."""
-    own = {} if folder is None else _read(folder / SETTINGS_FILE)
-    return _merged(packaged(SETTINGS_FILE), own)
+    return _merged(packaged(SETTINGS_FILE), _read(folder / SETTINGS_FILE))
 
 
 def add_chosen(folder: Path, choices: Chosen) -> None:
@@ -113,12 +115,16 @@ def add_chosen(folder: Path, choices: Chosen) -> None:
     write_text(path, _HEADING + tomli_w.dumps(_merged(_read(path), choices)))
 
 
-def _defaults(row: Row, section_name: str) -> Settings:
+def _section(is_of_molecules: bool) -> dict[str, Any]:
+    return _DEFAULTS["molecules" if is_of_molecules else "nodes"]
+
+
+def _defaults(row: Row, is_of_molecules: bool) -> Settings:
     """What all models of a kind of task share, and over that the model's own."""
-    section = _DEFAULTS[section_name]
+    section = _section(is_of_molecules)
     settings: Settings = dict(section["shared"])
     if not isinstance(row, Model):
-        check_choice(f"For {section_name}, the model", model_of(row), section["models"])
+        check_choice("For such data, the model", model_of(row), section["models"])
         settings |= section["models"][model_of(row)]
     settings.pop("grid", None)
     return settings
@@ -126,22 +132,6 @@ def _defaults(row: Row, section_name: str) -> Settings:
 
 def _held(task: Task) -> Settings:
     return _DEFAULTS["held"].get(task.plain_label, {})
-
-
-def _fixed_by(row: Row) -> Settings:
-    if isinstance(row, Model):
-        return dict(row.settings)
-    return {"p": PGNNS[row]} if row in PGNNS else {}
-
-
-def _chosen_for(row: str, dataset: str, protocol: str | None) -> Settings | None:
-    """What was chosen on a data set under this protocol, or failing that under another."""
-    chosen = read_chosen()
-    for name in filter(None, [protocol, *_DEFAULTS[NodeTask.section]["protocols"]]):
-        task = NodeTask(dataset, name)
-        if row in chosen.get(task.label, {}):
-            return settings_of(row, task, chosen)
-    return None
 
 
 def _merged(old: Chosen, new: Chosen) -> Chosen:

@@ -1,6 +1,5 @@
 """Table 2 of the pGNN paper, from our loaders."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -31,23 +30,17 @@ _PUBLISHED = {
 }
 
 
-def measure(names: Iterable[str]) -> pd.DataFrame:
-    """A row for each graph."""
-    return pd.DataFrame(map(_measured, names))
-
-
 def sheet(table: pd.DataFrame) -> Sheet:
     """The table for people."""
-    rows = []
-    for graph in table.to_dict("records"):
-        texts = [
+    return [["", *map(str.title, _COLUMNS), "Undirected", "Largest component"]] + [
+        [
             graph_title(graph["dataset"]),
             *(_beside_published(graph, column) for column in _COLUMNS),
             f"{graph['undirected_homophily']:.3f}",
             f"{graph['core_nodes']:,}, {graph['core_edges']:,}",
         ]
-        rows.append([[text] for text in texts])
-    return Sheet(["", *map(str.title, _COLUMNS), "Undirected", "Largest component"], rows)
+        for graph in table.to_dict("records")
+    ]
 
 
 def _beside_published(graph: dict[str, Any], column: str) -> str:
@@ -57,15 +50,14 @@ def _beside_published(graph: dict[str, Any], column: str) -> str:
     return ours if ours == theirs else f"{ours} ({theirs})"
 
 
-def _measured(name: str) -> dict[str, Any]:
+def measured(name: str) -> dict[str, Any]:
+    """The row of one graph."""
     data = datasets.load(name)
     core = data.graph.largest_component()
-    undirected = datasets.homophily(data.graph, data.labels)
+    homophily = undirected = datasets.homophily(data.graph, data.labels)
     if name in HETEROPHILIC:  # the paper follows the direction of these graphs' edges
         tails, heads = np.unique(geom_gcn_arcs(name), axis=0).T
         homophily = share_alike(tails, heads, data.labels, "node")
-    else:
-        homophily = undirected
     published = zip(_COLUMNS, _PUBLISHED[name], strict=True)
     return {
         "dataset": name,

@@ -12,10 +12,8 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from gsp._util.files import write_text
-from gsp.experiments._settings import Row, Settings, model_of
+from gsp.experiments._settings import Row, Settings, model_of, name_of
 from gsp.experiments._task import Task
-
-Record: TypeAlias = dict[str, Any]
 
 FORMAT = 1
 # A revision rises when a model computes something new, so that its earlier runs are not reused.
@@ -48,6 +46,9 @@ class Run:
     def key(self) -> str:
         return _key(self.description)
 
+    def __str__(self) -> str:
+        return f"{name_of(self.row)} on {self.task.label}, seed {self.seed}"
+
 
 Cells: TypeAlias = dict[tuple[Task, str], list[Run]]  # by the task and the row's name
 
@@ -57,7 +58,7 @@ class Store:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.records: dict[str, Record] = {}
+        self.records: dict[str, dict[str, Any]] = {}
         for path in sorted(folder.glob("[!.]*.jsonl")):  # drafts start with a dot
             self._read(path)
 
@@ -83,7 +84,7 @@ class Store:
             except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError):
                 warnings.warn(f"Line {number} of {path} is not a run, so it is left.", stacklevel=2)
 
-    def _accept(self, record: Record, path: Path) -> None:
+    def _accept(self, record: dict[str, Any], path: Path) -> None:
         if record["format"] > FORMAT:
             raise ValueError(
                 f"{path} has format {record['format']}, from a later gsp; this one reads up to "

@@ -3,28 +3,17 @@
 from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from gsp._util.checks import check_count
 from gsp._util.extras import require
 from gsp._util.files import check_writable
 from gsp._util.progress import progress_bar
 from gsp.experiments._model import Model
-from gsp.experiments._pools import Failure, Outcomes, on_cluster, on_machine
+from gsp.experiments._pools import Failure, on_cluster, on_machine
 from gsp.experiments._settings import BASELINES, Row, Settings, model_of, name_of
 from gsp.experiments._store import Run, Store
 from gsp.experiments._task import Task
-
-
-class FailedRun(NamedTuple):
-    """A run that gave no result, and why."""
-
-    run: Run
-    cause: str
-
-    def __str__(self) -> str:
-        place = f"{name_of(self.run.row)} on {self.run.task.label}, seed {self.run.seed}"
-        return f"{place}: {self.cause}"
 
 
 class Sweep:
@@ -42,7 +31,7 @@ class Sweep:
         self.scheduler = scheduler
         self.device = device
         self.store = Store(folder / "runs")
-        self.failures: dict[str, FailedRun] = {}  # by key
+        self.failures: dict[Run, str] = {}  # the cause of each
 
     def plan(self, task: Task, row: Row, settings: Settings, count: int) -> list[Run]:
         """The runs of one cell, with the seeds from 0."""
@@ -51,45 +40,35 @@ class Sweep:
 
     def finish(self, runs: Iterable[Run], title: str) -> None:
         """Carry out the runs that are not stored. One that fails is noted, and not tried again."""
-        settled = self.store.records.keys() | self.failures.keys()
+        settled = self.store.records.keys() | {run.key for run in self.failures}
         pending = {run.key: run for run in runs if run.key not in settled}
         if not pending:
             return
-        self._check_folders(list(pending.values()))
-        with closing(self._hand_out(list(pending.values()))) as outcomes:
-            for key, outcome in progress_bar(outcomes, title, total=len(pending)):
-                self._keep(pending[key], outcome)
+        # Fail before the work, not after it. The paths differ little but in their models' names.
+        for run in {name_of(run.row): run for run in pending.values()}.values():
+            for path in filter(None, [self.store.file_of(run), self._checkpoint(run)]):
+                check_writable(path)
 
-    def _check_folders(self, runs: list[Run]) -> None:
-        """Fail before the work, not after it. The runs differ little but in their models' names."""
-        for run in {name_of(run.row): run for run in runs}.values():
-            check_writable(self.store.file_of(run))
-            checkpoint = self._checkpoint(run)
-            if checkpoint is not None:
-                check_writable(checkpoint)
-
-    def _hand_out(self, runs: list[Run]) -> Outcomes:
-        jobs = {run.key: (run, self.device, self._checkpoint(run)) for run in runs}
+        jobs = {key: (run, self.device, self._checkpoint(run)) for key, run in pending.items()}
         if self.scheduler is not None:
-            return on_cluster(_carry_out, jobs, self.scheduler)
-        _prepare_machine(runs, self.device)
-        workers = self.jobs
-        if workers is None and self.device:
-            workers = 1  # several would compete for the device's memory
-        return on_machine(_carry_out, jobs, workers)
-
-    def _keep(self, run: Run, outcome: dict[str, Any] | Failure) -> None:
-        if isinstance(outcome, Failure):
-            self.failures[run.key] = FailedRun(run, outcome.cause)
-            return
-        self.store.add(run, outcome)
-        checkpoint = self._checkpoint(run)
-        if checkpoint is not None:
-            checkpoint.unlink(missing_ok=True)
+            outcomes = on_cluster(_carry_out, jobs, self.scheduler)
+        else:
+            _prepare_machine(list(pending.values()), self.device)
+            # Several processes would compete for the memory of a device.
+            outcomes = on_machine(_carry_out, jobs, self.jobs or (1 if self.device else None))
+        with closing(outcomes):
+            for key, outcome in progress_bar(outcomes, title, total=len(pending)):
+                run, _, checkpoint = jobs[key]
+                if isinstance(outcome, Failure):
+                    self.failures[run] = outcome.cause
+                    continue
+                self.store.add(run, outcome)
+                if checkpoint is not None:
+                    checkpoint.unlink(missing_ok=True)
 
     def _checkpoint(self, run: Run) -> Path | None:
         """Where a long run saves each epoch. A cluster may not see this folder."""
-        if run.task.needs_checkpoints and self.scheduler is None:
+        if run.task.is_of_molecules and self.scheduler is None:
             return self.folder.resolve() / "checkpoints" / f"{run.key}.pt"
         return None
 

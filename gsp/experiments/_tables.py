@@ -2,9 +2,9 @@
 
 import math
 import statistics
-from collections.abc import Sequence
+import textwrap
 from itertools import zip_longest
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -13,10 +13,10 @@ from gsp.experiments._catalogue import Experiment
 from gsp.experiments._settings import CHOSEN_PGNN, DEEP_PGNN, LINEAR_DEEP_PGNN, PGNNS
 from gsp.experiments._task import Task
 
-Lines: TypeAlias = list[str]  # what one cell shows
+Sheet: TypeAlias = list[list[str]]  # the header, and then the rows; a cell may have several lines
 
 # What belongs to a task whatever the model: the column, its title, and its digits.
-_SCORE_FOOTERS = [("largest_class", "Largest class", 1), ("dropped_classes", "Classes dropped", 0)]
+_FOOTERS = [("largest_class", "Largest class", 1), ("dropped_classes", "Classes dropped", 0)]
 _ENTROPY_DIGITS = 3
 _ENTROPY_FOOTERS = [("equal_entropy", "Equal weights", _ENTROPY_DIGITS)]
 
@@ -29,13 +29,6 @@ _SPELLINGS = {
         *("CiteSeer", "PubMed", "CS", "cSBM", "QM8"),
     )
 }
-
-
-class Sheet(NamedTuple):
-    """A header, and rows of cells."""
-
-    header: list[str]
-    rows: list[list[Lines]]
 
 
 def sheets(experiment: Experiment, table: pd.DataFrame) -> list[Sheet]:
@@ -54,80 +47,54 @@ def caption(experiment: Experiment, table: pd.DataFrame) -> str:
     if experiment.figure == "entropy":
         return "Mean entropy in nats, over the nodes with two or more neighbours."
     quoted = ", and in brackets as published" if table.published.notna().any() else ""
-    return f"{_scores_named(experiment.tasks)}: mean ± deviation{quoted}."
+    usual = statistics.mode(task.score for task in experiment.tasks)
+    exceptions = {
+        f", but {task.score.caption.removeprefix('Test ')} on {graph_title(task.dataset)}": None
+        for task in experiment.tasks
+        if task.score != usual
+    }
+    return f"{usual.caption}{''.join(exceptions)}: mean ± deviation{quoted}."
 
 
-def as_text(title: str, caption: str, sheets: list[Sheet], notes: Sequence[str] = ()) -> str:
-    """A page of aligned columns."""
-    paragraphs = [f"{title}\n{caption}", *map(_aligned, sheets)]
-    if notes:
-        paragraphs.append("\n".join(notes))
-    return "\n\n".join(paragraphs)
-
-
-def as_markdown(title: str, caption: str, sheets: list[Sheet], notes: Sequence[str] = ()) -> str:
-    """A page of pipe tables. The notes are indented as code, so that their text stays text."""
-    paragraphs = [f"{title}. {caption}", *map(_pipe_table, sheets)]
-    if notes:
-        paragraphs.append("\n".join(f"    {note}" for note in notes))
-    return "\n\n".join(paragraphs) + "\n"
-
-
-def _scores_named(tasks: Sequence[Task]) -> str:
-    """The score of most tasks, and then those of the others."""
-    usual = statistics.mode(task.score for task in tasks)
-    others = {graph_title(task.dataset): task.score for task in tasks if task.score != usual}
-    exceptions = [
-        f"{score.caption.removeprefix('Test ')} on {graph}" for graph, score in others.items()
-    ]
-    return ", but ".join([usual.caption, *exceptions])
+def pages(title: str, caption: str, sheets: list[Sheet], notes: list[str]) -> tuple[str, str]:
+    """The report as aligned columns, and as Markdown."""
+    text = [f"{title}\n{caption}", *map(_aligned, sheets), "\n".join(notes)]
+    as_code = textwrap.indent("\n".join(notes), "    ")  # so that their text stays text
+    markdown = [f"{title}. {caption}", *map(_pipe_table, sheets), as_code]
+    return "\n\n".join(text).rstrip(), "\n\n".join(markdown).rstrip() + "\n"
 
 
 def _sheet(
     corner: str, columns: dict[Task, str], experiment: Experiment, table: pd.DataFrame
 ) -> Sheet:
-    part = table[table.task.isin([task.label for task in columns])]
-    rows = [_row(name, cells, experiment) for name, cells in part.groupby("model", sort=False)]
-    return Sheet([corner, "Runs", *columns.values()], rows + _footers(part, experiment))
-
-
-def _row(name: str, cells: pd.DataFrame, experiment: Experiment) -> list[Lines]:
-    figures = [_cell(cell, experiment) for cell in cells.itertuples()]
-    return [[model_title(name)], [_range_of(cells.runs[cells.runs > 0])], *figures]
+    table = table[table.task.isin([task.label for task in columns])]
+    sheet = [[corner, "Runs", *columns.values()]]
+    for name, cells in table.groupby("model", sort=False):
+        texts = map(_cell, cells.itertuples(), columns)
+        sheet.append([model_title(name), _range_of(cells.runs[cells.runs > 0]), *texts])
+    # Each task's own figures come from the model that has the most runs on it.
+    fullest = table.loc[table.groupby("task", sort=False).runs.idxmax()]
+    for column, title, digits in _ENTROPY_FOOTERS if experiment.figure == "entropy" else _FOOTERS:
+        if column in table and (table[column] > 0).any():
+            figures = ["" if math.isnan(x) else f"{x:.{digits}f}" for x in fullest[column]]
+            sheet.append([title, "", *figures])
+    return sheet
 
 
 def _range_of(counts: pd.Series) -> str:
-    if counts.empty:
-        return "0"
-    if counts.min() == counts.max():
-        return str(counts.min())
-    return f"{counts.min()}–{counts.max()}"
+    return "–".join(map(str, sorted({counts.min(), counts.max()}))) if len(counts) else "0"
 
 
-def _cell(cell: Any, experiment: Experiment) -> Lines:
-    if experiment.figure == "entropy":
-        if not cell.runs:
-            return ["not run"]
-        return [_spread(cell.entropy, cell.entropy_deviation, _ENTROPY_DIGITS)]
-    [digits] = [task.score.digits for task in experiment.tasks if task.label == cell.task]
+def _cell(cell: Any, task: Task) -> str:
+    if task.entropy and cell.runs:
+        return _spread(cell.entropy, cell.entropy_deviation, _ENTROPY_DIGITS)
+    digits = task.score.digits
     lines = [_spread(cell.mean, cell.deviation, digits) if cell.runs else "not run"]
     if cell.model == CHOSEN_PGNN and cell.runs:
         lines += [f"p = {cell.p:g}", f"width {cell.hidden:g}"]
-    if not math.isnan(cell.published):
+    if not (task.entropy or math.isnan(cell.published)):
         lines.append(f"({_spread(cell.published, cell.published_deviation, digits)})")
-    return lines
-
-
-def _footers(table: pd.DataFrame, experiment: Experiment) -> list[list[Lines]]:
-    """Each task's own figures, from the model that has the most runs on it."""
-    fullest = table.loc[table.groupby("task", sort=False).runs.idxmax()]
-    footers = _ENTROPY_FOOTERS if experiment.figure == "entropy" else _SCORE_FOOTERS
-    rows = []
-    for column, title, digits in footers:
-        if column in table and (table[column] > 0).any():
-            figures = ["" if math.isnan(x) else f"{x:.{digits}f}" for x in fullest[column]]
-            rows.append([[text] for text in (title, "", *figures)])
-    return rows
+    return "\n".join(lines)
 
 
 def _spread(mean: float, deviation: float, digits: int) -> str:
@@ -137,9 +104,10 @@ def _spread(mean: float, deviation: float, digits: int) -> str:
 
 
 def _aligned(sheet: Sheet) -> str:
-    lines = [[title.replace("φ", "phi") for title in sheet.header]]  # cp1252 cannot print it
-    for row in sheet.rows:
-        lines += map(list, zip_longest(*row, fillvalue=""))
+    lines: list[tuple[str, ...]] = []
+    for row in sheet:
+        cells = (cell.replace("φ", "phi").split("\n") for cell in row)  # cp1252 cannot print φ
+        lines += zip_longest(*cells, fillvalue="")
     name_width, *widths = (max(map(len, column)) for column in zip(*lines, strict=True))
     return "\n".join(
         "  ".join([name.ljust(name_width), *map(str.rjust, cells, widths)]).rstrip()
@@ -148,10 +116,10 @@ def _aligned(sheet: Sheet) -> str:
 
 
 def _pipe_table(sheet: Sheet) -> str:
-    rule = ["---", *["--:"] * (len(sheet.header) - 1)]
-    unbreakable = "\N{NO-BREAK SPACE}±\N{NO-BREAK SPACE}"
-    rows = [["<br>".join(cell).replace(" ± ", unbreakable) for cell in row] for row in sheet.rows]
-    return "\n".join(f"| {' | '.join(row)} |" for row in [sheet.header, rule, *rows])
+    header, *rows = sheet
+    rule = ["---", *["--:"] * (len(header) - 1)]
+    lines = (f"| {' | '.join(row)} |".replace("\n", "<br>") for row in [header, rule, *rows])
+    return "\n".join(lines).replace(" ± ", "\N{NO-BREAK SPACE}±\N{NO-BREAK SPACE}")
 
 
 def model_title(name: str) -> str:

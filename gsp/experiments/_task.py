@@ -1,13 +1,9 @@
-"""What a model is asked to learn: a data set, a way to split it, and any change to it.
+"""What a model is asked to learn: a data set, a way to split it, and any change to it."""
 
-Each kind of task is a class, which knows where its data come from and how it is scored.
-"""
-
-from abc import ABC, abstractmethod
-from dataclasses import KW_ONLY, dataclass, fields, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import lru_cache
 from itertools import product
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,11 +12,13 @@ from gsp._util.extras import require
 from gsp._util.typing import Array
 from gsp.datasets import UNLABELLED, GraphDataset, NodeDataset, Split, needs_download
 
-_QUICK_SIZE = 200  # nodes of a block model, or molecules
-# One run is too few to judge by on a validation set of under a hundred nodes, and on PubMed, where
-# the settings differ by less than the seeds do.
+OWN = "own"  # the protocol of a user's data set: its splits if it has any, or else random ones
+
+# One run is too few to judge settings by on so few validation nodes, and on PubMed, where the
+# settings differ by less than the seeds do.
+_FEW_VALIDATION_NODES = 100
 _JUDGED_TWICE = {
-    *((name, "pgnn") for name in ("cora", "citeseer", "pubmed")),
+    *product(("cora", "citeseer", "pubmed"), ("pgnn",)),
     *product(("wisconsin", "texas", "cornell", "cornell_old"), ("pgnn", "fixed")),
 }
 
@@ -51,56 +49,39 @@ SCORES = {  # by the name of the metric in `fit`
 }
 
 
-class Variant(NamedTuple):
-    """The number that an experiment varies."""
-
-    name: str
-    value: float
-
-
 @dataclass(frozen=True)
-class Task(ABC):
+class Task:
     """A column of a table. It holds all that any worker needs to rebuild the data."""
 
     dataset: str
     protocol: str
-
-    section: ClassVar[str]  # of defaults.toml
-    quick_settings: ClassVar[dict[str, Any]]
-    needs_checkpoints: ClassVar[bool]  # whether a run is too long to start again
-
-    @abstractmethod
-    def data(self, seed: int) -> tuple[Any, Split]:
-        """The data and the split of one run. The seed draws whatever is random."""
-
-    @abstractmethod
-    def prepare(self) -> None:
-        """Raise what would fail every run, and download once what every worker would."""
+    _: KW_ONLY
+    phi: float | None = None  # of a block model, which each run draws anew
+    noise: float | None = None  # the share of edges replaced
+    rate: float | None = None  # the share of nodes in training, in place of the protocol's
+    size: int | None = None  # of a block model or of QM8, if smaller than in the papers
+    entropy: bool | None = None  # whether to record a pGNN's aggregation entropy
+    metric: str | None = None  # by default accuracy
+    # A user's data set, which travels to the workers, and the digest that stands for it.
+    own: NodeDataset | None = field(default=None, compare=False, repr=False)
+    digest: str | None = None
 
     @property
-    @abstractmethod
+    def is_of_molecules(self) -> bool:
+        return self.dataset == "qm8" and self.own is None
+
+    @property
     def score(self) -> Score:
         """How its results are shown."""
+        if self.is_of_molecules:
+            return Score("MAE × 1000", scale=1000, digits=2, more_is_better=False)
+        return SCORES[self.metric or "accuracy"]
 
     @property
-    def is_judged_twice(self) -> bool:
-        """Whether a search needs two runs for each trial."""
-        return (self.dataset, self.protocol) in _JUDGED_TWICE
-
-    def shortened(self) -> Self:
-        """The task of the quick mode."""
-        return self
-
-    @property
-    def variant(self) -> Variant | None:
-        """What sets this task apart from the plain one on its data set and protocol."""
-        return None
-
-    @property
-    def description(self) -> dict[str, Any]:
-        """What a stored run says of its task. A field added later leaves old ones the same."""
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
-        return {name: value for name, value in values.items() if value is not None}
+    def variant(self) -> tuple[str, float] | None:
+        """The name and value of the number that sets it apart from the plain task, if any."""
+        values = [("phi", self.phi), ("noise", self.noise), ("rate", self.rate)]
+        return next(((name, value) for name, value in values if value is not None), None)
 
     @property
     def plain_label(self) -> str:
@@ -110,114 +91,54 @@ class Task(ABC):
     @property
     def label(self) -> str:
         """Its name in the files of settings and of published figures."""
-        if self.variant is None:
-            return self.plain_label
-        return f"{self.plain_label} {self.variant.name}={self.variant.value:g}"
+        return self.plain_label + (" {}={:g}".format(*self.variant) if self.variant else "")
 
+    @property
+    def description(self) -> dict[str, Any]:
+        """What a stored run says of it. A user's data set is known by its digest, not its name."""
+        values = vars(self) | ({} if self.own is None else {"own": None, "dataset": None})
+        return {name: value for name, value in values.items() if value is not None}
 
-@dataclass(frozen=True)
-class NodeTask(Task):
-    """Classifying the nodes of a public data set."""
+    @property
+    def runs_per_trial(self) -> int:
+        """How many runs a search needs to judge one choice of settings."""
+        if self.own is None:
+            return 2 if (self.dataset, self.protocol) in _JUDGED_TWICE else 1
+        _, split = self.data(0)
+        return 2 if split.validation.sum() < _FEW_VALIDATION_NODES else 1
 
-    _: KW_ONLY
-    noise: float | None = None  # the share of edges replaced
-    rate: float | None = None  # the share of nodes in training, in place of the protocol's
-    entropy: bool | None = None  # whether to record a pGNN's aggregation entropy
-    metric: str | None = None  # by default accuracy
+    def prepare(self) -> None:
+        """Raise what would fail every run, and download once what every worker would."""
+        if self.is_of_molecules:
+            require("rdkit", "experiments")
+        if self.own is None and self.phi is None and needs_download(self.dataset):
+            self.data(0)
 
-    section = "nodes"
-    quick_settings: ClassVar = {"epochs": 3, "hidden": 8}
-    needs_checkpoints = False
+    def data(self, seed: int) -> tuple[Any, Split]:
+        """The data and the split of one run. The seed draws whatever is random."""
+        if self.is_of_molecules:
+            molecules = _load_molecules(self.size)
+            # All runs share the split. As in the paper, it parts the 20 rows that repeat others.
+            rows = np.arange(len(molecules))
+            return molecules, datasets.split_groups(rows, train=0.8, validation=0.1, rng=0)
 
-    def data(self, seed: int) -> tuple[NodeDataset, Split]:
-        dataset = self.source()
-        split = split_for(dataset, self.split_protocol, seed)
+        protocol = self.protocol
+        if self.own is not None:
+            dataset, protocol = self.own, "fixed" if self.own.splits else "random"
+        elif self.phi is None:
+            dataset = _load(self.dataset)
+        elif self.size is None:
+            dataset = datasets.csbm(self.phi, rng=seed)
+        else:
+            n_features = 2 * self.size // 5  # the paper's ratio
+            dataset = datasets.csbm(self.phi, n_nodes=self.size, n_features=n_features, rng=seed)
+        split = split_for(dataset, protocol, seed)
         if self.noise:
             noisy = datasets.with_noisy_edges(dataset.graph, self.noise, rng=seed)
             dataset = replace(dataset, graph=noisy)
         if self.rate:
             split = _with_label_rate(dataset, split, self.rate, seed)
         return dataset, split
-
-    def source(self) -> NodeDataset:
-        """The data before any change."""
-        return _load(self.dataset)
-
-    def prepare(self) -> None:
-        if needs_download(self.dataset):
-            datasets.load(self.dataset)
-
-    @property
-    def score(self) -> Score:
-        return SCORES[self.metric or "accuracy"]
-
-    @property
-    def split_protocol(self) -> str:
-        """The protocol of `gsp.datasets.split`."""
-        return self.protocol
-
-    @property
-    def variant(self) -> Variant | None:
-        if self.noise is not None:
-            return Variant("noise", self.noise)
-        if self.rate is not None:
-            return Variant("rate", self.rate)
-        return None
-
-
-@dataclass(frozen=True, kw_only=True)
-class BlockModelTask(NodeTask):
-    """Classifying the nodes of a contextual stochastic block model, which each run draws anew."""
-
-    phi: float
-    size: int | None = None  # nodes, if fewer than the paper's
-
-    def data(self, seed: int) -> tuple[NodeDataset, Split]:
-        if self.size is None:
-            dataset = datasets.csbm(self.phi, rng=seed)
-        else:
-            n_features = 2 * self.size // 5  # the paper's ratio
-            dataset = datasets.csbm(self.phi, n_nodes=self.size, n_features=n_features, rng=seed)
-        return dataset, split_for(dataset, self.protocol, seed)
-
-    def prepare(self) -> None:
-        """There is nothing to download."""
-
-    def shortened(self) -> Self:
-        return replace(self, size=_QUICK_SIZE)
-
-    @property
-    def variant(self) -> Variant:
-        return Variant("phi", self.phi)
-
-
-@dataclass(frozen=True, kw_only=True)
-class MoleculeTask(Task):
-    """Predicting the spectra of QM8's molecules. All runs share one split."""
-
-    size: int | None = None  # molecules, if not all
-
-    section = "molecules"
-    quick_settings: ClassVar = {"epochs": 3, "hidden": 8, "n_layers": 2}
-    needs_checkpoints = True
-
-    def data(self, seed: int) -> tuple[GraphDataset, Split]:
-        molecules = _load_molecules(self.size)
-        # As in the paper, the rows are drawn one by one, although 20 of them repeat a molecule.
-        rows = np.arange(len(molecules))
-        return molecules, datasets.split_groups(rows, train=0.8, validation=0.1, rng=0)
-
-    def prepare(self) -> None:
-        require("rdkit", "experiments")
-        if needs_download(self.dataset):
-            datasets.load_qm8()
-
-    @property
-    def score(self) -> Score:
-        return Score("MAE × 1000", scale=1000, digits=2, more_is_better=False)
-
-    def shortened(self) -> Self:
-        return replace(self, size=_QUICK_SIZE)
 
 
 def split_for(dataset: NodeDataset, protocol: str, seed: int) -> Split:

@@ -4,9 +4,10 @@ import hashlib
 import json
 import math
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -128,7 +129,7 @@ class _Run:
     split: Split
     outputs: Array
     labels: Array
-    scaling: dict[str, Array] = field(default_factory=dict)  # for `Scaled`, if it was given them
+    scaling: dict[str, Array]  # the arguments of `Scaled`, if its features were scaled beforehand
 
     def score(self, metric: str, rows: Array) -> float:
         from gsp.torch import score_of
@@ -179,30 +180,30 @@ class _Trainer:
         return ["pgnn", DEEP_PGNN]
 
     def run(self, name: str, seed: int) -> _Run:
-        """Train one model."""
-        from gsp.experiments import _runs
-        from gsp.torch import predict_graphs, predict_nodes, standardized_features
+        """Train one model, from the first of its checkpoints that no other run has taken."""
+        from gsp.experiments._runs import train_model
+        from gsp.torch import OtherRunError, predict_graphs, predict_nodes
 
-        dataset, settings = self.data.dataset, self._settings(name)
+        settings, labels = self._settings(name), self.data.labels
         options = {"class_weight": "auto", "standardize": not settings.get("normalize")} | settings
         if self.data.is_of_graphs:
-            split = self.split or datasets.split(dataset, self.protocol)
+            split = self.split or datasets.split(self.data.dataset, self.protocol)
             asks_for_classes = "class_weight" in settings or settings.get("metric", "mae") != "mae"
-            if asks_for_classes or _are_yes_or_no(dataset.targets[split.validation]):
+            if asks_for_classes or _are_yes_or_no(labels[split.validation]):
                 options.setdefault("loss", None)  # in place of the paper's absolute error
-            model, result = self._fit(_runs.run_on_graphs, name, options, dataset, split, seed)
-            outputs = predict_graphs(model, dataset)
         else:
-            split = self.split or split_for(dataset, self.protocol, seed)
-            if resumed := self._resume_prescaled(name, options, split, seed):
-                return resumed
-            dataset = _runs.prepared(dataset, settings)
-            if name in BASELINES and options["standardize"]:  # which they cannot do themselves
-                dataset = replace(dataset, features=standardized_features(dataset.features))
-            model, result = self._fit(_runs.run_on_nodes, name, options, dataset, split, seed)
-            is_batched = "batch_size" in settings
-            outputs = predict_nodes(model, dataset, batched=is_batched)
-        return _Run(name, settings, model, result, split, outputs, self.data.labels)
+            split = self.split or split_for(self.data.dataset, self.protocol, seed)
+
+        for file, dataset, scaling in self._starts(name, settings, seed):
+            with suppress(OtherRunError):
+                place = {"device": self.device, "checkpoint": file}
+                model, result = train_model(name, options, dataset, split, seed, **place)
+                if self.data.is_of_graphs:
+                    outputs = predict_graphs(model, dataset)
+                else:
+                    outputs = predict_nodes(model, dataset, batched="batch_size" in settings)
+                return _Run(name, settings, model, result, split, outputs, labels, scaling)
+        raise AssertionError("The names of checkpoints never run out.")
 
     def report(self, runs: list[_Run], best: _Run) -> dict[str, Any]:
         """What was trained, and a list of each figure over the runs."""
@@ -224,67 +225,43 @@ class _Trainer:
 
     def _settings(self, name: str) -> Settings:
         changes = {key: value for key, value in self.changes.items() if key not in _OF_FIT}
-        if self.data.is_of_graphs:
-            settings = settings_for(name, changes, molecules=True)
-        else:
-            settings = settings_for(name, changes, self.data.dataset.name, self.protocol)
+        settings = settings_for(name, changes, self.data.dataset, self.protocol)
         settings |= {key: self.changes[key] for key in _OF_FIT if key in self.changes}
         if isinstance(settings.get("class_weight"), Mapping):
             settings["class_weight"] = _weights(settings["class_weight"], self.data.output_names)
         return settings
 
-    def _fit(
-        self, run: Any, name: str, options: Settings, dataset: Any, split: Split, seed: int
-    ) -> tuple[Any, Any]:
-        """Carry out a run, from the first of its checkpoint's names that no other run has taken."""
-        from gsp.torch import OtherRunError
+    def _starts(
+        self, name: str, settings: Settings, seed: int
+    ) -> Iterator[tuple[Path | None, Any, dict[str, Array]]]:
+        """Each checkpoint to try, with the data that its run learns from and their scaling."""
+        from gsp.experiments._runs import prepared
+        from gsp.torch import standardized_features
 
-        if self.checkpoints is None:
-            return run(name, options, dataset, split, seed, device=self.device)
-        number = 1
-        while True:
-            file = self._checkpoint(name, self._settings(name), seed, number)
-            with suppress(OtherRunError):
-                return run(name, options, dataset, split, seed, device=self.device, checkpoint=file)
-            number += 1
+        def file(named_by: Settings, number: int = 1) -> Path | None:
+            if self.checkpoints is None:
+                return None
+            choices = [named_by] if self.data.is_of_graphs else [self.protocol, named_by]
+            tag = hashlib.sha256(json.dumps(choices, sort_keys=True).encode()).hexdigest()[:8]
+            suffix = f"-{number}" if number > 1 else ""
+            return self.checkpoints / f"{self.name}-{name}-{tag}-seed{seed}{suffix}.pt"
 
-    def _checkpoint(self, name: str, settings: Settings, seed: int, number: int = 1) -> Path:
-        choices = [settings] if self.data.is_of_graphs else [self.protocol, settings]
-        tag = hashlib.sha256(json.dumps(choices, sort_keys=True).encode()).hexdigest()[:8]
-        suffix = f"-{number}" if number > 1 else ""
-        return Path(self.checkpoints or "", f"{self.name}-{name}-{tag}-seed{seed}{suffix}.pt")
+        dataset = prepared(self.data.dataset, settings)
+        is_baseline = name in BASELINES and not self.data.is_of_graphs
+        # gsp 0.1.0 gave baselines raw features, or on request standardised a whole table first.
+        if is_baseline and (old := file(settings)) and old.exists():
+            yield old, dataset, {}
+        is_table = self.data.feature_names is not None and settings.get("standardize", True)
+        if is_table and (old := file(settings | {"standardize": True})) and old.exists():
+            x = self.data.dataset.features
+            mean, scale = x.mean(axis=0), np.where(np.ptp(x, axis=0) > 0, x.std(axis=0), 1)
+            scaled = replace(self.data.dataset, features=(x - mean) / scale)
+            yield old, prepared(scaled, settings), {"mean": mean, "scale": scale}
 
-    def _resume_prescaled(
-        self, name: str, options: Settings, split: Split, seed: int
-    ) -> _Run | None:
-        """A run that gsp 0.1.0 began, which standardised all features beforehand, or none."""
-        from gsp.experiments import _runs
-        from gsp.torch import OtherRunError, predict_nodes
-
-        if self.checkpoints is None:
-            return None
-        settings, x = self._settings(name), self.data.dataset.features
-        # Unscaled runs of gsp's own models are found in the usual way.
-        tried: list[tuple[Settings, dict[str, Array]]] = []
-        if name in BASELINES:
-            tried += [(settings, {})]
-        if self.data.feature_names is not None and settings.get("standardize", True):
-            scale = np.where(np.ptp(x, axis=0) > 0, x.std(axis=0), 1)
-            tried += [(settings | {"standardize": True}, {"mean": x.mean(axis=0), "scale": scale})]
-        for named_by, scaling in tried:
-            file = self._checkpoint(name, named_by, seed)
-            if not file.exists():
-                continue
-            features = (x - scaling["mean"]) / scaling["scale"] if scaling else x
-            data = _runs.prepared(replace(self.data.dataset, features=features), settings)
-            with suppress(OtherRunError):
-                model, result = _runs.run_on_nodes(
-                    name, options, data, split, seed, device=self.device, checkpoint=file
-                )
-                is_batched = "batch_size" in settings
-                outputs = predict_nodes(model, data, batched=is_batched)
-                return _Run(name, settings, model, result, split, outputs, data.labels, scaling)
-        return None
+        if is_baseline and settings.get("standardize", not settings["normalize"]):
+            dataset = replace(dataset, features=standardized_features(dataset.features))
+        for number in count(1):
+            yield file(settings, number), dataset, {}
 
 
 def _usual_protocol(data: TrainingData) -> str:

@@ -24,7 +24,6 @@ from gsp.datasets import (
 from gsp.graphs import Graph, counted, has_label
 from gsp.io import set_named
 
-_FEW_CLASSES = 20  # more different fractions than this are measurements
 _VALIDATION_SHARE = 0.2  # of the training set, where a split has no validation set
 
 
@@ -96,12 +95,7 @@ def are_numbers(labels: pd.Series, graph: Graph, settings: Mapping[str, Any]) ->
         return False
     texts = labels[has_label(labels)].astype(str).str.replace(",", ".")
     values = pd.to_numeric(texts, errors="coerce").to_numpy(float)
-    if not len(values) or np.isnan(values).any():
-        return False
-    if ((values % 1 == 0) & (values >= -1)).all():
-        return not are_classes(values, graph.n_nodes)
-    n_different = len(np.unique(values))
-    return n_different > _FEW_CLASSES or 2 * n_different > len(values)
+    return bool(len(values)) and not (np.isnan(values).any() or are_classes(values, graph.n_nodes))
 
 
 def asks_for_numbers(settings: Mapping[str, Any]) -> bool:

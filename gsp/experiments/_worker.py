@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache, singledispatch
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -16,19 +16,11 @@ import torch
 from threadpoolctl import threadpool_limits
 
 import gsp
-from gsp._util.typing import Array
 from gsp.datasets import NodeDataset
-from gsp.experiments import _runs
+from gsp.experiments._runs import new_model, prepared, train_model
 from gsp.experiments._settings import Row, Settings
 from gsp.experiments._store import Run
-from gsp.experiments._task import (
-    MoleculeTask,
-    NodeTask,
-    Task,
-    dropped_classes,
-    first_graphs,
-    largest_class_share,
-)
+from gsp.experiments._task import Task, dropped_classes, first_graphs, largest_class_share
 from gsp.graphs import neighbour_counts
 from gsp.torch import PGNN, DeepPGNN, TensorGraph, as_features, predict_graphs, seeded
 
@@ -42,7 +34,7 @@ def carry_out(run: Run, device: str | None, checkpoint: Path | None) -> dict[str
     """Train, and return what is stored beside the run's description."""
     with _alone():
         start = time.process_time()
-        figures = _train(run.task, run, device=device, checkpoint=checkpoint, progress=False)
+        figures = _figures(run, device=device, checkpoint=checkpoint, progress=False)
         seconds = time.process_time() - start
     return {
         "figures": figures,
@@ -54,8 +46,14 @@ def carry_out(run: Run, device: str | None, checkpoint: Path | None) -> dict[str
 
 def fingerprint(row: Row, task: Task, settings: Settings) -> str:
     """A digest of a model's make-up and first output, which an edit to its code would change."""
+    dataset, _ = task.data(0)
     with _alone(), seeded(0):
-        model, output = _untrained(task, row, settings)
+        model = new_model(row, settings, dataset, 0)
+        if task.is_of_molecules:
+            output = predict_graphs(model, first_graphs(dataset, _FINGERPRINT_MOLECULES))
+        else:
+            x = as_features(dataset.features, next(model.parameters()))
+            output = model(x, TensorGraph(dataset.graph)).numpy(force=True)
     moments = f"{abs(output).mean():.5g} {output.std():.5g}"  # few digits, which rounding spares
     return hashlib.sha256(f"{model!r} {moments}".encode()).hexdigest()[:12]
 
@@ -73,65 +71,27 @@ def _alone() -> Iterator[None]:
             torch.set_num_threads(threads)
 
 
-@singledispatch
-def _train(task: Task, run: Run, **options: Any) -> dict[str, Any]:
-    """The figures of a run. The options go to the training loop."""
-    raise TypeError(f"No training is registered for {task!r}.")
-
-
-@_train.register
-def _train_on_nodes(task: NodeTask, run: Run, **options: Any) -> dict[str, Any]:
-    dataset, split = task.data(run.seed)
-    dataset = _runs.prepared(dataset, run.settings)
-    options["metric"] = task.metric
-    model, result = _runs.run_on_nodes(run.row, run.settings, dataset, split, run.seed, **options)
-    figures = _scores(result)
-    if dataset.n_classes and result.metric == "accuracy":
-        figures["largest_class_share"] = largest_class_share(dataset.labels, split)
-        figures["dropped_classes"] = dropped_classes(dataset.labels, split)
-    if isinstance(model, DeepPGNN):
-        figures |= {name: np.round(getattr(model, name), 3).tolist() for name in ("p", "mu")}
-    if task.entropy:
-        figures |= _entropies(model, dataset)
-    return figures
-
-
-@_train.register
-def _train_on_molecules(task: MoleculeTask, run: Run, **options: Any) -> dict[str, Any]:
-    dataset, split = task.data(run.seed)
-    _, result = _runs.run_on_graphs(run.row, run.settings, dataset, split, run.seed, **options)
-    return _scores(result)
-
-
-@singledispatch
-def _untrained(task: Task, row: Row, settings: Settings) -> tuple[torch.nn.Module, Array]:
-    """The model that the seed 0 starts from, and its output."""
-    raise TypeError(f"No model is registered for {task!r}.")
-
-
-@_untrained.register
-def _untrained_on_nodes(task: NodeTask, row: Row, settings: Settings) -> tuple[Any, Array]:
-    dataset, _ = task.data(0)
-    model = _runs.classifier(row, settings, dataset, 0)
-    x = as_features(dataset.features, next(model.parameters()))
-    return model, model(x, TensorGraph(dataset.graph)).numpy(force=True)
-
-
-@_untrained.register
-def _untrained_on_molecules(task: MoleculeTask, row: Row, settings: Settings) -> tuple[Any, Array]:
-    dataset, _ = task.data(0)
-    model = _runs.regressor(row, settings, dataset, 0)
-    return model, predict_graphs(model, first_graphs(dataset, _FINGERPRINT_MOLECULES))
-
-
-def _scores(result: Any) -> dict[str, Any]:
+def _figures(run: Run, **options: Any) -> dict[str, Any]:
+    """Train and score a model. The options go to `fit`."""
+    dataset, split = run.task.data(run.seed)
+    dataset = prepared(dataset, run.settings)
+    options["metric"] = run.task.metric
+    model, result = train_model(run.row, run.settings, dataset, split, run.seed, **options)
     losses = result.history["validation_loss"]
-    return {
+    figures: dict[str, Any] = {
         "validation": result.validation_score,
         "test": result.test_score,
         "validation_loss": losses[result.best_epoch],
         "epochs": len(losses),
     }
+    if isinstance(dataset, NodeDataset) and dataset.n_classes and result.metric == "accuracy":
+        figures["largest_class_share"] = largest_class_share(dataset.labels, split)
+        figures["dropped_classes"] = dropped_classes(dataset.labels, split)
+    if isinstance(model, DeepPGNN):
+        figures |= {name: np.round(getattr(model, name), 3).tolist() for name in ("p", "mu")}
+    if run.task.entropy:
+        figures |= _entropies(model, dataset)
+    return figures
 
 
 def _entropies(model: PGNN, dataset: NodeDataset) -> dict[str, Any]:

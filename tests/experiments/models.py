@@ -22,14 +22,21 @@ def raising(*sizes, **settings):
     raise RuntimeError("no such\nlayer")
 
 
-def stalling(*sizes, dropout, folder):
-    """The third worker to build it says who it is and hangs, while the file `armed` exists."""
+def dying(*sizes, dropout, spared):
+    """It kills any process but one."""
+    if os.getpid() != spared:
+        os._exit(1)
+    return Linear(*sizes, dropout=dropout)
+
+
+def stalling(*sizes, dropout, folder, turn=3):
+    """The worker whose turn it is says who it is and hangs, while the file `armed` exists."""
     armed = Path(folder, "armed")
     if armed.exists() and armed.read_text() != str(os.getpid()):
         with Path(folder, "builds").open("a") as log:
             log.write("x")
-            third = log.tell() >= 3
-        if third and _claim(Path(folder, "stalled")):
+            is_due = log.tell() >= turn
+        if is_due and _claim(Path(folder, "stalled")):
             time.sleep(600)
     return PGNN(*sizes, p=1.5, mu=0.1, steps=2, dropout=dropout)
 

@@ -10,9 +10,8 @@ import torch
 import torch_geometric.nn as pyg
 
 import gsp
-from gsp.experiments._runs import classifier, regressor
-from gsp.experiments._settings import BASELINES, settings_for
-from gsp.torch import TensorGraph, fit, predict_graphs
+from gsp.experiments import BASELINES, train
+from gsp.torch import TensorGraph, predict_graphs
 from tests.support import assert_close
 
 GRAPH = gsp.Graph.from_edges([(0, 1), (1, 2), (2, 0), (2, 3), (3, 4), (5, 6)], nodes=range(8))
@@ -27,8 +26,13 @@ NORMALISED = A / (DEGREES * DEGREES.T).clamp(min=1).sqrt()
 EDGES = A.nonzero().T
 
 
+def untrained(name, data=DATA, **settings):
+    split = {"train": [0, 1], "validation": [2]}
+    return train(data, model=name, split=split, epochs=1, lr=0, **settings).model
+
+
 def build(name, **changes):
-    model = classifier(name, settings_for(name, changes), DATA, seed=0).double().eval()
+    model = untrained(name, **changes).double()
     generator = torch.Generator().manual_seed(1)
     for parameter in model.parameters():  # biases start at zero, which would hide their place
         parameter.data += 0.1 * torch.randn(parameter.shape, generator=generator)
@@ -166,10 +170,7 @@ def test_gcn_fp_shares_its_weights_from_max_degree_on():
 
 
 def test_gprgnn_starts_as_appnp():
-    outputs = [
-        classifier(name, settings_for(name, {}), DATA, seed=0).eval()(X, GRAPH).detach()
-        for name in ("gprgnn", "appnp")
-    ]
+    outputs = [untrained(name)(X, GRAPH).detach() for name in ("gprgnn", "appnp")]
     assert_close(*outputs, 1e-5)
 
 
@@ -193,10 +194,12 @@ def test_a_model_matches_a_table_by_label_and_runs_under_autocast(name):
         assert_close(model(X, GRAPH).detach().float(), expected, 0.05)
 
 
-@pytest.mark.parametrize("name", sorted(set(BASELINES) - {"sgc"}))  # which has no hidden layer
+@pytest.mark.parametrize("name", sorted(BASELINES))
 def test_a_huge_model_is_refused_at_once(name):
-    with pytest.raises(MemoryError, match="fewer channels"):
-        build(name, hidden=10**13)
+    depth = "steps" if name in ("sgc", "appnp", "gprgnn") else "n_layers"
+    for setting in ("hidden", depth):
+        with pytest.raises(MemoryError, match="fewer channels or layers"):
+            build(name, **{setting: 10**13})
 
 
 def test_the_mean_over_neighbours_holds_at_any_degree():
@@ -210,8 +213,10 @@ STACKS = ["gcn", "gat", "chebynet", "graphsage", "gcn-fp", "dcnn"]
 @pytest.mark.parametrize("name", STACKS)
 @pytest.mark.slow
 def test_on_molecules_growing_weights_cannot_shut_the_readouts_gate(name):
-    data = gsp.datasets.GraphDataset([GRAPH], [np.arange(8)], [0], edge_types=[[0] * 12])
-    model, gates = regressor(name, settings_for(name, {}, molecules=True), data, seed=0), []
+    data = gsp.datasets.GraphDataset(
+        [GRAPH] * 3, [np.arange(8)] * 3, [2, 3, 4], edge_types=[[0] * 12] * 3
+    )
+    model, gates = untrained(name, data), []
     for weight in model.backbone.parameters():
         weight.data *= 5
     model.gate.register_forward_hook(lambda _, __, output: gates.append(output.sigmoid()))
@@ -230,9 +235,7 @@ def test_on_molecules_a_baseline_sees_bond_types_and_not_the_rest_of_its_batch(n
         parts = graphs[:n], atoms[:n], np.arange(n)
         return gsp.datasets.GraphDataset(*parts, edge_types=types[:n], n_edge_types=2)
 
-    settings = settings_for(name, {"hidden": 8, "n_layers": 2}, molecules=True)
-    model = regressor(name, settings, data(3), seed=0)
-    fit(model, data(3), gsp.datasets.Split([1, 1, 0], [0, 0, 1], [0, 0, 0]), epochs=1)
+    model = untrained(name, data(3), hidden=8, n_layers=2)
     together = predict_graphs(model, data(3))
     assert abs(together[0] - together[1]) > 1e-4
     assert_close(predict_graphs(model, data(1)), together[:1], 1e-5)

@@ -1,3 +1,4 @@
+import json
 import shutil
 
 import numpy as np
@@ -7,10 +8,7 @@ import torch
 
 import gsp
 from benchmarks.reproduction import DOCS, RESULTS, without_empty_cells
-from gsp.experiments import Model, names, reproduce
-from gsp.experiments._catalogue import EXPERIMENTS, HETEROPHILIC, HOMOPHILIC
-from gsp.experiments._settings import read_chosen, settings_of
-from gsp.experiments._task import NodeTask
+from gsp.experiments import EXPERIMENTS, Model, names, reproduce
 from gsp.torch import PGNN, LanczosNet, fit
 from tests.experiments import models
 from tests.support import data_path, public_dataset
@@ -40,11 +38,8 @@ def test_a_cell_is_the_mean_and_deviation_of_runs_that_anyone_can_repeat(tmp_pat
     result = reproduce(
         "heterophilic-fixed", models="pgnn-2", datasets="texas", runs=3, jobs=1, out=tmp_path
     )
-    settings, by_hand, shares = (
-        settings_of("pgnn-2", NodeTask("texas", "fixed"), read_chosen()),
-        [],
-        [],
-    )
+    settings = json.loads(min(tmp_path.glob("runs/*")).read_text())["run"]["settings"]
+    by_hand, shares = [], []
     for seed in range(3):
         split = gsp.datasets.split(data, "fixed", index=seed)
         with torch.random.fork_rng():
@@ -83,8 +78,8 @@ def test_a_users_model_joins_the_table_on_nodes_and_on_molecules(tmp_path):
 
 @pytest.mark.slow
 def test_the_loaders_give_table_2_but_for_its_three_slips(tmp_path):
-    for name in HOMOPHILIC + HETEROPHILIC:
-        data_path(name)
+    for task in EXPERIMENTS["statistics"].tasks:
+        data_path(task.dataset)
     table = reproduce("statistics", out=tmp_path).table.set_index("dataset")
     assert table.homophily.round(3).tolist() == table.published_homophily.tolist()
     sizes = ["classes", "features", "nodes", "edges"]
@@ -102,7 +97,8 @@ def test_the_loaders_give_table_2_but_for_its_three_slips(tmp_path):
 @pytest.mark.slow
 def test_a_low_label_rate_redraws_only_the_training_set(name, rate, count):
     public = public_dataset(name).splits[0]
-    (data, first), (_, second) = (NodeTask(name, "public", rate=rate).data(s) for s in (0, 1))
+    [task] = [task for task in EXPERIMENTS["citation"].tasks if task.rate == rate]
+    (data, first), (_, second) = task.data(0), task.data(1)
     assert abs(first.train.sum() - count) <= 1
     assert len(set(data.labels[first.train])) == data.n_classes
     assert (first.train != second.train).any()
@@ -139,6 +135,15 @@ def test_columns_are_picked_by_data_set_or_by_task(tmp_path):
     table = reproduce("citation", models="gat", datasets=columns, train=False, out=tmp_path).table
     assert table.dataset.tolist() == ["cora"] * 4 + ["pubmed"]
     assert table.published.tolist() == [82.6, 56.8, 48.6, 41.4, 59.6]
+
+
+@pytest.mark.slow
+def test_ones_own_graph_joins_an_experiment_under_any_metric(tmp_path):
+    mine = gsp.datasets.csbm(0.5, n_nodes=60, n_features=5)
+    options = {"models": "mlp", "quick": True, "runs": 1, "jobs": 1, "out": tmp_path}
+    result = reproduce("noisy-edges", datasets={"mine": mine}, metric="f1", **options)
+    assert result.runs.task.tolist() == ["mine own", "mine own noise=1"]
+    assert "Test F1 in %" in str(result)
 
 
 @pytest.mark.slow

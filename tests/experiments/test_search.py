@@ -1,13 +1,16 @@
 import json
 import tomllib
+from collections import Counter
+from dataclasses import replace
+from importlib import resources
 
 import pytest
 
-from gsp.experiments import Model, _worker, reproduce, search
-from gsp.experiments._catalogue import EXPERIMENTS
-from gsp.experiments._settings import PGNNS, grid_of, read_chosen, settings_for, settings_of
-from gsp.experiments._task import NodeTask
+import gsp
+from gsp.experiments import EXPERIMENTS, Model, reproduce, search, train
 from tests.experiments import models
+
+PGNNS = ["pgnn-1", "pgnn-1.5", "pgnn-2", "pgnn-2.5"]
 
 
 @pytest.fixture
@@ -25,8 +28,8 @@ def landscape(monkeypatch):
         scores = {"validation": hits / 10, "test": 1 - hits / 10, "validation_loss": loss}
         return {"figures": scores | {"largest_class_share": 0.5, "dropped_classes": []}}
 
-    monkeypatch.setattr(_worker, "carry_out", carry_out)
-    monkeypatch.setattr(_worker, "fingerprint", lambda *_: "same")
+    monkeypatch.setattr("gsp.experiments._worker.carry_out", carry_out)
+    monkeypatch.setattr("gsp.experiments._worker.fingerprint", lambda *_: "same")
     monkeypatch.setattr("gsp.experiments._task.needs_download", lambda _: False)
     monkeypatch.setattr("gsp.experiments._sweep.require", lambda *_: None)
     return seen
@@ -67,8 +70,9 @@ def test_a_starting_value_of_none_may_win(landscape, tmp_path):
     options = {"models": [], "add": [mine], "datasets": ["actor"], "jobs": 1, "out": tmp_path}
     with pytest.warns(UserWarning, match="A run failed"):
         search("heterophilic", **options)
-    settings = settings_of(mine, NodeTask("actor", "pgnn"), read_chosen(tmp_path))
-    assert (settings["bias"], settings["weight_decay"]) == (None, 5e-5)
+    reproduce("heterophilic", runs=2, **options)
+    settings = landscape[-1].settings
+    assert (landscape[-1].seed, settings["bias"], settings["weight_decay"]) == (1, None, 5e-5)
 
 
 @pytest.mark.slow
@@ -86,24 +90,24 @@ def test_a_real_search_picks_the_best_stored_trial(tmp_path):
 
 
 @pytest.mark.parametrize("name", [name for name in EXPERIMENTS if EXPERIMENTS[name].searched])
-def test_all_models_on_a_task_get_a_like_number_of_trials(name):
-    experiment = EXPERIMENTS[name]
-    for task in experiment.searched:
-        counts = []
-        for row in experiment.rows:
-            start = settings_of(row, task, {})
-            grid = list(grid_of(row, task).items())[: experiment.depth]
-            assert all(start[key] in values for key, values in grid)
-            counts.append(1 + sum(len(values) - 1 for _, values in grid))
-        assert max(counts) - min(counts) <= 3
+@pytest.mark.filterwarnings("ignore:A run failed")
+def test_all_models_on_a_task_get_a_like_number_of_trials(name, landscape, tmp_path):
+    search(name, runs=1, quick=True, jobs=1, out=tmp_path)
+    first = landscape[0].task
+    trials = Counter(run.row for run in landscape if run.task == first and run.row != "pgnn")
+    assert max(trials.values()) - min(trials.values()) <= 3
 
 
-def test_gsp_train_starts_from_the_choice_for_its_data_set_and_p():
-    chosen, task = read_chosen(), NodeTask("chameleon", "pgnn")
+@pytest.mark.slow
+def test_train_starts_from_the_choice_for_its_data_set_and_p():
+    def settings(name, protocol, **changes):
+        data = replace(gsp.datasets.csbm(0.5, n_nodes=100, n_features=5), name=name)
+        return train(data, model="pgnn", protocol=protocol, epochs=1, **changes).report["settings"]
+
+    file = resources.files("gsp.experiments") / "settings.toml"
+    chosen = tomllib.loads(file.read_text("utf-8"))["chameleon pgnn"]
     for changes, row in [({}, "pgnn"), ({"p": 1}, "pgnn-1"), ({"p": 2.5}, "pgnn-2.5")]:
-        settings = settings_for("pgnn", changes, "chameleon", "pgnn")
-        assert settings.items() >= chosen["chameleon pgnn"][row].items()
-        assert settings == settings_of(row, task, chosen)
-    assert settings_for("pgnn", {}, "chameleon", "random") == settings_of("pgnn", task, chosen)
-    assert settings_for("pgnn", {"mu": 5}, "chameleon", "pgnn")["mu"] == 5
-    assert settings_for("pgnn", {}, "karate", "random") == settings_for("pgnn", {})
+        assert settings("chameleon", "pgnn", **changes).items() >= chosen[row].items()
+    assert settings("chameleon", "random") == settings("chameleon", "pgnn")
+    assert settings("chameleon", "pgnn", mu=5)["mu"] == 5
+    assert settings("karate", "random") == settings(None, "random")

@@ -1,7 +1,6 @@
 """Runs give one result wherever they land, and none is lost, repeated or mistaken for another."""
 
 import json
-import operator
 import os
 import signal
 import subprocess
@@ -18,8 +17,8 @@ import pytest
 import torch
 from distributed import LocalCluster
 
-from gsp.experiments import Model, _worker, reproduce
-from gsp.experiments._pools import Failure, _pool_size, on_machine
+from gsp.experiments import Model, reproduce
+from gsp.torch import fit
 from tests.experiments import models
 
 quick = partial(reproduce, "csbm", quick=True, models=["pgnn-1.5"])
@@ -47,11 +46,14 @@ def wait_for(condition, seconds=240):
 
 @pytest.fixture
 def trained(monkeypatch):
-    """The runs that this process carries out."""
-    runs, carry_out = [], _worker.carry_out
-    monkeypatch.setattr(
-        _worker, "carry_out", lambda run, *a: runs.append(run) or carry_out(run, *a)
-    )
+    """The models that this process trains."""
+    runs = []
+
+    def noting(model, *data, **options):
+        runs.append(model)
+        return fit(model, *data, **options)
+
+    monkeypatch.setattr("gsp.experiments._runs.fit", noting)
     return runs
 
 
@@ -64,17 +66,12 @@ def test_two_processes_give_the_results_of_one(tmp_path):
 
 
 @pytest.mark.slow
-def test_only_the_job_that_kills_its_process_is_lost():
-    jobs = {str(k): (operator.truediv, 6, k) for k in range(6)} | {"2": (os._exit, 1)}
-    outcomes = list(on_machine(operator.call, jobs, 2))
-    assert sorted(outcomes) == [
-        ("0", Failure("ZeroDivisionError: division by zero")),
-        ("1", 6),
-        ("2", Failure("its process died, perhaps for lack of memory")),
-        ("3", 2),
-        ("4", 1.5),
-        ("5", 1.2),
-    ]
+def test_only_the_run_that_kills_its_process_is_lost(tmp_path):
+    dying = Model("dying", models.dying, {"spared": os.getpid()})
+    result = quick(datasets="csbm random phi=1", add=[dying], runs=1, jobs=2, out=tmp_path)
+    assert result.runs.model.tolist() == ["pgnn-1.5"]
+    [failure] = result.failures
+    assert failure.endswith("seed 0: its process died, perhaps for lack of memory")
 
 
 @pytest.mark.slow
@@ -111,32 +108,38 @@ def test_a_scheduler_without_workers_is_reported(tmp_path):
 @pytest.mark.slow
 def test_workers_end_when_their_sweep_is_killed(tmp_path):
     script = """
-import sys
-from gsp.experiments._pools import on_machine
-def announce_and_hang(folder):
-    import os, pathlib, time
-    pathlib.Path(folder, str(os.getpid())).touch()
-    time.sleep(600)
-list(on_machine(announce_and_hang, {"only": (sys.argv[1],)}, 2))
+import os, pathlib, sys
+from gsp.experiments import Model, reproduce
+from tests.experiments.models import stalling
+pathlib.Path(sys.argv[1], "armed").write_text(str(os.getpid()))
+slow = Model("slow", stalling, {"folder": sys.argv[1], "turn": 1})
+reproduce("csbm", models=[], add=[slow], quick=True, runs=1, jobs=2, out=sys.argv[1])
 """
-    with subprocess.Popen([sys.executable, "-c", script, tmp_path]) as sweep:
-        wait_for(lambda: any(tmp_path.iterdir()) or sweep.poll() is not None)
+    root = Path(__file__).parents[2]
+    with subprocess.Popen([sys.executable, "-c", script, tmp_path], cwd=root) as sweep:
+        wait_for(lambda: (tmp_path / "stalled").is_symlink() or sweep.poll() is not None)
         helpers = psutil.Process(sweep.pid).children(recursive=True)
         sweep.kill()
     try:
-        assert len(helpers) >= 2  # one is busy, and one has no job
+        assert len(helpers) >= 2
         wait_for(lambda: not any(map(is_alive, helpers)), seconds=60)
     finally:
         for process in filter(is_alive, helpers):
             process.kill()
 
 
-def test_there_are_no_more_workers_than_jobs_or_memory(monkeypatch):
+def test_there_are_no_more_workers_than_runs_or_memory(monkeypatch, tmp_path):
+    def pool(workers, **_):
+        raise InterruptedError(f"{workers} workers")
+
     monkeypatch.setattr("gsp.experiments._pools.total_memory", lambda: 2**30)
-    assert _pool_size(None, n_jobs=100, n_cores=64) == 4
-    assert _pool_size(10**6, n_jobs=3, n_cores=2) == 3
+    monkeypatch.setattr("joblib.cpu_count", lambda: 64)
+    monkeypatch.setattr("joblib.Parallel", pool)
+    for jobs, runs, message in [(None, 50, "4 workers"), (10**6, 1, "2 workers")]:
+        with pytest.raises(InterruptedError, match=message):
+            quick(jobs=jobs, runs=runs, out=tmp_path)
     with pytest.raises(MemoryError, match="at most 4 jobs"):
-        _pool_size(50, n_jobs=100, n_cores=64)
+        quick(jobs=50, runs=50, out=tmp_path)
 
 
 @pytest.mark.slow
@@ -162,7 +165,7 @@ def test_a_run_with_other_settings_is_not_reused(tmp_path, trained):
     assert len(trained) == 4
     (tmp_path / "settings.toml").write_text('["csbm random phi=1"]\n"pgnn-1.5" = { mu = 7.0 }')
     quick(jobs=1, out=tmp_path)
-    assert [(run.task.phi, run.settings["mu"]) for run in trained[4:]] == [(1, 7), (1, 7)]
+    assert [model.propagation.mu for model in trained[4:]] == [7, 7]
 
 
 @pytest.mark.slow

@@ -77,7 +77,7 @@ def output(name, model, graph):
 
 
 def baseline(name):
-    from gsp.experiments._baselines import BUILDERS
+    from gsp.experiments._baselines import baseline as build
 
     options = {"dropout": 0.5, "input_dropout": 0.1}
     if name in ("chebynet", "dcnn", "sgc", "appnp", "gprgnn"):
@@ -90,7 +90,7 @@ def baseline(name):
         options["attention_dropout"] = 0.2
     if name == "gcn-fp":
         options["max_degree"] = 1
-    return BUILDERS[name](3, 4, 2, **options)
+    return build(name, 3, 4, 2, **options)
 
 
 def train(name, model, checkpoint=None):

@@ -52,7 +52,7 @@ def f1(outputs: Array, labels: Array) -> float:
 
 def mae(outputs: Array, labels: Array) -> float:
     """The mean absolute error."""
-    return _mean(abs(outputs - labels)[~np.isnan(labels)])
+    return torch.from_numpy(outputs - labels).abs().nanmean().item()
 
 
 METRICS = {score.__name__: score for score in (accuracy, balanced_accuracy, roc_auc, f1, mae)}
