@@ -22,7 +22,6 @@ from gsp.graphs import (
     NodeIndex,
     checked_coords,
     checked_symmetric,
-    components_of,
     counted,
     frozen_rows,
     networkx_entries,
@@ -266,21 +265,10 @@ class Operator(Domain):
         """The (triangles, 3) rows of a mesh's corners, or None."""
         return None if self._faces is None else self._faces.view()
 
-    def largest_component(self) -> Self:
-        """Return the operator on the largest set of nodes that A joins. They keep their ids.
-
-        Examples
-        --------
-        >>> mesh = gsp.Operator.from_mesh([[9, 9], [0, 0], [1, 0], [0, 1]], [[1, 2, 3]])
-        >>> mesh.largest_component().nodes
-        (1, 2, 3)
-        """
-        kept = components_of(self).labels == 0
-        if kept.all():
-            return self
-        rows, faces = np.flatnonzero(kept), self._faces
+    def _part(self, rows: Array) -> Self:
+        faces = self._faces
         if faces is not None:
-            faces = (np.cumsum(kept) - 1)[faces[kept[faces].all(axis=1)]]
+            faces = np.searchsorted(rows, faces[np.isin(faces, rows).all(axis=1)])
         ids = tuple(self.nodes[row] for row in rows.tolist())
         parts = frozen_rows(self._mass, rows), ids, frozen_rows(self._coords, rows), faces
         return self.__new__(type(self))._assemble(self._matrix[rows][:, rows], *parts)

@@ -3,13 +3,19 @@
 from typing import Any, TypeVar
 
 import numpy as np
-import scipy.sparse as sp
 
 from gsp._util.checks import check_count, ignoring_underflow
 from gsp._util.limits import warn
 from gsp._util.typing import Array, Normalization
 from gsp.calculus import Operator, form_of, root_masses
-from gsp.graphs import Graph, check_domain, components_of, domain_index, stored_adjacency
+from gsp.graphs import (
+    Graph,
+    check_domain,
+    components_of,
+    domain_index,
+    stored_adjacency,
+    with_components,
+)
 from gsp.spectral import Spectrum, eigenpairs
 
 _Domain = TypeVar("_Domain", bound=Graph | Operator)
@@ -81,17 +87,11 @@ def without_tiny_components(graph: _Domain, k: int) -> tuple[_Domain, Array]:
     components = components_of(graph)
     if len(components.sizes) == 1:
         return graph, np.arange(graph.n_nodes)
-    matrix = sp.csr_array(stored_adjacency(graph) if isinstance(graph, Graph) else graph.matrix)
+    matrix = stored_adjacency(graph) if isinstance(graph, Graph) else graph.matrix
     n_edges = np.bincount(components.labels, np.diff(matrix.indptr)) / 2
     shares = components.sizes / (components.sizes[0] / k)
     is_tiny = shares < np.where(n_edges < _FEW_EDGES, 1 / 2, _FEW)
-    rows = np.flatnonzero(~is_tiny[components.labels])
-    ids = [graph.nodes[row] for row in rows.tolist()]
-    main: Any
-    if isinstance(graph, Graph):
-        main = graph.subgraph(ids)
-    else:
-        main = Operator(matrix[rows][:, rows], mass=graph.mass[rows], nodes=ids)
+    main = with_components(graph, ~is_tiny[components.labels])
     return main, domain_index(graph).rows(main.nodes, "nodes")
 
 

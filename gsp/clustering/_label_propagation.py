@@ -12,13 +12,14 @@ from __future__ import annotations
 from collections.abc import Hashable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import compress
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
 
 import numpy as np
 import scipy.sparse as sp
 
-from gsp._linalg import EXACT, DenseFactorError, LaplacianSystem, laplacian_solver
+from gsp._linalg import EXACT, DenseFactorError, LaplacianRows, laplacian_solver, outflow_and_power
 from gsp._util.checks import check_choice, check_no_overflow, check_number, ignoring_underflow
 from gsp._util.limits import check_memory, warn
 from gsp._util.typing import Array, Normalization
@@ -26,6 +27,7 @@ from gsp.clustering._clusters import penalised_cut
 from gsp.graphs import (
     Graph,
     component_labels,
+    components_of,
     has_label,
     is_table,
     labelled,
@@ -108,9 +110,8 @@ def propagate_labels(
     """
     problem, classes = _checked_problem(graph, labels, method, p, rtol, normalization)
     fractions = None if shares is None else _checked_shares(shares, classes)
-    allowed = problem.allowed_classes()
-    reached = allowed.any(axis=1)
-    scores = np.where(allowed, _scores(problem, method)[0], -np.inf)
+    reached = problem.allowed.any(axis=1)
+    scores = np.where(problem.allowed, _scores(problem, method)[0], -np.inf)
     winners = scores.argmax(axis=1)
     if fractions is not None:
         winners[reached] = _by_shares(scores[reached], fractions, classes)
@@ -153,7 +154,7 @@ def class_scores(
     array([1.  , 0.75, 0.5 , 0.25, 0.  ])
     """
     problem, classes = _checked_problem(graph, labels, method, p, rtol, normalization)
-    allowed = problem.allowed_classes()
+    allowed = problem.allowed
     scores, are_centred = _scores(problem, method)
     if are_centred:
         scores = np.where(allowed, scores / (np.sqrt(np.mean(scores**2)) or 1), -np.inf)
@@ -174,7 +175,8 @@ class _Problem:
     rtol: float
     normalization: Normalization
 
-    def allowed_classes(self) -> Array:
+    @cached_property
+    def allowed(self) -> Array:
         """For each node and class, whether it may take it: its own, or one from its component."""
         components = component_labels(self.graph)
         present = np.zeros((components.max() + 1, self.columns.max() + 1), bool)
@@ -186,22 +188,24 @@ class _Problem:
 
     def winners(self, scores: Array) -> Array:
         """The allowed class with the largest score, at each node."""
-        return np.where(self.allowed_classes(), scores, -np.inf).argmax(axis=1)
+        return np.where(self.allowed, scores, -np.inf).argmax(axis=1)
 
     def cut(self, scores: Array) -> float:
         """The penalised normalised cut between the classes that these scores give."""
         return penalised_cut(self.graph, self.winners(scores))
 
+    def interpolated(self, scores: Array) -> Array:
+        """Scores that are filled in from the labelled rows, in each component that has any."""
+        is_unknown = self.allowed.any(axis=1)
+        is_unknown[self.rows] = False
+        known = np.where(is_unknown[:, None], np.nan, scores)
+        return inpaint(
+            self.graph, known, p=self.p, rtol=self.rtol, normalization=self.normalization
+        ).signal
+
     def harmonic(self) -> Array:
         """The (n, classes) interpolated indicators. In a component without a label they are 0."""
-        allowed = self.allowed_classes()
-        indicators = allowed.astype(float)
-        is_unknown = allowed.sum(axis=1) > 0
-        is_unknown[self.rows] = False
-        indicators[is_unknown] = np.nan
-        return inpaint(
-            self.graph, indicators, p=self.p, rtol=self.rtol, normalization=self.normalization
-        ).signal
+        return self.interpolated(self.allowed)
 
     def centred(self, scores: Array) -> Array:
         """Harmonic scores, less their mean over each component."""
@@ -237,28 +241,19 @@ def _checked_problem(
 def _labelled_rows(graph: Graph, labels: Any) -> tuple[Array, list[Hashable]]:
     """The rows that have a label, and their classes."""
     index, labels = node_index(graph), labelled(labels)
-    nodes: Any
-    if isinstance(labels, Mapping):
-        nodes, values = list(labels.keys()), list(labels.values())
-    elif isinstance(labels, list | tuple) or np.ndim(labels) == 1:
-        nodes, values = labels.index if is_table(labels) else graph.nodes, plain_ids(labels)
-    else:
+    if not (isinstance(labels, Mapping | list | tuple) or np.ndim(labels) == 1):
         raise TypeError(
             "labels must be a vector of classes, or a dict or Series of them by node id; got "
             f"{type(labels).__name__} of shape {np.shape(labels)}."
         )
-    if len(values) != len(nodes):
-        raise ValueError(
-            f"labels has no node ids, so it needs an entry for each of the {graph.n_nodes:,} "
-            f"nodes, but it has {len(values):,}."
-        )
+    nodes, values = index.paired(labels, "labels")
     known = has_label(labels)
     if not known.any():
         raise ValueError("labels is empty. Give the class of at least one node.")
     rows = index.rows(list(compress(nodes, known)), "labels")
     if (repeated := np.bincount(rows) > 1).any():
         raise ValueError(f"labels has more than one class for {index.name(repeated)}.")
-    return rows, list(compress(plain_ids(values), known))
+    return rows, list(compress(values, known))
 
 
 def _scores(problem: _Problem, method: Method) -> tuple[Array, bool]:
@@ -300,31 +295,21 @@ def _centring_predicts_worse(problem: _Problem) -> bool:
 def _poisson(problem: _Problem) -> Array:
     """The (n, classes) Poisson potentials. In a component without a label they are 0."""
     graph, rows, rtol = problem.graph, problem.rows, problem.rtol
-    indicators = problem.allowed_classes()[rows].astype(float)
     components = component_labels(graph)
     weights = stored_adjacency(graph) - sp.diags_array(stored_adjacency(graph).diagonal())
     degrees = weights.sum(axis=1)
-    sources = np.zeros((graph.n_nodes, indicators.shape[1]))
-    sources[rows] = _centred(indicators, np.ones(len(rows)), components[rows])
+    sources = np.zeros(problem.allowed.shape)
+    sources[rows] = _centred(1.0 * problem.allowed[rows], np.ones(len(rows)), components[rows])
+    if not sources.any():
+        return sources
 
     # Potentials are known up to a constant, so the heaviest node of each component is grounded.
     free = np.isin(components, components[sources.any(axis=1)])
-    heaviest_first = np.argsort(-degrees, kind="stable")
-    _, first = np.unique(components[heaviest_first], return_index=True)
-    free[heaviest_first[first]] = False
-    if not free.any():
-        return sources
-    from_free = weights[free]
-    system = LaplacianSystem.of(from_free[:, free], from_free @ ~free)
-    potentials = np.zeros(sources.shape)
-    potentials[free] = check_no_overflow("A score", _solve(system, sources[free], rtol))
-
+    free[components_of(graph).heaviest(degrees)] = False
+    potentials = check_no_overflow("A score", _solve(weights, free, sources, rtol))
     if weights.data.max() / _WIDE > weights.data.min():
         # Between the labels u is harmonic, and `inpaint` gets that right at every scale.
-        between = np.isin(components, components[rows])
-        between[rows] = False
-        potentials[between] = np.nan
-        potentials = inpaint(graph, potentials, p=2, rtol=rtol).signal
+        potentials = replace(problem, p=2, normalization="none").interpolated(potentials)
     return _centred(potentials, degrees, components)
 
 
@@ -337,10 +322,12 @@ def _centred(values: Array, masses: Array, groups: Array) -> Array:
 
 
 @np.errstate(over="ignore", invalid="ignore")  # a failure shows in the residual
-def _solve(system: LaplacianSystem, sources: Array, rtol: float) -> Array:
-    """Potentials whose residual is at most `rtol` at every node."""
+def _solve(weights: sp.csr_array, free: Array, sources: Array, rtol: float) -> Array:
+    """Potentials whose residual is at most `rtol` at every free node. The others are at 0."""
+    system = LaplacianRows(weights, np.where(free, 0, np.inf))
     potentials = laplacian_solver(system, _SOLVER_MARGIN * rtol, columns=sources.shape[1])(sources)
-    residual = abs(system.matrix() @ potentials - sources).max()
+    outflow, _ = outflow_and_power(weights, potentials)
+    residual = abs(outflow - sources)[free].max()
     if not residual <= rtol:
         with suppress(DenseFactorError):
             return laplacian_solver(system, EXACT)(sources)

@@ -7,7 +7,6 @@ built-in responses combine by arithmetic, as in ``heat(5) * highpass(0.1)`` or `
 from gsp._util.pickles import publish as _publish
 from gsp.filters._banks import bank_member as bank_member
 from gsp.filters._banks import itersine, mexican_hat, meyer
-from gsp.filters._exact import is_small as is_small
 from gsp.filters._filtering import aligned as aligned
 from gsp.filters._filtering import analyse as analyse
 from gsp.filters._filtering import apply_bank, apply_filter, frame_bounds, invert_bank

@@ -20,6 +20,7 @@ from gsp.graphs._domain import domain_index as domain_index
 from gsp.graphs._domain import frozen_rows as frozen_rows
 from gsp.graphs._domain import per_domain as per_domain
 from gsp.graphs._domain import signal_on as signal_on
+from gsp.graphs._domain import with_components as with_components
 from gsp.graphs._generators import block_model, grid, path, product, ring, sensor
 from gsp.graphs._graph import Graph
 from gsp.graphs._graph import as_signal as as_signal

@@ -49,6 +49,10 @@ class Components(NamedTuple):
         """Where each component begins in `order`."""
         return self.sizes.cumsum() - self.sizes
 
+    def heaviest(self, degrees: Array) -> Array:
+        """The row of the largest degree in each component."""
+        return np.lexsort((-degrees, self.labels))[self.starts]
+
     def spans(self) -> list[slice]:
         """Each component's part of `order`, which is its block of a matrix in that order."""
         limits = zip(self.starts.tolist(), self.sizes.tolist(), strict=True)
@@ -91,6 +95,9 @@ class Domain:
 
     def _components(self) -> Components:
         return Components.of(self._matrix)
+
+    def _part(self, rows: Array) -> Self:
+        raise NotImplementedError
 
     def _card(self, ranges: dict[str, Array], n_loops: int = 0) -> str:
         """HTML for a notebook, with the range of each array that is not all ones."""
@@ -194,6 +201,24 @@ class Domain:
         x = np.zeros(self.n_nodes)
         x[self._index.rows([node], "node")] = 1
         return x
+
+    def largest_component(self) -> Self:
+        """Return the connected component with the most nodes, which keep their ids.
+
+        Examples
+        --------
+        >>> gsp.Graph.from_edges([("a", "b"), ("c", "d"), ("d", "e")]).largest_component().nodes
+        ('c', 'd', 'e')
+        >>> mesh = gsp.Operator.from_mesh([[9, 9], [0, 0], [1, 0], [0, 1]], [[1, 2, 3]])
+        >>> mesh.largest_component().nodes
+        (1, 2, 3)
+        """
+        return with_components(self, components_of(self).labels == 0)
+
+
+def with_components(graph: _Domain, kept: Array) -> _Domain:
+    """A graph or operator on some whole components, given by a mask of their nodes."""
+    return graph if kept.all() else graph._part(np.flatnonzero(kept))
 
 
 def frozen_rows(array: Array | None, rows: Array | slice) -> Array | None:

@@ -23,7 +23,14 @@ from gsp.graphs._adjacency import (
     square_entries,
     undirected,
 )
-from gsp.graphs._domain import Domain, checked_coords, components_of, per_domain, type_and_remedy
+from gsp.graphs._domain import (
+    Domain,
+    checked_coords,
+    components_of,
+    frozen_rows,
+    per_domain,
+    type_and_remedy,
+)
 from gsp.graphs._networkx import as_networkx, check_networkx, networkx_entries
 from gsp.graphs._node_ids import NodeIndex, counted
 from gsp.graphs._points import Angles, Sigma, checked_points, gaussian_neighbours
@@ -290,8 +297,7 @@ class Graph(Domain):
         >>> gsp.Graph.from_edges([("a", "b"), ("b", "c")]).subgraph(["c", "b"]).nodes
         ('c', 'b')
         """
-        rows = self._index.select(nodes, "nodes")
-        return self._part(rows, self._matrix[rows][:, rows])
+        return self._part(self._index.select(nodes, "nodes"))
 
     def components(self) -> list[Self]:
         """Return the connected components as graphs, the largest first.
@@ -308,16 +314,6 @@ class Graph(Domain):
             self._part(components.order[span], blocks[span, span]) for span in components.spans()
         ]
 
-    def largest_component(self) -> Self:
-        """Return the connected component with the most nodes.
-
-        Examples
-        --------
-        >>> gsp.Graph.from_edges([("a", "b"), ("c", "d"), ("d", "e")]).largest_component().nodes
-        ('c', 'd', 'e')
-        """
-        return self.subgraph(component_labels(self) == 0)
-
     def with_self_loops(self, *, weight: float = 1.0) -> Self:
         """Return the graph of W + weight · I.
 
@@ -333,9 +329,10 @@ class Graph(Domain):
     def _new(cls, matrix: sp.csr_array, ids: Sequence[Node], coords: Array | None) -> Self:
         return cls.__new__(cls)._assemble(matrix, ids, coords)
 
-    def _part(self, rows: Array, matrix: sp.csr_array) -> Self:
+    def _part(self, rows: Array, matrix: sp.csr_array | None = None) -> Self:
+        matrix = self._matrix[rows][:, rows] if matrix is None else matrix
         ids = tuple(self.nodes[row] for row in rows.tolist())
-        return self._new(matrix, ids, None if self._coords is None else self._coords[rows])
+        return self._new(matrix, ids, frozen_rows(self._coords, rows))
 
     def __getstate__(self) -> dict[str, Any]:
         # Cached results are left out. Pickles of format 1 have no state, but call `_new`.

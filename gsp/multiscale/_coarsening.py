@@ -143,7 +143,7 @@ def coarsen(graph: Graph, ratio: float, *, k: int = 10) -> Coarsening:
     if target <= components:
         labels = components_of(graph).labels
     elif target < n:
-        for groups in progress(_rounds(graph, target, k), "Coarsening"):
+        for groups in progress(merging_rounds(graph, target, k), "Coarsening"):
             labels = groups[labels]
     _, first_members = np.unique(labels, return_index=True)
     labels = np.argsort(np.argsort(first_members))[labels]
@@ -155,14 +155,14 @@ def coarsen(graph: Graph, ratio: float, *, k: int = 10) -> Coarsening:
     return Coarsening(coarse, labels, graph)
 
 
-def _rounds(graph: Graph, target: int, k: int) -> Iterator[Array]:
+def merging_rounds(graph: Graph, target: int, k: int) -> Iterator[Array]:
     """For each round, the group that each node of the round before has gone to."""
     edges, weights = EdgeList.from_adjacency(stored_adjacency(graph))
     weights = np.maximum(weights / weights.max(), np.finfo(float).tiny)
     values, vectors = _low_modes(unchecked_graph(edges.adjacency(weights)), k)
     sizes = np.ones(edges.n_nodes)
     while edges.n_nodes > target:
-        rises = _rises(edges, weights, sizes, values, vectors)
+        rises = merger_rises(edges, weights, sizes, values, vectors)
         cheapest = np.argsort(rises, kind="stable")[: math.ceil(_CANDIDATES * len(rises))]
         candidates = edges.subset(cheapest)
         leaders = match(candidates.tail, candidates.head, edges.counts, edges.n_nodes - target)
@@ -203,7 +203,9 @@ def _low_modes(graph: Graph, k: int) -> tuple[Array, Array]:
     return values, vectors / np.sqrt(values) * np.minimum(last_kept / values, 1)
 
 
-def _rises(edges: EdgeList, weights: Array, sizes: Array, values: Array, vectors: Array) -> Array:
+def merger_rises(
+    edges: EdgeList, weights: Array, sizes: Array, values: Array, vectors: Array
+) -> Array:
     """For each edge, what merging its ends would add to yᵀ (L - λ) y, summed over the vectors."""
     tail, head = edges.tail.astype(np.intp), edges.head.astype(np.intp)  # for fast indexing
     degrees = edges.degrees(weights)

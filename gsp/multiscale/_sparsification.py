@@ -153,12 +153,8 @@ class GroundedLaplacian:
 
     def __init__(self, edges: EdgeList, weights: Array) -> None:
         self._edges, self._weights = edges, weights
-        adjacency = edges.adjacency(weights)
-        heaviest_first = np.argsort(-edges.degrees(weights), kind="stable")
-        components = Components.of(adjacency).labels
-        _, first = np.unique(components[heaviest_first], return_index=True)
         self._free = np.ones(edges.n_nodes, bool)
-        self._free[heaviest_first[first]] = False
+        self._free[Components.of(edges.adjacency(weights)).heaviest(edges.degrees(weights))] = False
         self._system = self._system_of(weights)
         self._matrix = self._system.matrix()
         self._precondition = laplacian_solver(self._system, ROUGH)

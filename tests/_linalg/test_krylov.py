@@ -5,7 +5,7 @@ from scipy.linalg import eigvalsh
 
 import gsp
 from gsp._linalg import conjugate_gradients, minimal_residual
-from gsp.calculus._edges import Edges
+from gsp.calculus import Edges
 from tests.support import assert_close, path, random_graph
 
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import gsp
 from benchmarks.multiscale import eigenvalue_errors, heavy_edge_matching, laplacian, membership
 from gsp._linalg import EdgeList
-from gsp.multiscale import _coarsening
+from gsp.multiscale import merger_rises, merging_rounds
 from tests import uneven
 from tests.support import GRAPHS, assert_close, graphs, public_dataset, random_graph
 
@@ -41,7 +41,7 @@ def test_the_rise_of_a_merger_is_that_of_the_dense_quadratic_form(rng):
         merged = y.copy()
         merged[pair] = np.average(y[pair], weights=sizes[pair])
         expected.append(merged @ form @ merged - y @ form @ y)
-    rises = _coarsening._rises(edges, weights, sizes, np.full((8, 1), 0.3), y[:, None])
+    rises = merger_rises(edges, weights, sizes, np.full((8, 1), 0.3), y[:, None])
     assert_close(rises, expected)
 
 
@@ -89,7 +89,7 @@ def test_small_components_leave_their_nodes_to_the_lowest_eigenvalues():
 
 def test_a_star_takes_few_rounds():
     star = gsp.Graph.from_networkx(nx.star_graph(250))
-    assert len(list(_coarsening._rounds(star, 25, 2))) < 5 * math.log2(250)
+    assert len(list(merging_rounds(star, 25, 2))) < 5 * math.log2(250)
 
 
 @given(uneven.uneven_graphs)

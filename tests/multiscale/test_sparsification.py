@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 import gsp
 from benchmarks.multiscale import generalised_eigenvalues
 from gsp._linalg import EdgeList
-from gsp.multiscale._sparsification import GroundedLaplacian
+from gsp.multiscale import GroundedLaplacian
 from tests.support import random_graph, seeds
 
 POINTS = np.random.default_rng(0).random((250, 2))
