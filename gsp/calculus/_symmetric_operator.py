@@ -269,7 +269,7 @@ class Operator(Domain):
         faces = self._faces
         if faces is not None:
             faces = np.searchsorted(rows, faces[np.isin(faces, rows).all(axis=1)])
-        ids = tuple(self.nodes[row] for row in rows.tolist())
+        ids = self._index.at(rows)
         parts = frozen_rows(self._mass, rows), ids, frozen_rows(self._coords, rows), faces
         return self.__new__(type(self))._assemble(self._matrix[rows][:, rows], *parts)
 

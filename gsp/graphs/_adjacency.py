@@ -153,7 +153,8 @@ def undirected(entries: sp.coo_array, ids: Sequence[Node]) -> sp.csr_array:
     """Mirror the pairs that are listed in one direction only."""
     matrix = summed(entries, ids)
     listed = arcs(entries.row, entries.col, None, len(ids)).tocsr().sign()
-    return (matrix + (matrix.T - matrix.T.multiply(listed))).astype(entries.dtype)
+    mirror = matrix.T.tocsr()
+    return (matrix + (mirror - mirror.multiply(listed))).astype(entries.dtype, copy=False)
 
 
 def number_edges(edges: Any, nodes: Iterable[Node] | None) -> tuple[Array, Sequence[Node]]:

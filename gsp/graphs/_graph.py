@@ -331,7 +331,7 @@ class Graph(Domain):
 
     def _part(self, rows: Array, matrix: sp.csr_array | None = None) -> Self:
         matrix = self._matrix[rows][:, rows] if matrix is None else matrix
-        ids = tuple(self.nodes[row] for row in rows.tolist())
+        ids = self._index.at(rows)
         return self._new(matrix, ids, frozen_rows(self._coords, rows))
 
     def __getstate__(self) -> dict[str, Any]:

@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from gsp._util.typing import Array, Node
-from gsp.graphs._adjacency import arcs, number_edges
+from gsp.graphs._adjacency import arcs
 from gsp.graphs._domain import is_networkx
 from gsp.graphs._node_ids import NodeIndex, distinct_ids, is_missing
 
@@ -73,17 +73,22 @@ def networkx_entries(
     g: Any, nodes: Iterable[Node] | None, weight: str | None = "weight"
 ) -> tuple[sp.coo_array, Sequence[Node]]:
     """One entry for each arc of a NetworkX graph, and the id of each row."""
-    edges = list(g.edges(data=True))
-    if weight not in (None, "weight") and edges and not any(weight in data for *_, data in edges):
+    ids = distinct_ids(g.nodes if nodes is None else nodes)
+    ends, attributes = [], []
+    for tail, head, data in g.edges(data=True):
+        ends += tail, head
+        attributes.append(data)
+    names = set().union(*attributes)
+    if attributes and weight not in (None, "weight", *names):
         raise ValueError(f"No edge has the attribute {weight!r}. For none, pass weight=None.")
-    if not g.is_directed():
-        edges += [(v, u, data) for u, v, data in edges if u != v]
-    rows, ids = number_edges([(u, v) for u, v, _ in edges], g.nodes if nodes is None else nodes)
-    weights = [_edge_weight(data, weight) for _, _, data in edges]
-    return arcs(rows[:, 0], rows[:, 1], weights, len(ids)), ids
-
-
-def _edge_weight(attributes: Mapping[Any, Any], name: str | None) -> Any:
-    if name == "weight" and name not in attributes:
-        name = next((key for key in attributes if str(key).lower() == name), name)
-    return attributes.get(name, 1)
+    spellings = [name for name in names - {weight} if str(name).lower() == "weight"]
+    weights = [1] * len(attributes)
+    for name in [*spellings, weight] if weight == "weight" else [weight]:
+        weights = [data.get(name, found) for data, found in zip(attributes, weights, strict=True)]
+    tails, heads = NodeIndex(ids).rows(ends, "edges").reshape(-1, 2).T
+    entries = arcs(tails, heads, weights, len(ids))
+    if g.is_directed():
+        return entries, ids
+    back = tails != heads
+    both_ways = np.append(tails, heads[back]), np.append(heads, tails[back])
+    return arcs(*both_ways, np.append(entries.data, entries.data[back]), len(ids)), ids

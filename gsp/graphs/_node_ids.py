@@ -1,7 +1,7 @@
 """Node ids: their order, and the alignment of signals to them."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -23,23 +23,34 @@ class NodeIndex:
 
     def rows(self, nodes: Iterable[Node], name: str) -> Array:
         """The rows of the ids that the argument `name` lists."""
-        n = len(self.ids)
-        numbered = (
-            isinstance(nodes, np.ndarray) and nodes.dtype.kind in "iu" and self.ids == range(n)
-        )
-        if numbered and ((rows := np.array(nodes, np.intp)) >= 0).all() and (rows < n).all():
-            return rows
-        return np.array([self._row(node, name) for node in plain_ids(nodes)], dtype=np.intp)
+        n, dtype = len(self.ids), getattr(nodes, "dtype", None)
+        if isinstance(dtype, np.dtype) and dtype.kind in "iu" and self.ids == range(n):
+            rows = np.array(nodes, np.intp)
+            if ((rows >= 0) & (rows < n)).all():
+                return rows
+        ids = plain_ids(nodes)
+        try:
+            return np.fromiter(map(self._rows.__getitem__, ids), np.intp, len(ids))
+        except (KeyError, TypeError):
+            node = next(i for i in ids if not (isinstance(i, Hashable) and i in self._rows))
+            raise ValueError(
+                f"{name} names {node!r}, which is not a node of the graph. "
+                f"Its nodes are {name_nodes(self.ids)}."
+            ) from None
+
+    def at(self, rows: Array) -> tuple[Node, ...]:
+        """The ids of some rows."""
+        return tuple(map(self.ids.__getitem__, rows.tolist()))
 
     def select(self, nodes: Any, name: str) -> Array:
         """The rows of distinct ids, or of a boolean mask."""
         nodes = labelled(nodes)
-        if isinstance(nodes, Mapping) and _are_flags(plain_ids(nodes.values())):
-            return np.flatnonzero(self.align(nodes, name))
-        ids = plain_ids(nodes)
-        if _are_flags(ids):
-            return np.flatnonzero(self.align(nodes if is_table(nodes) else np.array(ids), name))
-        return self.rows(distinct_ids(ids), name)
+        is_mapping = isinstance(nodes, Mapping)
+        items = plain_ids(nodes.values() if is_mapping else nodes)
+        if set(map(type, items)) == {bool}:
+            mask = nodes if is_mapping or is_table(nodes) else np.array(items)
+            return np.flatnonzero(self.align(mask, name))
+        return self.rows(distinct_ids(nodes if is_mapping else items), name)
 
     def paired(self, values: Any, name: str) -> tuple[Sequence[Node], list[Any]]:
         """Ids and their values of any type, from a dict, a Series, or a vector in row order."""
@@ -54,15 +65,6 @@ class NodeIndex:
                 f"nodes, but it has {len(items):,}."
             )
         return nodes, items
-
-    def _row(self, node: Node, name: str) -> int:
-        try:
-            return self._rows[node]
-        except (KeyError, TypeError):
-            raise ValueError(
-                f"{name} names {node!r}, which is not a node of the graph. "
-                f"Its nodes are {name_nodes(self.ids)}."
-            ) from None
 
     def align(self, values: Signal, name: str, *, allow_nan: bool = False) -> Array:
         """Check a signal, and put it in row order. An array is not copied: only read the result."""
@@ -126,7 +128,7 @@ class NodeIndex:
 
     def name(self, mask: Array) -> str:
         """Name some nodes, for a message."""
-        nodes = [self.ids[row] for row in np.flatnonzero(mask).tolist()]
+        nodes = self.at(np.flatnonzero(mask))
         return f"node{'s' * (len(nodes) > 1)} {name_nodes(nodes)}"
 
 
@@ -160,10 +162,6 @@ def is_missing(value: Any) -> bool:
         return True
 
 
-def _are_flags(values: list[Any]) -> bool:
-    return bool(values) and all(isinstance(value, bool) for value in values)
-
-
 def plain_ids(nodes: Any) -> list[Node]:
     """Ids as Python objects, not NumPy or torch scalars."""
     if isinstance(nodes, str):
@@ -178,8 +176,8 @@ def plain_ids(nodes: Any) -> list[Node]:
 
 
 def _are_plain(ids: Iterable[Any]) -> bool:
-    """Whether all ids are integers or strings. This is much quicker than testing each."""
-    return set(map(type, ids)) <= {int, str}
+    """Whether all ids are integers, strings or flags. This is quicker than testing each."""
+    return set(map(type, ids)) <= {int, str, bool}
 
 
 def distinct_ids(nodes: Iterable[Node]) -> Sequence[Node]:
