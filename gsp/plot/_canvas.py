@@ -1,13 +1,11 @@
 """A graph or a mesh on a pair of axes, in two or three dimensions."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 from matplotlib.axes import Axes
-from matplotlib.cm import ScalarMappable
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.colors import to_rgba
 from matplotlib.lines import Line2D
@@ -18,7 +16,7 @@ from gsp.calculus import Operator, couplings
 from gsp.graphs import Graph, check_domain, domain_index, signal_on
 from gsp.plot._layout import layout
 from gsp.plot._names import write_names
-from gsp.plot._style import GREY, MIST, MOST_VECTORS, ORANGE, axes, legend
+from gsp.plot._style import GREY, MOST_VECTORS, ORANGE, axes, legend
 
 MOST_EDGES = 30_000  # more would be slow to draw, and lie under the nodes
 _MOST_NAMES = 1000
@@ -29,35 +27,27 @@ _DARKEST = 0.7
 _SEAM = 0.3  # points. Smoothing leaves a pale line between faces, unless each has its own rim
 
 
-@dataclass(frozen=True)
 class Canvas:
-    """Axes, and the position of each node on them."""
+    """Axes that are to scale and have no frame, and the position of each node on them."""
 
-    ax: Any
-    graph: Graph | Operator
-    points: Array
-
-    @classmethod
-    def of(cls, graph: Graph | Operator, coords: Signal | None, ax: Axes | None) -> Self:
-        """Prepare the axes: to scale, and without a frame."""
-        points = positions(graph, coords, 3 if getattr(ax, "name", None) == "3d" else 2)
-        ax = axes(ax, (5.6, 4.4), "3d" if points.shape[1] == 3 else None)
-        points = np.pad(points, [(0, 0), (0, 2)])[:, : 3 if ax.name == "3d" else 2]
+    def __init__(self, graph: Graph | Operator, coords: Signal | None, given: Axes | None) -> None:
+        self.graph = graph
+        points = positions(graph, coords, 3 if getattr(given, "name", None) == "3d" else 2)
+        self.ax = ax = axes(given, (5.6, 4.4), "3d" if points.shape[1] == 3 else None)
+        self.is_3d = ax.name == "3d"
+        self.points = np.pad(points, [(0, 0), (0, 2)])[:, : 3 if self.is_3d else 2]
         ax.set(xlabel="x", ylabel="y")
         ax.set_axis_off()
-        if ax.name == "3d":
-            _fit_box(ax, points if len(points) else np.zeros((1, 3)))
+        if self.is_3d:
+            _fit_box(ax, self.points if len(points) else np.zeros((1, 3)))
         else:
             # Axes that share their limits cannot widen them, and must change shape instead.
             shared = ax in ax.get_shared_x_axes() or ax in ax.get_shared_y_axes()
             ax.set_aspect("equal", adjustable="box" if shared else "datalim")
-        return cls(ax, graph, points)
-
-    @property
-    def node_size(self) -> float:
-        """A marker area, in square points, at which the nodes cover a fair part of the axes."""
-        side = min(self.ax.bbox.size) * 72 / self.ax.figure.dpi
-        return float(np.clip(0.5 * side**2 / (len(self.points) + 200), 1.2, 130))
+        # In square points and in points, such that the nodes cover a fair part of the axes.
+        side = min(ax.bbox.size) * 72 / ax.figure.dpi
+        self.node_size = float(np.clip(0.5 * side**2 / (len(points) + 200), 1.2, 130))
+        self.line_width = float(np.clip(np.sqrt(self.node_size) / 8, 0.45, 1.2))
 
     def draw_edges(self) -> None:
         """Draw the edges in grey, the heavier ones wider. Negative ones are orange."""
@@ -74,11 +64,6 @@ class Canvas:
             ends = upper.row[shown[part]], upper.col[shown[part]]
             self.draw_lines(*ends, color=colour, alpha=alpha, lw=widths[part])
 
-    @property
-    def line_width(self) -> float:
-        """A width, in points, that suits the nodes' size."""
-        return float(np.clip(np.sqrt(self.node_size) / 8, 0.45, 1.2))
-
     def at_most(self, edges: Array, what: str) -> Array:
         """Keep the first edges that can be drawn, and say so on the plot if that is not all."""
         if len(edges) > MOST_EDGES:
@@ -89,7 +74,7 @@ class Canvas:
     def draw_lines(self, tails: Array, heads: Array, **look: Any) -> None:
         """Draw straight lines between pairs of nodes."""
         if len(tails):
-            kind: Any = Line3DCollection if self.ax.name == "3d" else LineCollection
+            kind: Any = Line3DCollection if self.is_3d else LineCollection
             segments = np.stack([self.points[tails], self.points[heads]], axis=1)
             lines = kind(segments, zorder=1, rasterized=len(tails) > MOST_VECTORS, **look)
             self.ax.add_collection(lines, autolim=False)
@@ -99,7 +84,7 @@ class Canvas:
         if not len(tails):
             return
         start, step = self.points[tails], self.points[heads] - self.points[tails]
-        if self.ax.name == "3d":  # its quiver draws all the shafts, then both barbs of each
+        if self.is_3d:  # its quiver draws all the shafts, then both barbs of each
             barbs = np.concatenate([colours] * 3)
             self.ax.quiver(*start.T, *0.6 * step.T, colors=barbs, lw=self.line_width, zorder=1)
             return
@@ -115,10 +100,37 @@ class Canvas:
         points, size = self.points[rows], self.node_size if size is None else size
         size = size[rows] if np.ndim(size) else size
         rim = {"edgecolors": "white", "linewidths": np.where(size > 30, np.sqrt(size) / 16, 0)}
-        if self.ax.name == "3d":
+        if self.is_3d:
             look["depthshade"] = False  # shading would falsify the colours
         rasterized = len(self.points) > MOST_VECTORS
         self.ax.scatter(*points.T, s=size, zorder=2, rasterized=rasterized, **rim | look)
+
+    def draw_unknown(self, mask: Array, size: Any) -> None:
+        """Draw the nodes that have no value as empty rings."""
+        if mask.any():
+            size = 0.6 * (self.node_size if size is None else size)
+            self.draw_nodes(mask, size, color="white", edgecolors=GREY, linewidths=self.line_width)
+
+    def draw_faces(self, faces: Array, colours: Array, *, outlined: bool) -> None:
+        """Draw triangles in these colours, which are shaded in place to show the shape."""
+        corners, own = self.points[faces], self.graph.coords
+        if self.is_3d:
+            up, around = np.radians([self.ax.elev, self.ax.azim])
+            viewer = np.array(
+                [np.cos(up) * np.cos(around), np.cos(up) * np.sin(around), np.sin(up)]
+            )
+            colours[:, :3] *= _brightness(corners, viewer)[:, None]
+        elif own is not None and own.shape[1] == 3 and np.array_equal(own[:, :2], self.points):
+            # A solid on flat axes is seen from above, so the highest faces are drawn last.
+            colours[:, :3] *= _brightness(own[faces], np.array([0, 0, 1]))[:, None]
+            order = np.argsort(own[faces, 2].sum(axis=1))
+            corners, colours = corners[order], colours[order]
+        kind: Any = Poly3DCollection if self.is_3d else PolyCollection
+        look = {"facecolors": colours, "edgecolors": GREY if outlined else colours, "lw": _SEAM}
+        polygons = kind(corners, zorder=1, rasterized=len(faces) > MOST_VECTORS, **look)
+        self.ax.add_collection(polygons, autolim=not self.is_3d)
+        if not self.is_3d:
+            self.ax.autoscale_view()
 
     def draw_rings(self, rows: Array, size: Any) -> None:
         """Put a red ring around some nodes of this size."""
@@ -175,42 +187,6 @@ def _fit_box(ax: Any, points: Array) -> None:
     ax.set(xlim=x, ylim=y, zlim=z, zlabel="z")
     ax.set_box_aspect(spans, zoom=1.1)
     ax.computed_zorder = False
-
-
-def draw_faces(
-    canvas: Canvas, faces: Array, painting: tuple[Array, ScalarMappable] | None, *, outlined: bool
-) -> None:
-    """Give each face the colour of the mean of its corners, or grey if one is unknown."""
-    ax, corners = canvas.ax, canvas.points[faces]
-    colours = np.tile(to_rgba(MIST), (len(faces), 1))
-    if painting is not None:
-        values, scale = painting
-        means = (values[faces] / 3).sum(axis=1)
-        known = ~np.isnan(means)
-        colours[known] = scale.to_rgba(means[known])
-
-    kind: Any = PolyCollection
-    own = canvas.graph.coords
-    if ax.name == "3d":
-        kind = Poly3DCollection
-        colours[:, :3] *= _brightness(corners, _towards_viewer(ax))[:, None]
-    elif own is not None and own.shape[1] == 3 and np.array_equal(own[:, :2], canvas.points):
-        # A solid on flat axes is seen from above, so the highest faces are drawn last.
-        colours[:, :3] *= _brightness(own[faces], np.array([0, 0, 1]))[:, None]
-        order = np.argsort(own[faces, 2].sum(axis=1))
-        corners, colours = corners[order], colours[order]
-
-    look = {"facecolors": colours, "edgecolors": GREY if outlined else colours, "linewidths": _SEAM}
-    polygons = kind(corners, zorder=1, rasterized=len(faces) > MOST_VECTORS, **look)
-    ax.add_collection(polygons, autolim=ax.name != "3d")
-    if ax.name != "3d":
-        ax.autoscale_view()
-
-
-def _towards_viewer(ax: Any) -> Array:
-    elevation, azimuth = np.radians([ax.elev, ax.azim])
-    level = np.cos(elevation)
-    return np.array([level * np.cos(azimuth), level * np.sin(azimuth), np.sin(elevation)])
 
 
 def _brightness(corners: Array, light: Array) -> Array:

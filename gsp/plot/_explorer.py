@@ -5,7 +5,7 @@ once, and a slider repaints only the curves and the nodes on a copy of that back
 """
 
 import io
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -27,14 +27,6 @@ _MESSAGES = "message passing"
 _STEPS = 10
 _N_BANDS = 14  # with the signal, their probes fill one block of channels in the kernels
 _PROBE_SIZE = 1e-9  # relative to the signal: too small to change the weights of message passing
-
-
-class _Outcome(NamedTuple):
-    """A filtered signal, and the curve of the response that made it."""
-
-    signal: Array
-    frequencies: Array
-    gains: Array
 
 
 def explore(graph: Graph, x: Signal, *, coords: Signal | None = None) -> Any:
@@ -106,10 +98,8 @@ class _View:
 
         figure = Figure((9, 6), dpi=100, layout="constrained")
         self.canvas: Any = FigureCanvasAgg(figure)
-        (self.on_graph, self.on_regimes), (left, right) = figure.subplots(
-            2, 2, height_ratios=[3, 2]
-        )
-        self._prepare_maps(coords)
+        maps, (left, right) = figure.subplots(2, 2, height_ratios=[3, 2])
+        self._prepare_maps(maps[0], maps[1], coords)
         self._prepare_charts(left, right, energies / self.total)
         self.moving = [self.nodes, self.regimes, self.counts, self.gain, self.energy, self.bar.ax]
         for artist in self.moving:
@@ -117,16 +107,15 @@ class _View:
         self.canvas.draw()
         self.background = self.canvas.copy_from_bbox(figure.bbox)
 
-    def _prepare_maps(self, coords: Signal | None) -> None:
-        for ax in (self.on_graph, self.on_regimes):
-            canvas = Canvas.of(self.graph, coords, ax)
+    def _prepare_maps(self, on_graph: Any, on_regimes: Any, coords: Signal | None) -> None:
+        for ax in (on_graph, on_regimes):
+            canvas = Canvas(self.graph, coords, ax)
             canvas.draw_edges()
             canvas.draw_nodes(linewidths=0)
-        self.nodes, self.regimes = self.on_graph.collections[-1], self.on_regimes.collections[-1]
-        self.scale = colour_scale(self.x, None, None)
-        self.bar = colour_bar(self.on_graph, self.scale, "")
-        self.on_graph.set_title("The filtered signal", size="medium")
-        self.counts = self.on_regimes.set_title("Regimes", size="medium")
+        self.nodes, self.regimes = on_graph.collections[-1], on_regimes.collections[-1]
+        self.bar = colour_bar(on_graph, colour_scale(self.x, None, None), "")
+        on_graph.set_title("The filtered signal", size="medium")
+        self.counts = on_regimes.set_title("Regimes", size="medium")
 
     def _prepare_charts(self, response: Any, energy: Any, shares: Array) -> None:
         edges = self.bands.edges
@@ -140,16 +129,19 @@ class _View:
 
     def picture(self, kind: str, cutoff: float, p: float, mu: float) -> bytes:
         """The figure at these settings, as a PNG."""
-        outcome = self._by_messages(p, mu) if kind == _MESSAGES else self._by_filter(kind, cutoff)
-        self.gain.set_data(outcome.frequencies, outcome.gains)
-        self.gain.set_marker("o" if kind == _MESSAGES else "")
-        self.energy.set_data(self._energies(outcome.signal) / self.total)
+        if kind == _MESSAGES:
+            y, frequencies, gains = self._by_messages(p, mu)
+        else:
+            low = heat(1 / cutoff)
+            g = {"low-pass": low, "high-pass": 1 - low, "band-pass": 4 * low * (1 - low)}[kind]
+            frequencies = np.linspace(0, self.bands.edges[-1], 300)
+            y, gains = apply_filter(self.graph, self.x, g), g(frequencies)
+        self.gain.set(data=(frequencies, gains), marker="o" if kind == _MESSAGES else "")
+        self.energy.set_data(self._energies(y) / self.total)
         # What keeps the mean is shown on the scale of the input, and the rest on its own.
-        scale = colour_scale(
-            self.x if kind in ("low-pass", _MESSAGES) else outcome.signal, None, None
-        )
+        scale = colour_scale(self.x if kind in ("low-pass", _MESSAGES) else y, None, None)
         self.bar.update_normal(scale)
-        self.nodes.set_facecolor(scale.to_rgba(outcome.signal))
+        self.nodes.set_facecolor(scale.to_rgba(y))
 
         low_pass = filter_regimes(self.graph, self.root * self.x, p=p, mu=mu).low_pass
         self.regimes.set_facecolor(to_rgba_array([ORANGE, BLUE])[low_pass.astype(int)])
@@ -163,14 +155,8 @@ class _View:
         imsave(file, self.canvas.buffer_rgba(), format="png", pil_kwargs={"compress_level": 1})
         return file.getvalue()
 
-    def _by_filter(self, kind: str, cutoff: float) -> _Outcome:
-        low = heat(1 / cutoff)
-        response = {"low-pass": low, "high-pass": 1 - low, "band-pass": 4 * low * (1 - low)}[kind]
-        grid = np.linspace(0, self.bands.edges[-1], 300)
-        return _Outcome(apply_filter(self.graph, self.x, response), grid, response(grid))
-
-    def _by_messages(self, p: float, mu: float) -> _Outcome:
-        """The probes pass through as extra channels, and so meet the weights of the signal."""
+    def _by_messages(self, p: float, mu: float) -> tuple[Array, Array, Array]:
+        """The result, and the frequencies and gains of probes that pass as extra channels."""
         probes = _PROBE_SIZE * self.unit * self.probes[:, :, 0].T
         signals = np.column_stack([self.root * self.x, probes])
         result = message_passing(self.graph, signals, p=p, mu=mu, steps=_STEPS)
@@ -178,7 +164,7 @@ class _View:
         leaving, entering = (
             np.hypot.reduce(each[:, is_filled]) for each in (result[:, 1:], probes)
         )
-        return _Outcome(result[:, 0] / self.root, self.frequencies[is_filled], leaving / entering)
+        return result[:, 0] / self.root, self.frequencies[is_filled], leaving / entering
 
     def _energies(self, x: Array) -> Array:
         centred = (x - np.average(x, weights=self.root**2)) / self.unit

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.colors import LinearSegmentedColormap, to_rgba
 from numpy.typing import ArrayLike
 
 from gsp._util.checks import check_count, check_number, finite_array
@@ -15,10 +15,9 @@ from gsp._util.typing import Array, Node, Signal
 from gsp.calculus import Operator, check_flow_shape
 from gsp.filters import apply_bank, name_of
 from gsp.graphs import Graph, check_graph, domain_index, is_table, labelled, signal_on
-from gsp.plot._canvas import MOST_EDGES, Canvas, draw_faces, positions
+from gsp.plot._canvas import MOST_EDGES, Canvas, positions
 from gsp.plot._style import (
     BLUE,
-    GREY,
     INK,
     MIST,
     PLAIN,
@@ -112,14 +111,17 @@ def signal(
         scale = (log_scale if log else colour_scale)(values, limits, cmap)
         values = np.maximum(values, scale.get_clim()[0]) if log else values
 
-    canvas = Canvas.of(graph, coords, ax)
+    canvas = Canvas(graph, coords, ax)
     sizes: Any = node_size
     if shares is not None:
         sizes = np.maximum(shares * (node_size or _LARGEST_NODE * canvas.node_size), _LEAST_AREA)
     faces = graph.faces if isinstance(graph, Operator) else None
     if faces is not None:
-        painting = None if values is None else (values, scale)
-        draw_faces(canvas, faces, painting, outlined=values is None if edges is None else edges)
+        colours = np.tile(to_rgba(MIST), (len(faces), 1))  # also where a corner is unknown
+        if values is not None:
+            means = (values[faces] / 3).sum(axis=1)
+            colours[~np.isnan(means)] = scale.to_rgba(means[~np.isnan(means)])
+        canvas.draw_faces(faces, colours, outlined=values is None if edges is None else edges)
     elif edges is None or edges:
         canvas.draw_edges()
     if faces is None or shares is not None:
@@ -133,7 +135,7 @@ def signal(
             if sizes is None and 0 < np.sum(peaks > 0.5) <= _FEW_PEAKS:
                 sizes = np.maximum(canvas.node_size, _PEAK_AREA * peaks)
             canvas.draw_nodes(rows, sizes, c=values[rows], cmap=scale.cmap, norm=scale.norm)
-            _draw_unknown(canvas, np.isnan(values), sizes)
+            canvas.draw_unknown(np.isnan(values), sizes)
     canvas.draw_rings(highlighted, sizes)
 
     if values is not None and colorbar:
@@ -191,11 +193,11 @@ def classes(
     codes = signal_on(graph, numbers if by_id else numbers.to_numpy(), "labels", allow_nan=True)
     node_size = _checked_size(node_size)
 
-    canvas, colours = Canvas.of(graph, coords, ax), palette(len(distinct))
+    canvas, colours = Canvas(graph, coords, ax), palette(len(distinct))
     canvas.draw_edges()
     groups = [(codes == code, colours[code], name) for code, name in enumerate(distinct)]
     canvas.draw_classes(groups, node_size, key=legend)
-    _draw_unknown(canvas, np.isnan(codes), node_size)
+    canvas.draw_unknown(np.isnan(codes), node_size)
     canvas.draw_names(names)
     return canvas.ax
 
@@ -240,7 +242,7 @@ def flow(
     net = sp.coo_array(matrix - matrix.T)
     order = np.argsort(-net.data, kind="stable")[: (net.data > 0).sum()]
 
-    canvas = Canvas.of(graph, coords, ax)
+    canvas = Canvas(graph, coords, ax)
     shown = canvas.at_most(order, "strongest flows")[::-1]  # the strongest on top
     tails, heads, sizes = net.row[shown], net.col[shown], net.data[shown]
     peak = sizes.max(initial=0) or 1
@@ -297,16 +299,11 @@ def eigenvectors(
         raise TypeError("spectrum must be a result of gsp.eigenpairs or gsp.p_eigenpairs.")
     vectors = _vectors_on(graph, spectrum)
     k = vectors.shape[1]
-    chosen = range(min(k, 6)) if indices is None else list(islice(indices, _MOST_PANELS + 1))
-    if len(chosen) > _MOST_PANELS:
-        raise ValueError(f"At most {_MOST_PANELS} vectors fit in a gallery. Pass fewer indices.")
-    if not chosen or not all(-k <= check_count("An index", i, least=-(2**62)) < k for i in chosen):
-        raise ValueError(f"indices must pick some of the {k} vectors, got {list(chosen)}.")
-    columns = min(check_count("columns", columns, least=1), len(chosen))
+    chosen = _at_most(range(min(k, 6)) if indices is None else indices, "vectors")
+    if not chosen or not all(check_count("An index", i, least=-k) < k for i in chosen):
+        raise ValueError(f"indices must pick some of the {k} vectors, got {chosen}.")
     points = positions(graph, coords)
-
-    projection = "3d" if points.shape[1] == 3 else None
-    frame, gallery = panels(ax, len(chosen), columns, (2.9, 2.5), projection=projection)
+    frame, gallery = panels(ax, len(chosen), columns, (2.9, 2.5), is_3d=points.shape[1] == 3)
     for panel, index in zip(gallery, (i % k for i in chosen), strict=True):
         vector = vectors[:, index] / (np.abs(vectors[:, index]).max() or 1)
         signal(graph, vector, ax=panel, coords=points, limits=(-1, 1), colorbar=False)
@@ -345,15 +342,11 @@ def bank(
     >>> [panel.get_title() for panel in ax.child_axes]
     ['meyer[0]', 'meyer[1]', 'meyer[2]']
     """
-    bank = list(islice(bank, _MOST_PANELS + 1)) if isinstance(bank, Iterable) else bank
-    if isinstance(bank, list) and len(bank) > _MOST_PANELS:
-        raise ValueError(f"At most {_MOST_PANELS} bands fit in a gallery. Pass a part of the bank.")
+    bank = _at_most(bank, "bands") if isinstance(bank, Iterable) else bank
     bands = apply_bank(graph, one_channel(signal_on(graph, x), "x"), bank)
-    columns = min(check_count("columns", columns, least=1), len(bands))
     points = positions(graph, coords)
-
-    projection = "3d" if points.shape[1] == 3 else None
-    frame, gallery = panels(ax, len(bands), columns, (3.4, 2.8), gap=0.2, projection=projection)
+    is_3d = points.shape[1] == 3
+    frame, gallery = panels(ax, len(bands), columns, (3.4, 2.8), gap=0.2, is_3d=is_3d)
     for panel, band, response in zip(gallery, bands, bank, strict=True):
         peak = abs(band).max(initial=0)
         has_both_signs = band.min(initial=0) < 0 < band.max(initial=0)
@@ -370,6 +363,13 @@ def one_channel(values: Array, name: str) -> Array:
             f"{name} has {values.shape[1]} channels, and a plot shows one. Pass one column."
         )
     return values.reshape(len(values))
+
+
+def _at_most(items: Iterable[Any], what: str) -> list[Any]:
+    first = list(islice(items, _MOST_PANELS + 1))
+    if len(first) > _MOST_PANELS:
+        raise ValueError(f"At most {_MOST_PANELS} {what} fit in a gallery. Pass fewer.")
+    return first
 
 
 def _vectors_on(graph: Graph | Operator, spectrum: Any) -> Array:
@@ -396,12 +396,6 @@ def _peak_heights(values: Array) -> Array:
         is_peak = distances / 2 > np.quantile(distances, 0.9)
         heights[known] = is_peak * distances / (distances.max() or 1)
     return heights
-
-
-def _draw_unknown(canvas: Canvas, rows: Array, size: Any) -> None:
-    if rows.any():
-        size = 0.6 * (canvas.node_size if size is None else size)
-        canvas.draw_nodes(rows, size, color="white", edgecolors=GREY, linewidths=canvas.line_width)
 
 
 def _shares_of_largest(graph: Graph | Operator, size_by: Signal) -> Array:

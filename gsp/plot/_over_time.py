@@ -21,7 +21,7 @@ from gsp.plot._style import (
     chart,
     colour_bar,
     colour_scale,
-    edges_round,
+    edges_around,
     in_bands,
     legend,
 )
@@ -268,7 +268,7 @@ def _positions(tables: dict[str, Any], times: Any) -> tuple[Array, str]:
 
 def _spans(ax: Axes, at: Array, gaps: Array) -> list[tuple[float, float]]:
     """The start and the width of each run of gaps, in the units of the axis."""
-    edges = edges_round(np.asarray(ax.convert_xunits(at), float))
+    edges = edges_around(np.asarray(ax.convert_xunits(at), float))
     changes = np.flatnonzero(np.diff(gaps, prepend=False, append=False))
     starts, stops = edges[changes[::2]], edges[changes[1::2]]
     return list(zip(starts, stops - starts, strict=True))

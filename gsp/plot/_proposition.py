@@ -54,7 +54,7 @@ def regimes(
     found, low_pass = _verdicts(regimes)
     if len(low_pass) != check_graph(graph).n_nodes:
         raise ValueError(f"regimes has {len(low_pass):,} nodes, but graph has {graph.n_nodes:,}.")
-    canvas = Canvas.of(graph, coords, ax)
+    canvas = Canvas(graph, coords, ax)
     canvas.draw_edges()
     canvas.draw_classes(_groups(low_pass, found.predicted), None)
     canvas.draw_names(names)

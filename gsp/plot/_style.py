@@ -12,6 +12,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colorbar import Colorbar
 from matplotlib.colors import LogNorm, Normalize
 
+from gsp._util.checks import check_count
 from gsp._util.typing import Array
 
 # Blue and orange stay apart for colour-blind readers.
@@ -44,7 +45,7 @@ def chart(ax: Axes | None, xlabel: str, ylabel: str) -> Axes:
     ax = axes(ax, (5.6, 3.6))
     ax.set(xlabel=xlabel, ylabel=ylabel, axisbelow=True)
     ax.spines[["top", "right"]].set_visible(False)
-    _suit_text(ax)
+    _shrink_labels(ax)
     ax.grid(color=MIST, linewidth=0.5)
     return ax
 
@@ -57,12 +58,13 @@ def panels(
     *,
     margin: float = 0,
     gap: float = 0.02,
-    projection: str | None = None,
+    is_3d: bool = False,
 ) -> tuple[Axes, list[Any]]:
     """Hidden axes, and a grid of titled panels inside.
 
     Each leaves the share `margin` of its cell for axis labels, and `gap` for a colour bar.
     """
+    columns = min(check_count("columns", columns, least=1), count)
     rows = math.ceil(count / columns)
     frame = axes(ax, (size[0] * columns + 0.8, size[1] * rows))
     frame.set_axis_off()
@@ -71,7 +73,7 @@ def panels(
         row, column = divmod(place, columns)
         corner = (column + margin) / columns, (rows - 1 - row + margin) / rows
         extent = (1 - gap - margin) / columns, (0.88 - margin) / rows
-        inner.append(frame.inset_axes((*corner, *extent), projection=projection))
+        inner.append(frame.inset_axes((*corner, *extent), projection="3d" if is_3d else None))
     return frame, inner
 
 
@@ -81,7 +83,7 @@ def second_axis(ax: Axes, label: str, colour: str) -> Axes:
     right.spines[["top", "left"]].set_visible(False)
     right.set_ylabel(label, color=colour, **PLAIN)
     right.grid(False)
-    _suit_text(right)
+    _shrink_labels(right)
     return right
 
 
@@ -136,7 +138,7 @@ def _is_narrow(ax: Axes) -> bool:
     return bool(ax.bbox.width < _NARROW * ax.figure.dpi)
 
 
-def _suit_text(ax: Axes) -> None:
+def _shrink_labels(ax: Axes) -> None:
     """Smaller labels on a small panel, which they would overflow."""
     if _is_narrow(ax):
         ax.tick_params(labelsize="x-small")
@@ -183,10 +185,10 @@ def in_bands(values: Array, power: Array) -> tuple[Array, Array]:
     bands = np.round(_LAMBDA_BANDS * values / (values[-1] or 1))
     _, starts, counts = np.unique(bands, return_index=True, return_counts=True)
     centres = np.add.reduceat(values, starts) / counts
-    return edges_round(centres), np.add.reduceat(power, starts) / counts[:, None]
+    return edges_around(centres), np.add.reduceat(power, starts) / counts[:, None]
 
 
-def edges_round(centres: Array) -> Array:
+def edges_around(centres: Array) -> Array:
     """Edges halfway between increasing centres, and as far beyond the first and the last."""
     if len(centres) == 1:
         return centres + np.array([-0.5, 0.5])

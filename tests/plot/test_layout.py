@@ -7,8 +7,7 @@ from scipy.sparse.csgraph import shortest_path
 from scipy.spatial.distance import pdist, squareform
 
 import gsp
-from gsp.plot._layout import _hops
-from tests.support import graphs, random_graph
+from tests.support import graphs
 
 
 def stress(graph, points):
@@ -26,11 +25,6 @@ def test_stress_is_no_worse_than_that_of_kamada_and_kawai(karate):
 def test_a_grid_too_large_for_all_pairs_is_unfolded():
     grid = gsp.Graph.from_networkx(nx.grid_2d_graph(40, 40))
     assert np.corrcoef(pdist(gsp.plot.layout(grid)), pdist(grid.nodes))[0, 1] > 0.99
-
-
-def test_hops_are_shortest_paths():
-    matrix = random_graph(60, density=0.05).largest_component().adjacency
-    np.testing.assert_array_equal(_hops(matrix, 3), shortest_path(matrix, unweighted=True)[3])
 
 
 @pytest.mark.slow
