@@ -1,8 +1,11 @@
-"""The papers' baselines, from PyTorch Geometric's layers, called as our own models are."""
+"""The papers' baselines, from PyTorch Geometric's layers, called as our own models are.
+
+The layers run on our sparse product, which changes their speed and nothing else.
+"""
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
@@ -10,15 +13,21 @@ import torch
 from scipy.sparse.csgraph import dijkstra
 from torch import Tensor, nn
 from torch.nn.functional import elu, layer_norm, linear
+from torch.overrides import TorchFunctionMode
 
 from gsp._util.checks import check_count, check_number
-from gsp.experiments._pyg_layers import Attention, Form, SparseKernel, edges, pyg
-from gsp.graphs import component_labels
+from gsp._util.extras import require
+from gsp.calculus import affinity
+from gsp.graphs import component_labels, entry_rows
 from gsp.torch import (
     GraphLike,
     LanczosConv,
+    Pattern,
+    Sparse,
+    StandardizingModel,
     TensorGraph,
     as_features,
+    as_matrix,
     as_tensor_graph,
     check_dropout,
     check_host_memory,
@@ -28,13 +37,76 @@ from gsp.torch import (
     per_weights,
 )
 
+pyg: Any = require("torch_geometric.nn", "experiments")
+
+Form: TypeAlias = Literal["edge_index", "looped", "adjacency", "walk", "affinity"]
+
 _HEAD_CHANNELS = 8  # of each head of attention, as in GAT's paper
 _GRU_MATRICES = 6  # for the input and the state, in each of three gates
 _MATRIX_OVERHEAD = 1000  # numbers that take as much memory as an empty module
 _LEAST = {"n_layers": 1, "n_parts": 1, "steps": 0, "max_degree": 0, "n_edge_types": 0}
 
 
-class _Baseline(nn.Module):
+def edges(graph: TensorGraph, form: Form, like: Tensor) -> Tensor:
+    """A graph as a layer takes it: prepared once, where the layer would do so on every call."""
+    if form == "edge_index":
+        return graph.edge_index
+    if form == "looped":
+        return _looped(graph)
+    return _matrix(graph, form, like.dtype)
+
+
+@per_weights
+def _looped(graph: TensorGraph) -> Tensor:
+    """An ``edge_index`` with self-loops, sorted by target."""
+    return TensorGraph(graph.graph.with_self_loops()).edge_index.flip(0).to(graph.device)
+
+
+@per_weights
+def _matrix(tensor_graph: TensorGraph, form: Form, dtype: torch.dtype) -> Tensor:
+    """W, D⁻¹W, or S with self-loops."""
+    if tensor_graph.device.type == "mps":
+        raise ValueError("This baseline needs CSR tensors, which 'mps' lacks. Run it on the CPU.")
+    graph = tensor_graph.graph
+    matrix = affinity(graph.with_self_loops()) if form == "affinity" else graph.adjacency
+    if form == "walk":
+        matrix.data = matrix.data / graph.degrees[entry_rows(graph)]  # 1 / degree may overflow
+    return as_features(matrix, torch.empty(0, device=tensor_graph.device, dtype=dtype))
+
+
+class Attention(pyg.GATConv):
+    """``GATConv`` on the "looped" form, without its array of edges by channels."""
+
+    def propagate(self, edge_index: Tensor, x: Any, alpha: Tensor, size: Any) -> Tensor:
+        sources, targets = edge_index
+        n_nodes, heads = len(x[0]), x[0].unbind(1)
+        indptr = torch.searchsorted(targets, torch.arange(n_nodes + 1, device=targets.device))
+        pattern = Pattern(indptr, sources, n_nodes)
+        sums = [Sparse(pattern, a) @ head for a, head in zip(alpha.unbind(1), heads, strict=True)]
+        return torch.stack(sums, 1)
+
+
+class SparseKernel(TorchFunctionMode):
+    """Lends the layers our sparse product. Torch's own sorts the matrix in each backward pass."""
+
+    def __torch_function__(self, func: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func is torch.sparse.mm and len(args) == 2 and args[0].is_sparse_csr:
+            matrix, dense = args
+            return as_matrix(matrix) @ dense
+        if func is linear and args[0].is_sparse_csr:
+            return _sparse_linear(*args, **kwargs or {})
+        if func is Tensor.index_copy_ and len(args) == 4:  # MFConv mixes precisions under autocast
+            target, dim, index, source = args
+            return func(target, dim, index, source.to(target.dtype))
+        return func(*args, **kwargs or {})
+
+
+def _sparse_linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    result = as_matrix(x) @ weight.T
+    return result if bias is None else result + bias
+
+
+class _Baseline(StandardizingModel):
     """What all baselines share: the checks, the dropout and the sparse kernel."""
 
     _output: Callable[..., Tensor]
@@ -46,12 +118,13 @@ class _Baseline(nn.Module):
         self.input_dropout = check_dropout(input_dropout)
 
     def forward(self, x: Any, graph: GraphLike, **types: Tensor) -> Tensor:
-        x = as_features(x, next(self.parameters()), self.in_channels, graph)
+        x = self._standardized(x, self.in_channels, graph)
         n_bytes = len(x) * self.hidden * x.element_size()
         check_host_memory(n_bytes, x.device, "A hidden layer", "Use fewer channels.")
         graph = as_tensor_graph(graph, len(x), x.device)
         with SparseKernel():
-            return self._output(dropout(x, self.input_dropout, self.training), graph, **types)
+            outputs = self._output(dropout(x, self.input_dropout, self.training), graph, **types)
+        return self._with_offset(outputs)
 
     def _drop(self, x: Tensor) -> Tensor:
         return dropout(x, self.dropout, self.training)

@@ -186,6 +186,11 @@ def _among(what: str, given: Iterable[str], known: list[str]) -> list[str]:
     ]
 
 
+def _pgnn_table(name: str, on: str, graphs: Iterable[str], protocol: str, quick: str) -> Experiment:
+    tasks, rows = tuple(Task(graph, protocol) for graph in graphs), (*_PGNN_ROWS, CHOSEN_PGNN)
+    return Experiment(name, f"pGNN on {on}", tasks, rows, quick, on_request=_DEEP_ROWS)
+
+
 EXPERIMENTS = {
     experiment.name: experiment
     for experiment in [
@@ -198,28 +203,13 @@ EXPERIMENTS = {
             figure="none",
             depth=0,
         ),
-        Experiment(
-            "homophilic",
-            "pGNN on homophilic graphs",
-            tuple(Task(name, "pgnn") for name in HOMOPHILIC),
-            (*_PGNN_ROWS, CHOSEN_PGNN),
-            on_request=_DEEP_ROWS,
-            quick="cora",
-        ),
-        Experiment(
-            "heterophilic",
-            "pGNN on heterophilic graphs",
-            tuple(Task(name, "pgnn") for name in HETEROPHILIC),
-            (*_PGNN_ROWS, CHOSEN_PGNN),
-            on_request=_DEEP_ROWS,
-            quick="texas",
-        ),
-        Experiment(
+        _pgnn_table("homophilic", "homophilic graphs", HOMOPHILIC, "pgnn", quick="cora"),
+        _pgnn_table("heterophilic", "heterophilic graphs", HETEROPHILIC, "pgnn", quick="texas"),
+        _pgnn_table(
             "heterophilic-fixed",
-            "pGNN on heterophilic graphs, with the fixed splits",
-            tuple(Task(name, "fixed") for name in (*HETEROPHILIC[:-1], *_CORRECTED)),
-            (*_PGNN_ROWS, CHOSEN_PGNN),
-            on_request=_DEEP_ROWS,
+            "heterophilic graphs, with the fixed splits",
+            (*HETEROPHILIC[:-1], *_CORRECTED),
+            "fixed",
             quick="texas",
         ),
         Experiment(

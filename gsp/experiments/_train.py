@@ -19,7 +19,7 @@ from gsp._util.checks import check_choice, check_count
 from gsp._util.progress import progress
 from gsp._util.typing import Array
 from gsp.datasets import Split
-from gsp.experiments._settings import BASELINES, DEEP_PGNN, Settings, settings_for
+from gsp.experiments._settings import DEEP_PGNN, Settings, settings_for
 from gsp.experiments._task import SCORES, dropped_classes, largest_class_share, split_for
 from gsp.experiments._train_data import TrainingData, own_split, training_data
 from gsp.experiments._train_report import Training
@@ -236,7 +236,6 @@ class _Trainer:
     ) -> Iterator[tuple[Path | None, Any, dict[str, Array]]]:
         """Each checkpoint to try, with the data that its run learns from and their scaling."""
         from gsp.experiments._runs import prepared
-        from gsp.torch import standardized_features
 
         def file(named_by: Settings, number: int = 1) -> Path | None:
             if self.checkpoints is None:
@@ -246,11 +245,7 @@ class _Trainer:
             suffix = f"-{number}" if number > 1 else ""
             return self.checkpoints / f"{self.name}-{name}-{tag}-seed{seed}{suffix}.pt"
 
-        dataset = prepared(self.data.dataset, settings)
-        is_baseline = name in BASELINES and not self.data.is_of_graphs
-        # gsp 0.1.0 gave baselines raw features, or on request standardised a whole table first.
-        if is_baseline and (old := file(settings)) and old.exists():
-            yield old, dataset, {}
+        # On request, gsp 0.1.0 standardised a whole table before training.
         is_table = self.data.feature_names is not None and settings.get("standardize", True)
         if is_table and (old := file(settings | {"standardize": True})) and old.exists():
             x = self.data.dataset.features
@@ -258,8 +253,7 @@ class _Trainer:
             scaled = replace(self.data.dataset, features=(x - mean) / scale)
             yield old, prepared(scaled, settings), {"mean": mean, "scale": scale}
 
-        if is_baseline and settings.get("standardize", not settings["normalize"]):
-            dataset = replace(dataset, features=standardized_features(dataset.features))
+        dataset = prepared(self.data.dataset, settings)
         for number in count(1):
             yield file(settings, number), dataset, {}
 
@@ -311,7 +305,7 @@ def _with_names(run: _Run, data: TrainingData) -> Any:
 
     model = run.model
     normalize = run.settings.get("normalize", False)
-    if (normalize or run.scaling) and run.name not in BASELINES:
+    if normalize or run.scaling:
         model = Scaled(model, normalize=normalize, **run.scaling).eval()
     if not data.has_features:
         ids = data.dataset.graph.nodes

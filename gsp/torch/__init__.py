@@ -20,6 +20,7 @@ from gsp.torch.models import (
     explainable,
     frequency_response,
 )
+from gsp.torch.models import StandardizingModel as StandardizingModel
 from gsp.torch.models import check_dropout as check_dropout
 from gsp.torch.models import check_model_size as check_model_size
 from gsp.torch.models import evaluating as evaluating

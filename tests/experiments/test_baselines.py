@@ -28,7 +28,7 @@ EDGES = A.nonzero().T
 
 def untrained(name, data=DATA, **settings):
     split = {"train": [0, 1], "validation": [2]}
-    return train(data, model=name, split=split, epochs=1, lr=0, **settings).model
+    return train(data, model=name, split=split, epochs=1, lr=0, standardize=False, **settings).model
 
 
 def build(name, **changes):

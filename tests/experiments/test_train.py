@@ -43,7 +43,15 @@ def test_a_baseline_gets_standardised_features_too():
 
 
 @pytest.mark.slow
-def test_so_do_the_models_that_are_compared_on_ones_own_data(tmp_path):
+@pytest.mark.parametrize("normalize", [False, True])
+def test_a_baseline_predicts_from_the_table_that_it_was_trained_on(normalize):
+    training = train(GRAPH, KINDS, TABLE, model="gcn", epochs=3, normalize=normalize)
+    again = predict(training.model, GRAPH, TABLE)
+    pd.testing.assert_frame_equal(again, training.predictions[list(again)], atol=1e-5)
+
+
+@pytest.mark.slow
+def test_models_are_compared_on_standardised_features_of_ones_own_data(tmp_path):
     data = gsp.datasets.NodeDataset(GRAPH, TABLE[["girth", "price"]], pd.factorize(KINDS)[0])
     result = reproduce(data, models="mlp", runs=1, jobs=1, out=tmp_path)
     assert result.table["mean"].item() > 90

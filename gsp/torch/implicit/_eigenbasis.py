@@ -6,7 +6,6 @@ Daleckii and Krein holds for repeated eigenvalues too, at which eigenvectors hav
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -18,7 +17,7 @@ from gsp.calculus import Operator
 from gsp.graphs import Graph, per_domain
 from gsp.spectral import eigenpairs
 from gsp.torch.implicit._responses import Gains, side_by_side
-from gsp.torch.operators import Pattern, ShiftedLaplacian, first_order, values_of
+from gsp.torch.operators import ShiftedLaplacian, first_order, values_of
 
 _STEP = 1e-6  # of each eigenvalue: slopes are central differences over it, right to about 1e-10
 _CORNER = 1e-7  # of the peak: a second difference of a smooth response stays far below it
@@ -39,36 +38,16 @@ def exact_filters(
     values, vectors = _decomposition(domain, form)
     pattern, entries, _ = laplacian.matrix
     slopes = _slopes(bank, values) if entries.requires_grad else None
-    basis = _Eigenbasis(values, vectors, slopes, pattern)
-    inputs = x * laplacian.root, side_by_side([g(values) for g in bank]), entries * (bound / 2)
-    return first_order(basis.filtered, basis.gradients, *inputs) / laplacian.root
 
+    # The inputs are x, the (n, filters, channels or 1) gains, and the entries of L, shifted.
+    def filtered(x: Array, gains: Array, _: Array) -> list[Array]:
+        return [vectors @ (gains.swapaxes(0, 1) * (vectors.T @ x))]
 
-@per_domain
-def _decomposition(domain: Graph | Operator, form: Normalization) -> tuple[Array, Array]:
-    """The eigenvalues and orthonormal eigenvectors of the symmetric form."""
-    spectrum = eigenpairs(domain, normalization=form)
-    root = np.sqrt(domain.mass)[:, None] if isinstance(domain, Operator) else 1
-    return spectrum.values, root * spectrum.vectors
-
-
-@dataclass(frozen=True, eq=False)
-class _Eigenbasis:
-    """Its inputs are x, the (n, filters, channels or 1) gains, and the entries of L, shifted."""
-
-    values: Array
-    vectors: Array
-    slopes: Array | None  # of the gains, if the entries need a gradient
-    pattern: Pattern
-
-    def filtered(self, x: Array, gains: Array, _: Array) -> list[Array]:
-        return [self.vectors @ (gains.swapaxes(0, 1) * (self.vectors.T @ x))]
-
-    def gradients(self, b: Array, _: Array, x: Array, gains: Array, entries: Array) -> list[Array]:
-        x_hat, b_hat = (self.vectors.T @ x)[:, None], (self.vectors.T @ b).swapaxes(0, 1)
-        for_x = self.vectors @ (gains * b_hat).sum(axis=1)
+    def gradients(b: Array, _: Array, x: Array, gains: Array, entries: Array) -> list[Array]:
+        x_hat, b_hat = (vectors.T @ x)[:, None], (vectors.T @ b).swapaxes(0, 1)
+        for_x = vectors @ (gains * b_hat).sum(axis=1)
         for_gains = (b_hat * x_hat).sum(axis=() if gains.shape[2] > 1 else 2, keepdims=True)
-        if self.slopes is None:
+        if slopes is None:
             return [for_x, for_gains, np.zeros_like(entries)]
 
         def paired(factors: Array, sign: int) -> Array:
@@ -77,15 +56,23 @@ class _Eigenbasis:
             at_j = np.tensordot(b_hat, factors * x_hat, axes=((1, 2), (1, 2)))
             return at_i + sign * at_j
 
-        gaps = np.subtract.outer(self.values, self.values)
-        divided = paired(self.slopes, +1) / 2
-        np.divide(paired(gains, -1), gaps, out=divided, where=abs(gaps) > _STEP * self.values)
-        for_matrix = self.vectors @ divided @ self.vectors.T
-        row_lengths, columns = (
-            np.diff(values_of(self.pattern.indptr)),
-            values_of(self.pattern.indices),
-        )
-        return [for_x, for_gains, for_matrix[np.arange(len(x)).repeat(row_lengths), columns]]
+        gaps = np.subtract.outer(values, values)
+        divided = paired(slopes, +1) / 2
+        np.divide(paired(gains, -1), gaps, out=divided, where=abs(gaps) > _STEP * values)
+        for_matrix = vectors @ divided @ vectors.T
+        rows = np.arange(len(x)).repeat(np.diff(values_of(pattern.indptr)))
+        return [for_x, for_gains, for_matrix[rows, values_of(pattern.indices)]]
+
+    inputs = x * laplacian.root, side_by_side([g(values) for g in bank]), entries * (bound / 2)
+    return first_order(filtered, gradients, *inputs) / laplacian.root
+
+
+@per_domain
+def _decomposition(domain: Graph | Operator, form: Normalization) -> tuple[Array, Array]:
+    """The eigenvalues and orthonormal eigenvectors of the symmetric form."""
+    spectrum = eigenpairs(domain, normalization=form)
+    root = np.sqrt(domain.mass)[:, None] if isinstance(domain, Operator) else 1
+    return spectrum.values, root * spectrum.vectors
 
 
 @torch.no_grad()

@@ -66,7 +66,7 @@ def regularize(
     tensor([0.6302, 0.3698])
     """
     settings = Settings(True, rtol, normalization, eps=eps)
-    return _solve(graph, x, p, _as_tensor("mu", mu), edge_weight, settings)
+    return _solve(graph, x, p, mu, edge_weight, settings)
 
 
 def denoise(
@@ -122,7 +122,7 @@ def denoise(
     (tensor([0.2500, 0.7500]), (tensor(-0.1250),))
     """
     settings = Settings(coupled, rtol, normalization)
-    return _solve(graph, x, p, _as_tensor("mu", mu), edge_weight, settings)
+    return _solve(graph, x, p, mu, edge_weight, settings)
 
 
 def inpaint(
@@ -168,7 +168,7 @@ def inpaint(
     (tensor([3., 5., 7., 9.]), (tensor([0.6667, 0.0000, 0.0000, 0.3333]),))
     """
     settings = Settings(coupled, rtol, normalization, has_gaps=True)
-    return _solve(graph, x, p, None if mu is None else _as_tensor("mu", mu), edge_weight, settings)
+    return _solve(graph, x, p, mu, edge_weight, settings)
 
 
 def _as_tensor(name: str, value: Any) -> Tensor:
@@ -186,7 +186,7 @@ def _solve(
     graph: GraphLike,
     x: Tensor,
     p: Number,
-    mu: Tensor | None,
+    mu: Number | None,
     edge_weight: Tensor | None,
     settings: Settings,
 ) -> Tensor:
@@ -195,7 +195,8 @@ def _solve(
         raise ValueError(f"p must be one number, got shape {tuple(p.shape)}.")
     converted = as_tensor_graph(graph, len(x), x.device, edge_weight)
     inputs = [columns, p.reshape(()), converted.edge_weight]
-    if mu is not None:
+    if mu is not None or not settings.has_gaps:
+        mu = _as_tensor("mu", mu)
         inputs.append(mu.reshape(()) if mu.numel() == 1 else mu)
     minimiser = Minimiser(pattern_graph(converted), settings, has_learned_weights(converted))
     return shaped_like(first_order(minimiser.solve, minimiser.gradients, *inputs), x)

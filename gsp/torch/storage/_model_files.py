@@ -140,9 +140,9 @@ def load(path: str | os.PathLike[str]) -> Any:
         ) from None
 
 
-def is_savable(model: object) -> bool:
-    """Whether it is of one of gsp's classes, and not of a subclass."""
-    return type(model) in _CLASSES.values()
+def is_ours(model: object) -> bool:
+    """Whether it is of one of gsp's classes, and not of a user's subclass."""
+    return type(model).__module__.startswith("gsp.")
 
 
 def usage_of(model: nn.Module) -> Usage:
@@ -153,14 +153,14 @@ def usage_of(model: nn.Module) -> Usage:
 
 def note_usage(model: nn.Module, **facts: Any) -> None:
     """Keep facts with one of gsp's models. A user's own module is not touched."""
-    if is_savable(model):
+    if is_ours(model):
         setattr(model, _USAGE, dict(vars(replace(usage_of(model), **facts))))
 
 
 def call_of(model: Any) -> dict[str, Any]:
     """The name of a model's class and its arguments, as plain values."""
     name = type(model).__name__
-    if not is_savable(model):
+    if type(model) not in _CLASSES.values():
         raise TypeError(
             f"Only gsp's own models can be saved ({', '.join(_CLASSES)}), since loading runs no "
             f"code; got a {name}. Keep its state_dict with torch.save."

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -34,7 +35,7 @@ def encode_features(
     is_identifier = np.zeros(table.shape[1], bool)
     for k, (name, column) in enumerate(table.items()):
         if _holds_words(column):
-            counts = _words(column).value_counts().sort_index()
+            counts = column.dropna().astype(str).value_counts().sort_index()
             is_identifier[k] = 2 * len(counts) > counts.sum()
             if not is_identifier[k]:
                 categories[str(name)] = sorted(counts.nlargest(_MOST_CATEGORIES).index)
@@ -98,19 +99,17 @@ def _holds_words(column: pd.Series) -> bool:
     return not pd.api.types.is_numeric_dtype(column.infer_objects())
 
 
-def _words(column: pd.Series) -> pd.Series:
-    return column.dropna().astype(str)
-
-
 def _encoded(table: pd.DataFrame, categories: Mapping[Any, list[str]]) -> pd.DataFrame:
     """The columns of numbers, and those of the categories. A blank or a new word is all zeros."""
     import pandas as pd
 
-    columns = []
+    columns: list[Any] = []
     for name, column in table.items():
         if str(name) in categories:
-            words = _words(column).reindex(table.index)
-            columns += [(words == word).rename(f"{name}={word}") for word in categories[str(name)]]
+            words = categories[str(name)]
+            codes = pd.Index(words).get_indexer(column.astype(str).where(column.notna()))
+            names = [f"{name}={word}" for word in words]
+            columns.append(pd.DataFrame(codes[:, None] == range(len(words)), table.index, names))
         elif not _holds_words(column):
             columns.append(column)
     return pd.concat(columns, axis=1).astype(float) if columns else table.iloc[:, :0]
@@ -135,8 +134,8 @@ def _positions(wanted: list[str], found: list[str]) -> Array:
             f"The table lacks {len(absent)} of the model's features: {name_nodes(absent)}. "
             f"Its columns of numbers are {name_nodes(found)}."
         )
-    is_repeated = any(found.count(found[column]) > 1 for column in columns)
-    if is_repeated or len(set(columns)) < len(columns):
+    counts = Counter(found)
+    if any(counts[found[column]] > 1 for column in columns) or len(set(columns)) < len(columns):
         raise ValueError(
             "Several features have one name, so the table must have the columns of the training "
             f"table, in their order: {name_nodes(wanted)}."

@@ -19,7 +19,7 @@ from torch import Tensor, nn
 from gsp._util.limits import warn
 from gsp._util.typing import Array
 from gsp.torch.models import GraphRegressor, MultiScale, Scaled, StandardizingModel, evaluating
-from gsp.torch.storage import is_savable
+from gsp.torch.storage import is_ours
 from gsp.torch.training._feature_tables import check_no_marker, numbers_the_rows
 from gsp.torch.training._objectives import Objective
 from gsp.torch.training._task import Task
@@ -116,7 +116,7 @@ def standardized_features(features: Any) -> Any:
 
 def _keeps_units(model: nn.Module) -> bool:
     """Whether it is one of gsp's models. A subclass may have a `forward` that ignores them."""
-    return isinstance(model, StandardizingModel) and is_savable(model)
+    return isinstance(model, StandardizingModel) and is_ours(model)
 
 
 def _give(model: nn.Module, **attributes: Any) -> None:
