@@ -51,7 +51,7 @@ class SensorImputer(OneToOneFeatureMixin, TransformerMixin, StoredEstimator):
         """Learn from (times, sensors) readings with NaN for gaps, in memory. `y` is ignored."""
         self._sensors = _sensors_of(X)
         seed = check_random_state(self.random_state).randint(2**31)
-        self.model_ = SensorModel.fit(self.graph, self._by_sensor(X, reset=True), rng=seed)
+        self.model_ = SensorModel.fit(self.graph, self._by_sensor(X, reset=True), seed)
         return self
 
     def transform(self, X: Any) -> Any:

@@ -6,14 +6,14 @@ a jam that begins abruptly, or a neighbour that happens to be the better guide t
 """
 
 from collections.abc import Iterator
-from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+import scipy
 
 from gsp._util.typing import Array
 from gsp.restoration._network import most_alike
-from gsp.restoration._scales import nearest_known
+from gsp.restoration._series import local_mean, means_and_deviations, median_of_known, nearest_known
 
 LEAST_EXAMPLES = 15_000  # for trees to learn more than noise
 _PEERS = 8
@@ -102,33 +102,20 @@ class Correction(NamedTuple):
 
 def best_shares(trials: list[tuple[Opinions, Array]], z: Array) -> Array:
     """Shares that are positive, sum to 1, and give about the least absolute error."""
-    from scipy.optimize import nnls
-
-    errors = np.hstack(
-        [
-            [(fill[hidden] - z[hidden]) / opinions.widths[hidden] for fill in opinions.fills]
-            for opinions, hidden in trials
-        ]
-    ).T
+    by_trial = [
+        [(fill[hidden] - z[hidden]) / opinions.widths[hidden] for fill in opinions.fills]
+        for opinions, hidden in trials
+    ]
+    errors = np.hstack(by_trial).T
     ones = np.ones(errors.shape[1])
     weights = np.ones(len(errors))
     for _ in range(4):
         # An extra row asks for a sum of 1. The solution is then proportional to the best shares.
         system = np.vstack([weights[:, None] * errors / np.sqrt(len(errors)), ones])
-        shares = nnls(system, np.r_[np.zeros(len(errors)), 1])[0]
+        shares = scipy.optimize.nnls(system, np.r_[np.zeros(len(errors)), 1])[0]
         shares /= shares.sum()
         weights = (np.abs(errors @ shares) + 0.1) ** -0.5
     return shares
-
-
-def local_mean(table: Array, width: int) -> Array:
-    """The mean of the known values in a window about each time. NaN if it has none."""
-    from scipy.ndimage import uniform_filter1d
-
-    known = ~np.isnan(table)
-    shares = uniform_filter1d(known.astype(np.float32), width)
-    means = uniform_filter1d(np.where(known, table, 0), width)
-    return means / np.where(shares > 0.5 / width, shares, np.nan)
 
 
 class _Surroundings:
@@ -141,8 +128,7 @@ class _Surroundings:
         self.sensors, self.times = np.divmod(cells, filled.shape[1])
         self.before, self.after = (ends.take(cells) for ends in nearest_known(self.known))
         # All in units of each sensor's own mean and deviation.
-        self.centres = filled.mean(axis=1, keepdims=True)
-        self.scales = filled.std(axis=1, keepdims=True) + np.finfo(np.float32).tiny
+        self.centres, self.scales = means_and_deviations(filled)
         self.table = ((filled - self.centres) / self.scales).astype(np.float32)
         self.blend = self.table.take(cells)
         self.widths = opinions.widths.take(cells) / self.scales[self.sensors, 0]
@@ -225,15 +211,3 @@ class _Surroundings:
         """These rows of a table, linearly between the two ends of each gap."""
         along = (self.times - self.before) / np.maximum(self.after - self.before, 1)
         return (1 - along) * table[rows, self.before] + along * table[rows, self.after]
-
-
-def median_of_known(stack: Array) -> Array:
-    """The median along the first axis, or NaN. Far quicker than NumPy's for a few layers."""
-    ordered = np.where(np.isnan(stack), np.inf, stack)
-    for stop in range(len(stack) - 1, 0, -1):  # a bubble sort of whole layers
-        for low, high in pairwise(ordered[: stop + 1]):
-            low[:], high[:] = np.minimum(low, high), np.maximum(low, high)
-    counts = np.asarray(np.sum(~np.isnan(stack), axis=0, dtype=np.int8))[None]
-    lower = np.take_along_axis(ordered, (counts - 1) // 2, axis=0)
-    upper = np.take_along_axis(ordered, counts // 2, axis=0)
-    return np.where(counts[0] > 0, (lower[0] + upper[0]) / 2, np.nan)

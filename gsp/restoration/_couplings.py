@@ -20,12 +20,15 @@ A large graph needs no eigenvectors: Q(ω) = w(L) D⁻¹ w(L).
 In each band the whitening filter w is a quadratic, and D holds a variance for each sensor. The
 likelihood of w needs only the density of L's eigenvalues, and the moments ⟨Lʲc, Lᵏc⟩ of the data's
 cosine coefficients c.
+
+A *family* belongs to a graph, and its `fit` makes a *coupling* from a table in the cosine basis.
+There, `trust` weights each sensor, from 0 (all imputed) to 1.
 """
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import combinations_with_replacement, pairwise
-from typing import NamedTuple, Protocol, Self
+from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
@@ -54,6 +57,14 @@ _LANCZOS_STEPS = 30  # log w is smooth, so a coarse density integrates it well
 _MEAN_POWER_FLOOR = 1e-4  # times a band's mean power, which bounds the condition number of Q
 _MOST_STEPS = 100
 _SETTLED = 1e-4  # the Newton decrement at which the iteration stops
+
+
+class Settings(NamedTuple):
+    """The hyperparameters of a process, which are chosen on held-out readings."""
+
+    graph_weight: float = np.inf  # the weight of the prior R = I, in coefficients per sensor
+    learns_basis: bool = False  # whether principal components replace the graph's eigenvectors
+    periods: tuple[float, ...] = ()  # of the seasonal mean
 
 
 @dataclass(frozen=True)
@@ -110,37 +121,6 @@ class Bands:
         return (sums + _PRIOR_COUNT) / (counts + _PRIOR_COUNT)
 
 
-class Coupling(Protocol):
-    """The precision Q(ω) between sensors, at each frequency. Tables are in the cosine basis."""
-
-    def times(self, coefficients: Array) -> Array:
-        """Multiply the column of each frequency ω by Q(ω)."""
-
-    def draw(self, rng: np.random.Generator) -> Array:
-        """A normal table whose columns have the covariances Q(ω)."""
-
-    def diagonal(self) -> Array:
-        """The diagonal of each Q(ω), as a column."""
-
-
-class Blend(NamedTuple):
-    """How much of a coupling comes from the graph, and how much is learned from the data."""
-
-    graph_weight: float = np.inf  # the weight of the prior R = I, in coefficients per sensor
-    learns_basis: bool = False  # whether principal components replace the graph's eigenvectors
-
-
-class Family(Protocol):
-    """A parametric family of couplings on one graph: dense or polynomial."""
-
-    @property
-    def learns_covariance(self) -> bool:
-        """Whether `fit` can learn correlations from the data. If not, it ignores `blend`."""
-
-    def fit(self, coefficients: Array, bands: Bands, trust: Array, blend: Blend) -> Coupling:
-        """Estimate a coupling. `trust` weights each sensor, from 0 (all imputed) to 1."""
-
-
 class DenseCoupling(NamedTuple):
     """Q(ω) is the mean of the bands' precisions, weighted by the share of ω in each band."""
 
@@ -190,18 +170,12 @@ class DenseFamily(NamedTuple):
         knots = geometric_knots(spectrum.values, _KNOT_RATIO)
         return cls(spectrum.vectors.astype(np.float32), hats(spectrum.values, knots))
 
-    @property
-    def learns_covariance(self) -> bool:
-        """True, unless there is only one sensor."""
-        return len(self.vectors) > 1
-
-    def fit(self, coefficients: Array, bands: Bands, trust: Array, blend: Blend) -> DenseCoupling:
+    def fit(
+        self, coefficients: Array, bands: Bands, trust: Array, settings: Settings
+    ) -> DenseCoupling:
         """Estimate the precision of each band."""
-        if blend.learns_basis:
-            whiteners = self._in_learned_basis(coefficients, bands, trust, blend.graph_weight)
-        else:
-            whiteners = self._whiteners(coefficients, bands, trust, blend.graph_weight)
-        return DenseCoupling.of(bands, whiteners)
+        whiten = self._in_learned_basis if settings.learns_basis else self._whiteners
+        return DenseCoupling.of(bands, whiten(coefficients, bands, trust, settings.graph_weight))
 
     def _in_learned_basis(
         self, coefficients: Array, bands: Bands, trust: Array, graph_weight: float
@@ -291,15 +265,10 @@ class PolynomialFamily(NamedTuple):
         products = {(j, k): powers[j] * powers[k] for j, k in pairs}
         return cls(on_kernels(matrix), polyvander(values, _DEGREE), weights, products)
 
-    @property
-    def learns_covariance(self) -> bool:
-        """False, since a learned covariance would need an n by n matrix."""
-        return False
-
     def fit(
-        self, coefficients: Array, bands: Bands, trust: Array, blend: Blend
+        self, coefficients: Array, bands: Bands, trust: Array, settings: Settings
     ) -> "PolynomialCoupling":
-        """Estimate w and then D, in each band."""
+        """Estimate w and then D, in each band. No covariance is learned, whatever the settings."""
         n = len(coefficients)
         powers = [coefficients]
         for _ in range(_DEGREE):
@@ -362,6 +331,10 @@ class PolynomialCoupling(NamedTuple):
 
     def _whiten(self, table: Array) -> Array:
         return _filtered(self.family.matrix, self.taps @ self.bands.shares.T, table)
+
+
+Family: TypeAlias = DenseFamily | PolynomialFamily
+Coupling: TypeAlias = DenseCoupling | PolynomialCoupling
 
 
 def _filtered(matrix: Csr, taps: Array, table: Array) -> Array:

@@ -4,15 +4,17 @@ Each round fits the process to a completed table, and completes the table anew w
 sample. The conditional mean would not do: it is too smooth, and so understates the power.
 """
 
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from gsp._util.progress import progress
 from gsp._util.typing import Array
-from gsp.restoration._couplings import Blend
+from gsp.restoration._couplings import Settings
 from gsp.restoration._network import Network, spread
-from gsp.restoration._posterior import FINE, Posterior, Solved
+from gsp.restoration._posterior import ROUGH, Posterior
 from gsp.restoration._process import Process, Season
 
 SHORT = 12  # times. In a shorter table the sensors share one mean and scale,
@@ -21,16 +23,6 @@ _FREE_LEVEL = 4  # prior variance of a sensor's true mean about its observed one
 _MOST_ROUNDS = 30
 _GUESS_LEFT = 0.01  # the influence that the initial guess may still have at the end
 _SETTLED = 0.03  # stop when a round raises the mean log precision by less
-
-
-class Settings(NamedTuple):
-    """The hyperparameters, which are chosen on held-out readings."""
-
-    blend: Blend = Blend()
-    periods: tuple[float, ...] = ()
-
-
-_GRAPH_ALONE = Settings()
 
 
 class Units(NamedTuple):
@@ -89,39 +81,45 @@ def _scales(network: Network, squares: Array, freedom: Array, n_times: int) -> A
     return np.exp(prior + own_weight * (logs - prior))
 
 
-class Estimate(NamedTuple):
-    """A process, the completed table that it was fitted to, and the posterior of the gaps."""
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """A completed table, the process that is fitted to it, and the posterior of its gaps."""
 
     network: Network
     settings: Settings
     units: Units
     gaps: Array
     completed: Array  # standardised, with a sample or a guess in its gaps
-    posterior: Posterior
+    season: Season  # of the round before
 
     @classmethod
-    def of(
-        cls, network: Network, x: Array, rng: np.random.Generator, settings: Settings = _GRAPH_ALONE
-    ) -> "Estimate":
+    def of(cls, network: Network, x: Array, rng: np.random.Generator, settings: Settings) -> Self:
         """Start from an interpolation, and iterate until the fit no longer depends on it."""
         gaps = np.isnan(x)
         units = Units.of(network, x)
         guess = _first_guess(network, units.standardise(x))
         season = Season.of(settings.periods, x.shape[1])
-        estimate = _fitted(network, settings, units, gaps, guess, season)
         # Each round multiplies the influence of the guess by about the fraction of missing values.
         least_rounds = np.log(_GUESS_LEFT) / np.log(max(gaps.mean(), _GUESS_LEFT))
-        return estimate.settled(rng, least_rounds - 1)
+        return cls(network, settings, units, gaps, guess, season).settled(rng, least_rounds - 1)
 
-    def settled(self, rng: np.random.Generator, least_rounds: float = 1) -> "Estimate":
-        """Iterate until `sharpness` stops rising."""
-        estimate = self
-        for done in progress(range(1, _MOST_ROUNDS + 1), "Estimation"):
-            previous_sharpness = estimate.sharpness
-            estimate = estimate.advanced(rng)
-            if done >= least_rounds and estimate.sharpness < previous_sharpness + _SETTLED:
-                break
-        return estimate
+    @cached_property
+    def process(self) -> Process:
+        """Sensors that are mostly imputed count less, or it would learn from its own samples."""
+        known_share = 1 - self.gaps.mean(axis=1)
+        trust = np.minimum(2 * known_share / known_share.max(), 1)
+        family, variances = self.network.family, self.units.level_variances
+        return Process.fit(self.completed, family, self.season, variances, trust, self.settings)
+
+    @cached_property
+    def posterior(self) -> Posterior:
+        """Of the gaps, under the process."""
+        return Posterior(self.process, self.gaps)
+
+    @cached_property
+    def rough_mean(self) -> Array:
+        """The standardised table, with about the conditional mean in its gaps."""
+        return self.posterior.mean(self.completed, ROUGH)
 
     @property
     def sample(self) -> Array:
@@ -133,58 +131,41 @@ class Estimate(NamedTuple):
         """The mean log precision of a value, given all the others."""
         return float(np.log(self.posterior.diagonal[:, self.gaps.shape[1] // 2]).mean())
 
-    def advanced(self, rng: np.random.Generator) -> "Estimate":
-        """Do one round: sample the gaps, and refit."""
-        sample = self.posterior.draw(self.completed, rng)
-        season = self.posterior.process.season
-        return _fitted(self.network, self.settings, self.units, self.gaps, sample, season)
+    def surprises(self, mean: Array, deviations: Array) -> Array:
+        """Each known value less its prediction from all the others, in deviations. NaN in gaps."""
+        return np.where(self.gaps, np.nan, self.process.times(mean) * deviations)
 
-    def with_settings(self, settings: Settings) -> "Estimate":
-        """Refit to the same completed table, with other settings."""
-        season = self.posterior.process.season
+    def settled(self, rng: np.random.Generator, least_rounds: float = 1) -> Self:
+        """Iterate until `sharpness` stops rising."""
+        estimate = self
+        for done in progress(range(1, _MOST_ROUNDS + 1), "Estimation"):
+            previous_sharpness = estimate.sharpness
+            estimate = estimate.advanced(rng)
+            if done >= least_rounds and estimate.sharpness < previous_sharpness + _SETTLED:
+                break
+        return estimate
+
+    def advanced(self, rng: np.random.Generator, hidden: Array | None = None) -> Self:
+        """Do one round: sample the gaps, and refit. The `hidden` readings become gaps too."""
+        gaps = self.gaps if hidden is None else self.gaps | hidden
+        posterior = self.posterior if hidden is None else Posterior(self.process, gaps)
+        sample = posterior.draw(self.completed, rng)
+        return replace(self, gaps=gaps, completed=sample, season=self.process.season)
+
+    def with_settings(self, settings: Settings) -> Self:
+        """Refit to the same completed table."""
+        season = self.process.season
         if settings.periods != self.settings.periods:
             season = Season.of(settings.periods, self.gaps.shape[1])
-        return _fitted(self.network, settings, self.units, self.gaps, self.completed, season)
+        return replace(self, settings=settings, season=season)
 
-    def with_values(self, x: Array, sample: Array, settings: Settings | None = None) -> "Estimate":
+    def with_values(self, x: Array, sample: Array, settings: Settings | None = None) -> Self:
         """Refit to the table x, with the values of `sample` in its gaps."""
         gaps = np.isnan(x)
         units = Units.of(self.network, x)
         completed = units.standardise(np.where(gaps, sample, x))
-        other = self._replace(units=units, gaps=gaps, completed=completed)
-        return other.with_settings(settings or self.settings)
-
-    def without(self, hidden: Array, rng: np.random.Generator) -> "Estimate":
-        """Treat the `hidden` readings as gaps too, and do one round."""
-        gaps = self.gaps | hidden
-        posterior = Posterior(self.posterior.process, gaps)
-        return self._replace(gaps=gaps, posterior=posterior).advanced(rng)
-
-    def mean(self, tolerance: float = FINE) -> Solved:
-        """The standardised table, with the conditional mean in its gaps."""
-        return self.posterior.mean(self.completed, tolerance)
-
-
-def _fitted(
-    network: Network,
-    settings: Settings,
-    units: Units,
-    gaps: Array,
-    completed: Array,
-    season: Season,
-) -> Estimate:
-    # Down-weight sensors that are mostly imputed, or the model would learn from its own samples.
-    known_share = 1 - gaps.mean(axis=1)
-    trust = np.minimum(2 * known_share / known_share.max(), 1)
-    process = Process.fit(
-        completed,
-        network.family,
-        season,
-        level_variances=units.level_variances,
-        trust=trust,
-        blend=settings.blend,
-    )
-    return Estimate(network, settings, units, gaps, completed, Posterior(process, gaps))
+        other = self.with_settings(settings or self.settings)
+        return replace(other, units=units, gaps=gaps, completed=completed)
 
 
 def _first_guess(network: Network, z: Array) -> Array:

@@ -7,9 +7,11 @@ uses delays between sensors, and a noise variance that changes over time.
 from typing import NamedTuple, Self
 
 import numpy as np
+import scipy
 from scipy.sparse.linalg import LinearOperator, cg
 
 from gsp._util.typing import Array
+from gsp.restoration._series import folded, means_and_deviations
 
 _LEAST_PERIOD = 4
 _LEAST_CYCLES = 3
@@ -21,6 +23,7 @@ _MOST_CYCLES = 40  # that are kriged together
 _PHASE_REACH = 1 / 18  # of a period: the phases that share a covariance
 _POOLED_SHARE = 0.3  # of the covariance of all phases, in that of each
 _NUGGET = 0.005
+_LEAST_NIGHTS = 10  # readings at one phase
 
 _RATES = (0.3, 0.05, 0.005)  # of the moving averages that summarise the more distant past
 _ITERATIONS = 10  # from the Gaussian fill. More of them do not lower the held-out error
@@ -32,19 +35,16 @@ def find_cycle(table: Array) -> int:
     Dividing the periodogram by its background leaves only its sharp peaks. Their autocorrelation is
     high at each multiple of the period, even where weather or noise hides that in the raw table.
     """
-    from scipy.fft import irfft, next_fast_len, rfft
-    from scipy.ndimage import median_filter
-
     n, n_times = table.shape
     longest = n_times // _LEAST_CYCLES
     if longest <= _LEAST_PERIOD:
         return 0
     changes = np.nan_to_num(np.diff(table[:: -(-n // _MOST_SENSORS)]))
     changes /= changes.std(axis=1, keepdims=True) + np.finfo(float).tiny
-    length = 2 * next_fast_len(n_times, real=True)
-    power = (np.abs(rfft(changes, length)) ** 2).mean(axis=0) + np.finfo(np.float32).tiny
-    excess = power / median_filter(power, _BACKGROUND_WIDTH, mode="mirror")
-    correlation = irfft(np.minimum(excess, _MOST_EXCESS) - 1)
+    length = 2 * scipy.fft.next_fast_len(n_times, real=True)
+    power = (np.abs(scipy.fft.rfft(changes, length)) ** 2).mean(axis=0) + np.finfo(np.float32).tiny
+    excess = power / scipy.ndimage.median_filter(power, _BACKGROUND_WIDTH, mode="mirror")
+    correlation = scipy.fft.irfft(np.minimum(excess, _MOST_EXCESS) - 1)
     periods = np.arange(_LEAST_PERIOD, longest + 1)
     multiples = [correlation[period : n_times // 2 + 1 : period] for period in periods]
     means = np.array([peaks.mean() for peaks in multiples])
@@ -58,10 +58,14 @@ def find_cycle(table: Array) -> int:
     return int(periods[np.argmax(means * counts**0.3)])
 
 
-def folded(table: Array, period: int) -> Array:
-    """The table as (sensors, cycles, phases), with NaN after its end."""
-    padded = np.pad(table, [(0, 0), (0, -table.shape[1] % period)], constant_values=np.nan)
-    return padded.reshape(len(table), -1, period)
+def nights(x: Array, period: int, low: float) -> Array:
+    """The times at whose phase every reading is at the lower bound, as solar power is at night."""
+    if not period:
+        return np.zeros(x.shape[1], bool)
+    cycles = folded(x, period)
+    counts = np.count_nonzero(~np.isnan(cycles), axis=(0, 1))
+    is_night = (counts >= _LEAST_NIGHTS) & (np.count_nonzero(cycles == low, axis=(0, 1)) == counts)
+    return np.resize(is_night, x.shape[1])
 
 
 def from_other_cycles(z: Array, filled: Array, period: int) -> Array:
@@ -69,17 +73,14 @@ def from_other_cycles(z: Array, filled: Array, period: int) -> Array:
 
     The covariance between cycles is that of all sensors of `filled`, at the phases nearby.
     """
-    from scipy.ndimage import gaussian_filter1d
-
-    centres = filled.mean(axis=1, keepdims=True)
-    scales = filled.std(axis=1, keepdims=True) + np.finfo(np.float32).tiny
+    centres, scales = means_and_deviations(filled)
     values = folded((z - centres) / scales, period).transpose(2, 0, 1)
     guesses = np.nan_to_num(folded((filled - centres) / scales, period)).transpose(2, 0, 1)
     kriged = np.empty_like(values)
     n_cycles = values.shape[2]
     for cycles in np.array_split(np.arange(n_cycles), -(-n_cycles // _MOST_CYCLES)):
         local = guesses[..., cycles].mT @ guesses[..., cycles] / len(z)
-        local = gaussian_filter1d(local, _PHASE_REACH * period, axis=0, mode="wrap")
+        local = scipy.ndimage.gaussian_filter1d(local, _PHASE_REACH * period, axis=0, mode="wrap")
         shared = _POOLED_SHARE * local.mean(axis=0) + _NUGGET * np.eye(len(cycles))
         for phase, covariance in enumerate((1 - _POOLED_SHARE) * local + shared):
             kriged[phase][:, cycles] = _left_out(values[phase][:, cycles], covariance)
@@ -105,8 +106,7 @@ class Autoregression(NamedTuple):
     @classmethod
     def fit(cls, completed: Array, gaps: Array) -> Self:
         """By ridge regression on a standardised table that has a sample in its gaps."""
-        from scipy.ndimage import gaussian_filter1d as smooth
-
+        smooth = scipy.ndimage.gaussian_filter1d
         n, n_times = completed.shape
         changes = np.diff(completed, prepend=0) ** 2
         weights = (smooth(changes.mean(axis=0), 2) + 1e-3 * changes.mean()) ** -0.5
@@ -173,9 +173,7 @@ def _past(table: Array) -> Array:
 
 
 def _lagged(table: Array, lag: int) -> Array:
-    from scipy.signal import lfilter
-
     if lag < 2:
         return np.pad(table[:, : -lag - 1], [(0, 0), (lag + 1, 0)])
     rate = _RATES[lag - 2]
-    return lfilter(np.array([0, rate], np.float32), np.array([1, rate - 1], np.float32), table)
+    return scipy.signal.lfilter(*np.array([[0, rate], [1, rate - 1]], np.float32), table)

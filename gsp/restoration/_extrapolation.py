@@ -9,13 +9,15 @@ from functools import partial
 from itertools import product
 
 import numpy as np
+import scipy
 import scipy.sparse as sp
 from scipy.spatial import KDTree
 
 from gsp._util.typing import Array
-from gsp.restoration._experts import folded
+from gsp.graphs import Graph
 from gsp.restoration._network import balanced, spread
-from gsp.restoration._validation import NORMAL_QUANTILE
+from gsp.restoration._scales import NORMAL_QUANTILE
+from gsp.restoration._series import folded, means_and_deviations
 
 _COVERAGE = 0.95
 _MOST_EXAMPLES = 20_000
@@ -29,24 +31,21 @@ _NUGGETS = (0.01, 0.5, 3)  # its value near 0, where it is 1 at the usual distan
 _FOLDS = 16
 _MOST_TIMES = 300  # on which the methods are compared
 
-# Takes a table and the mask of its known rows. Returns the other rows, and their doubts, which
+# Takes a table and the mask of its known rows. Returns the other rows, and their widths, which
 # are standard deviations up to a common factor.
 _Interpolation = Callable[[Array, Array], tuple[Array, Array]]
 
 
 def forecast(filled: Array, known: Array, n_steps: int, period: int) -> tuple[Array, Array]:
     """The next steps of a table and their deviations, by a median regression for each horizon."""
-    from scipy.signal import lfilter
-
     n, n_times = filled.shape
     if n * (n_times // 3) < _LEAST_EXAMPLES:
         # Too few examples for a regression: repeat the last values, with wide intervals.
         return np.tile(filled[:, -1:], n_steps), np.full((n, n_steps), 2 * filled.std())
-    centres = filled.mean(axis=1, keepdims=True)
-    scales = filled.std(axis=1, keepdims=True) + np.finfo(np.float32).tiny
+    centres, scales = means_and_deviations(filled)
     table = ((filled - centres) / scales).astype(np.float32)
     recent = [table, np.c_[table[:, :1], table[:, :-1]]]
-    recent += [lfilter([rate], [1, rate - 1], table) for rate in _RATES]
+    recent += [scipy.signal.lfilter([rate], [1, rate - 1], table) for rate in _RATES]
     of_network = [part.mean(axis=0) for part in recent[:3]]
     if period:
         cycles = folded(table, period)
@@ -90,16 +89,13 @@ def _median_regression(features: Array, targets: Array) -> tuple[Array, float]:
     return coefficients, float(np.quantile(errors, _COVERAGE)) / NORMAL_QUANTILE
 
 
-def at_empty_places(
-    table: Array, seen: Array, adjacency: sp.csr_array | None, coords: Array | None
-) -> tuple[Array, Array]:
+def at_empty_places(table: Array, seen: Array, graph: Graph | None) -> tuple[Array, Array]:
     """The rows that are not seen and their deviations, by what best predicts the seen ones."""
-    methods: list[_Interpolation] = []
-    if coords is not None:
-        methods += [partial(_kriged, coords, *both) for both in product(_EXPONENTS, _NUGGETS)]
-    if adjacency is not None:
-        methods.append(partial(_from_neighbours, balanced(adjacency).adjacency))
-    methods = methods or [_mean_of_all]
+    methods: list[_Interpolation] = [_mean_of_all]
+    if graph is not None:
+        variograms = [] if graph.coords is None else product(_EXPONENTS, _NUGGETS)
+        methods = [partial(_kriged, graph.coords, *variogram) for variogram in variograms]
+        methods.append(partial(_from_neighbours, balanced(graph.adjacency)))
     if np.count_nonzero(seen) < 3:
         values, _ = methods[-1](table, seen)
         return values, np.full(values.shape, table[seen].std())
@@ -107,26 +103,26 @@ def at_empty_places(
     sample = table[:, :: 1 + table.shape[1] // _MOST_TIMES]
     trials = [_left_out_errors(method, sample, seen) for method in methods]
     best = int(np.argmin([np.abs(errors).mean() for errors, _ in trials]))
-    errors, doubts = trials[best]
+    errors, widths = trials[best]
     # A place's error is mostly one offset for all times, so each sensor counts as one example.
     few = 1 + 2 / len(errors)
-    deviation = few * np.quantile(np.abs(errors) / doubts, _COVERAGE) / NORMAL_QUANTILE
-    values, doubts = methods[best](table, seen)
-    return values, np.broadcast_to(deviation * doubts, values.shape)
+    deviation = few * np.quantile(np.abs(errors) / widths, _COVERAGE) / NORMAL_QUANTILE
+    values, widths = methods[best](table, seen)
+    return values, np.broadcast_to(deviation * widths, values.shape)
 
 
 def _left_out_errors(method: _Interpolation, table: Array, seen: Array) -> tuple[Array, Array]:
-    """The errors and the doubts at the seen rows, when a few at a time are hidden."""
+    """The errors and the widths at the seen rows, when a few at a time are hidden."""
     errors = []
-    doubts = []
+    widths = []
     rows = np.flatnonzero(seen)
     for fold in range(min(_FOLDS, len(rows))):
         shown = seen.copy()
         shown[rows[fold::_FOLDS]] = False
-        values, doubt = method(table, shown)
+        values, width = method(table, shown)
         errors.append(values[seen[~shown]] - table[seen & ~shown])
-        doubts.append(doubt[seen[~shown]])
-    return np.vstack(errors), np.vstack(doubts)
+        widths.append(width[seen[~shown]])
+    return np.vstack(errors), np.vstack(widths)
 
 
 def _mean_of_all(table: Array, seen: Array) -> tuple[Array, Array]:
@@ -136,8 +132,8 @@ def _mean_of_all(table: Array, seen: Array) -> tuple[Array, Array]:
 
 def _from_neighbours(weights: sp.csr_array, table: Array, seen: Array) -> tuple[Array, Array]:
     start = table.copy()
-    start[~seen], doubts = _mean_of_all(table, seen)
-    return spread(weights, start, seen)[~seen], doubts
+    start[~seen], widths = _mean_of_all(table, seen)
+    return spread(weights, start, seen)[~seen], widths
 
 
 def _kriged(

@@ -8,23 +8,26 @@ The similar sensors are called peers. The usual residual is the 90 % quantile of
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple, Self
 
 import numpy as np
+import scipy
 import scipy.sparse as sp
 
 from gsp._linalg import rows_of_entries
 from gsp._util.progress import progress
 from gsp._util.typing import Array
-from gsp.restoration._correction import median_of_known
+from gsp.graphs import Graph
+from gsp.restoration._couplings import Settings
 from gsp.restoration._estimation import SHORT, Estimate
-from gsp.restoration._network import Network, most_alike
-from gsp.restoration._posterior import ROUGH
+from gsp.restoration._network import Network, links, most_alike, strongest_neighbours
+from gsp.restoration._scales import possible_scales, unit_of
+from gsp.restoration._series import median_of_known, running_sums, varying_rows
 
 KINDS = ("", "spike", "stuck", "offset", "drift")  # a table of faults holds positions in this
 SPIKE, STUCK, OFFSET, DRIFT = range(1, len(KINDS))
 
 _PEERS = 5
+_MOST_COMPARED = 2000  # sensors. Of more, the peers are neighbours on the graph
 _RESTING_SHARE = 0.03  # an extreme is a resting value if this share of the readings equal it
 _USUAL = 0.9  # the quantile of the residuals that thresholds are multiples of
 _GROSS_SPIKE = 4  # times the usual residual: 6.6 deviations of a normal one
@@ -51,44 +54,66 @@ _LEAST_SCALE = 0.5
 _REACH = 3  # steps on each side that count as a value's surroundings
 
 
-class Screening(NamedTuple):
-    """What a comparison with similar sensors finds, without a model."""
+def find_faults(
+    graph: Graph | None, x: Array, rng: np.random.Generator | None = None
+) -> tuple[Array, Array]:
+    """The kind of fault in each cell, and the mask of further readings that may be spikes.
 
-    kinds: Array  # of each cell, as a position in KINDS
-    may_be_spike: Array
+    With `rng`, those are settled too, by refitting a model.
+    """
+    all_kinds, all_suspects = np.zeros(x.shape, np.int8), np.zeros(x.shape, bool)
+    rows = varying_rows(x)
+    if not rows.any():
+        return all_kinds, all_suspects
+    unit = unit_of(x)
+    x = unit * x[rows]
+    scale = possible_scales(x, unit)[0]
+    z = scale.forward(x)
+    peers = None
+    if graph is not None and len(z) == len(x) > _MOST_COMPARED:
+        peers = strongest_neighbours(links(graph, rows, x), _PEERS)
+    kinds, may_be_spike = _screened(z, peers)
+    if rng is not None:
+        network = Network.of(links(graph, rows, x), z.shape)
+        kinds[_spikes_by_refitting(network, z, kinds, may_be_spike, rng)] = SPIKE
+    all_kinds[rows], all_suspects[rows] = scale.per_reading(kinds), scale.per_reading(may_be_spike)
+    return all_kinds, all_suspects
 
-    @classmethod
-    def of(cls, x: Array, given: sp.csr_array | None) -> Self:
-        """Screen a table. With `given` weights, only neighbours count as similar."""
-        kinds = np.zeros(x.shape, np.int8)
-        if x.shape[1] < SHORT:
-            return cls(kinds, ~np.isnan(x))
-        resting = _resting(x)
-        stuck = _stuck(x, resting)
-        peers = None
-        for _ in range(_MOST_PASSES):
-            # A long fault distorts its sensor's level and scale, until a later pass leaves it out.
-            trusted = ~np.isnan(x) & ~stuck & (kinds == 0)
-            table = _standardised(x, trusted, resting)
-            if peers is None:
-                peers = most_alike(table, _PEERS)[0] if given is None else _strongest(given)
-            residuals = _residuals(table, trusted, peers)
-            previous = kinds
-            kinds = _stretches(np.where(stuck, np.nan, residuals), trusted & ~resting, x)
-            if np.mean((kinds > 0) != (previous > 0), axis=1).max() < 0.15:
-                break
-        kinds[stuck] = STUCK
-        sizes = _spike_sizes(table, residuals, kinds == 0, resting)
-        # Double the threshold while the values above it look like a natural heavy tail: while
-        # they are under half as many as those between it and its half.
-        bar = _GROSS_SPIKE
-        while 2 * np.count_nonzero(sizes > bar) < np.count_nonzero(
-            (sizes > bar / 2) & (sizes <= bar)
-        ):
-            bar *= 2
-        kinds[(sizes > bar) & (kinds == 0)] = SPIKE
-        kinds[np.isnan(x)] = 0
-        return cls(kinds, sizes > _POSSIBLE_SPIKE)
+
+def misleading(x: Array, kinds: Array) -> Array:
+    """The faults that no fit should see. An offset within the usual range may be a real event."""
+    sound = x[(kinds == 0) & ~np.isnan(x)]
+    is_wild = np.abs(x - (sound.max() + sound.min()) / 2) > np.ptp(sound)
+    return (kinds == SPIKE) | (kinds == STUCK) | is_wild
+
+
+def _screened(x: Array, peers: Array | None) -> tuple[Array, Array]:
+    """What a comparison with the peers finds, without a model. By default they are learned."""
+    kinds = np.zeros(x.shape, np.int8)
+    if x.shape[1] < SHORT:
+        return kinds, ~np.isnan(x)
+    resting = _resting(x)
+    stuck = _stuck(x, resting)
+    for _ in range(_MOST_PASSES):
+        # A long fault distorts its sensor's level and scale, until a later pass leaves it out.
+        trusted = ~np.isnan(x) & ~stuck & (kinds == 0)
+        table = _standardised(x, trusted, resting)
+        peers = most_alike(table, _PEERS)[0] if peers is None else peers
+        residuals = _residuals(table, trusted, peers)
+        previous = kinds
+        kinds = _stretches(np.where(stuck, np.nan, residuals), trusted & ~resting, x)
+        if np.mean((kinds > 0) != (previous > 0), axis=1).max() < 0.15:
+            break
+    kinds[stuck] = STUCK
+    sizes = _spike_sizes(table, residuals, kinds == 0, resting)
+    # Double the threshold while the values above it look like a natural heavy tail: while they are
+    # under a third of those above its half.
+    bar = _GROSS_SPIKE
+    while 3 * np.count_nonzero(sizes > bar) < np.count_nonzero(sizes > bar / 2):
+        bar *= 2
+    kinds[(sizes > bar) & (kinds == 0)] = SPIKE
+    kinds[np.isnan(x)] = 0
+    return kinds, sizes > _POSSIBLE_SPIKE
 
 
 def _quantile(table: Array, where: Array, share: float | list[float]) -> Array:
@@ -140,21 +165,12 @@ def _standardised(x: Array, trusted: Array, resting: Array) -> Array:
         _quantile(x, trusted & ~resting, [0.05, 0.75, 0.95]), 3
     )
     spread = np.fmax(high, active_high) - np.fmin(low, active_low)
-    table = np.clip((x - median) / np.where(spread > 0, spread, np.inf), -1e6, 1e6)
+    spread = np.where(spread > 0, spread, np.inf)
+    table = np.clip((x - median) / spread, -1e6, 1e6)
     if resting.any() or np.nansum(np.sign(high - median - 2 * (median - low))) > 0:
-        knee = np.fmax((active - low) / np.where(spread > 0, spread, np.inf), 0.05)
+        knee = np.fmax((active - low) / spread, 0.05)
         table = np.where(table > 0, knee * np.arcsinh(table / knee), table)
     return table.astype(np.float32)
-
-
-def _strongest(weights: sp.csr_array) -> Array:
-    """The strongest neighbours of each node, padded with -1."""
-    rows = rows_of_entries(weights.indptr)
-    order = np.lexsort((-weights.data, rows))
-    ranks = np.arange(len(rows)) - weights.indptr[rows]
-    peers = np.full((weights.shape[0], _PEERS), -1)
-    peers[rows[ranks < _PEERS], ranks[ranks < _PEERS]] = weights.indices[order][ranks < _PEERS]
-    return peers
 
 
 def _residuals(table: Array, trusted: Array, peers: Array) -> Array:
@@ -169,14 +185,11 @@ def _residuals(table: Array, trusted: Array, peers: Array) -> Array:
     for _ in range(2):
         centre, radius = _densest_half(residuals, trusted)
         used = trusted & (np.abs(residuals - centre) <= 3 * radius)
-        centred = guide - np.sum(guide, axis=1, where=used, keepdims=True) / _counts(used)
+        n_used = np.maximum(used.sum(axis=1, keepdims=True, dtype=np.float32), 1)
+        centred = guide - np.sum(guide, axis=1, where=used, keepdims=True) / n_used
         variation = np.sum(centred**2, axis=1, where=used, keepdims=True) + 1e-6
         residuals -= np.sum(centred * residuals, 1, where=used, keepdims=True) / variation * centred
     return residuals - _densest_half(residuals, trusted)[0]
-
-
-def _counts(mask: Array) -> Array:
-    return np.maximum(mask.sum(axis=1, keepdims=True, dtype=np.float32), 1)
 
 
 def _densest_half(table: Array, where: Array) -> tuple[Array, Array]:
@@ -210,12 +223,6 @@ def _spike_sizes(table: Array, residuals: Array, sound: Array, resting: Array) -
         if not (np.isnan(residuals) & ~np.isnan(table)).any():
             break
     return np.where(sound, sizes, 0)
-
-
-def _running_sums(values: Array) -> Array:
-    sums = np.zeros((len(values), values.shape[1] + 1))
-    np.cumsum(values, axis=1, out=sums[:, 1:])
-    return sums
 
 
 def _stretches(residuals: Array, active: Array, x: Array) -> Array:
@@ -260,8 +267,8 @@ def _far_windows(residuals: Array, active: Array) -> Iterator[tuple[float, int, 
     if not (sizes > 0).any():
         return
     single = np.quantile(sizes[sizes > 0], _USUAL)
-    sums = _running_sums(np.nan_to_num(residuals))
-    counts = _running_sums(~np.isnan(residuals))
+    sums = running_sums(np.nan_to_num(residuals))
+    counts = running_sums(~np.isnan(residuals))
     for length in (2**power for power in range(2, int(np.log2(n_times)))):
         starts = slice(0, -length, length // 2)
         stops = slice(length, None, length // 2)
@@ -285,7 +292,7 @@ def _fault_about(residuals: Array, start: int, length: int) -> tuple[int, int, i
     times = np.arange(len(near))
     known = ~np.isnan(near)
     values = np.nan_to_num(near)
-    moments = _running_sums(
+    moments = running_sums(
         np.array([values, values * times, known, known * times, known * times**2])
     )
 
@@ -330,29 +337,27 @@ def huber_scales(scores: Array) -> Array:
     return np.maximum(np.sqrt(variances), _LEAST_SCALE)
 
 
-def spikes_by_refitting(
-    network: Network, x: Array, screening: Screening, rng: np.random.Generator
+def _spikes_by_refitting(
+    network: Network, x: Array, kinds: Array, may_be_spike: Array, rng: np.random.Generator
 ) -> Array:
     """The spikes that the screening missed.
 
     Each round fits without the suspects, clears those that the fit predicts well, and adds the
     peaks of the score. It ends when few change.
     """
-    x = np.where(screening.kinds > 0, np.nan, x)
-    n_screened = int(np.count_nonzero(screening.kinds == SPIKE))
+    x = np.where(kinds > 0, np.nan, x)
+    n_screened = int(np.count_nonzero(kinds == SPIKE))
     # Spikes that stay in the fit inflate their sensor's variance, and so mask one another.
-    suspects = screening.may_be_spike & (screening.kinds == 0) & (x.shape[1] >= SHORT)
+    suspects = may_be_spike & (kinds == 0) & (x.shape[1] >= SHORT)
     for _ in progress(range(_MOST_ROUNDS), "Spikes"):
-        estimate = Estimate.of(network, np.where(suspects, np.nan, x), rng)
-        mean = estimate.mean(ROUGH).values
-        deviations = np.sqrt(estimate.posterior.uncertainty(_DRAWS, rng).variances)
-        scores = np.where(
-            estimate.gaps, np.nan, estimate.posterior.process.times(mean) * deviations
-        )
+        estimate = Estimate.of(network, np.where(suspects, np.nan, x), rng, Settings())
+        mean = estimate.rough_mean
+        deviations = np.sqrt(estimate.posterior.variances(_DRAWS, rng))
+        scores = estimate.surprises(mean, deviations)
         scales = huber_scales(scores)
         departures = (x - estimate.units.restore(mean)) / (estimate.units.scales * deviations)
         sizes = np.abs(np.nan_to_num(np.where(suspects, departures, scores) / scales))
-        new = _peaks(network.weights, np.where(suspects, 0, sizes)) & screening.may_be_spike
+        new = _peaks(network.weights, np.where(suspects, 0, sizes)) & may_be_spike
         cleared = suspects & (sizes <= _SUSPECT)
         suspects = (suspects | new) & ~cleared
         if np.count_nonzero(new | cleared) <= _SETTLED * (np.count_nonzero(suspects) + n_screened):
@@ -368,9 +373,7 @@ def spikes_by_score(weights: sp.csr_array, scores: Array, may_be_spike: Array) -
 
 def _peaks(weights: sp.csr_array, sizes: Array) -> Array:
     """Large scores that none beside them exceeds. A spike also raises the scores round it."""
-    from scipy.ndimage import maximum_filter1d
-
-    peaks = (sizes > _SUSPECT) & (sizes == maximum_filter1d(sizes, 3, axis=1))
+    peaks = (sizes > _SUSPECT) & (sizes == scipy.ndimage.maximum_filter1d(sizes, 3, axis=1))
     sensors, times = np.nonzero(peaks)
     neighbours = weights[sensors]
     peak = rows_of_entries(neighbours.indptr)
@@ -387,10 +390,9 @@ def _confirmed(
     A real event, such as a front or a traffic jam, disturbs the values round it. A fault does not.
     `n_removed` spikes were found earlier, and count towards how common spikes are.
     """
-    from scipy.ndimage import uniform_filter1d
 
     def total_nearby(table: Array) -> Array:
-        in_time = uniform_filter1d(table, 2 * _REACH + 1, axis=1, mode="constant")
+        in_time = scipy.ndimage.uniform_filter1d(table, 2 * _REACH + 1, axis=1, mode="constant")
         return ((2 * _REACH + 1) * in_time + weights @ table)[suspects]
 
     ordinary = known & ~suspects

@@ -28,14 +28,21 @@ class Network(NamedTuple):
     family: Family
 
     @classmethod
-    def of(cls, adjacency: sp.csr_array, n_times: int) -> Self:
-        """Choose the family by the size of the table."""
-        n = adjacency.shape[0]
+    def of(cls, adjacency: sp.csr_array, shape: tuple[int, ...]) -> Self:
+        """Choose the family by the shape of the table."""
+        n, n_times = shape
+        if n > adjacency.shape[0]:  # the cosines and sines of angles each get a copy of the graph
+            adjacency = sp.csr_array(sp.block_diag([adjacency, adjacency]))
+        weights = balanced(adjacency)
         if n <= _ALWAYS_DENSE or n <= min(_DENSE_IF_LONG, 2 * n_times):
-            graph = balanced(adjacency)
-            return cls(graph.adjacency, DenseFamily.of(graph))
-        graph = balanced(_without_hubs(adjacency))
-        return cls(balanced(adjacency).adjacency, PolynomialFamily.of(graph))
+            return cls(weights, DenseFamily.of(unchecked_graph(weights)))
+        sparser = balanced(_without_hubs(adjacency))
+        return cls(weights, PolynomialFamily.of(unchecked_graph(sparser)))
+
+    @property
+    def learns_covariance(self) -> bool:
+        """Whether correlations can be learned from the data. That takes an n by n matrix."""
+        return isinstance(self.family, DenseFamily) and self.weights.shape[0] > 1
 
 
 def most_alike(x: Array, k: int) -> tuple[Array, Array]:
@@ -60,8 +67,10 @@ def most_alike(x: Array, k: int) -> tuple[Array, Array]:
     return peers, correlations
 
 
-def learned_adjacency(x: Array) -> sp.csr_array:
-    """Weights that join each sensor to those most like it, for a table that comes with no graph."""
+def links(graph: Graph | None, rows: Array, x: Array) -> sp.csr_array:
+    """The weights among some sensors. Without a graph, their readings x say which are alike."""
+    if graph is not None:
+        return among(graph.adjacency, np.flatnonzero(rows))
     peers, correlations = most_alike(x, _NEIGHBOURS)
     n, k = peers.shape
     weights = np.maximum(correlations, 0.01).ravel() ** 2
@@ -107,15 +116,15 @@ def spread(weights: sp.csr_array, values: Array, known: Array) -> Array:
     return values
 
 
-def balanced(adjacency: sp.csr_array) -> Graph:
-    """The graph (D⁻¹W + WD⁻¹)/2, without loops, in which no node's degree is below 1/2.
+def balanced(adjacency: sp.csr_array) -> sp.csr_array:
+    """The weights (D⁻¹W + WD⁻¹)/2, without loops, in which no node's degree is below 1/2.
 
     To the Laplacian of W itself, a remote sensor with tiny weights is a component of its own. But
     its nearest neighbours are still the best guide to it.
     """
     edges = sp.csr_array(sp.triu(adjacency, 1) + sp.tril(adjacency, -1))
     averaging = _row_normalised(edges)
-    return unchecked_graph(sp.csr_array((averaging + averaging.T) / 2))
+    return sp.csr_array((averaging + averaging.T) / 2).sorted_indices()
 
 
 def _row_normalised(matrix: sp.csr_array) -> sp.csr_array:
@@ -125,7 +134,9 @@ def _row_normalised(matrix: sp.csr_array) -> sp.csr_array:
 
 def _without_hubs(adjacency: sp.csr_array) -> sp.csr_array:
     """Keep the strongest edges. Nodes that a hub then leaves with none are joined in a chain."""
-    kept = _strongest_edges(adjacency)
+    kept = adjacency.copy()
+    kept.data[_ranks(adjacency) >= _MOST_NEIGHBOURS] = 0
+    kept = sp.csr_array(kept.minimum(kept.T))
     orphans = np.flatnonzero((kept.sum(axis=1) == 0) & (np.diff(adjacency.indptr) > 0))
     if not orphans.size:
         return kept
@@ -137,14 +148,20 @@ def _without_hubs(adjacency: sp.csr_array) -> sp.csr_array:
     return kept + chains + chains.T
 
 
-def _strongest_edges(adjacency: sp.csr_array) -> sp.csr_array:
-    """The edges that are among the strongest few of both their ends."""
+def strongest_neighbours(adjacency: sp.csr_array, k: int) -> Array:
+    """The k strongest neighbours of each node, padded with -1."""
+    rows, ranks = rows_of_entries(adjacency.indptr), _ranks(adjacency)
+    neighbours = np.full((adjacency.shape[0], k), -1)
+    neighbours[rows[ranks < k], ranks[ranks < k]] = adjacency.indices[ranks < k]
+    return neighbours
+
+
+def _ranks(adjacency: sp.csr_array) -> Array:
+    """The place of each entry in its row, from 0 for the largest."""
     rows = rows_of_entries(adjacency.indptr)
     # Of equal weights, both ends prefer the same ones, which a plain order of columns would not do.
     tie_breaks = np.abs(rows.astype(np.int64) - adjacency.indices)
-    order = np.lexsort((tie_breaks, -adjacency.data, rows))
     ranks = np.empty(len(rows), int)
+    order = np.lexsort((tie_breaks, -adjacency.data, rows))
     ranks[order] = np.arange(len(rows)) - adjacency.indptr[rows]
-    kept = adjacency.copy()
-    kept.data[ranks >= _MOST_NEIGHBOURS] = 0
-    return sp.csr_array(kept.minimum(kept.T))
+    return ranks

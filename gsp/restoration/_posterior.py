@@ -7,12 +7,12 @@ calls the right-hand side of such a system its forces.
 
 from functools import cached_property
 from itertools import islice
-from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg.lapack import dpttrf, dpttrs
 
 from gsp._linalg import conjugate_gradient_iterates
+from gsp._util.limits import warn
 from gsp._util.progress import progress
 from gsp._util.typing import Array
 from gsp.restoration._process import Process
@@ -20,7 +20,7 @@ from gsp.timevertex import diagonal_in_time
 
 # Tolerances for the root mean square of the residual, in conditional standard deviations.
 ROUGH = 2e-2  # while the process is still being estimated
-FINE = 1e-3
+_FINE = 1e-3
 _FOR_VARIANCES = 4e-3  # far below the sampling error
 
 _SETTLED = 10  # the last step may change the values by at most this many tolerances
@@ -29,20 +29,6 @@ _DOMINANCE = 1e-6  # keeps the preconditioner positive definite
 _IMPLIED_DRAWS = 4  # the weight, in draws, of the indirect estimate of a known value's precision
 _LEAST_IMPLIED = 0.5  # times Q_ii: a floor for that estimate, below which it is mostly noise
 _SMOOTHING_REACH = 8  # times on each side, within one gap, over which variances are averaged
-
-
-class Solved(NamedTuple):
-    """A solution. `shortfall` is 0 if the tolerance was met, and otherwise the final residual."""
-
-    values: Array
-    shortfall: float
-
-
-class Uncertainty(NamedTuple):
-    """For each value, its variance given all known values but itself."""
-
-    variances: Array
-    shortfall: float
 
 
 class Posterior:
@@ -75,7 +61,7 @@ class Posterior:
         if self.gaps.size:
             self._factor = dpttrf(*self._band)[:2]
 
-    def mean(self, start: Array, tolerance: float = FINE) -> Solved:
+    def mean(self, start: Array, tolerance: float = _FINE) -> Array:
         """The table with the conditional mean in its gaps. `start` has an initial guess there."""
         return self._corrected(start, -self.process.times(start), tolerance)
 
@@ -83,27 +69,25 @@ class Posterior:
         """The table with a rough conditional sample in its gaps."""
         forces = self.process.draw(rng)
         forces -= self.process.times(start)
-        return self._corrected(start, forces, ROUGH).values
+        return self._corrected(start, forces, ROUGH)
 
-    def uncertainty(self, n_draws: int, rng: np.random.Generator) -> Uncertainty:
-        """Estimate every variance from draws of the error.
+    def variances(self, n_draws: int, rng: np.random.Generator) -> Array:
+        """Each value's variance, given all known values but itself, from draws of the error.
 
         By the law of total variance, a gap's variance is 1/Q_ii plus the variance of its mean given
         all other values. Only the second term is sampled (Rao-Blackwellisation; Sidén et al.,
         2018). A known value's precision is the Schur complement Q_ii - Q_ig Q_gg⁻¹ Q_gi.
         """
         if not self.gaps.size:
-            return Uncertainty(1 / self.diagonal, 0)
+            return 1 / self.diagonal
         gap_diagonal = self.diagonal.take(self.gaps)
         sampled = np.zeros(len(self.gaps))
         from_gaps = np.zeros(self.shape, np.float32)
         from_known = np.zeros(self.shape, np.float32)
-        shortfall = 0.0
         for _ in progress(range(n_draws), "Deviations"):
             forces = self.process.draw(rng)
             gap_forces = forces.take(self.gaps)
-            error, missed_by = self._solve(gap_forces, _FOR_VARIANCES)
-            shortfall = max(shortfall, missed_by)
+            error = self._solve(gap_forces, _FOR_VARIANCES)
             sampled += (error - gap_forces / gap_diagonal) ** 2
             explained = self.process.times(self._scattered(error))
             from_gaps += explained**2
@@ -115,7 +99,7 @@ class Posterior:
         from_known = (from_known + _IMPLIED_DRAWS * implied) / (n_draws + _IMPLIED_DRAWS)
         variances = (1 + from_gaps / from_known) / self.diagonal
         variances.put(self.gaps, self._smoothed(1 / gap_diagonal + sampled / n_draws))
-        return Uncertainty(variances, shortfall)
+        return variances
 
     def rough_variances(self) -> Array:
         """Without sampling: each value's variance if the other sensors had no gaps."""
@@ -141,11 +125,10 @@ class Posterior:
         backward_pivots = dpttrf(diagonal[::-1], beside[::-1])[0][::-1]
         return 1 / (self._factor[0] + backward_pivots - diagonal)[:-1]
 
-    def _corrected(self, start: Array, forces: Array, tolerance: float) -> Solved:
+    def _corrected(self, start: Array, forces: Array, tolerance: float) -> Array:
         if not self.gaps.size:
-            return Solved(start, 0)
-        correction, shortfall = self._solve(forces.take(self.gaps), tolerance)
-        return Solved(start + self._scattered(correction), shortfall)
+            return start
+        return start + self._scattered(self._solve(forces.take(self.gaps), tolerance))
 
     def _scattered(self, values: Array) -> Array:
         table = np.zeros(self.shape, np.float32)
@@ -155,7 +138,7 @@ class Posterior:
     def _precondition(self, residual: Array) -> Array:
         return dpttrs(*self._factor, np.append(residual, 0))[0][:-1]
 
-    def _solve(self, forces: Array, tolerance: float) -> Solved:
+    def _solve(self, forces: Array, tolerance: float) -> Array:
         """Solve Q_gg x = forces.
 
         The tolerance is absolute, so a good start saves work. The last step must be small too,
@@ -176,5 +159,10 @@ class Posterior:
             squared_residual = float(iterate.squared_error) / count
             if squared_residual <= tolerance**2 and movement <= (_SETTLED * tolerance) ** 2:
                 break
-        reached = float(np.sqrt(squared_residual))
-        return Solved(previous, 0 if reached <= tolerance else reached)
+        if tolerance < ROUGH and not squared_residual <= tolerance**2:
+            warn(
+                f"restore's solver stopped at a residual of {squared_residual**0.5:.0e} "
+                "deviations, so long gaps and their intervals may be wrong. Drop the sensors and "
+                "times that have few readings."
+            )
+        return previous

@@ -21,9 +21,10 @@ from collections.abc import Callable
 from typing import NamedTuple, Self
 
 import numpy as np
+import scipy
 
 from gsp._util.typing import Array
-from gsp.restoration._couplings import Bands, Blend, Coupling, Family
+from gsp.restoration._couplings import Bands, Coupling, Family, Settings
 from gsp.timevertex import fit_log_power, from_cosines, geometric_knots, hats, to_cosines
 
 _LEAST_CYCLES = 2.5  # in the record: anything slower is a trend
@@ -45,23 +46,21 @@ _POWER_FLOOR = 1e-6  # of a sensor's variance: no value is predicted to much bet
 
 def find_periods(table: Array) -> tuple[float, ...]:
     """The periods of the peaks in the sensors' mean periodogram, the clearest first."""
-    from scipy.fft import next_fast_len, rfft
-    from scipy.ndimage import maximum_filter1d, median_filter
-
     n, n_times = table.shape
     if n_times < _TIMES_PER_LINE:
         return ()
     # Differences flatten the spectrum, so that a trend does not leak over the peaks.
     changes = np.diff(table[:: -(-n // _MOST_SENSORS)])
-    length = 2 * next_fast_len(_PADDING * n_times // 2, real=True)
-    power = sum(np.abs(rfft(row - row.mean(), length)) ** 2 for row in changes)
+    length = 2 * scipy.fft.next_fast_len(_PADDING * n_times // 2, real=True)
+    power = sum(np.abs(scipy.fft.rfft(row - row.mean(), length)) ** 2 for row in changes)
     log_power = np.log(power + np.finfo(np.float32).tiny, dtype=float)
     log_power = np.r_[log_power, log_power[-2]]  # mirrored, so that a period of 2 can be a peak
-    excess = log_power - median_filter(log_power, _BACKGROUND_WIDTH * _PADDING + 1, mode="mirror")
+    width = _BACKGROUND_WIDTH * _PADDING + 1
+    excess = log_power - scipy.ndimage.median_filter(log_power, width, mode="mirror")
     deviation = _MAD_TO_DEVIATION * np.median(np.abs(excess))
 
-    peaks = np.flatnonzero((log_power == maximum_filter1d(log_power, 2 * _PADDING - 1))[:-1])
-    peaks = peaks[excess[peaks] > _SIGNIFICANT * deviation]
+    is_peak = log_power == scipy.ndimage.maximum_filter1d(log_power, 2 * _PADDING - 1)
+    peaks = np.flatnonzero((is_peak & (excess > _SIGNIFICANT * deviation))[:-1])
     peaks = peaks[peaks * n_times >= _LEAST_CYCLES * length]
     peaks = _without_side_lobes(peaks, log_power[peaks], length / n_times)
     peaks = peaks[np.argsort(-excess[peaks])][: min(_MOST_LINES, n_times // _TIMES_PER_LINE)]
@@ -133,10 +132,9 @@ class Process(NamedTuple):
         table: Array,
         family: Family,
         season: Season,
-        *,
         level_variances: Array | None,
         trust: Array,
-        blend: Blend,
+        settings: Settings,
     ) -> Self:
         """Estimate a process from a table without gaps.
 
@@ -152,7 +150,7 @@ class Process(NamedTuple):
         if level_variances is not None:
             whitening[0] = 0
             level_precisions[:] = 1 / (n_times * level_variances)
-        coupling = family.fit(whitening * rest, bands, trust, blend)
+        coupling = family.fit(whitening * rest, bands, trust, settings)
         season = season.refitted(coefficients, lambda c: whitening * coupling.times(whitening * c))
         return cls(season, whitening, coupling, level_precisions)
 

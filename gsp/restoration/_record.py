@@ -35,6 +35,7 @@ class Record:
     notes: tuple[str, ...] = ()  # on how the table was read
     layout: Layout | None = None  # with its sensors in the order of x
     steps: Array | None = None  # of the layout's times
+    is_file: bool = False  # whether errors can name the command's flags
 
 
 def read_record(graph: Any, x: Any) -> Record:
@@ -121,7 +122,7 @@ def _from_pandas(graph: Any, x: Any, *, grow: bool = True) -> Record:
         result = result.iloc[:, n_index:].set_axis(index).set_axis(frame.columns, axis=1)
         return result if x.ndim == 2 else result.iloc[:, 0].rename(x.name)
 
-    return replace(record, like=like)
+    return replace(record, like=like, is_file=False)
 
 
 def labels_in(frame: pd.DataFrame) -> list[Any]:
@@ -199,9 +200,8 @@ def record_of(
     times: list[Any] = list(range(timeline.n_steps))
     for step, label in zip(timeline.steps.tolist(), stamps.labels.tolist(), strict=True):
         times[step] = step if label == "" else label
-    return Record(
-        x, sensors, times, graph, np.asarray, timeline.dates, tuple(notes), layout, timeline.steps
-    )
+    dates, steps = timeline.dates, timeline.steps
+    return Record(x, sensors, times, graph, np.asarray, dates, tuple(notes), layout, steps, True)
 
 
 def _subgraph(graph: Graph, rows: Array) -> Graph:

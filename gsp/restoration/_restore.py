@@ -13,10 +13,10 @@ from gsp._util.limits import check_memory
 from gsp._util.markers import find_markers
 from gsp._util.typing import Array, Rng, Signal
 from gsp.graphs import NodeIndex, counted
-from gsp.restoration._faults import KINDS, SPIKE, stretches_in
+from gsp.restoration._faults import KINDS, SPIKE, STUCK, find_faults, misleading, stretches_in
 from gsp.restoration._record import Record, read_record
-from gsp.restoration._table import restore_table
-from gsp.restoration._validation import NORMAL_QUANTILE
+from gsp.restoration._scales import NORMAL_QUANTILE
+from gsp.restoration._table import Restored
 from gsp.spectral import in_dtype
 
 if TYPE_CHECKING:
@@ -83,12 +83,8 @@ class Restoration:
             arrays["kinds"] = SPIKE * state["outliers"]
             tables = {name: array.reshape(len(signal), -1) for name, array in arrays.items()}
             sensors, times = map(range, tables["signal"].shape)
-            state["by_step"] = tables | {
-                "sensors": sensors,
-                "times": times,
-                "dates": None,
-                "turn": None,
-            }
+            labels = {"sensors": sensors, "times": times, "dates": None, "turn": None}
+            state["by_step"] = tables | labels
         self.__dict__.update(state)
 
     @property
@@ -205,61 +201,51 @@ def restore(
     for name, flag in [("robust", robust), ("quick", quick)]:
         if not isinstance(flag, bool | np.bool_):
             raise TypeError(f"{name} must be True or False, got {flag!r}.")
-    record = read_record(graph, x)
-    try:
-        return restore_record(record, noise, robust=robust, quick=quick, rng=rng)
-    except MarkerError as error:
-        raise ValueError(f"{error.cause} If it marks a gap, replace it with NaN.") from None
-
-
-class MarkerError(OptionError):
-    """A number that stands for a missing reading."""
+    return restore_record(read_record(graph, x), noise, robust=robust, quick=quick, rng=rng)
 
 
 def restore_record(
     record: Record, noise: float | Signal | None, *, robust: bool, quick: bool, rng: Rng
 ) -> Restoration:
     """`restore`, for a table that has been read."""
-    x = record.x
+    graph, readings, rng = record.graph, record.x, np.random.default_rng(rng)
     noise_levels = None if noise is None else _checked_noise(record, noise)
     is_marked = checked_readings(record, allow_markers=robust)
-    check_memory(_BYTES_PER_VALUE * x.size, "Restoring x", "Restore fewer times at once.")
-    prediction, kinds, choices, turn = restore_table(
-        record.graph, x, is_marked, noise_levels, np.random.default_rng(rng), robust, quick
+    check_memory(_BYTES_PER_VALUE * readings.size, "Restoring x", "Restore fewer times at once.")
+
+    x = np.where(is_marked, np.nan, readings.astype(float, copy=False))
+    kinds, may_be_spike = find_faults(graph, x, rng if robust else None)
+    x[(kinds > 0) if robust else misleading(x, kinds)] = np.nan
+    kinds[is_marked] = STUCK
+    prediction, spikes, settings, choices, turn = Restored.of(
+        graph, readings, x, may_be_spike, noise_levels, rng, quick
     )
+    if not robust:
+        kinds[spikes & (kinds == 0)] = SPIKE
+    gaps, outliers = np.isnan(readings), robust & (kinds > 0)
+    if noise is None:
+        kept = ~gaps & ~outliers
+        for part in prediction.signal, prediction.lower, prediction.upper:
+            np.copyto(part, readings, where=kept)
+        prediction.std[kept] = 0
 
     signal, lower, upper, std = (
-        in_dtype(f"The restored {name}", getattr(prediction, name), x.dtype)
-        for name in ("signal", "lower", "upper", "std")
+        in_dtype("A restored value", part, readings.dtype) for part in prediction[:4]
     )
-    largest = np.finfo(x.dtype).max  # a wild value, such as 1e37, may score higher
-    scores = prediction.scores.clip(-largest, largest).astype(x.dtype, copy=False)
-    outliers = robust & (kinds > 0)
-    by_step: dict[str, Any] = {
-        "readings": x.copy(),
-        "signal": signal,
-        "lower": lower,
-        "upper": upper,
-    }
-    by_step |= {
-        "turn": turn,
-        "gaps": np.isnan(x),
-        "outliers": outliers,
-        "kinds": kinds,
-    }
+    largest = np.finfo(readings.dtype).max  # a wild value, such as 1e37, may score higher
+    scores = prediction.scores.clip(-largest, largest).astype(readings.dtype, copy=False)
+    tables = {"signal": signal, "lower": lower, "upper": upper, "outliers": outliers}
+    extras = {"readings": readings.copy(), "gaps": gaps, "kinds": kinds, "turn": turn}
     labels = {"sensors": record.sensors, "times": record.times, "dates": record.dates}
     return Restoration(
-        signal=record.like(signal),
+        **{name: record.like(table) for name, table in tables.items()},
         std=record.like(std),
         scores=record.like(scores),
-        outliers=record.like(outliers),
-        held_out_error=_error_to_expect(record, prediction.errors, outliers),
-        graph_share=1 / (1 + x.shape[1] / len(x) / prediction.settings.blend.graph_weight),
-        periods=prediction.settings.periods,
-        lower=record.like(lower),
-        upper=record.like(upper),
+        held_out_error=_error_to_expect(record, prediction.errors, gaps | outliers),
+        graph_share=1 / (1 + x.shape[1] / len(x) / settings.graph_weight),
+        periods=settings.periods,
         choices=(*record.notes, *choices),
-        by_step=by_step | labels,
+        by_step={**tables, **extras, **labels},
     )
 
 
@@ -284,11 +270,13 @@ def checked_readings(record: Record, *, allow_markers: bool = False) -> Array:
         is_marked &= ~is_constant | (np.abs(x - low) / _FAR > high - low)
     if is_marked.any() and not allow_markers:
         value = x[is_marked][0]
-        raise MarkerError(
+        cause = (
             f"The value {value:.10g} is in {counted(int(np.sum(x == value)), 'cell')}, first of "
-            f"{first(x == value)}, and lies far outside the readings ({low:.4g} to {high:.4g}).",
-            f"If it marks a gap, pass `missing='{value:.10g}'`.",
+            f"{first(x == value)}, and lies far outside the readings ({low:.4g} to {high:.4g})."
         )
+        if record.is_file:
+            raise OptionError(cause, f"If it marks a gap, pass `missing='{value:.10g}'`.")
+        raise ValueError(f"{cause} If it marks a gap, replace it with NaN.")
     return is_marked
 
 
@@ -307,10 +295,10 @@ def _checked_noise(record: Record, noise: float | Signal) -> Array:
     return levels[:, None]
 
 
-def _error_to_expect(record: Record, errors: Array, outliers: Array) -> float:
+def _error_to_expect(record: Record, errors: Array, filled: Array) -> float:
     """In the cells that the result has: times that the stamps skip would inflate the figure."""
     steps = slice(None) if record.steps is None else record.steps
-    filled = (np.isnan(record.x) | outliers)[:, steps]
+    filled = filled[:, steps]
     errors = errors[:, steps][filled if filled.any() else ...]
     largest = errors.max() or 1  # the squares then stay in range
     return float(largest * np.sqrt(np.mean((errors / largest) ** 2)))

@@ -5,12 +5,16 @@ turns a table x of readings into a table z for the Gaussian model. From a filled
 centre and a width for each reading, in units in which errors are about symmetric.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import scipy
 
 from gsp._util.typing import Array
+from gsp.restoration._series import nearest_known, running_sums
+
+NORMAL_QUANTILE = 1.96  # of 97.5 %
 
 _PILE_SHARE = 0.01  # if so many readings equal the least or the greatest one, that is a bound,
 _PILE_COUNT = 10  # provided that they are at least so many
@@ -21,7 +25,7 @@ _SHIFT = 0.05  # of the median reading. It keeps the logarithm of 0 finite
 _LEAST_SPAN = 0.5  # of the greatest reading. Over a shorter range every power is nearly linear
 _MOST_FALLS = 0.01  # of the changes of a running total, since a meter may be reset
 _LEAST_RISES = 10
-_POWER_NAMES = {0: "logarithms", 0.5: "square roots"}
+_POWERS = {0.5: "the square roots of the readings", 0: "the logarithms of the readings"}
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,7 @@ class Scale:
 
     low: float = -np.inf
     high: float = np.inf
+    name: str = "the readings as they are"  # what the Gaussian model sees
 
     @classmethod
     def of(cls, x: Array, unit: float) -> Self:
@@ -47,11 +52,6 @@ class Scale:
         if np.count_nonzero(known == greatest) >= pile:
             high = greatest
         return cls(low, high)
-
-    @property
-    def name(self) -> str:
-        """What the Gaussian model sees."""
-        return "the readings as they are"
 
     def forward(self, x: Array) -> Array:
         """The table z, with NaN wherever x does not determine it."""
@@ -74,9 +74,9 @@ class Scale:
         return np.clip(centre, self.low, self.high)
 
     def interval(self, lower: Array, upper: Array, x: Array) -> tuple[Array, Array, Array]:
-        """The readings at both ends of intervals about the centres, and the distance between."""
+        """The readings at both ends of 95 % intervals, and the deviation that these imply."""
         lower, upper = self.reading(lower, x), self.reading(upper, x)
-        return lower, upper, upper - lower
+        return lower, upper, (upper - lower) / (2 * NORMAL_QUANTILE)
 
     def difference(self, x: Array, other: Array) -> Array:
         """The difference of two readings, in their own unit."""
@@ -95,16 +95,10 @@ class Power(Scale):
     shift: float = 1
     ceiling: float = np.inf  # an exponential would turn a wide interval into an absurd one
 
-    @property
-    def name(self) -> str:
-        return f"the {_POWER_NAMES[self.exponent]} of the readings"
-
     def forward(self, x: Array) -> Array:
-        from scipy.special import boxcox1p
-
         # New rows may have negative readings after all. The tangent at 0 serves for those.
         ratios = x / self.shift
-        return boxcox1p(np.maximum(ratios, 0), self.exponent) + np.minimum(ratios, 0)
+        return scipy.special.boxcox1p(np.maximum(ratios, 0), self.exponent) + np.minimum(ratios, 0)
 
     def slope(self, x: Array) -> Array:
         return (1 + x / self.shift) ** (self.exponent - 1) / self.shift
@@ -113,20 +107,16 @@ class Power(Scale):
         return self.forward(x) - centre
 
     def reading(self, centre: Array, x: Array) -> Array:
-        from scipy.special import inv_boxcox1p
-
         highest = self.forward(np.array(max(self.ceiling, np.nanmax(x))))
-        ratios = inv_boxcox1p(np.clip(centre, 0, highest), self.exponent) + np.minimum(centre, 0)
-        return np.clip(self.shift * ratios, self.low, self.high)
+        ratios = scipy.special.inv_boxcox1p(np.clip(centre, 0, highest), self.exponent)
+        return np.clip(self.shift * (ratios + np.minimum(centre, 0)), self.low, self.high)
 
 
 @dataclass(frozen=True)
 class Angles(Scale):
     """Directions from `low` to `high`, a full turn later. z has the cosines, and then the sines."""
 
-    @property
-    def name(self) -> str:
-        return "the cosines and sines of the readings, which are angles"
+    name: str = "the cosines and sines of the readings, which are angles"
 
     @property
     def turn(self) -> float:
@@ -157,7 +147,7 @@ class Angles(Scale):
         return (
             np.where(is_whole, self.low, self.reading(lower, x)),
             np.where(is_whole, self.high, self.reading(upper, x)),
-            np.minimum(upper - lower, self.turn),
+            np.minimum(upper - lower, self.turn) / (2 * NORMAL_QUANTILE),
         )
 
     def difference(self, x: Array, other: Array) -> Array:
@@ -172,9 +162,7 @@ class Angles(Scale):
 class Totals(Scale):
     """Meters that only rise. z has the increments, and so one column less."""
 
-    @property
-    def name(self) -> str:
-        return "the increments of the readings, which are running totals"
+    name: str = "the increments of the readings, which are running totals"
 
     def forward(self, x: Array) -> Array:
         increments = np.diff(x)
@@ -208,19 +196,16 @@ class Totals(Scale):
         return first, np.where(last < first, np.nan, last), before, after
 
 
-def nearest_known(known: Array) -> tuple[Array, Array]:
-    """The column of the last known value up to each cell, and of the next. The ends if none."""
-    steps = np.arange(known.shape[1], dtype=np.int32)
-    before = np.maximum.accumulate(np.where(known, steps, 0), axis=1)
-    after = np.minimum.accumulate(np.where(known, steps, steps[-1])[:, ::-1], axis=1)[:, ::-1]
-    return before, after
-
-
 def _sums_to_ends(increments: Array, before: Array, after: Array) -> tuple[Array, Array]:
-    sums = np.pad(np.cumsum(increments, axis=1, dtype=float), [(0, 0), (1, 0)])
+    sums = running_sums(increments)
     since = sums - np.take_along_axis(sums, before, axis=1)
     until = np.take_along_axis(sums, after, axis=1) - sums
     return since, until
+
+
+def unit_of(x: Array) -> float:
+    """A power of two, which scales without rounding and keeps the squares of x in range."""
+    return float(np.ldexp(1.0, min(-np.frexp(np.nanmax(np.abs(x)))[1], 1023)))
 
 
 def possible_scales(x: Array, unit: float) -> list[Scale]:
@@ -245,5 +230,7 @@ def possible_scales(x: Array, unit: float) -> list[Scale]:
     if not is_skewed or least < 0 or greatest - least <= _LEAST_SPAN * greatest:
         return [plain]
     shift = _SHIFT * float(np.median(x[x > 0]))
-    power = Power(plain.low, plain.high, shift=shift, ceiling=2 * greatest)
-    return [plain, *(replace(power, exponent=exponent) for exponent in (0.5, 0))]
+    return [plain] + [
+        Power(plain.low, plain.high, name, exponent, shift, ceiling=2 * greatest)
+        for exponent, name in _POWERS.items()
+    ]

@@ -1,6 +1,7 @@
-"""Where to measure: a greedy choice of the nodes that leave the least total variance."""
+"""Where to measure: a greedy choice of the nodes that leave the least total variance.
 
-from typing import NamedTuple
+A covariance C = F Fᵀ + diag(nugget) is held as the factor F and the nugget.
+"""
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from gsp._util.checks import check_count, ignoring_underflow
 from gsp._util.limits import check_memory
 from gsp._util.progress import progress
 from gsp._util.typing import Array, Node, Signal
-from gsp.graphs import Graph, as_signal, check_graph
+from gsp.graphs import Graph, as_signal, check_graph, unchecked_graph
 from gsp.restoration._network import balanced
 from gsp.restoration._restore import restore
 from gsp.spectral import Spectrum, eigenpairs
@@ -20,13 +21,6 @@ _LEAST_SHIFT = 1e-6  # of the prior's spectrum. The balanced graph's eigenvalues
 _NUGGET = 1e-4  # the share of a node's variance that no other node can explain
 _KNOT_RATIO = 1.6
 _LEAST_TIMES = 12  # for each node to have a scale of its own
-
-
-class _Covariance(NamedTuple):
-    """C = F Fᵀ + diag(nugget)."""
-
-    factor: Array
-    nugget: Array
 
 
 @ignoring_underflow
@@ -65,9 +59,10 @@ def select_nodes(graph: Graph, k: int, *, signals: Signal | None = None) -> list
         return []
     n_pairs = n if n <= _ALL_PAIRS_NODES else min(max(2 * k, _LEAST_PAIRS), n)
     check_memory(40 * n * n_pairs, f"Choosing {k:,} of {n:,} nodes", "Choose fewer.")
-    spectrum = eigenpairs(balanced(graph.adjacency), n_pairs, normalization="none", rtol=1e-6)
+    evened = unchecked_graph(balanced(graph.adjacency))
+    spectrum = eigenpairs(evened, n_pairs, normalization="none", rtol=1e-6)
     covariance = _smooth_prior(spectrum) if table is None else _learned(spectrum, table)
-    return [graph.nodes[row] for row in _greedy(covariance, k)]
+    return [graph.nodes[row] for row in _greedy(*covariance, k)]
 
 
 def _checked_table(graph: Graph, signals: Signal) -> Array:
@@ -80,17 +75,17 @@ def _checked_table(graph: Graph, signals: Signal) -> Array:
     return table.reshape(len(table), -1) / np.abs(table).max()
 
 
-def _smooth_prior(spectrum: Spectrum) -> _Covariance:
+def _smooth_prior(spectrum: Spectrum) -> tuple[Array, Array]:
     """The correlations of (L + shift)⁻², which reach about as far as the graph does."""
     shift = spectrum.values[spectrum.values > _LEAST_SHIFT].min(initial=1)
     factor = spectrum.vectors / (spectrum.values + shift)
     norms = np.linalg.norm(factor, axis=1)
     is_reached = norms > 0
     factor[is_reached] /= norms[is_reached, None]
-    return _Covariance(factor, np.where(is_reached, _NUGGET, 1))
+    return factor, np.where(is_reached, _NUGGET, 1)
 
 
-def _learned(spectrum: Spectrum, table: Array) -> _Covariance:
+def _learned(spectrum: Spectrum, table: Array) -> tuple[Array, Array]:
     """The sample covariance of T times, with the weight T / (T + n) against the stationary one."""
     n, n_times = table.shape
     changes = table - table.mean(axis=1, keepdims=True)
@@ -110,12 +105,11 @@ def _learned(spectrum: Spectrum, table: Array) -> _Covariance:
     sample = changes if n_times <= n else np.linalg.qr(changes.T).R.T
     prior_weight = n / (n_times + n)
     factor = np.hstack([sample / np.sqrt(n_times + n), np.sqrt(prior_weight) * stationary])
-    return _Covariance(factor, scales**2 * (prior_weight * beyond_spectrum + _NUGGET))
+    return factor, scales**2 * (prior_weight * beyond_spectrum + _NUGGET)
 
 
-def _greedy(covariance: _Covariance, k: int) -> list[int]:
+def _greedy(factor: Array, nugget: Array, k: int) -> list[int]:
     """Measuring node i takes v vᵀ from C, where v = C e_i / √C_ii. C itself is never formed."""
-    factor, nugget = covariance
     removed = np.zeros((k, len(nugget)))
 
     def times(vector: Array) -> Array:

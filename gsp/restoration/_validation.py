@@ -6,14 +6,17 @@ They are hidden in the shapes of the real gaps, because an outage is harder to f
 from typing import NamedTuple, Self
 
 import numpy as np
+import scipy.sparse as sp
 
 from gsp._util.progress import progress
 from gsp._util.typing import Array
-from gsp.restoration._couplings import Blend
-from gsp.restoration._estimation import Estimate, Settings
-from gsp.restoration._posterior import ROUGH
+from gsp.restoration._couplings import Settings
+from gsp.restoration._estimation import Estimate
+from gsp.restoration._experts import find_cycle
+from gsp.restoration._network import Network
 from gsp.restoration._process import find_periods
-from gsp.restoration._scales import Scale
+from gsp.restoration._scales import NORMAL_QUANTILE, Scale
+from gsp.restoration._series import run_starts
 
 _SHARE = 0.12  # of the known values: enough to judge by, and few enough to leave the task as it is
 _MOST_COPIES = 30
@@ -24,7 +27,6 @@ _LEAST_GAIN = 0.002  # relative fall in the error. One more round of estimation 
 _CLEAR_GAIN = 0.005  # for a scale or a season
 _LIKELIHOOD_SHARE = 0.25
 
-NORMAL_QUANTILE = 1.96
 _TAILS = [0.025, 0.975]
 _MOST_FACTOR = 10  # a cap on the widening. More means that the trial had too few values to fit
 _PRIOR_RUNS = 20  # the weight, in held-out runs, of the model's uncalibrated deviations
@@ -50,13 +52,6 @@ def held_out(gaps: Array, period: int, rng: np.random.Generator) -> Array:
     hidden[:] = False
     hidden.put(rng.choice(np.flatnonzero(~gaps), wanted, replace=False), True)
     return hidden
-
-
-def run_starts(mask: Array) -> Array:
-    """The first cell of each stretch in time."""
-    starts = mask.copy()
-    starts[..., 1:] &= ~mask[..., :-1]
-    return starts
 
 
 def _moved(gaps: Array, period: int, rng: np.random.Generator) -> Array:
@@ -96,92 +91,103 @@ def _size(errors: Array) -> float:
     return float(np.sqrt(np.abs(errors).mean() * np.sqrt(np.mean(errors**2)))) if errors.size else 0
 
 
-class Trial(NamedTuple):
-    """An estimate that did not see the held-out values, its standardised mean, and its error."""
+class Choice(NamedTuple):
+    """The scale and the Gaussian process that some held-out readings of x prefer."""
 
-    estimate: Estimate
-    mean: Array
-    error: float
+    x: Array
+    period: int  # of the cycle, or 0
+    hidden: Array
+    scale: Scale
+    estimate: Estimate  # without the hidden readings
 
     @classmethod
-    def of(cls, estimate: Estimate, z: Array) -> Self:
-        """Score an estimate on the values of z that were hidden from it."""
-        mean = estimate.mean(ROUGH).values
-        errors = (mean - estimate.units.standardise(z))[estimate.gaps & ~np.isnan(z)]
-        return cls(estimate, mean, _size(errors))
+    def of(
+        cls,
+        adjacency: sp.csr_array,
+        x: Array,
+        scales: list[Scale],
+        rng: np.random.Generator,
+        *,
+        seasonal: bool = True,
+        quick: bool = False,
+    ) -> Self:
+        """Choose the scale with the plainest process, and then the process on that scale."""
+        period = find_cycle(scales[0].forward(x))
+        hidden = held_out(np.isnan(x), period, rng)
+        shown = np.where(hidden, np.nan, x)
+        z = scales[0].forward(shown)
+        estimate = Estimate.of(Network.of(adjacency, z.shape), z, rng, Settings())
+        best = cls(x, period, hidden, scales[0], estimate)
+        for scale in scales[1:]:
+            sample = scale.forward(best.scale.reading(best.estimate.sample, x))
+            estimate = best.estimate.with_values(scale.forward(shown), sample).advanced(rng)
+            candidate = cls(x, period, hidden, scale, estimate)
+            if not candidate.loss() < (1 - _CLEAR_GAIN) * best.loss():
+                break
+            best = candidate
 
-    def improves_on(self, other: "Trial", gain: float = _LEAST_GAIN) -> bool:
-        """Whether the error is lower by at least the fraction `gain`."""
-        return self.error < (1 - gain) * other.error
+        estimate = best_settings(best.estimate, best.z, rng, seasonal=seasonal, quick=quick)
+        if estimate.settings != Settings() and not quick:
+            estimate = estimate.settled(rng)  # or its deviations would exceed the final model's
+        return best._replace(estimate=estimate)
 
+    @property
+    def z(self) -> Array:
+        """All readings, on the scale."""
+        return self.scale.forward(self.x)
 
-def best_scale(
-    scales: list[Scale], first: Trial, x: Array, hidden: Array, rng: np.random.Generator
-) -> tuple[Scale, Trial]:
-    """The scale whose fills are nearest to the held-out readings. `first` is on the first scale."""
-    shown = np.where(hidden, np.nan, x)
+    def without(self, hidden: Array) -> Array:
+        """The readings that are not hidden, on the scale."""
+        return self.scale.forward(np.where(hidden, np.nan, self.x))
 
-    def loss(scale: Scale, trial: Trial) -> float:
+    def loss(self) -> float:
         """A weighted geometric mean of the fills' error and the Box-Cox criterion.
 
         That criterion favours a scale on which small and large readings have errors of one size.
         """
-        units = trial.estimate.units
-        fills = scale.reading(units.restore(trial.mean)[hidden], x)
+        x, _, hidden, scale, estimate = self
+        units, mean = estimate.units, estimate.rough_mean
+        fills = scale.reading(units.restore(mean)[hidden], x)
         active = hidden & (x > scale.low)  # zeros would favour the steepest scale
-        scales = np.broadcast_to(units.scales, x.shape)[active]
-        errors = trial.mean[active] - units.standardise(scale.forward(x))[active]
-        spread = _size(errors) * np.exp(
-            np.log(scales / scale.slope(x[active])).sum() / max(len(scales), 1)
-        )
-        return _size(fills - x[hidden]) ** (1 - _LIKELIHOOD_SHARE) * spread**_LIKELIHOOD_SHARE
+        errors = (mean - units.standardise(self.z))[active]
+        log_units = np.log(np.broadcast_to(units.scales, x.shape)[active] / scale.slope(x[active]))
+        box_cox = _size(errors) * np.exp(log_units.sum() / max(len(log_units), 1))
+        return _size(fills - x[hidden]) ** (1 - _LIKELIHOOD_SHARE) * box_cox**_LIKELIHOOD_SHARE
 
-    def attempt(scale: Scale) -> tuple[Scale, Trial]:
-        start, trial = best
-        sample = start.reading(trial.estimate.sample, x)
-        estimate = trial.estimate.with_values(scale.forward(shown), scale.forward(sample))
-        return scale, Trial.of(estimate.advanced(rng), scale.forward(x))
-
-    def improves(candidate: tuple[Scale, Trial]) -> bool:
-        return loss(*candidate) < (1 - _CLEAR_GAIN) * loss(*best)
-
-    best = scales[0], first
-    for scale in scales[1:]:
-        if not improves(candidate := attempt(scale)):
-            break
-        best = candidate
-    return best
+    def refitted(self, rng: np.random.Generator) -> Estimate:
+        """The chosen process, fitted to the held-out readings too."""
+        return self.estimate.with_values(self.z, self.estimate.sample).advanced(rng)
 
 
 def best_settings(
-    start: Trial, z: Array, rng: np.random.Generator, *, seasonal: bool, quick: bool
-) -> Trial:
-    """Start from the graph alone. Try a season, ever more learned covariance, a learned basis."""
+    best: Estimate, z: Array, rng: np.random.Generator, *, seasonal: bool, quick: bool
+) -> Estimate:
+    """Start from the graph alone. Try a season, ever more learned covariance, a learned basis.
 
-    def attempt(blend: Blend) -> Trial:
-        settings = best.estimate.settings._replace(blend=blend)
-        return Trial.of(best.estimate.with_settings(settings).advanced(rng), z)
+    Each is judged on the values of z that the estimate has as gaps.
+    """
+    hidden = best.gaps & ~np.isnan(z)
+    truth = best.units.standardise(z)[hidden]
 
-    best = start
-    if seasonal and (periods := find_periods(best.estimate.completed)):
+    def is_better(candidate: Estimate, gain: float = _LEAST_GAIN) -> bool:
+        error, to_beat = (_size(each.rough_mean[hidden] - truth) for each in (candidate, best))
+        return error < (1 - gain) * to_beat
+
+    if seasonal and (periods := find_periods(best.completed)):
         # Fitted to the same sample, so that nothing but the season can make the difference.
-        with_season = Trial.of(best.estimate.with_settings(Settings(periods=periods)), z)
-        if with_season.improves_on(best, _CLEAR_GAIN):
-            best = with_season
-    estimate = best.estimate
-    if not estimate.network.family.learns_covariance or estimate.units.level_variances is None:
+        candidate = best.with_settings(Settings(periods=periods))
+        best = candidate if is_better(candidate, _CLEAR_GAIN) else best
+    if not best.network.learns_covariance or best.units.level_variances is None:
         return best
-    for graph_weight in progress(_GRAPH_WEIGHTS[:: 1 + quick], "Learned covariance"):
-        blended = attempt(Blend(graph_weight))
-        if not blended.improves_on(best):
+    for weight in progress(_GRAPH_WEIGHTS[:: 1 + quick], "Learned covariance"):
+        candidate = best.with_settings(best.settings._replace(graph_weight=weight)).advanced(rng)
+        if not is_better(candidate):
             break
-        best = blended
-    graph_weight = best.estimate.settings.blend.graph_weight
-    if graph_weight < 1:
-        learned = attempt(Blend(graph_weight, learns_basis=True))
-        if learned.improves_on(best):
-            best = learned
-    return best
+        best = candidate
+    if best.settings.graph_weight >= 1:
+        return best
+    candidate = best.with_settings(best.settings._replace(learns_basis=True)).advanced(rng)
+    return candidate if is_better(candidate) else best
 
 
 class Calibration(NamedTuple):

@@ -10,6 +10,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import gsp
 from gsp.estimators import SensorImputer
+from tests.restoration.support import hide, rms, scattered, world
 from tests.support import assert_close
 
 pytestmark = pytest.mark.slow
@@ -96,3 +97,57 @@ def test_a_pickle_gives_the_same_fills_and_names_only_public_classes(imputer):
     stored = pickle.dumps(imputer)
     assert not re.search(rb"gsp\.\w+\._", stored)
     assert_close(pickle.loads(stored).transform(NEW), imputer.transform(NEW))
+
+
+WORLD = world(20, 900)
+LATER_GAPS = scattered((20, 300), 0.3, seed=2)
+
+
+def fill(imputer, x, gaps):
+    return imputer.transform(hide(x, gaps).T).T
+
+
+@pytest.fixture(scope="module")
+def of_world():
+    return SensorImputer(WORLD.graph).fit(hide(WORLD.x[:, :600], scattered((20, 600), 0.1)).T)
+
+
+@pytest.mark.parametrize("n_times", [1, 5, 60])
+def test_new_times_are_filled_nearly_as_by_the_true_process(of_world, n_times):
+    truth = WORLD._replace(time=WORLD.time[:n_times, :n_times])
+    errors, least = [], []
+    for start in range(0, 300, max(n_times, 5)):
+        x, gaps = (table[:, start : start + n_times] for table in (WORLD.x[:, 600:], LATER_GAPS))
+        errors.extend((fill(of_world, x, gaps) - x)[gaps])
+        least.extend(truth._replace(x=x).best_fill(gaps)[0] - x[gaps])
+    assert rms(errors) < 1.15 * rms(least)
+
+
+@pytest.mark.parametrize(
+    "quantity", [np.exp, lambda x: 20 * x % 360, lambda x: np.exp(x).cumsum(1)]
+)
+def test_the_scale_is_kept(quantity):
+    x = quantity(WORLD.x)
+    filled = fill(SensorImputer(WORLD.graph).fit(x[:, :600].T), x[:, 600:], LATER_GAPS)
+    assert filled.min() >= 0
+    assert np.median(abs(filled - x[:, 600:])[LATER_GAPS]) < np.median(abs(np.diff(x)))
+
+
+def test_a_large_graph():
+    graph, _, x, *_ = world(700, 40)
+    gaps = scattered((700, 10))
+    filled = fill(SensorImputer(graph).fit(x[:, :30].T), x[:, 30:], gaps)
+    assert rms((filled - x[:, 30:])[gaps]) < 0.3  # the noise alone is 0.2
+
+
+def test_constant_and_empty_sensors():
+    table = pd.DataFrame(GAPPY, columns=NAMES).assign(a=np.nan)
+    filled = SensorImputer().fit(table[:300].assign(a=7.0, b=np.nan)).transform(table[300:])
+    assert np.isfinite(filled).all()
+    assert (filled[:, -1] == 7).all()
+    assert SensorImputer().fit(np.ones((12, 2))).transform([[np.nan, 1]]).tolist() == [[1, 1]]
+
+
+def test_a_marker_is_refused_with_a_remedy_that_python_has():
+    with pytest.raises(ValueError, match="replace it with NaN"):
+        SensorImputer().fit(np.nan_to_num(PAST, nan=-9999))

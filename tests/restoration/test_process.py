@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import gsp
-from gsp.restoration._couplings import Blend, DenseFamily, PolynomialFamily
+from gsp.restoration._couplings import DenseFamily, PolynomialFamily, Settings
 from gsp.restoration._network import Network, balanced
 from gsp.restoration._posterior import Posterior
 from gsp.restoration._process import Process, Season, find_periods
@@ -18,25 +18,26 @@ WORLD = world(8, 24)
 TABLE = WORLD.x.astype(np.float32)
 GAPS = outages(TABLE.shape, 4, 0.3)
 MODELS = {
-    "graph": (DenseFamily, Blend(), ()),
-    "learned": (DenseFamily, Blend(0.5), ()),
-    "learned basis": (DenseFamily, Blend(0.5, learns_basis=True), ()),
-    "seasonal": (DenseFamily, Blend(), (6.0,)),
-    "polynomial": (PolynomialFamily, Blend(), ()),
+    "graph": (DenseFamily, Settings()),
+    "learned": (DenseFamily, Settings(0.5)),
+    "learned basis": (DenseFamily, Settings(0.5, learns_basis=True)),
+    "seasonal": (DenseFamily, Settings(periods=(6.0,))),
+    "polynomial": (PolynomialFamily, Settings()),
 }
 
 
 @pytest.fixture(scope="module", params=MODELS)
 def process(request):
-    family, blend, periods = MODELS[request.param]
+    family, settings = MODELS[request.param]
+    periods = settings.periods
     table = TABLE + len(periods) * np.sin(np.arange(24, dtype=np.float32) * np.pi / 3) / 4
     return Process.fit(
         table,
-        family.of(balanced(WORLD.graph.adjacency)),
+        family.of(gsp.Graph(balanced(WORLD.graph.adjacency))),
         Season.of(periods, 24),
         level_variances=np.ones(8),
         trust=np.ones(8),
-        blend=blend,
+        settings=settings,
     )
 
 
@@ -65,12 +66,11 @@ def test_the_mean_and_the_variances_are_those_of_the_conditional_normal(process,
     g, k = GAPS.ravel(), ~GAPS.ravel()
     covariance = np.linalg.inv(precision[g][:, g])
     posterior = Posterior(process, GAPS)
-    mean, shortfall = posterior.mean(np.where(GAPS, 0, TABLE))
+    mean = posterior.mean(np.where(GAPS, 0, TABLE))
     expected = -covariance @ precision[g][:, k] @ TABLE[~GAPS]
-    assert shortfall == 0
     assert abs((mean[GAPS] - expected) / np.sqrt(covariance.diagonal())).max() < 0.02
 
-    variances = posterior.uncertainty(200, rng).variances
+    variances = posterior.variances(200, rng)
     marginal = precision[k][:, k] - precision[k][:, g] @ covariance @ precision[g][:, k]
     assert rms(variances[GAPS] / covariance.diagonal() - 1) < 0.2
     assert rms(variances[~GAPS] * marginal.diagonal() - 1) < 0.1
@@ -107,10 +107,10 @@ def test_a_sensor_without_readings_is_mimicked_by_others(rng):
 
 def test_the_leaves_of_a_hub_still_have_neighbours():
     star = gsp.Graph.from_networkx(nx.star_graph(700))
-    assert Network.of(star.adjacency, 3).family.entrywise_products[1, 1].diagonal().all()
+    assert Network.of(star.adjacency, (701, 3)).family.entrywise_products[1, 1].diagonal().all()
 
 
 def test_a_hub_does_not_make_the_square_of_the_laplacian_dense():
     wheel = gsp.Graph.from_networkx(nx.wheel_graph(700))
-    family = Network.of(wheel.adjacency, 3).family
+    family = Network.of(wheel.adjacency, (700, 3)).family
     assert family.entrywise_products[2, 2].nnz < 10 * 700

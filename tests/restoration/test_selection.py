@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 
 import gsp
-from gsp.restoration._selection import _Covariance, _greedy
+from gsp.restoration._selection import _greedy
 from tests.restoration.support import hide, scattered, world
 from tests.support import graphs, seeds
 
@@ -22,7 +22,7 @@ def test_each_choice_is_the_best_by_brute_force(seed):
     for _ in range(6):
         others = set(range(9)) - set(chosen)
         chosen.append(min(others, key=lambda i: variance_left(covariance, [*chosen, i])))
-    assert _greedy(_Covariance(factor, nugget), 6) == chosen
+    assert _greedy(factor, nugget, 6) == chosen
 
 
 @pytest.mark.parametrize("all_pairs_nodes", [1500, 0])
