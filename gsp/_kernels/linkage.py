@@ -6,8 +6,30 @@ parent, and a root is its own parent.
 
 import numpy as np
 
-from gsp._kernels.jit import kernel
+from gsp._kernels.jit import inlined, kernel
 from gsp._util.typing import Array
+
+
+@inlined
+def _root(parents: Array, i: int) -> int:
+    """The node that stands for the set of i, in a union-find forest with path halving."""
+    while parents[i] != i:
+        parents[i] = parents[parents[i]]
+        i = parents[i]
+    return i
+
+
+@kernel
+def joined_sets(tail: Array, head: Array, is_joined: Array, n: int) -> Array:
+    """Label each node with the first node that some chosen edges connect it to."""
+    parents = np.arange(n)
+    for e in range(len(tail)):
+        if is_joined[e]:
+            i, j = _root(parents, np.intp(tail[e])), _root(parents, np.intp(head[e]))
+            parents[max(i, j)] = min(i, j)
+    for i in range(n):
+        parents[i] = parents[parents[i]]
+    return parents
 
 
 @kernel
@@ -26,13 +48,7 @@ def merge(tail: Array, head: Array, n: int) -> tuple[Array, Array, Array]:
         open_ends[head[e]] += 1
     count = n
     for e in range(len(tail)):
-        a, b = np.intp(tail[e]), np.intp(head[e])
-        while shortcuts[a] != a:
-            shortcuts[a] = shortcuts[shortcuts[a]]
-            a = shortcuts[a]
-        while shortcuts[b] != b:
-            shortcuts[b] = shortcuts[shortcuts[b]]
-            b = shortcuts[b]
+        a, b = _root(shortcuts, np.intp(tail[e])), _root(shortcuts, np.intp(head[e]))
         if a == b:
             open_ends[a] -= 2
             continue

@@ -62,11 +62,14 @@ def peel(
 
 
 @kernel
-def accumulate(parents: Array, values: Array) -> None:
-    """Replace each value with its sum over the node's subtree."""
-    for i in range(len(values)):
+def cap(parents: Array, bounds: Array, masses: Array, spread: float) -> Array:
+    """Bounds of at most twice the flow that a subtree can need. More only adds rounding errors."""
+    capped = masses.copy()  # each entry first collects its subtree's mass
+    for i in range(len(masses)):
         if parents[i] != i:
-            values[parents[i]] += values[i]
+            capped[parents[i]] += capped[i]
+        capped[i] = min(bounds[i], 4 * spread * capped[i])
+    return capped
 
 
 @kernel
@@ -258,25 +261,3 @@ def sweep(
             level_ahead[i] += momentum * change
         t = 1.0 if rise > 0 else next_t
     return t
-
-
-@inlined
-def _root(parents: Array, i: int) -> int:
-    """The node that stands for the set of i, in a union-find forest with path halving."""
-    while parents[i] != i:
-        parents[i] = parents[parents[i]]
-        i = parents[i]
-    return i
-
-
-@kernel
-def plateaus(tail: Array, head: Array, bounds: Array, flow: Array, n: int) -> Array:
-    """Label the sets of nodes that are joined by edges with room for more flow."""
-    parents = np.arange(n)
-    for e in range(len(tail)):
-        if abs(flow[e]) < bounds[e]:
-            i, j = _root(parents, np.intp(tail[e])), _root(parents, np.intp(head[e]))
-            parents[max(i, j)] = min(i, j)
-    for i in range(n):
-        parents[i] = parents[parents[i]]
-    return parents

@@ -7,35 +7,15 @@ unit size. Where the weights span too many decades for one solve, `_scales` make
 
 from gsp._util.pickles import publish as _publish
 from gsp.regularization._denoising import Solution, denoise, inpaint, regularize
-from gsp.regularization._levels import LevelProblem
-from gsp.regularization._linkage import Hierarchy
-from gsp.regularization._newton import (
-    LEAST_EPS,
-    Hessian,
-    Linearization,
-    iterates,
-    polish,
-    secant_slopes,
-    solve,
-)
-from gsp.regularization._problem import Problem
-from gsp.regularization._scales import solve_by_scales
+from gsp.regularization._linkage import Hierarchy as Hierarchy
+from gsp.regularization._newton import LEAST_EPS as LEAST_EPS
+from gsp.regularization._newton import Hessian as Hessian
+from gsp.regularization._newton import Linearization as Linearization
+from gsp.regularization._newton import polish as polish
+from gsp.regularization._newton import secant_slopes as secant_slopes
+from gsp.regularization._problem import Problem as Problem
+from gsp.regularization._scales import LevelProblem as LevelProblem
+from gsp.regularization._scales import solve_by_scales as solve_by_scales
 
-__all__ = [
-    "LEAST_EPS",
-    "Hessian",
-    "Hierarchy",
-    "LevelProblem",
-    "Linearization",
-    "Problem",
-    "Solution",
-    "denoise",
-    "inpaint",
-    "iterates",
-    "polish",
-    "regularize",
-    "secant_slopes",
-    "solve",
-    "solve_by_scales",
-]
+__all__ = ["Solution", "denoise", "inpaint", "regularize"]
 _publish(__name__)

@@ -5,7 +5,8 @@ that is kept exact has an infinite weight there.
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import reduce
 from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
@@ -24,13 +25,15 @@ from gsp._util.typing import Array, Normalization, Rng, Signal
 from gsp.calculus import check_normalization, check_solver_p
 from gsp.graphs import Graph, as_signal, component_labels, counted, name_nodes, node_index
 from gsp.regularization._noise import estimate_noise, find_spikes
-from gsp.regularization._problem import HUBER_THRESHOLD, Outcome, equal_rows
+from gsp.regularization._problem import Outcome, equal_rows
 from gsp.regularization._regularizer import Regularizer
 from gsp.regularization._risk import choose_mu
 
 Mu: TypeAlias = float | Literal["auto"] | Signal
 Noise: TypeAlias = float | Literal["estimate"] | ArrayLike
 Loss: TypeAlias = Literal["squared", "huber"]
+
+_HUBER_THRESHOLD = 1.345  # in deviations of the noise: Gaussian noise then loses 5 % of efficiency
 
 # The memory of Newton's method, for each channel.
 _BYTES_PER_EDGE = 80
@@ -202,9 +205,17 @@ def denoise(
     >>> np.flatnonzero(solution.spikes), bool(np.std(solution.signal - step) < 0.03)
     (array([100]), True)
     """
-    x = as_signal(graph, x)
-    return _solve(
-        graph, x, p, "auto" if mu is None else mu, noise, loss, coupled, rtol, normalization, rng
+    return inpaint(
+        graph,
+        as_signal(graph, x),
+        p=p,
+        mu="auto" if mu is None else mu,
+        noise=noise,
+        loss=loss,
+        coupled=coupled,
+        rtol=rtol,
+        normalization=normalization,
+        rng=rng,
     )
 
 
@@ -258,27 +269,11 @@ def inpaint(
     x = as_signal(graph, x, allow_nan=True)
     if mu is None and (noise is not None or loss == "huber"):
         mu = "auto"
-    return _solve(graph, x, p, mu, noise, loss, coupled, rtol, normalization, rng)
-
-
-def _solve(
-    graph: Graph,
-    x: Array,
-    p: float,
-    mu: Mu | None,
-    noise: Noise | None,
-    loss: Loss | None,
-    coupled: bool,
-    rtol: float,
-    normalization: Normalization,
-    rng: Rng,
-) -> Solution:
-    """Check the options, choose what was left open, and solve."""
     regularizer = Regularizer(graph, check_normalization(normalization), check_solver_p(p))
     rtol = check_number("rtol", rtol, above=0, most=1)
     is_huber = loss is not None and check_choice("loss", loss, get_args(Loss)) == "huber"
     is_chosen = isinstance(mu, str) and check_choice("mu", mu, ["auto"]) == "auto"
-    channels = np.array(np.column_stack([x]).T, np.float64, order="C")
+    channels = np.array(x.T, np.float64, order="C", ndmin=2)
     width = max(len(channels), 1) if coupled else 1  # the channels of one problem
     size = width * (_BYTES_PER_EDGE * graph.n_edges + _BYTES_PER_NODE * graph.n_nodes)
     check_memory(size, f"{width:,} coupled channels", "Use denoise, which treats each alone.")
@@ -315,14 +310,19 @@ def _solve(
     np.divide(deviations, problem_noise.repeat(width), out=scales, where=deviations > 0)
     channels /= scales[:, None]
     problems = channels.reshape(-1, width, graph.n_nodes)
+    threshold = _HUBER_THRESHOLD if is_huber else math.inf
     if is_chosen and problem_noise.any():
-        by_problem = choose_mu(regularizer, problems, problem_noise, is_huber, rng)
+        by_problem = choose_mu(regularizer, problems, problem_noise, threshold, rng)
         given = by_problem if x.ndim == 2 and not coupled else float(by_problem[0])
 
-    thresholds = np.where(is_huber & (problem_noise > 0), HUBER_THRESHOLD * problem_noise, np.inf)
-    outcomes = _minimise(regularizer, problems, by_problem, by_node, thresholds, rtol)
-    rows = np.concatenate([outcome.signal for outcome in outcomes]) * scales[:, None]
-    signal = check_no_overflow("The solution", rows.T.astype(x.dtype, order="C"))
+    thresholds = threshold * np.where(problem_noise > 0, problem_noise, np.inf)
+    outcomes = []
+    for group in equal_rows(np.column_stack([by_problem, thresholds])):  # each can share work
+        mu, threshold = by_problem[group[0]] * by_node, thresholds[group[0]]
+        problems[group], found = regularizer.minimise_each(problems[group], mu, threshold, rtol)
+        outcomes += found
+    channels *= scales[:, None]  # which now hold the solutions
+    signal = check_no_overflow("The solution", np.ascontiguousarray(channels.T, x.dtype))
     signal[unreached.T] = np.nan
     objective = sum(outcome.objective for outcome in outcomes)
     check_no_overflow("The objective", np.array(objective))
@@ -332,24 +332,6 @@ def _solve(
     return Solution(
         signal.reshape(x.shape), objective, gap, given, n_iter, converged, level, spikes
     )
-
-
-def _minimise(
-    regularizer: Regularizer,
-    problems: Array,
-    by_problem: Array,
-    by_node: Array | float,
-    thresholds: Array,
-    rtol: float,
-) -> list[Outcome]:
-    """Solve those problems together that have the same μ and loss, so that they can share work."""
-    outcomes: dict[int, Outcome] = {}
-    for group in equal_rows(np.column_stack([by_problem, thresholds])):
-        if thresholds[group[0]] != regularizer.threshold:
-            regularizer = replace(regularizer, threshold=thresholds[group[0]])
-        found = regularizer.minimise_each(problems[group], by_problem[group[0]] * by_node, rtol)
-        outcomes.update(zip(group, found, strict=True))
-    return [outcomes[number] for number in range(len(problems))]
 
 
 def _checked_mu(graph: Graph, mu: Any, n_problems: int) -> Array | float:
@@ -440,10 +422,9 @@ def _check_convergence(graph: Graph, outcomes: list[Outcome], rtol: float) -> bo
     if not failed:
         return True
     shortfall = f"The relative duality gap is {max(each.relative_gap for each in failed):.1e}"
-    unconverged = [outcome.unconverged for outcome in failed if outcome.unconverged is not None]
-    if unconverged:
-        nodes = node_index(graph).name(np.any(unconverged, axis=0))
-        shortfall += f", and the solution has not settled at {nodes}"
+    unconverged = reduce(np.logical_or, (outcome.unconverged for outcome in failed))
+    if np.any(unconverged):
+        shortfall += f", and the solution has not settled at {node_index(graph).name(unconverged)}"
     warn(
         f"{shortfall}, which misses rtol={rtol:g}. Raise rtol, or narrow the range of the weights."
     )

@@ -33,10 +33,8 @@ class Hierarchy(NamedTuple):
         return cls(n_nodes, parents, inner, outer, n_leaving)
 
     def roots(self) -> Array:
-        """For each cluster, the component that contains it, as a cluster."""
-        roots = np.arange(len(self.parents), dtype=float)
-        kernels.fold_downwards(self.parents, roots)
-        return roots.astype(np.intp)
+        """For each node, its component, as a cluster."""
+        return self.largest_around(np.arange(len(self.parents), dtype=float)).astype(np.intp)
 
     def siblings(self) -> Array:
         """The two clusters of each merger, as rows."""

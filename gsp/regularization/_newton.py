@@ -24,6 +24,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -74,20 +75,16 @@ _LEAST_SHRINK = 0.2  # each trial cuts at least this share off the bracket
 _MOST_TRIALS = 40
 
 
-def iterates(problem: Problem, rtol: float) -> Iterator[Iterate]:
-    """The iterates of dual ascent where it applies, since it is cheaper, and then Newton's."""
-    is_plain = len(problem.x) == 1 and problem.compliance.all() and problem.threshold == math.inf
-    if problem.p == 1 and is_plain:
-        yield from dual_ascent_iterates(problem)
-    yield from _newton_iterates(problem, rtol)
-
-
 @np.errstate(all="ignore")
 def solve(problem: Problem, rtol: float) -> Iterate:
     """The first iterate that meets the tolerance, or else the one with the least gap."""
-    best = Iterate(problem.x, np.empty(0), math.inf, math.inf, steps=np.full((1, 1), math.inf))
+    iterates = _newton_iterates(problem, rtol)
+    is_plain = len(problem.x) == 1 and problem.compliance.all() and problem.threshold == math.inf
+    if problem.p == 1 and is_plain:  # dual ascent is cheaper, so it goes first
+        iterates = chain(dual_ascent_iterates(problem), iterates)
+    best = Iterate(problem.x, math.inf, math.inf, steps=np.full((1, 1), math.inf))
     n_closed = 0
-    for iterate in progress(iterates(problem, rtol), "Regularising"):
+    for iterate in progress(iterates, "Regularising"):
         if iterate.meets(rtol):
             return iterate
         if iterate.gap < best.gap or iterate.closes_gap(rtol):

@@ -16,7 +16,6 @@ from typing import NamedTuple, Self
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.linalg import svdvals
 
 from gsp._linalg import rows_of_entries
 from gsp._util.typing import Array, Normalization
@@ -76,7 +75,7 @@ def find_spikes(graph: Graph, channels: Array, normalization: Normalization, noi
     is_clear = heights > np.maximum(2 * (bar - 1), _OUTLIER)[:, None]  # about 5, for noise alone
     if is_clear.sum() < max(_MANY_SPIKES, _SPIKY_SHARE * is_clear.size):
         return is_clear
-    # With so many clear spikes, the unconverged ones are probably spikes too.
+    # With so many clear spikes, the doubtful ones are probably spikes too.
     return is_clear | (heights > np.maximum(large_jumps, _OUTLIER)[:, None])
 
 
@@ -173,21 +172,15 @@ def _neighbourhoods(
 
 def _among_known(graph: Graph, known: Array) -> sp.csr_array:
     """The weights between known nodes, once each gap is merged with the nearest of them."""
-    from scipy.sparse.csgraph import dijkstra
-
-    n_known = np.count_nonzero(known)
+    adjacency, n_known = stored_adjacency(graph), np.count_nonzero(known)
     number = np.cumsum(known) - 1
     if 0 < n_known < len(known):
         sources = np.flatnonzero(known)
-        *_, nearest = dijkstra(
-            stored_adjacency(graph),
-            indices=sources,
-            unweighted=True,
-            min_only=True,
-            return_predecessors=True,
+        *_, nearest = sp.csgraph.dijkstra(
+            adjacency, indices=sources, return_predecessors=True, unweighted=True, min_only=True
         )
         number = np.where(nearest >= 0, number[nearest.clip(0)], -1)
-    edges = stored_adjacency(graph).tocoo()
+    edges = adjacency.tocoo()
     tail, head = number[edges.row], number[edges.col]
     kept = tail != head  # a component without a known value has -1 at both ends
     return sp.csr_array((edges.data[kept], (tail[kept], head[kept])), shape=(n_known, n_known))
@@ -213,6 +206,6 @@ def _noise_floor(channels: Array, deviations: Array, rng: np.random.Generator) -
     table, distinct = np.unique(table, axis=0, return_index=True)
     if min(table.shape) < _LEAST_TABLE:
         return np.inf
-    of_table = svdvals(table / deviations[rows[distinct], None])
-    of_noise = svdvals(rng.standard_normal(table.shape))
+    of_table = np.linalg.svdvals(table / deviations[rows[distinct], None])
+    of_noise = np.linalg.svdvals(rng.standard_normal(table.shape))
     return float(np.quantile(of_table, _NOISE_QUANTILE) / np.quantile(of_noise, _NOISE_QUANTILE))

@@ -21,17 +21,15 @@ import numpy as np
 from gsp._util.typing import Array
 from gsp.calculus import Edges, conjugate, dots
 
-HUBER_THRESHOLD = 1.345  # in deviations of the noise: Gaussian noise then loses 5 % of efficiency
 LEAST_OBJECTIVE = 1e-250  # below it, the squares in a gap may have underflowed
 
 _NO_STEPS = np.zeros((1, 1))
 
 
 class Iterate(NamedTuple):
-    """A signal and edge flows, with the objective of the first and the duality gap of both."""
+    """A signal, with its objective and a duality gap."""
 
     signal: Array
-    flows: Array
     objective: float
     gap: float
     n_iter: int = 0
@@ -51,14 +49,18 @@ class Outcome(NamedTuple):
 
     signal: Array
     objective: float = 0.0
-    gap: float = 0.0
-    n_iter: int = 0
     relative_gap: float = 0.0
-    unconverged: Array | None = None  # the nodes whose values could not be confirmed, if any
+    n_iter: int = 0
+    unconverged: Array | bool = False  # the nodes whose values could not be confirmed
+
+    @property
+    def gap(self) -> float:
+        """The duality gap."""
+        return self.relative_gap * self.objective
 
     def meets(self, rtol: float) -> bool:
         """Whether the gap is small, and every node has converged."""
-        return self.relative_gap <= rtol and self.unconverged is None
+        return self.relative_gap <= rtol and not np.any(self.unconverged)
 
 
 def equal_rows(array: Array) -> list[list[int]]:
@@ -164,4 +166,4 @@ class Problem:
 
         objective = self.constant + variation + float(np.vdot(self.finite_mu, losses))
         gap = edge_gap + node_gap
-        return Iterate(f, y, objective, max(gap, 0.0) if math.isfinite(gap) else math.inf)
+        return Iterate(f, objective, max(gap, 0.0) if math.isfinite(gap) else math.inf)

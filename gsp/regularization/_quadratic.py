@@ -11,10 +11,8 @@ range. If the bound is too weak to meet the tolerance, the caller uses Newton's 
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
-import scipy.sparse as sp
 
 from gsp._linalg import (
     LaplacianRows,
@@ -25,12 +23,7 @@ from gsp._linalg import (
 )
 from gsp._util.typing import Array
 from gsp.graphs import Graph, stored_adjacency
-from gsp.regularization._problem import (
-    LEAST_OBJECTIVE,
-    Outcome,
-    equal_rows,
-    step_tolerance,
-)
+from gsp.regularization._problem import LEAST_OBJECTIVE, Outcome, equal_rows, step_tolerance
 
 # The system is solved to this share of rtol, so that one round is nearly always enough.
 _MARGIN = 1e-2
@@ -38,93 +31,79 @@ _MOST_ROUNDS = 3
 _ROUNDING = 4 * np.finfo(float).eps
 
 
-@np.errstate(all="ignore")  # whatever overflows fails its certificate
 def minimise_quadratic(
     graph: Graph, sigma: Array, node_masses: Array, x: Array, rtol: float
-) -> list[Outcome | None]:
-    """The outcome for each channel of a (channels, nodes) signal, or None if not certified."""
-    adjacency = stored_adjacency(graph)
-    outcomes: list[Outcome | None] = [None] * len(x)
+) -> Iterator[tuple[int, Outcome]]:
+    """The rows of a (channels, nodes) signal whose solutions are certified, with their outcomes."""
     unknown = np.isnan(x)
     for group in equal_rows(unknown):
         masses = np.where(unknown[group[0]], 0, node_masses)
-        solve = laplacian_solver(
-            LaplacianRows(adjacency, masses), _MARGIN * rtol, columns=len(group)
-        )
+        system = LaplacianRows(stored_adjacency(graph), masses)
+        solve = laplacian_solver(system, _MARGIN * rtol, columns=len(group))
         barrier = solve.barrier()
         if barrier is None or not masses.any():
             continue
-        system = _System(adjacency, graph.degrees, sigma, masses, solve, barrier)
         for block in channel_blocks(len(group)):
-            for row, outcome in system.outcomes(x[group[block]], rtol):
-                outcomes[group[block][row]] = outcome
-    return outcomes
+            rows = group[block]
+            for row, outcome in _outcomes(graph, sigma, masses, solve, barrier, x[rows], rtol):
+                yield rows[row], outcome
 
 
-@dataclass(frozen=True, eq=False)
-class _System:
-    """The system of one pattern of gaps. An infinite mass fixes a level. A gap has none."""
+def _outcomes(
+    graph: Graph,
+    sigma: Array,
+    masses: Array,
+    solve: LinearMap,
+    barrier: Array,
+    x: Array,
+    rtol: float,
+) -> Iterator[tuple[int, Outcome]]:
+    """Likewise, for rows with the same gaps. An infinite mass fixes a level. A gap has none."""
 
-    adjacency: sp.csr_array
-    degrees: Array
-    sigma: Array
-    masses: Array
-    solve: LinearMap
-    barrier: Array
+    def outflow_and_variation(levels: Array) -> tuple[Array, Array]:
+        outflow, variation = outflow_and_power(stored_adjacency(graph), levels.T)
+        return outflow.T, variation
 
-    def outcomes(self, x: Array, rtol: float) -> Iterator[tuple[int, Outcome]]:
-        """The rows of x whose solutions are certified, each with its outcome."""
-        fixed = np.isinf(self.masses)
-        masses = np.where(fixed, 0, self.masses)
-        barrier_image = self._outflow_and_power(self.barrier[None])[0][0] + masses * self.barrier
-        barrier_image[fixed] = np.inf  # a residual at a fixed node is no error
-        if not (barrier_image > 0).all():
+    # Measuring from the mean known level keeps the targets' digits.
+    known, fixed = masses > 0, np.isinf(masses)
+    weights = np.where(fixed, sigma**-2, masses)
+    targets = np.where(known, x * sigma, 0)
+    origins = targets @ (weights / weights.sum())
+    targets -= origins[:, None] * known
+
+    masses = np.where(fixed, 0, masses)
+    barrier_image = outflow_and_variation(barrier[None])[0][0] + masses * barrier
+    barrier_image[fixed] = np.inf  # a residual at a fixed node is no error
+    if not (barrier_image > 0).all():
+        return
+    allowed = step_tolerance(rtol) * abs(targets / sigma).max(axis=1)
+    rounding = _ROUNDING * (graph.degrees + masses) / barrier_image  # of a residual, at the level 1
+    reach = (barrier / sigma).max()
+    # Rounding the answer changes its objective, which must not be as small as that change.
+    last_digits = _ROUNDING * (abs(origins) + abs(targets).max(axis=1))
+    least_objectives = np.maximum(graph.degrees.sum() * last_digits**2 / rtol, LEAST_OBJECTIVE)
+
+    levels = np.where(fixed, targets, 0)
+    residual = masses * targets
+    if fixed.any():
+        residual -= outflow_and_variation(levels)[0]
+    pending = np.ones(len(x), bool)
+    for n_iter in range(1, _MOST_ROUNDS + 1):
+        levels += solve(residual.T).T
+        outflow, variation = outflow_and_variation(levels)
+        misfit = targets - levels
+        residual = masses * misfit - outflow
+        objectives = variation + np.square(misfit) @ masses
+        shares = abs(residual) / barrier_image
+        gaps = (shares * abs(residual)) @ barrier / objectives
+        errors = (shares + rounding * abs(levels)).max(axis=1) * reach
+        is_in_range = (objectives > least_objectives) & (objectives < np.inf)
+        is_certain = is_in_range & (gaps <= rtol) & (errors <= allowed)
+        for row in np.flatnonzero(pending & is_certain).tolist():
+            # A value that has stayed at its target is returned exactly.
+            has_stayed = known & (abs(misfit[row]) <= _ROUNDING * abs(targets[row]))
+            signal = np.where(has_stayed, x[row], (origins[row] + levels[row]) / sigma)
+            yield row, Outcome(signal, float(objectives[row]), float(gaps[row]), n_iter)
+        pending &= ~is_certain
+        if not (pending & is_in_range).any():
             return
-        origins, targets = self._centred_targets(x)
-        allowed = step_tolerance(rtol) * abs(targets / self.sigma).max(axis=1)
-        rounding = (
-            _ROUNDING * (self.degrees + masses) / barrier_image
-        )  # of a residual, for a level of 1
-        reach = (self.barrier / self.sigma).max()
-        # Rounding the answer changes its objective, which must not be as small as that change.
-        last_digits = _ROUNDING * (abs(origins) + abs(targets).max(axis=1))
-        least_objectives = np.maximum(self.degrees.sum() * last_digits**2 / rtol, LEAST_OBJECTIVE)
-
-        levels = np.where(fixed, targets, 0)
-        residual = masses * targets
-        if fixed.any():
-            residual -= self._outflow_and_power(levels)[0]
-        pending = np.ones(len(x), bool)
-        for n_iter in range(1, _MOST_ROUNDS + 1):
-            levels += self.solve(residual.T).T
-            outflow, variation = self._outflow_and_power(levels)
-            misfit = targets - levels
-            residual = masses * misfit - outflow
-            objectives = variation + np.square(misfit) @ masses
-            shares = abs(residual) / barrier_image
-            gaps = (shares * abs(residual)) @ self.barrier
-            errors = (shares + rounding * abs(levels)).max(axis=1) * reach
-            is_in_range = (objectives > least_objectives) & (objectives < np.inf)
-            is_certain = is_in_range & (gaps <= rtol * objectives) & (errors <= allowed)
-            for row in np.flatnonzero(pending & is_certain).tolist():
-                # A value that has stayed at its target is returned exactly.
-                has_stayed = (self.masses > 0) & (abs(misfit[row]) <= _ROUNDING * abs(targets[row]))
-                signal = np.where(has_stayed, x[row], (origins[row] + levels[row]) / self.sigma)
-                objective, gap = float(objectives[row]), float(gaps[row])
-                yield row, Outcome(signal, objective, gap, n_iter, gap / objective)
-            pending &= ~is_certain
-            if not (pending & is_in_range).any():
-                return
-
-    def _centred_targets(self, x: Array) -> tuple[Array, Array]:
-        """Each channel's mean known level, and the targets minus it, which keeps their digits."""
-        known = self.masses > 0
-        targets = np.where(known, x * self.sigma, 0)
-        weights = np.where(np.isinf(self.masses), self.sigma**-2, self.masses)
-        origins = targets @ (weights / weights.sum())
-        targets -= origins[:, None] * known
-        return origins, targets
-
-    def _outflow_and_power(self, levels: Array) -> tuple[Array, Array]:
-        outflow, power = outflow_and_power(self.adjacency, levels.T)
-        return outflow.T, power

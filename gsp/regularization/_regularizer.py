@@ -10,24 +10,17 @@ that solve fails, the problem goes to `_scales`.
 """
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
 from gsp._util.limits import check_memory
 from gsp._util.progress import progress
 from gsp._util.typing import Array, Normalization
-from gsp.calculus import (
-    Edges,
-    dots,
-    log_cut_weights,
-    node_measure,
-    node_scaling,
-    unit_of,
-)
+from gsp.calculus import Edges, dots, log_cut_weights, node_measure, node_scaling, unit_of
 from gsp.graphs import Graph, component_labels
-from gsp.regularization._levels import LevelProblem
 from gsp.regularization._linkage import Hierarchy
 from gsp.regularization._newton import solve
 from gsp.regularization._problem import (
@@ -42,10 +35,11 @@ from gsp.regularization._quadratic import minimise_quadratic
 from gsp.regularization._scales import (
     FULL_INFLUENCE,
     LEAST_INFLUENCE,
+    LevelProblem,
     gap_tolerance,
     solve_by_scales,
 )
-from gsp.regularization._total_variation import forest_of, minimise_on_forest
+from gsp.regularization._total_variation import minimise_on_forest
 
 _LOG_MU_RANGE = 230  # with a signal and capacities of size 1, squares overflow beyond e^±230
 _BYTES_PER_EDGE_BY_SCALES = 200  # in each channel, as an edge may bring a copy of a fixed node
@@ -63,7 +57,6 @@ class Regularizer:
     graph: Graph
     normalization: Normalization
     p: float
-    threshold: float = math.inf  # of Huber's loss, in the units of the signals
 
     @cached_property
     def edges(self) -> Edges:
@@ -92,41 +85,44 @@ class Regularizer:
         typical = np.median(capacities[capacities > 0]) if capacities.any() else 1.0
         return math.log(typical) + self.log_size(1)
 
-    def minimise_each(self, signals: Array, mu: Array | float, rtol: float) -> list[Outcome]:
+    def minimise_each(
+        self, signals: Array, mu: Array | float, threshold: float, rtol: float
+    ) -> tuple[Array, list[Outcome]]:
         """For each signal, minimise S_p(f) + Σ mu (f - x)², or that with Huber's loss.
 
         `mu` is positive, and one number or one for each node. Infinity keeps the values exact.
+        The minimisers have the shape of the signals. The outcomes certify them.
         """
-        direct = self._minimise_directly(signals, mu, rtol)
-        pairs = progress(list(zip(signals, direct, strict=True)), "Channels")
-        return [outcome or self._minimise_by_iteration(x, mu, rtol) for x, outcome in pairs]
+        shape, is_squared = signals.shape, threshold == math.inf
+        if self.p == 2 and is_squared:  # channels then never interact
+            signals = signals.reshape(-1, 1, shape[-1])
+        direct = {}
+        if is_squared and signals.shape[1] == 1:
+            with np.errstate(all="ignore"):  # whatever overflows fails its certificate
+                direct = dict(self._minimise_directly(signals[:, 0], mu, rtol))
+        outcomes = [
+            direct.get(number) or self._minimise_by_iteration(x, mu, threshold, rtol)
+            for number, x in enumerate(progress(signals, "Channels"))
+        ]
+        return np.vstack([outcome.signal for outcome in outcomes]).reshape(shape), outcomes
 
-    @np.errstate(over="ignore")
     def _minimise_directly(
-        self, signals: Array, mu: Array | float, rtol: float
-    ) -> list[Outcome | None]:
-        """The outcomes that a direct method can certify, and None for the rest."""
-        count, n_channels, n = signals.shape
-        none: list[Outcome | None] = [None] * count
-        if not signals.size or self.threshold < math.inf or self.p not in (1, 2):
-            return none
-        sigma = node_scaling(self.graph, self.normalization)
+        self, channels: Array, mu: Array | float, rtol: float
+    ) -> Iterable[tuple[int, Outcome]]:
+        """The channels that a direct method can certify, each with its outcome."""
+        graph, normalization = self.graph, self.normalization
+        sigma = node_scaling(graph, normalization)
         masses = mu * self.measure / sigma**2  # the weights of the levels σ f
         is_finite = np.isfinite(masses).all()
-        channels = signals.reshape(-1, n)
-        if self.p == 2 and (is_finite or np.isinf(mu).all()):  # at p = 2, channels never interact
-            found = minimise_quadratic(self.graph, sigma, masses, channels, rtol)
-        elif self.p == 1 and n_channels == 1 and is_finite and not np.isnan(signals).any():
-            forest = forest_of(self.graph)
-            if forest is None:
-                return none
-            minimise = partial(minimise_on_forest, forest, self.normalization, sigma, masses)
-            found = [minimise(x, rtol) for x in progress(channels, "Channels")]
-        else:
-            return none
-        return [_joined(found[at : at + n_channels]) for at in range(0, len(found), n_channels)]
+        if self.p == 2 and (is_finite or np.isinf(mu).all()):
+            return minimise_quadratic(graph, sigma, masses, channels, rtol)
+        if self.p == 1 and is_finite and not np.isnan(channels).any():
+            return minimise_on_forest(graph, normalization, sigma, masses, channels, rtol)
+        return []
 
-    def _minimise_by_iteration(self, x: Array, mu: Array | float, rtol: float) -> Outcome:
+    def _minimise_by_iteration(
+        self, x: Array, mu: Array | float, threshold: float, rtol: float
+    ) -> Outcome:
         known = ~np.isnan(x)
         flat, rest = self.split(x)
         rest[~known] = 0
@@ -136,10 +132,10 @@ class Regularizer:
         weights = np.where(known, self._unit_weights(mu, unit), 0)
 
         influence = self._least_influence(weights)
-        is_huber = self.threshold < math.inf
+        is_huber = threshold < math.inf
         if influence < LEAST_INFLUENCE and not is_huber:
             return self._minimise_by_scales(x, mu, rtol)
-        found = self._solve_free_part(rest / unit, weights, influence, rtol, self.threshold / unit)
+        found = self._solve_free_part(rest / unit, weights, influence, rtol, threshold / unit)
         rounding = len(self.edges.tail) * _ROUNDING**self.p  # its effect on the objective
         is_certain = (
             influence >= LEAST_INFLUENCE and found.meets(rtol) and found.objective >= rounding
@@ -153,8 +149,8 @@ class Regularizer:
         with np.errstate(divide="ignore", over="ignore"):
             objective = float(np.exp(np.log(found.objective) + self.log_size(unit)))
         relative_gap = found.gap / found.objective if found.gap else 0.0
-        outcome = Outcome(signal, objective, relative_gap * objective, found.n_iter, relative_gap)
-        return outcome if is_certain else self._reweighted(x, mu, rtol, outcome)
+        outcome = Outcome(signal, objective, relative_gap, found.n_iter)
+        return outcome if is_certain else self._reweighted(x, mu, threshold, rtol, outcome)
 
     def _nearest_flat(self, channel: Array) -> Array:
         """The null vector times the mean known level of each component."""
@@ -228,7 +224,7 @@ class Regularizer:
             nodes = edges.at_nodes(1.0 * kept, 1.0 * kept) > 0
             edges = edges.part(kept, nodes)
         if not kept.any():
-            return Iterate(x, np.empty(0), constant, 0.0)
+            return Iterate(x, constant, 0.0)
 
         weights = weights.compress(nodes, axis=1)
         must_settle = None
@@ -246,34 +242,32 @@ class Regularizer:
         signal[:, nodes] = found.signal
         return found._replace(signal=signal)
 
-    def _reweighted(self, x: Array, mu: Array | float, rtol: float, first: Outcome) -> Outcome:
+    def _reweighted(
+        self, x: Array, mu: Array | float, threshold: float, rtol: float, first: Outcome
+    ) -> Outcome:
         """Solve Huber's problem at values of little influence, by reweighted least squares.
 
         Each round solves, at every scale, with squares that touch the loss from above at the last
         solution. The objective can only fall, so the first lower bound is still valid.
         """
         known = ~np.isnan(x)
-        allowed = step_tolerance(rtol) * max(np.ptp(x[known]), self.threshold)
+        allowed = step_tolerance(rtol) * max(np.ptp(x[known]), threshold)
         signal, n_iter = first.signal, first.n_iter
         for _ in range(_MOST_ROUNDS):
-            weights = huber_weights(np.where(known, signal - x, 0), self.threshold)
+            weights = huber_weights(np.where(known, signal - x, 0), threshold)
             last = self._minimise_by_scales(x, mu * weights, rtol)
             n_iter += last.n_iter
             unconverged = abs(last.signal - signal).max(axis=0) > allowed
             signal = last.signal
             if not unconverged.any():
                 break
-        if last.unconverged is not None:
-            unconverged |= last.unconverged
 
         misfit = np.where(known, signal - x, 0)
-        overshoot = weights * misfit**2 - huber_loss(misfit, self.threshold)
+        overshoot = weights * misfit**2 - huber_loss(misfit, threshold)
         objective = last.objective - float(np.sum(mu * self.measure * overshoot))
         gap = max(objective - (first.objective - first.gap), 0.0)
-        relative_gap = gap / objective if gap else 0.0
-        return Outcome(
-            signal, objective, gap, n_iter, relative_gap, unconverged if unconverged.any() else None
-        )
+        unconverged |= last.unconverged
+        return Outcome(signal, objective, gap / objective if gap else 0.0, n_iter, unconverged)
 
     def _minimise_by_scales(self, x: Array, mu: Array | float, rtol: float) -> Outcome:
         size = _BYTES_PER_EDGE_BY_SCALES * len(x) * (self.graph.n_edges + self.graph.n_nodes)
@@ -293,20 +287,4 @@ class Regularizer:
             has_stayed = known & (found.levels == targets)
             signal = np.where(has_stayed, x, found.levels / sigma * unit)
             objective = float(np.exp2(found.log_objective + self.p * math.log2(unit)))
-        gap = found.relative_gap * objective
-        unconverged = found.unconverged if found.unconverged.any() else None
-        return Outcome(signal, objective, gap, found.n_iter, found.relative_gap, unconverged)
-
-
-def _joined(channels: list[Outcome | None]) -> Outcome | None:
-    """The outcome of a signal whose channels do not interact, if each of them has one."""
-    found = [outcome for outcome in channels if outcome is not None]
-    if len(found) < len(channels):
-        return None
-    if len(found) == 1:
-        return found[0]._replace(signal=found[0].signal[None])
-    signal = np.array([outcome.signal for outcome in found])
-    objective = sum(outcome.objective for outcome in found)
-    gap = sum(outcome.gap for outcome in found)
-    n_iter = max(outcome.n_iter for outcome in found)
-    return Outcome(signal, objective, gap, n_iter, gap / objective if gap else 0.0)
+        return Outcome(signal, objective, found.relative_gap, found.n_iter, found.unconverged)

@@ -11,15 +11,14 @@ tried costs two solutions, at any p. The search works in units of the noise, whe
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
+import scipy
 
 from gsp._util.progress import progress
 from gsp._util.typing import Array
 from gsp.regularization._noise import evenly_spread, similar_channels, without_outliers
-from gsp.regularization._problem import HUBER_THRESHOLD
 from gsp.regularization._regularizer import Regularizer
 
 _NUDGE = 0.4  # ε: far above the solver's error, and enough to smooth the kinks at p = 1
@@ -36,14 +35,17 @@ _LOG_MU_TOLERANCE = 0.15  # the risk is flat near its minimum, so this costs und
 
 
 def choose_mu(
-    regularizer: Regularizer, signals: Array, noise: Array, is_huber: bool, rng: np.random.Generator
+    regularizer: Regularizer,
+    signals: Array,
+    noise: Array,
+    threshold: float,
+    rng: np.random.Generator,
 ) -> Array:
     """The best μ for each of some (problems, channels, nodes) signals, with NaN for gaps.
 
-    `noise` has the deviation of each. Where it is zero, μ is infinite.
+    `noise` has the deviation of each. Where it is zero, μ is infinite. The `threshold` of Huber's
+    loss is in deviations.
     """
-    if is_huber:
-        regularizer = replace(regularizer, threshold=HUBER_THRESHOLD)
     noisy = np.flatnonzero(noise)
     signals = signals[noisy] / noise[noisy, None, None]
     if np.nanmax(abs(signals)) * _LEAST_NOISE > 1:
@@ -57,15 +59,17 @@ def choose_mu(
     mu = np.full(len(noise), np.inf)
     for pool in progress(pools, "Choosing mu"):
         sample = evenly_spread(np.array(pool), max(_ENOUGH_TOGETHER // size, 1))
-        unit_mu = _least_risk(regularizer, signals[sample], rng)
+        unit_mu = _least_risk(regularizer, signals[sample], threshold, rng)
         mu[noisy[pool]] = unit_mu * noise[noisy[pool]] ** (regularizer.p - 2)
     return mu
 
 
-def _least_risk(regularizer: Regularizer, signals: Array, rng: np.random.Generator) -> float:
+def _least_risk(
+    regularizer: Regularizer, signals: Array, threshold: float, rng: np.random.Generator
+) -> float:
     """The best μ that some signals can share."""
     references = signals
-    if regularizer.threshold < math.inf:
+    if threshold < math.inf:
         # An outlier says nothing about the truth, so the median of its neighbours stands in.
         graph, normalization = regularizer.graph, regularizer.normalization
         references = np.array([without_outliers(graph, x, normalization) for x in signals])
@@ -76,8 +80,8 @@ def _least_risk(regularizer: Regularizer, signals: Array, rng: np.random.Generat
 
     @cache
     def mean_risk(log_mu: float) -> float:
-        outcomes = regularizer.minimise_each(inputs, math.exp(log_mu), _SEARCH_RTOL)
-        solutions = np.reshape([outcome.signal for outcome in outcomes], (-1, *signals.shape))
+        solved, _ = regularizer.minimise_each(inputs, math.exp(log_mu), threshold, _SEARCH_RTOL)
+        solutions = solved.reshape(-1, *signals.shape)
         f, nudged = solutions[0], solutions[1:]
         derivatives = np.mean(probes * (nudged - f), axis=0) / _NUDGE
         return float(np.nanmean((f - references) ** 2 + 2 * derivatives * is_gaussian))
@@ -87,15 +91,13 @@ def _least_risk(regularizer: Regularizer, signals: Array, rng: np.random.Generat
 
 def _minimum(risk: Callable[[float], float], start: float) -> float:
     """Stride downhill until the risk rises or levels off, and then close in by Brent's method."""
-    from scipy.optimize import minimize_scalar
-
     stride = _STRIDE if risk(start + _STRIDE) < risk(start - _STRIDE) else -_STRIDE
     best = start
     for _ in range(_MOST_STRIDES):
         if risk(best + stride) > risk(best) - _LEVEL:
             break
         best += stride
-    closer = minimize_scalar(
+    closer = scipy.optimize.minimize_scalar(
         risk, bounds=(best - _STRIDE, best + _STRIDE), options={"xatol": _LOG_MU_TOLERANCE}
     )
     return min(best, float(closer.x), key=risk)

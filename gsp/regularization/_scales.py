@@ -30,13 +30,13 @@ neither a duality gap nor conjugate gradients can detect an error in the value.
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
+from gsp._kernels.linkage import joined_sets
 from gsp._util.typing import Array
 from gsp.calculus import LEAST_CAPACITY, Edges
-from gsp.regularization._levels import LevelProblem, log_norms
 from gsp.regularization._linkage import Hierarchy
 from gsp.regularization._newton import solve
 from gsp.regularization._problem import Iterate, Problem, step_tolerance
@@ -59,6 +59,111 @@ _LOG_NEARLY_RIGID = math.log2(1e-2)  # the ends of such an edge start out equal
 _LOG_MOSTLY_CONSTANT = math.log2(1e3)  # the objective over the cost of moving any value
 _LARGEST_MU = 1e100  # a value with this weight is as good as fixed, and its square is finite
 _DAMPING = 1e-12  # well above the rounding of a sum of flows
+
+
+@dataclass(frozen=True, eq=False)
+class LevelProblem:
+    """Minimise Σ_e weight_e ‖v_head - v_tail‖^p + Σ mass (v - target)² over (channels, nodes).
+
+    Every normalization gives this problem in the levels v = σ f. An unknown value has the mass 0,
+    and any finite target. A fixed one has an infinite mass. Logarithms are to base 2.
+    """
+
+    tail: Array
+    head: Array
+    log_weights: Array
+    p: float
+    targets: Array
+    log_masses: Array
+
+    @property
+    def n_nodes(self) -> int:
+        """The number of nodes."""
+        return self.targets.shape[1]
+
+    @cached_property
+    def known(self) -> Array:
+        """The values that have a target."""
+        return self.log_masses > -np.inf
+
+    @cached_property
+    def free(self) -> Array:
+        """The values that are not fixed."""
+        return self.log_masses < np.inf
+
+    @cached_property
+    def hierarchy(self) -> Hierarchy:
+        """The clusters at each scale of weight."""
+        return Hierarchy.of(self.tail, self.head, self.log_weights, self.n_nodes)
+
+    @cached_property
+    def roots(self) -> Array:
+        """The component of each node, as a cluster of the hierarchy."""
+        return self.hierarchy.roots()
+
+    def largest_in_component(self, values: Array) -> Array:
+        """For each node, the largest of the (nodes,) values in its component."""
+        return self.hierarchy.largest_within(values)[self.roots]
+
+    @cached_property
+    def target_ranges(self) -> tuple[Array, Array]:
+        """The lowest and highest target in each channel and cluster. Without any, ∞ and -∞."""
+        largest_within = self.hierarchy.largest_within
+        lowest = [-largest_within(row) for row in np.where(self.known, -self.targets, -np.inf)]
+        highest = [largest_within(row) for row in np.where(self.known, self.targets, -np.inf)]
+        return np.array(lowest), np.array(highest)
+
+    @cached_property
+    def box(self) -> tuple[Array, Array]:
+        """The range of the targets in each node's component, which holds a minimiser."""
+        lowest, highest = self.target_ranges
+        return lowest[:, self.roots], highest[:, self.roots]
+
+    def part(self, free: Array, levels: Array) -> tuple[Self, Array]:
+        """The problem of some values while the rest are fixed at their levels, and its nodes' rows.
+
+        A node that is fixed in all channels appears once for each of its edges. So parts that touch
+        only at such nodes become separate components, which can be scaled separately.
+        """
+        is_active = free.max(axis=0)
+        kept = is_active[self.tail] | is_active[self.head]
+        ends = np.array([self.tail[kept], self.head[kept]])
+        is_fixed = ~is_active[ends]
+        rows = np.concatenate([np.flatnonzero(is_active), ends[is_fixed]])
+        new_ends = (np.cumsum(is_active) - 1)[ends]
+        new_ends[is_fixed] = np.arange(is_active.sum(), len(rows))
+        tail, head = new_ends.astype(np.uint32)
+        targets = np.where(free[:, rows], self.targets[:, rows], levels[:, rows])
+        log_masses = np.where(free[:, rows], self.log_masses[:, rows], np.inf)
+        return type(self)(tail, head, self.log_weights[kept], self.p, targets, log_masses), rows
+
+    def levelled(self, levels: Array, joined: Array) -> Array:
+        """Make the free values equal along the joined edges, at the level of the heaviest node."""
+        if not joined.any():
+            return levels
+        sets = joined_sets(self.tail, self.head, joined, self.n_nodes)
+        last_of_set = np.bincount(sets).cumsum() - 1
+        result = np.empty_like(levels)
+        for channel, log_masses in enumerate(self.log_masses):
+            heaviest = np.lexsort((log_masses, sets))[last_of_set]
+            result[channel] = levels[channel, heaviest[sets]]
+        return np.where(self.free, result, levels)
+
+    def log_objective(self, levels: Array) -> float:
+        """The logarithm of the objective."""
+        differences = _log_norms(levels[:, self.head] - levels[:, self.tail])
+        soft = self.known & self.free
+        misfits = np.log2(abs(levels - self.targets)[soft])
+        terms = np.r_[self.log_weights + self.p * differences, self.log_masses[soft] + 2 * misfits]
+        largest = terms.max(initial=-np.inf)
+        if largest == -np.inf:
+            return -np.inf
+        return float(largest + np.log2(np.exp2(terms - largest).sum()))
+
+
+def _log_norms(x: Array) -> Array:
+    """The logarithm of the norm over channels, whose squares may overflow."""
+    return np.log2(np.hypot.reduce(abs(x), axis=0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -251,7 +356,7 @@ class Scaling:
     def _log_fixed_differences(self) -> Array:
         original = self.original
         differences = original.targets[:, original.head] - original.targets[:, original.tail]
-        return log_norms(np.where(self._between_fixed, differences, 0))
+        return _log_norms(np.where(self._between_fixed, differences, 0))
 
     @cached_property
     def _log_edge_flows(self) -> Array:

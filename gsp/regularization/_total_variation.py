@@ -13,12 +13,13 @@ sweeps.
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
 from gsp._kernels import total_variation as kernels
+from gsp._kernels.linkage import joined_sets
 from gsp._linalg import on_kernels
+from gsp._util.progress import progress
 from gsp._util.typing import Array, Normalization
 from gsp.calculus import cut_exponent
 from gsp.graphs import Graph, per_graph, stored_adjacency
@@ -32,68 +33,53 @@ _FEWEST_SWEEPS = 10
 _GROWTH_DIVISOR = 3
 
 
-class Forest(NamedTuple):
-    """The nodes in an order in which each comes before its parent."""
-
-    order: Array
-    parents: Array  # as places in that order. A root is its own parent
-    weights: Array  # of the edge to the parent, or 0
-    is_paths: bool  # whether each parent is the very next node
-
-
 @per_graph
-def forest_of(graph: Graph) -> Forest | None:
-    """The graph as rooted trees, or None if it has a cycle. Self-loops count for nothing."""
+def _forest_of(graph: Graph) -> tuple[Array, Array, Array, bool] | None:
+    """The results of `kernels.peel`, and whether the trees are paths. None if there is a cycle."""
     adjacency, n = stored_adjacency(graph), graph.n_nodes
     if adjacency.nnz > 3 * n:  # an edge has two entries, and a self-loop one
         return None
     order, parents, weights = np.empty(n, np.intp), np.empty(n, np.intp), np.empty(n)
     if not kernels.peel(*on_kernels(adjacency), order, parents, weights):
         return None
-    return Forest(order, parents, weights, bool((parents - np.arange(n) <= 1).all()))
+    return order, parents, weights, bool((parents <= np.arange(1, n + 1)).all())
 
 
-@np.errstate(all="ignore")  # whatever overflows fails its certificate
 def minimise_on_forest(
-    forest: Forest, normalization: Normalization, sigma: Array, masses: Array, x: Array, rtol: float
-) -> Outcome | None:
-    """The outcome for one channel without gaps, or None if rounding has made it uncertain."""
+    graph: Graph, normalization: Normalization, sigma: Array, masses: Array, x: Array, rtol: float
+) -> Iterator[tuple[int, Outcome]]:
+    """The rows of x whose solutions are certified, with their outcomes. A cycle allows none."""
+    forest = _forest_of(graph)
+    if forest is None:
+        return
     order, parents, weights, is_paths = forest
-    masses, targets = masses[order], (x * sigma)[order]
-    origin = masses @ targets / masses.sum()
-    targets -= origin  # so that a large offset loses no precision
     exponent = cut_exponent(normalization, 1)
     bounds = weights if exponent == 1 else weights**exponent
-    capped = _capped_bounds(bounds, parents, masses, np.ptp(targets))
+    masses = masses[order]
+    for row, channel in enumerate(progress(x, "Channels")):
+        targets = (channel * sigma)[order]
+        origin = masses @ targets / masses.sum()
+        targets -= origin  # so that a large offset loses no precision
+        spread = np.ptp(targets)
+        is_loose = bounds.max() > _LOOSE * masses.min() * spread
+        capped = kernels.cap(parents, bounds, masses, spread) if is_loose else bounds
+        levels, scratch = np.empty(len(order)), np.empty(len(order))
+        if is_paths:
+            kernels.ranges_on_paths(capped, masses, targets, levels, scratch)
+        else:
+            kernels.ranges_on_trees(parents, capped, masses, targets, levels, scratch)
+        kernels.clip_downwards(parents, levels, scratch)
+        scratch.fill(0)
+        objective, gap = kernels.certify(parents, bounds, masses, targets, levels, scratch)
 
-    levels, scratch = np.empty(len(x)), np.empty(len(x))
-    if is_paths:
-        kernels.ranges_on_paths(capped, masses, targets, levels, scratch)
-    else:
-        kernels.ranges_on_trees(parents, capped, masses, targets, levels, scratch)
-    kernels.clip_downwards(parents, levels, scratch)
-    scratch.fill(0)
-    objective, gap = kernels.certify(parents, bounds, masses, targets, levels, scratch)
-
-    # A level is within √(gap / mass) of the minimiser's.
-    error = np.sqrt(gap / masses.min()) / sigma.min()
-    is_settled = error <= step_tolerance(rtol) * np.ptp(x)
-    is_near = LEAST_OBJECTIVE < objective < np.inf and gap <= rtol * objective
-    if not (is_near and is_settled):
-        return None
-    signal = scratch
-    signal[order] = levels + origin
-    signal /= sigma
-    return Outcome(signal, objective, gap, 1, gap / objective)
-
-
-def _capped_bounds(bounds: Array, parents: Array, masses: Array, spread: float) -> Array:
-    """At most twice the flow that a subtree can need. Larger bounds only add rounding errors."""
-    if bounds.max() <= _LOOSE * masses.min() * spread:
-        return bounds
-    subtree_masses = masses.copy()
-    kernels.accumulate(parents, subtree_masses)
-    return np.minimum(bounds, 4 * spread * subtree_masses)
+        # A level is within √(gap / mass) of the minimiser's.
+        error = np.sqrt(gap / masses.min()) / sigma.min()
+        is_near = LEAST_OBJECTIVE < objective < np.inf and gap <= rtol * objective
+        if is_near and error <= step_tolerance(rtol) * np.ptp(channel):
+            signal = scratch
+            signal[order] = np.add(levels, origin, out=levels)
+            signal /= sigma
+            yield row, Outcome(signal, objective, gap / objective, 1)
 
 
 def dual_ascent_iterates(problem: Problem) -> Iterator[Iterate]:
@@ -120,7 +106,7 @@ def dual_ascent_iterates(problem: Problem) -> Iterator[Iterate]:
         done += count
         # The minimiser is level across an edge that is not full. Averaging there gives a signal
         # whose error is of the order of the dual's, and not of its square root.
-        plateau = kernels.plateaus(tail, head, bounds, flows[0], len(null))
+        plateau = joined_sets(tail, head, abs(flows[0]) < bounds, len(null))
         totals = np.bincount(plateau, levels[0] / compliance)[plateau]
         masses = np.bincount(plateau, 1 / compliance)[plateau]
         y[0, order] = flows[0] / bounds
