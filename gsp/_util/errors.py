@@ -4,7 +4,7 @@ import ast
 import json
 import re
 from collections.abc import Callable
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import Any, NamedTuple, Self
 
 # Such as `sep=` or `weight='km'`. A quoted value may itself hold a backtick.
 _OPTION = re.compile(r"""`(\w+)=('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^`]*)`""")
@@ -24,14 +24,6 @@ class Option(NamedTuple):
         return f"{self.name}={self.value!r}"
 
 
-Remedy: TypeAlias = tuple[str, ...]
-
-
-def remedy(template: str, *options: Option) -> Remedy:
-    """Advice with an option in place of each ``{}``."""
-    return (template.format(*(f"`{option}`" for option in options)),)
-
-
 class OptionError(ValueError):
     """Bad input that an option would mend.
 
@@ -39,10 +31,10 @@ class OptionError(ValueError):
     is never searched for options, so it may quote the user's data.
     """
 
-    def __init__(self, cause: str, *advice: str) -> None:
-        super().__init__(cause, *advice)
+    def __init__(self, cause: str, advice: str = "") -> None:
+        super().__init__(cause, advice)
         self.cause = cause
-        self.advice = " ".join(filter(None, advice))
+        self.advice = advice.strip()
 
     @property
     def options(self) -> list[Option]:

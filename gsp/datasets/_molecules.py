@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from gsp._util.errors import Option, OptionError, remedy
+from gsp._util.errors import OptionError
 from gsp._util.extras import require
 from gsp._util.progress import progress
 from gsp._util.typing import Array
 from gsp.datasets._collections import GraphDataset
 from gsp.datasets._download import data_folder, fetch
 from gsp.graphs import Graph, unchecked_graph
-from gsp.io import FilePath, Row, Table, blaming, read_table
+from gsp.io import Dialect, FilePath, Row, Table, blaming, read_table
 
 # Stored models depend on these numberings, so they can only grow at the end.
 _BONDS = ("SINGLE", "DOUBLE", "TRIPLE", "AROMATIC")
@@ -88,13 +88,13 @@ def read_smiles(
     """
     chem, base = (require(f"rdkit.{name}", "experiments") for name in ("Chem", "rdBase"))
     with blaming(path), base.BlockLogs():
-        table = read_table(path, is_header=_names_smiles, encoding=encoding, **dialect)
+        table = read_table(path, Dialect(encoding=encoding, **dialect), _names_smiles)
         table = table.under_header()
         column, others = _columns(table, smiles, targets)
-        advice = remedy("Mend it, or pass {} to choose the columns.", Option("targets"))
+        advice = "Correct it, or pass `targets=` to choose the columns."
         values = table.numbers(others, advice).values
         molecules = []
-        for row, cell in enumerate(progress(table.cells[:, column].tolist(), "Molecules")):
+        for row, cell in enumerate(progress(table.texts(column).tolist(), "Molecules")):
             try:
                 molecules.append(_molecule(chem, cell, hydrogens))
             except ValueError as error:
@@ -125,10 +125,8 @@ def _columns(
 ) -> tuple[int, list[int]]:
     found = _smiles_columns(table.names) if smiles is None else [table.column("smiles", smiles)]
     if len(found) != 1:
-        raise OptionError(
-            f"Cannot tell which column holds SMILES: {table.describe()}.",
-            *remedy("Pass {}.", Option("smiles")),
-        )
+        cause = f"Cannot tell which column holds SMILES: {table.describe()}."
+        raise OptionError(cause, "Pass `smiles=`.")
     if targets is not None:
         chosen = [targets] if isinstance(targets, str) else targets
         return found[0], [table.column("targets", target) for target in chosen]

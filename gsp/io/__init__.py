@@ -17,8 +17,10 @@ from gsp.io._source import blaming as blaming
 from gsp.io._source import packed as packed
 from gsp.io._spelling import Matcher as Matcher
 from gsp.io._spelling import clean as clean
-from gsp.io._text_table import Row as Row
-from gsp.io._text_table import Table as Table
+from gsp.io._table import Dialect as Dialect
+from gsp.io._table import Row as Row
+from gsp.io._table import Table as Table
+from gsp.io._write_table import rewritten as rewritten
 from gsp.io._write_table import write_table as write_table
 
 __all__ = ["read_graph", "read_labels", "read_mesh", "read_signal", "write_graph"]

@@ -1,222 +1,286 @@
-"""Find the node ids of a table, in a column or in the header, and match them to a graph."""
+"""Find the nodes of a table, in its rows or in its columns, and match them to a graph."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from gsp._util.errors import Option, OptionError, Remedy, remedy
-from gsp._util.typing import Array
+from gsp._util.errors import OptionError
+from gsp._util.limits import warn
+from gsp._util.typing import Array, Node
 from gsp.graphs import name_nodes
 from gsp.io._numbers import is_number, is_text
-from gsp.io._spelling import IDS, TIMES, Matcher, as_integer, find, key
-from gsp.io._text_table import Row, Table, position
+from gsp.io._spelling import IDS, TIMES, Matcher, find, is_fraction, key
+from gsp.io._table import Row, Table, position
 
 _SEARCHED = 10  # the first columns, in which ids are looked for whatever their names
-_OTHER_IDS = remedy(
-    "If the graph should have the table's ids, read it with {} or {}. Check also {} and {}.",
-    *map(Option, ["nodes", "id_attribute", "sep", "skiprows"]),
+_QUANTITY = re.compile(r"[<>~$€£]? ?[-+−]?[.,]?\d[\d.,]*+\D*")  # such as 21.5 °C, but not a date
+_ROWS_OR_COLUMNS = "Pass `nodes_in='rows'` or `nodes_in='columns'`."
+_OTHER_IDS = (
+    "If the graph should have the table's ids, read it with `nodes=` or `id_attribute=`. "
+    "Check also `sep=` and `skiprows=`."
 )
+
+
+class Nodes(NamedTuple):
+    """The nodes of a table, each of which has a row of it or a column."""
+
+    table: Table  # under its header, and without the rows of ids that the graph lacks
+    graph_rows: Array  # the graph's row for each node
+    columns: list[int]  # the column of each node, or none if they are in rows
+    others: list[int]  # the columns that hold neither ids nor a node, nor only number the rows
+
+
+def listed(choice: Any) -> list[Any]:
+    """An option that takes one value or several, as a list."""
+    return list(choice) if np.iterable(choice) and not isinstance(choice, str) else [choice]
 
 
 def is_node_header(row: Row) -> bool:
     """Whether a row is a header that has an id column and at least one other."""
-    return find(row, IDS) is not None and sum(map(bool, row)) > 1 and not any(map(is_number, row))
+    return sum(map(bool, row)) > 1 and not any(map(is_number, row)) and find(row, IDS) is not None
 
 
-def columns_beside(table: Table, id_column: int) -> list[int]:
-    """The columns beside the ids, without the unnamed row numbers that pandas and R write."""
-    row_numbers = any(table.names) and not key(table.names[0])
-    return [k for k in range(1 if row_numbers else 0, len(table.names)) if k != id_column]
+def holds_words(table: Table, column: int, gaps: Sequence[str]) -> bool:
+    """Whether a column holds words or dates, and nothing that may be a measurement."""
+    for part in (table.sample, table):
+        cells = set(part.texts(column))
+        if any(is_number(cell) or _QUANTITY.fullmatch(cell) for cell in cells):
+            return False
+    return any(is_text(cell) and cell not in gaps for cell in cells)
 
 
-def find_id_column(table: Table, matcher: Matcher, choice: str | int | None) -> int:
-    """The chosen column, or the one that names the most nodes. A name like "id" counts for more."""
+def nodes_by_id(
+    table: Table,
+    ids: Sequence[Node],
+    nodes_in: str | None,
+    id_column: str | int | None,
+    ignore_unknown: bool,
+    gaps: Sequence[str] = (),
+) -> Nodes:
+    """Find the ids in a column or in the header."""
+    matcher = Matcher(ids)
+    first = table.row(0)
+    by_position = _advice_by_position(table, len(ids), across=nodes_in != "rows")
+    if nodes_in != "columns":
+        column, rows = _id_column(table, matcher, id_column)
+        is_decided = nodes_in or id_column is not None
+        if is_decided or not _are_in_header(first, column, rows, matcher, by_position):
+            header = table.dialect.header
+            if _has_header(first, column, rows, len(ids)) if header is None else header:
+                table, rows = table.under_header(or_data=rows[0] >= 0), rows[1:]
+            _check_matches(table, column, rows, ids, ignore_unknown, by_position)
+            has_row_numbers = any(table.names) and not key(table.names[0])  # as pandas and R write
+            others = [k for k in range(has_row_numbers, table.width) if k != column]
+            return Nodes(table.take(rows >= 0), rows[rows >= 0], [], others)
+
+    table = table.under_header()
+    rows = matcher.rows(first)
+    others = _label_columns(table, rows, len(ids), gaps)
+    named = np.delete(np.arange(table.width), others)
+    if not len(named):
+        raise ValueError(f"The header names no node of the graph: {table.describe()}.")
+    _check_matches(table, named, rows[named], ids, ignore_unknown, by_position)
+    return Nodes(table, rows[rows >= 0], np.flatnonzero(rows >= 0).tolist(), others)
+
+
+def _id_column(table: Table, matcher: Matcher, choice: str | int | None) -> tuple[int, Array]:
+    """The column of the ids, and the graph's row for each of its cells, or -1.
+
+    It is the chosen one, or the one that names the most nodes. A name like "id" counts for more.
+    """
     if choice is not None:
-        positional = position(table.names, choice) is not None and choice != ""
-        return (table if positional else table.under_header()).column("id_column", choice)
+        is_position = position(table.names, choice) is not None and choice != ""
+        column = (table if is_position else table.under_header()).column("id_column", choice)
+        return column, matcher.rows(table.texts(column))
+
+    def matched(columns: Iterable[int]) -> dict[int, Array]:
+        return {k: matcher.rows(table.texts(k)) for k in columns}
+
+    def holds_measurements(column: int) -> bool:
+        cells = table.sample.texts(column)[1:]
+        return any(map(is_fraction, cells)) and (matcher.rows(cells) < 0).all()
+
     first = table.row(0)
-    below = table.take(slice(1, None)) if len(table.rows) > 1 else table
-    named = [k for k, name in enumerate(first) if key(name) in set(IDS) - {"label"}]
-    found = _count_nodes(below, matcher, named)
-    if not any(found.values()):
-        found = _count_nodes(below, matcher, range(min(len(first), _SEARCHED)))
-    most = max(found.values())
-    best, *rivals = [k for k in found if found[k] == most]
-    if most < len(below.rows):
-        return best
-    rivals = [k for k in rivals if is_text(first[k]) and any(below.texts(k) != below.texts(best))]
-    if rivals and not key(first[best]):
+    body = slice(1 if len(table) > 1 else 0, None)
+    found = matched(k for k, name in enumerate(first) if key(name) in set(IDS) - {"label"})
+    if all((rows[body] < 0).all() for rows in found.values()):
+        searched = range(min(table.width, _SEARCHED))
+        found = matched(k for k in searched if k == 0 or not holds_measurements(k))
+    counts = {k: _count_nodes(rows[body]) for k, rows in found.items()}
+    best = max(counts, key=counts.__getitem__)
+    if counts[best] == len(found[best][body]) and not key(first[best]):
+        for k in found:
+            differs = (found[k][body] != found[best][body]).any()
+            if counts[k] == counts[best] and differs and is_text(first[k]):
+                raise OptionError(
+                    f"Both column {best} and column {first[k]!r} may hold the ids.",
+                    "Pass `id_column=`.",
+                )
+    return best, found[best]
+
+
+def _count_nodes(rows: Array) -> int:
+    return int(np.count_nonzero(np.bincount(rows[rows >= 0])))
+
+
+def _are_in_header(first: Row, column: int, down: Array, matcher: Matcher, advice: str) -> bool:
+    """Whether the first row names nodes better than a column does. A tie is an error."""
+    across = matcher.rows(first)
+    across = across if across[0] >= 0 else across[1:]
+    down = down if is_number(first[column]) else down[1:]
+    n_across, n_down = _count_nodes(across), _count_nodes(down)
+    if not (n_across or n_down):
         raise OptionError(
-            f"Both column {best} and column {first[rivals[0]]!r} may hold the ids.",
-            *remedy("Pass {}.", Option("id_column")),
+            f"No row or column holds the graph's ids ({name_nodes(matcher.ids)}); the first row "
+            f"reads {name_nodes(first)}.",
+            f"{advice} {_OTHER_IDS}",
         )
-    return best
-
-
-def _count_nodes(table: Table, matcher: Matcher, columns: Iterable[int]) -> dict[int, int]:
-    """How many nodes each column names. One that cannot rival an earlier column counts 0."""
-    found: dict[int, int] = {}
-    for k in columns:
-        values = table.parsed(k)
-        if values is not None and matcher.most_named_by(values) < max([1, *found.values()]):
-            found[k] = 0
-        else:
-            found[k] = _matches(matcher.rows(table.texts(k))).nodes
-    return found
-
-
-def has_nodes_in_columns(table: Table, matcher: Matcher, column: int) -> bool:
-    """Whether the first row names nodes better than `column` does. A tie is an error."""
-    first = table.row(0)
-    corner = first[0]
-    across = _matches(matcher.rows(first if matcher.rows([corner])[0] >= 0 else first[1:]))
-    down = _matches(matcher.rows(table.texts(column)[0 if is_number(first[column]) else 1 :]))
-    if not (across.nodes or down.nodes):
-        raise OptionError(
-            f"No row or column holds the graph's ids ({name_nodes(matcher.ids)}); line "
-            f"{table.lines[0]} reads {name_nodes(first)}.",
-            *advice_by_position(table, len(matcher.ids)),
-            *_OTHER_IDS,
-        )
-    if not (across.nodes and down.nodes):
-        return across.nodes > 0
+    if not (n_across and n_down):
+        return n_across > 0
     if key(first[column]) in IDS:
         return False
-    if key(corner) in TIMES:
+    if key(first[0]) in TIMES:
         return True
-    n = len(matcher.ids)
-    equally_complete = (across.nodes == n) == (down.nodes == n)
-    may_be_data = is_number(corner)  # then the first row may name nodes by chance
-    if not across.misses and (may_be_data or not down.misses) and equally_complete:
+    # A miss is a cell that names no node, or repeats one.
+    misses_across, misses_down = len(across) - n_across, len(down) - n_down
+    equally_complete = (n_across == len(matcher.ids)) == (n_down == len(matcher.ids))
+    may_be_data = is_number(first[0])  # then the first row may name nodes by chance
+    if not misses_across and (may_be_data or not misses_down) and equally_complete:
         raise OptionError(
             "Both the first row and a column may hold node ids.",
-            *remedy("Pass {} or {}.", Option("nodes_in", "rows"), Option("nodes_in", "columns")),
-            *advice_by_position(table, n),
+            f"{_ROWS_OR_COLUMNS} {advice}",
         )
-    return across.quality > down.quality
+    return (not misses_across, n_across - misses_across) > (not misses_down, n_down - misses_down)
 
 
-def node_rows(
-    table: Table, matcher: Matcher, column: int, ignore_unknown: bool, *, across: bool = True
-) -> tuple[Table, Array]:
-    """Take the header off, if there is one. Return the graph's row for each row left, or -1.
-
-    `across` says whether the caller could also read a table with nodes in its columns.
-    """
-    rows = matcher.rows(table.texts(column))
-    header = table.dialect.header
-    if header is None:
-        header = _has_header(table.row(0), column, rows, len(matcher.ids))
-    by_position = advice_by_position(table, len(matcher.ids), across=across)
-    if header:
-        table = table.under_header(or_data=rows[0] >= 0)
-        rows = rows[1:]
-    check_matches(
-        rows, table.texts(column), "Line", table.lines, matcher, ignore_unknown, by_position
-    )
-    return table, rows
-
-
-def _has_header(first: list[str], column: int, rows: Array, n_nodes: int) -> bool:
+def _has_header(first: Row, column: int, rows: Array, n_nodes: int) -> bool:
     if is_node_header(first):
         return True
     if rows[0] >= 0:
         return False
-    corner = first.pop(column)
-    if key(corner) in ("", *IDS) or any(map(is_text, first)):
+    corner, others = first[column], [*first[:column], *first[column + 1 :]]
+    if key(corner) in ("", *IDS) or any(map(is_text, others)):
         return True
-    return is_text(corner) and _matches(rows).nodes == n_nodes
+    return is_text(corner) and _count_nodes(rows) == n_nodes
 
 
-def check_matches(
+def _label_columns(table: Table, rows: Array, n_nodes: int, gaps: Sequence[str]) -> list[int]:
+    """The columns that name no node but label each row, for example with its time."""
+    is_complete = _count_nodes(rows) == n_nodes
+    return [
+        k
+        for k in np.flatnonzero(rows < 0).tolist()
+        if (any(table.names) and key(table.names[k]) in ("", *TIMES))
+        or holds_words(table, k, gaps)
+        or (k == 0 and is_complete and is_text(table.names[k]))
+    ]
+
+
+def _check_matches(
+    table: Table,
+    where: int | Array,
     rows: Array,
-    cells: Array,
-    unit: str,
-    places: Array,
-    matcher: Matcher,
+    ids: Sequence[Node],
     ignore_unknown: bool,
-    by_position: Remedy,
+    by_position: str,
 ) -> None:
     """Refuse ids that the graph lacks, and nodes that come twice.
 
-    `places` number the cells, and `unit` is "Line" or "Column".
+    `where` is the column of the ids, or the columns that they name.
     `by_position` is the advice in case the cells are values, which match some ids only by chance.
     """
     unknown = rows < 0
-    n = len(matcher.ids)
     counts = np.bincount(rows[~unknown], minlength=1)
     repeats = counts.max() > 1
-    if unknown.all() or (unknown.any() and not ignore_unknown):
-        k = int(unknown.argmax())
-        fractions = any(is_number(cell) and as_integer(cell) is None for cell in cells[unknown])
-        measurements = fractions and all(type(node) is int for node in matcher.ids)
-        if cells[k] == str(n) and matcher.ids == range(n) and not repeats:
-            advice = remedy(
-                f"If the graph is a matrix that should count from 1, give it {{}} with 1 to {n}.",
-                Option("nodes"),
-            )
-        elif unknown.all() or repeats or measurements:
-            advice = by_position + _OTHER_IDS
+    are_unknown = unknown.all() or (unknown.any() and not ignore_unknown)
+    if not (are_unknown or repeats):
+        return
+    if isinstance(where, int):
+        unit, places, cells = "Line", table.lines, table.texts(where)
+    else:
+        unit, places, cells = "Column", where, np.array(table.names, object)[where]
+    if are_unknown:
+        k, n = unknown.argmax(), len(ids)
+        if cells[k] == str(n) and ids == range(n) and not repeats:
+            advice = f"If the graph should count from 1, give it `nodes=` with 1 to {n}."
+        elif unknown.all() or repeats or any(map(is_fraction, cells[unknown])):
+            advice = f"{by_position} {_OTHER_IDS}"
         else:
-            advice = remedy(
-                "Pass {} to leave such ids out, or {} if it is a title.",
-                Option("ignore_unknown", True),
-                Option("skiprows"),
-            )
+            advice = "Pass `ignore_unknown=True` to leave such ids out, or `skiprows=` for a title."
         raise OptionError(
             f"{unit} {places[k]} names {cells[k]!r}, which is not a node of the graph "
-            f"({name_nodes(matcher.ids)}). {unknown.sum():,} of {len(rows):,} ids are unknown.",
-            *advice,
+            f"({name_nodes(ids)}). {unknown.sum():,} of {len(rows):,} ids are unknown.",
+            advice,
         )
-    if repeats:
-        first, second, *_ = np.flatnonzero(rows == counts.argmax()).tolist()
-        raise OptionError(
-            f"{unit} {places[first]} and {unit.lower()} {places[second]} both name "
-            f"{cells[first]!r}.",
-            *remedy(
-                "Give each node once, or pass {} if other cells hold the ids.", Option("id_column")
-            ),
-            *by_position,
-        )
+    first, second, *_ = np.flatnonzero(rows == counts.argmax())
+    raise OptionError(
+        f"{unit} {places[first]} and {unit.lower()} {places[second]} both name {cells[first]!r}.",
+        f"Give each node once, or pass `id_column=` if other cells hold the ids. {by_position}",
+    )
 
 
-def advice_by_position(table: Table, n: int, *, across: bool = True) -> Remedy:
+def _advice_by_position(table: Table, n: int, *, across: bool) -> str:
     """How to read a table without its ids, if one of its sides has a cell for each of n nodes."""
-    by_position = Option("by_position", True)
-    height = len(table.rows)
-    first = np.array(table.row(0), object)
-    if len(first) != n:
-        first = first[~np.isin([key(name) for name in first], ["", *TIMES])]
-    in_order = "in the order of the graph's nodes"
-    if across and len(first) == n and height > 1 and may_number_sensors(first):
-        return remedy(
-            f"If line {table.lines[0]} numbers the sensors {in_order}, pass {{}} and {{}}.",
-            by_position,
-            Option("header", True),
+    first = table.row(0)
+    if len(first) > n:
+        first = [name for name in first if key(name) not in ("", *TIMES)]
+    if across and len(first) == n and len(table) > 1 and _may_number_sensors(first):
+        return (
+            f"If line {table.lines[0]} numbers the sensors in the order of the graph's nodes, pass "
+            "`by_position=True` and `header=True`."
         )
-    if (across and len(first) == n) or height in (n, n + 1):
-        return remedy(f"If the values are {in_order}, pass {{}}.", by_position)
-    return ()
+    if (across and len(first) == n) or len(table) in (n, n + 1):
+        return "If the values are in the order of the graph's nodes, pass `by_position=True`."
+    return ""
 
 
-def may_number_sensors(row: Array) -> bool:
+def _may_number_sensors(row: Row) -> bool:
     """Whether a row holds distinct whole numbers, which may be a header as well as values."""
     return len(set(row)) == len(row) > 1 and all(map(str.isdigit, row))
 
 
-class _Matches(NamedTuple):
-    """How many nodes some cells name, and how many cells name none or repeat one."""
+def nodes_by_position(
+    table: Table, ids: Sequence[Node], nodes_in: str | None, gaps: Sequence[str]
+) -> Nodes:
+    """For a table without ids, find whether its rows or its columns match the number of nodes."""
+    n, width = len(ids), table.width
+    first = table.row(0)
+    header = table.dialect.header
+    if header is None:
+        header = any(map(is_text, set(first) - set(gaps)))
+        if not header and width == n and _may_number_sensors(first):
+            raise OptionError(
+                f"Line {table.lines[0]} may hold values or the numbers of sensors.",
+                "Pass `header=False` or `header=True`.",
+            )
+    table = table.under_header(or_data=True) if header else table
+    labels = [] if width == n else _label_columns(table, np.full(width, -1), n, gaps)
+    down = len(table) == n and nodes_in != "columns"
+    across = width - len(labels) == n and nodes_in != "rows" and not (down and labels)
+    if down == across:
+        advice = _ROWS_OR_COLUMNS if down else "Give it one row or one column for each node."
+        if len(table) == (n - 1 if header else n + 1):
+            doubt = "data" if header else "a header"
+            advice = f"If its first line is {doubt}, pass `header={not header}`."
+        raise OptionError(
+            f"The table has {len(table):,} rows of {width:,} values, for a graph of {n:,} nodes.",
+            advice,
+        )
+    if down:
+        if key(table.names[0]) in IDS or any(map(is_text, table.sample.texts(0))):
+            _warn_of_other_order(table.texts(0), ids)
+        return Nodes(table, np.arange(n), [], list(range(width)))
+    columns = np.delete(np.arange(width), labels).tolist()
+    _warn_of_other_order([table.names[k] for k in columns], ids)
+    return Nodes(table, np.arange(n), columns, labels)
 
-    nodes: int
-    misses: int
 
-    @property
-    def quality(self) -> tuple[bool, int]:
-        """Higher is better, and to have no misses counts most."""
-        return not self.misses, self.nodes - self.misses
-
-
-def _matches(rows: Array) -> _Matches:
-    nodes = int(np.count_nonzero(np.bincount(rows[rows >= 0])))
-    return _Matches(nodes, len(rows) - nodes)
+def _warn_of_other_order(cells: Iterable[str], ids: Sequence[Node]) -> None:
+    rows = Matcher(ids).rows(cells)
+    if _count_nodes(rows) == len(ids) and (np.diff(rows) < 0).any():
+        warn(
+            "The table holds the graph's ids in another order, but is read by position as asked.",
+            UserWarning,
+        )

@@ -12,23 +12,19 @@ from typing import Literal, Self, TypeAlias
 import numpy as np
 import scipy.sparse as sp
 
-from gsp._util.errors import Option, OptionError, remedy
+from gsp._util.errors import OptionError
 from gsp._util.limits import check_memory
 from gsp._util.typing import Array, Node
 from gsp.graphs import Graph, Symmetrize, arcs, name_nodes, undirected
 from gsp.io._numbers import as_float, to_numbers
 from gsp.io._spelling import IDS, TIMES, WEIGHTS, distinct_or_text, find, find_axes, key
-from gsp.io._text_table import Dialect
+from gsp.io._table import Dialect
 
 Weight: TypeAlias = Literal["auto"] | str | int | None
 
 # Numbers under these names are no weights. The last three are Cytoscape's and NetworkX's ids.
 NOT_WEIGHTS = {*IDS, *TIMES, "", "index", "key", "edge", "type", "su", "rootindex", "networkxkey"}
-OTHER_WEIGHTS = remedy(
-    "Correct it, or pass {} with another name, or {} to ignore weights.",
-    Option("weight"),
-    Option("weight", None),
-)
+OTHER_WEIGHTS = "Correct it, or pass `weight=` with another name, or `weight=None` for no weights."
 _BYTES_PER_ITEM = 100  # about the peak, for each node and entry, of building a graph
 
 
@@ -58,14 +54,15 @@ class Contents:
     coords: Array | None = None
     pairs: bool = False  # an entry that is listed in one direction stands for both
     weighted: bool = True  # if not, repeats are one edge
-    may_have_typos: bool = False  # the format is often edited by hand, so ids are checked
 
     def with_sorted_ids(self) -> Self:
         """The same graph with integer ids in ascending order, as in `Graph.from_edges`."""
+        import pandas as pd
+
         if not self.ids or not isinstance(self.ids[0], int):
             return self
-        ids = np.array(self.ids, object)  # since some may be too large for int64
-        order = np.argsort(ids)
+        ids = pd.Index(self.ids)  # NumPy would round those that are too large for int64
+        order = ids.argsort()
         rows = np.argsort(order)
         entries = arcs(rows[self.entries.row], rows[self.entries.col], self.entries.data, len(ids))
         return replace(self, entries=entries, ids=ids[order].tolist())
@@ -85,7 +82,7 @@ class Contents:
             raise OptionError(
                 f"The edge {ids[entries.row[k]], ids[entries.col[k]]} has the {kind} weight "
                 f"{entries.data[k]:g}.",
-                *remedy("Pass {} to keep only which nodes are joined.", Option("weight", None)),
+                "Pass `weight=None` to keep only which nodes are joined.",
             )
         matrix = undirected(entries, ids) if self.pairs else entries
         try:
@@ -100,10 +97,9 @@ def usual_weight(names: Sequence[str], numeric: Iterable[str]) -> int | None:
     if found is not None:
         return found
     if unknown := [name for name in numeric if key(name) not in NOT_WEIGHTS]:
-        choices = Option("weight", unknown[0]), Option("weight", None)
         raise OptionError(
             f"The edges have numbers called {unknown[0]!r}, which may or may not be weights.",
-            *remedy("Pass {} if more means closer, or {} to ignore them.", *choices),
+            f"Pass `weight={unknown[0]!r}` if more means closer, or `weight=None` to ignore them.",
         )
     return None
 
@@ -151,9 +147,7 @@ class Network:
     node_defaults: dict[str, str] = field(default_factory=dict)
     edge_defaults: dict[str, str] = field(default_factory=dict)
     numeric: set[str] = field(default_factory=set)  # the attributes of edges that are numbers
-    changing: dict[str, tuple[str, str]] = field(
-        default_factory=dict
-    )  # name: an edge with two values
+    changing: dict[str, tuple[str, str]] = field(default_factory=dict)  # an edge with two values
     has_serial_ids: bool = False  # the ids are serial numbers, and the names are an attribute
     pairs: bool = False  # the file is a list of edges, which may hold both directions
 
@@ -185,8 +179,8 @@ class Network:
         weights = to_numbers(
             self._weights(spellings),
             lambda k: f"The {spellings[0]} of the edge {ids[tails[k]], ids[heads[k]]}",
-            decimal=request.dialect.decimal,
-            advice=OTHER_WEIGHTS,
+            request.dialect.decimal,
+            OTHER_WEIGHTS,
         ).values
         if self.pairs:
             entries = arcs(tails, heads, weights, len(ids))
@@ -210,7 +204,7 @@ class Network:
                 raise OptionError(
                     f"The attribute {attribute!r} does not give each node a name of its own. "
                     f"The nodes have {name_nodes(self._node_attributes(), 12)}.",
-                    *remedy("For the file's own ids, pass {}.", Option("id_attribute", "id")),
+                    "For the file's own ids, pass `id_attribute='id'`.",
                 )
             return distinct_or_text(chosen)
         own = list(self.nodes)
@@ -236,13 +230,13 @@ class Network:
         else:
             raise OptionError(
                 f"No edge has the attribute {weight!r}; theirs are {name_nodes(names, 8)}.",
-                *remedy("For no weights, pass {}.", Option("weight", None)),
+                "For no weights, pass `weight=None`.",
             )
         for name in self.changing.keys() & spellings:
             raise OptionError(
                 f"The {name} of the edge {self.changing[name]} has several values, as when it "
                 "changes over time, but a graph has one. Export a single moment.",
-                *remedy("Or pass {} to keep only which nodes are joined.", Option("weight", None)),
+                "Or pass `weight=None` to keep only which nodes are joined.",
             )
         return spellings
 

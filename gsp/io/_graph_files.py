@@ -4,20 +4,20 @@ import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from gsp._util.checks import check_choice
-from gsp._util.errors import Option, OptionError, remedy
+from gsp._util.errors import OptionError
 from gsp._util.files import replacing
 from gsp._util.limits import warn
 from gsp._util.typing import Array, Node
 from gsp.graphs import Graph, Symmetrize, arcs, check_graph, distinct_ids, name_nodes
-from gsp.io import _gml, _graph_tables, _matrix_files, _neighbour_lists, _numbered, _xml
+from gsp.io import _edge_lists, _gml, _matrix_files, _neighbour_lists, _numbered, _xml
+from gsp.io._adjacency_tables import is_adjacency, read_adjacency, write_adjacency
 from gsp.io._contents import Contents, Request, Weight
-from gsp.io._read_table import split_table
+from gsp.io._read_table import as_text, split_table
 from gsp.io._source import FilePath, blaming, packed, read_bytes, suffix
 from gsp.io._spelling import (
     IDS,
@@ -29,7 +29,7 @@ from gsp.io._spelling import (
     warn_of_similar_ids,
     warn_of_stray_ids,
 )
-from gsp.io._text_table import Dialect, File
+from gsp.io._table import Dialect
 from gsp.io._workbooks import WORKBOOKS
 
 _XML = ("graphml", "gexf")
@@ -69,7 +69,6 @@ _UNSUPPORTED = {
     ),
     "JSON": re.compile(r'\A\s*+(?:\[\s*+)?\{\s*+"'),
 }
-_TOP = 2000  # the lines that decide what the columns of a long table are
 _SIGNATURE_RANGE = 2**16  # the first characters, which are searched for a format's signature
 _SUFFIXES = {
     **{f".{name}": name for name in ("mtx", "graphml", "gexf", "gml", "npz", "mat")},
@@ -88,7 +87,7 @@ _WRITERS: dict[str, Callable[[Graph], bytes]] = {
     "npz": _matrix_files.write_npz,
     "mat": _matrix_files.write_mat,
 }
-_TABLE_WRITERS = {"edges": _graph_tables.write_edges, "adjacency": _graph_tables.write_adjacency}
+_TABLE_WRITERS = {"edges": _edge_lists.write_edges, "adjacency": write_adjacency}
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": " ", ".edges": " ", ".edgelist": " "}
 _WRITTEN_SUFFIXES = {
     **dict.fromkeys(_SEPARATORS, "edges"),
@@ -183,18 +182,15 @@ def read_graph(
         ends=() if source is None or target is None else (source, target),
         variable=variable,
         id_attribute=id_attribute,
-        dialect=Dialect(sep, decimal, header, skiprows, skipfooter),
+        dialect=Dialect(sep, decimal, header, skiprows, skipfooter, encoding),
     )
     coords = None
     if isinstance(nodes, str | os.PathLike):
         with blaming(nodes):
-            nodes, coords = _node_table(File(read_bytes(nodes), suffix(nodes), encoding), decimal)
+            nodes, coords = _node_table(nodes, Dialect(decimal=decimal, encoding=encoding))
 
     with blaming(path):
-        contents = _parse(File(read_bytes(path), suffix(path), encoding), request)
-        if contents.may_have_typos and contents.ids and isinstance(contents.ids[0], str):
-            warn_of_similar_ids(contents.ids)
-            warn_of_stray_ids(contents.ids)
+        contents = _parse(read_bytes(path), suffix(path), request)
         if nodes is not None:
             contents = _on_nodes(contents, distinct_ids(nodes), coords)
         if weight is None:
@@ -202,39 +198,35 @@ def read_graph(
         return contents.graph(symmetrize)
 
 
-def _parse(file: File, request: Request) -> Contents:
+def _parse(data: bytes, suffix: str, request: Request) -> Contents:
     """Read a file in the format that is asked for, or that its contents or its suffix show."""
     # XML names its own encoding. Dropping the NULs makes the start of UTF-16 readable too.
-    start = file.contents[:_SIGNATURE_RANGE].replace(b"\0", b"").decode(errors="replace")
+    start = data[:_SIGNATURE_RANGE].replace(b"\0", b"").decode(errors="replace")
     is_xml = request.format is None and _XML_START.match(start)
-    format = "graphml" if is_xml else request.format or _SUFFIXES.get(file.suffix)
+    format = "graphml" if is_xml else request.format or _SUFFIXES.get(suffix)
     if format in _XML:
-        return _xml.read_xml(file, request)
-    text = "" if format in _BINARY else file.text()
-    if request.format is None and file.suffix not in WORKBOOKS:
+        return _xml.read_xml(data, request)
+    text = "" if format in _BINARY else as_text(data, suffix, request.dialect.encoding)
+    if request.format is None and suffix not in WORKBOOKS:
         format = _format_by_signature(text[:_SIGNATURE_RANGE]) or format
     if request.id_attribute is not None and format != "gml":
         raise ValueError("Only GraphML, GEXF and GML have attributes to choose the ids from.")
     if format in _BINARY:
-        return _BINARY[format](file.contents, request)
+        return _BINARY[format](data, request)
     if format in _TEXT:
         return _TEXT[format](text, request)
 
-    konect, text = _graph_tables.split_konect(text)
-    dialect = request.dialect
-    if not konect and format != "adjacency":
-        dialect = _without_sizes(text, file.suffix, dialect)
-    *top, rest = text.split("\n", _TOP)
-    if len(top) == _TOP and not (konect or dialect.skipfooter or format == "adjacency"):
-        with suppress(ValueError):  # reading the whole table, below, reports any real fault
-            table = split_table(file, "\n".join(top), dialect, _graph_tables.is_edge_header)
-            if contents := _graph_tables.numbered_edges(table, rest, request):
-                return contents
-    table = split_table(file, text, dialect, _graph_tables.is_edge_header)
-    may_be_matrix = not (format or request.ends or konect)
-    if format == "adjacency" or (may_be_matrix and _graph_tables.is_adjacency(table)):
-        return _graph_tables.adjacency_table(table, request)
-    return _graph_tables.edge_list(table, konect, request)
+    konect, text = _edge_lists.split_konect(text)
+    table = split_table(text, suffix, request.dialect, _edge_lists.is_edge_header)
+    lists_edges = format or request.ends or konect or _edge_lists.is_edge_header(table.row(0))
+    if format == "adjacency" or (not lists_edges and is_adjacency(table)):
+        contents = read_adjacency(table, request)
+    else:
+        contents = _edge_lists.read_edges(table, konect, request)
+    if contents.ids and isinstance(contents.ids[0], str):  # tables are often typed by hand
+        warn_of_similar_ids(contents.ids)
+        warn_of_stray_ids(contents.ids)
+    return contents
 
 
 def _format_by_signature(start: str) -> str | None:
@@ -248,43 +240,24 @@ def _format_by_signature(start: str) -> str | None:
     return next((name for name, signature in _SIGNATURES if signature.search(start)), None)
 
 
-def _without_sizes(text: str, suffix: str, dialect: Dialect) -> Dialect:
-    """Skip Matrix Market's sizes above a list of edges, or ask if they may be a self-loop."""
-    if dialect.skiprows is not None or dialect.header is not None:
-        return dialect
-    line = _matrix_files.line_of_sizes(text)
-    if (
-        line is not None
-        and suffix != ".mtx"
-        and not _matrix_files.BANNER.search(text, 0, _SIGNATURE_RANGE)
-    ):
-        choices = Option("skiprows", line), Option("header", False)
-        raise OptionError(
-            f"Line {line} may be a self-loop, or the sizes of a Matrix Market file.",
-            *remedy("Pass {} to leave it out, or {} to read it as an edge.", *choices),
-        )
-    return replace(dialect, skiprows=line)
-
-
-def _node_table(file: File, decimal: str | None) -> tuple[list[Node], Array | None]:
+def _node_table(path: FilePath, dialect: Dialect) -> tuple[list[Node], Array | None]:
     """The ids and coordinates in a list of nodes, such as Gephi's."""
-    text = file.text()
-    single = not re.search(r"[,;\t]", text)  # one name on each line, perhaps with spaces in it
-    dialect = Dialect(sep="," if single else None, decimal=decimal)
+    text = as_text(read_bytes(path), suffix(path), dialect.encoding)
+    if not re.search(r"[,;\t]", text):  # one name on each line, perhaps with blanks in it
+        dialect = replace(dialect, sep=",")
     try:
-        table = split_table(file, text, dialect, lambda row: find(row, IDS) is not None)
+        table = split_table(text, suffix(path), dialect, lambda row: find(row, IDS) is not None)
     except OptionError as error:  # its options would apply to the graph's file, not to this one
-        advice = remedy("Correct it, or pass {} with a plain list of ids.", Option("nodes"))
-        raise OptionError(error.cause, *advice) from None
+        raise OptionError(error.cause, "Correct it, or pass `nodes=` with a list of ids.") from None
     column = find(table.row(0), IDS)
     if column is not None:
         table = table.under_header()
-    elif table.cells.shape[1] > 1:
+    elif table.width > 1:
         raise ValueError(f'A table of nodes needs a column called "id", but {table.describe()}.')
-    ids = table.cells[:, column or 0]
+    ids = table.texts(column or 0)
     if (ids == "").any():
-        raise ValueError(f"{table.place(int((ids == '').argmax()), column or 0)} has no id.")
-    advice = remedy("Rename the column if it is not a coordinate.")
+        raise ValueError(f"{table.place((ids == '').argmax(), column or 0)} has no id.")
+    advice = "Rename the column if it is not a coordinate."
     coords = table.numbers(find_axes(table.names), advice).values
     is_missing = np.isnan(coords).any(axis=1)
     if is_missing.any() and not is_missing.all():
@@ -347,10 +320,10 @@ def write_graph(graph: Graph, path: FilePath, *, format: str | None = None) -> N
         format = format or _WRITTEN_SUFFIXES.get(suffix(path))
         is_workbook = suffix(path) in WORKBOOKS
         if format is None or is_workbook:
+            other = "" if is_workbook else ", or pass `format=`"
             raise OptionError(
                 f"The suffix {suffix(path)!r} names no format that gsp writes graphs in.",
-                f"Use one of {' '.join(_WRITTEN_SUFFIXES)}.",
-                *(() if is_workbook else remedy("Or pass {}.", Option("format"))),
+                f"Use one of {' '.join(_WRITTEN_SUFFIXES)}{other}.",
             )
         sep = _SEPARATORS.get(suffix(path), ",")
         stored_ids = _stored_ids(graph.nodes, format, sep)
@@ -376,7 +349,7 @@ def _stored_ids(ids: Sequence[Node], format: str, sep: str) -> Sequence[Node]:
             # The second line of an id must not look like a comment.
             breaks = re.compile(r"[\t\n]" if sep == " " else r"\n\W")
             bad += [name for name in names if breaks.search(name)]
-            bad.append(_graph_tables.missing_id(stored))
+            bad.append(_edge_lists.missing_id(stored))
     bad += [node for node, count in Counter(stored).items() if count > 1]
     if any(node is not None for node in bad):
         raise ValueError(

@@ -7,20 +7,20 @@ import re
 import struct
 import zipfile
 import zlib
-from collections import Counter
-from dataclasses import replace
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from gsp._util.checks import checked_coo
-from gsp._util.errors import Option, OptionError, remedy
+from gsp._util.errors import OptionError
 from gsp._util.typing import Array, Node
 from gsp.graphs import Graph, arcs, counted, name_nodes, number_edges
 from gsp.io._contents import Contents, Request, both_ways, check_declared
 from gsp.io._source import CHUNK, check_size, parsing
 from gsp.io._spelling import WEIGHTS, find
+from gsp.io._table import read_csv
 
 BANNER = re.compile(r"%MatrixMarket\b(.*)", re.IGNORECASE)
 HARWELL_BOEING = re.compile(r"\A.*+\n[ \d]++\n[RIPC][SUHZR][AE] +\d+ +\d+ +\d+")
@@ -28,9 +28,7 @@ _KIND = re.compile(
     r"matrix (coordinate|array) (real|double|integer|unsigned-integer|pattern|complex) "
     r"(general|symmetric|skew-symmetric|hermitian)\b"
 )
-_INDEX = rb"\d+"
-_VALUE = rb"[-+]?(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d++)?"
-_DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
+_VALUE = r"[-+]?(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d++)?"
 _DATA_LINE = re.compile(r"^[ \t]*+[^%#\s].*", re.MULTILINE)
 _SQUARE_SIZES = re.compile(r"\s*(\d{1,18})\s+\1\s+(\d{1,18})\s*")
 
@@ -45,16 +43,17 @@ _MAT_COMPRESSED = 15  # the type of an element that zlib has packed
 
 
 def read_mtx(text: str, request: Request) -> Contents:
-    """Read a real Matrix Market file. One without its first line is a list of undirected pairs."""
-    from scipy.io import mmread
+    """Read a real Matrix Market file. One without its first line is a list of undirected pairs.
 
+    SciPy's reader is not used, since it silently reads what it can of a line such as ``2 1 1,5``.
+    """
     request.check_no_weight("mtx")
     banner = BANNER.search(text)
     sizes = _DATA_LINE.search(text, banner.end() if banner else 0)
     if not (sizes and (banner or _SQUARE_SIZES.fullmatch(sizes[0]))):
         raise OptionError(
             "There is no %%MatrixMarket line with a line of sizes under it.",
-            *remedy("For an edge list, pass {}.", Option("format", "edges")),
+            "For an edge list, pass `format='edges'`.",
         )
     if banner:
         layout, field, symmetry = _kind(banner[1])
@@ -63,17 +62,22 @@ def read_mtx(text: str, request: Request) -> Contents:
         field = "pattern" if entry and len(entry[0].split()) == 2 else "real"
         layout, symmetry = "coordinate", "general"
     n, count = _declared(sizes[0], layout, symmetry)
-    entries = text[sizes.end() :].encode()
-    fields = [_INDEX, _INDEX] * (layout == "coordinate") + [_VALUE] * (field == "real")
-    _check_entries(entries, fields, count)
+    types = [int, int] * (layout == "coordinate") + [float] * (field != "pattern")
+    fields = _fields(text[sizes.end() :], types)
+    if len(fields[0]) != count:
+        raise _invalid(f"it must hold {count:,} entries, but has {len(fields[0]):,}")
 
-    one_triangle = layout == "coordinate" and symmetry != "general"
-    header = f"%%MatrixMarket matrix {layout} {field} {'general' if one_triangle else symmetry}"
-    data = f"{header}\n{sizes[0]}".encode() + entries.replace(b"+", b"")  # SciPy refuses +1.5
-    with parsing("Matrix Market"):
-        matrix = mmread(io.BytesIO(data), spmatrix=False) if count else sp.coo_array((n, n))
-    contents = _square_matrix(_mirrored(matrix, symmetry) if one_triangle else matrix)
-    return replace(contents, pairs=not banner)
+    if layout == "coordinate":
+        rows, columns = fields[0] - 1, fields[1] - 1
+        if count and not 0 <= np.min([rows, columns]) <= np.max([rows, columns]) < n:
+            raise _invalid(f"its rows and columns must be numbered 1 to {n}")
+    elif symmetry == "general":  # an array goes column by column
+        columns, rows = np.divmod(np.arange(count), n)
+    else:
+        columns, rows = np.triu_indices(n, symmetry == "skew-symmetric")
+    matrix = arcs(rows, columns, None if field == "pattern" else fields[-1], n)
+    matrix = matrix if symmetry == "general" else _mirrored(matrix, symmetry)
+    return Contents(matrix, pairs=not banner)
 
 
 def _invalid(reason: str) -> ValueError:
@@ -81,13 +85,13 @@ def _invalid(reason: str) -> ValueError:
 
 
 def _kind(banner: str) -> tuple[str, str, str]:
-    """The layout, the field and the symmetry. Integers are read as reals, to avoid truncation."""
+    """The layout, the field and the symmetry."""
     kind = _KIND.match(" ".join(banner.lower().split()))
     if not kind or kind.group(1, 2) == ("array", "pattern"):
         raise _invalid("its first line must go on like 'matrix coordinate real symmetric'")
     if kind[2] == "complex":
         raise ValueError("The matrix is complex, but weights must be real.")
-    return kind[1], "pattern" if kind[2] == "pattern" else "real", kind[3]
+    return kind[1], kind[2], kind[3]
 
 
 def _declared(sizes: str, layout: str, symmetry: str) -> tuple[int, int]:
@@ -105,23 +109,22 @@ def _declared(sizes: str, layout: str, symmetry: str) -> tuple[int, int]:
     return n, count
 
 
-def _check_entries(entries: bytes, fields: list[bytes], count: int) -> None:
-    """Refuse malformed or missing lines, where SciPy would silently read what it can.
-
-    With every digit replaced by 0, few distinct lines remain, and only those are checked.
-    """
-    valid = re.compile(rb"[ \t]*+(?:" + rb"[ \t]++".join(fields) + rb")?[ \t]*+\n?")
-    shapes = Counter(io.BytesIO(entries.translate(_DIGITS_TO_ZERO)))
-    if bad := [shape for shape in shapes if not valid.fullmatch(shape)]:
-        lines = (line for line in io.BytesIO(entries) if line.translate(_DIGITS_TO_ZERO) == bad[0])
-        line = next(lines).decode().strip()
-        raise _invalid(
-            f"the line {line[:80]!r} must hold {counted(len(fields), 'number')}, "
-            "as plain numbers with whole indices"
-        )
-    found = sum(number for shape, number in shapes.items() if shape.strip())
-    if found != count:
-        raise _invalid(f"it must hold {count:,} entries, but has {found:,}")
+def _fields(text: str, types: list[type]) -> list[Array]:
+    """Each column of numbers. Those of the type int are indices."""
+    if not text or text.isspace():
+        return [np.empty(0, kind) for kind in types]
+    for sep in (" ", r"\s+"):  # the first is usual, and quicker
+        with suppress(ValueError, TypeError):
+            frame = read_csv(text.encode(), sep=sep, na_filter=False)
+            pairs = zip((frame[k].to_numpy() for k in frame), types, strict=True)
+            return [field.astype(kind, casting="safe", copy=False) for field, kind in pairs]
+    valid = re.compile(r"\s+".join(r"\d+" if kind is int else _VALUE for kind in types))
+    lines = filter(None, map(str.strip, text.split("\n")))
+    line = next((line for line in lines if not valid.fullmatch(line)), "")
+    raise _invalid(
+        f"the line {line[:80]!r} must hold {counted(len(types), 'number')}, "
+        "as plain numbers with whole indices"
+    )
 
 
 def _mirrored(triangle: sp.coo_array, symmetry: str) -> sp.coo_array:
@@ -141,22 +144,6 @@ def _mirrored(triangle: sp.coo_array, symmetry: str) -> sp.coo_array:
     if symmetry == "skew-symmetric":
         matrix.data[triangle.nnz :] *= -1
     return matrix
-
-
-def line_of_sizes(text: str) -> int | None:
-    """The number of the first data line, if it reads "n n entries" and the rest agrees with it."""
-    lines = _DATA_LINE.finditer(text)
-    first = next(lines, None)
-    sizes = _SQUARE_SIZES.fullmatch(first[0]) if first else None
-    if not (first and sizes):
-        return None
-    n = int(sizes[1])
-    ends = [end for line in lines for end in line[0].split()[:2]]
-    if not ends or len(ends) != 2 * int(sizes[2]):
-        return None
-    if not all(end.isdecimal() and int(end) <= n for end in ends):
-        return None
-    return text.count("\n", 0, first.start()) + 1
 
 
 def write_mtx(graph: Graph) -> bytes:
@@ -188,10 +175,24 @@ def read_npz(data: bytes, request: Request) -> Contents:
     return _find_graph(read_arrays(data), request, "npz")
 
 
+@parsing(".npz")
 def read_arrays(data: bytes) -> dict[str, Any]:
     """The arrays of a .npz or .npy file by name, without any that are pickled."""
-    with parsing(".npz"):
-        return _numpy_arrays(data)
+    if not zipfile.is_zipfile(io.BytesIO(data)):
+        return {"array": np.lib.format.read_array(io.BytesIO(data), allow_pickle=False)}
+    archive = np.load(io.BytesIO(data), allow_pickle=False)
+    check_size(sum(member.file_size for member in archive.zip.infolist()), _GROWTH)
+    if {"format", "data", "shape"} <= set(archive):
+        ours = {name: archive[name] for name in _EXTRAS if {name, "gsp_format"} <= set(archive)}
+        return {"matrix": sp.load_npz(io.BytesIO(data)), **ours}
+    arrays = {}
+    for name in archive:
+        with suppress(ValueError):  # pickled, and so never opened
+            arrays[name] = archive[name]
+    for stem in [name.removesuffix("_indptr") for name in arrays if name.endswith("_indptr")]:
+        *parts, shape = (arrays.pop(f"{stem}_{k}") for k in ("data", "indices", "indptr", "shape"))
+        arrays[stem] = sp.csr_array(tuple(parts), shape=tuple(shape))
+    return arrays
 
 
 def read_mat(data: bytes, request: Request) -> Contents:
@@ -211,26 +212,6 @@ def read_mat(data: bytes, request: Request) -> Contents:
                 check_declared(0, math.prod(shape))
         variables = loadmat(io.BytesIO(data), simplify_cells=True, spmatrix=False)
     return _find_graph(variables, request, "mat")
-
-
-def _numpy_arrays(data: bytes) -> dict[str, Any]:
-    if not zipfile.is_zipfile(io.BytesIO(data)):
-        return {"array": np.lib.format.read_array(io.BytesIO(data), allow_pickle=False)}
-    archive = np.load(io.BytesIO(data), allow_pickle=False)
-    check_size(sum(member.file_size for member in archive.zip.infolist()), _GROWTH)
-    if {"format", "data", "shape"} <= set(archive):
-        ours = {name: archive[name] for name in _EXTRAS if {name, "gsp_format"} <= set(archive)}
-        return {"matrix": sp.load_npz(io.BytesIO(data)), **ours}
-    arrays = {}
-    for name in archive:
-        try:
-            arrays[name] = archive[name]
-        except ValueError:  # pickled, and so never opened
-            continue
-    for stem in [name.removesuffix("_indptr") for name in arrays if name.endswith("_indptr")]:
-        *parts, shape = (arrays.pop(f"{stem}_{k}") for k in ("data", "indices", "indptr", "shape"))
-        arrays[stem] = sp.csr_array(tuple(parts), shape=tuple(shape))
-    return arrays
 
 
 def _check_unpacked_size(data: bytes) -> None:
@@ -263,19 +244,20 @@ def _find_graph(variables: dict[str, Any], request: Request, format: str) -> Con
         return _pairs(tails, heads, arrays, request)
 
     request.check_no_weight(format)
-    contents = _square_matrix(matrix)
+    entries = _square_matrix(matrix).entries
     n = matrix.shape[0]
+    return Contents(entries, _stored_ids(variables, n), _coords(arrays, n))
+
+
+def _coords(arrays: dict[str, Any], n: int) -> Array | None:
+    """The array with a name like "coords", if it has a real position for each node."""
     found = find(list(arrays), _COORDS)
     coords = None if found is None else list(arrays.values())[found]
-    if isinstance(coords, np.ndarray) and coords.ndim == 1 and n == 1:  # loadmat drops an axis of 1
-        coords = coords[np.newaxis]
-    if isinstance(coords, np.ndarray) and coords.shape[:1] == (n,) and _is_layout(coords):
-        contents = replace(contents, coords=coords)
-    return replace(contents, ids=_stored_ids(variables, n))
-
-
-def _is_layout(coords: Array) -> bool:
-    return coords.ndim <= 2 and coords.dtype.kind != "c" and bool(np.isfinite(coords).all())
+    if not isinstance(coords, np.ndarray) or coords.dtype.kind == "c":
+        return None
+    coords = np.atleast_2d(coords) if n == 1 else coords  # loadmat drops an axis of length 1
+    fits = coords.shape[:1] == (n,) and coords.ndim <= 2 and np.isfinite(coords).all()
+    return coords if fits else None
 
 
 def _numeric(variables: dict[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -308,11 +290,8 @@ def _graph_variable(arrays: dict[str, Any]) -> str:
     if best is None:
         raise OptionError(
             f"Cannot tell which array is the graph among {_listing(arrays)}.",
-            *remedy(
-                "Pass {} with the name of a square matrix or an array of pairs, or {} and {} "
-                "with the names of two vectors. For points, use Graph.from_points.",
-                *map(Option, ["variable", "source", "target"]),
-            ),
+            "Pass `variable=` with the name of a square matrix or an array of pairs, or `source=` "
+            "and `target=` with the names of two vectors. For points, use Graph.from_points.",
         )
     return candidates[best]
 

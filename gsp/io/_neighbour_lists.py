@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Iterator
 
-from gsp._util.errors import Option, OptionError, remedy
+from gsp._util.errors import OptionError
 from gsp.io._contents import Contents, Network, Request
 from gsp.io._read_table import blank_lines
 from gsp.io._source import check_size
@@ -35,7 +35,7 @@ def read_networkx(text: str, request: Request) -> Contents:
             raise OptionError(
                 f"Line {number} must be two ids and a dict, but reads {line[:80]!r}. If ids hold "
                 "blanks, write the file with tabs between its cells, or as GraphML.",
-                *remedy("For a table, pass {}.", Option("format", "edges")),
+                "For a table, pass `format='edges'`.",
             )
         network.add_edge(ends[0], ends[1], False, attributes)
     return network.contents(request).with_sorted_ids()
@@ -98,7 +98,7 @@ def read_sif(text: str, request: Request) -> Contents:
         if len(rest) == 1:
             raise OptionError(
                 f"Line {number} has two cells, but SIF has a node, an interaction and partners.",
-                *remedy("For pairs of nodes, pass {}.", Option("format", "edges")),
+                "For pairs of nodes, pass `format='edges'`.",
             )
         network.add_node(node)
         for partner in rest[1:]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from gsp._util.errors import Option, OptionError, remedy
+from gsp._util.errors import OptionError
 from gsp._util.limits import warn
 from gsp._util.typing import Array, Node
 from gsp.graphs import Graph
@@ -67,12 +67,7 @@ class _Links:
     def entries(self, decimal: str | None) -> sp.coo_array:
         """The entries of the adjacency matrix."""
         tails, heads, directed, lines = np.array(self._fields).reshape(-1, 4).T
-        weights = to_numbers(
-            np.array(self._weights, object),
-            lambda k: f"Line {lines[k]}",
-            decimal=decimal,
-            advice=remedy("Correct it."),
-        )
+        weights = to_numbers(np.array(self._weights, object), lambda k: f"Line {lines[k]}", decimal)
         return both_ways(tails, heads, weights.values, directed == 1, self.n_nodes)
 
     def check_count(self, declared: str) -> None:
@@ -91,10 +86,10 @@ def read_pajek(text: str, request: Request) -> Contents:
     request.check_no_weight("pajek")
     declared = PAJEK_START.search(text)
     if not declared:
-        advice = remedy("For an edge list, pass {}.", Option("format", "edges"))
-        if "*" in text:
-            advice = remedy("Put one, with the number of vertices, above the first section.")
-        raise OptionError("There is no *Vertices line.", *advice)
+        raise OptionError(
+            "There is no *Vertices line.",
+            "Put one above the first section, or pass `format='edges'` for an edge list.",
+        )
     links = _Links(int(declared[2]))
     (_, vertices), *sections = _sections(text, declared.start(), declared[1])
     for name, records in sections:
@@ -193,12 +188,8 @@ def _pajek_coords(vertices: dict[int, _Record], n: int, decimal: str | None) -> 
     places = [tuple(vertices[row].tokens[2:4]) for row in range(n)]
     if len(set(places)) < 2 or not all(len(xy) == 2 and all(map(is_number, xy)) for xy in places):
         return None
-    return to_numbers(
-        np.array(places, object),
-        lambda k: f"Line {vertices[k // 2].line}",
-        decimal=decimal,
-        advice=remedy("Correct it."),
-    ).values
+    cells = np.array(places, object)
+    return to_numbers(cells, lambda k: f"Line {vertices[k // 2].line}", decimal).values
 
 
 def write_pajek(graph: Graph) -> bytes:

@@ -1,13 +1,13 @@
 """Numbers as people write them: with either decimal mark, and perhaps grouped in thousands."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
-from gsp._util.errors import Option, OptionError, Remedy, remedy
+from gsp._util.errors import OptionError
 from gsp._util.typing import Array
 
 _GAPS = ["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"]
@@ -15,7 +15,6 @@ _GAPS = ["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"]
 COMMON_GAPS = {"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL"}
 _WORDS = {"true": 1.0, "false": 0.0} | dict.fromkeys(_GAPS, np.nan)
 _GROUPS = " \u00a0\u202f'’"
-_MARKS = Option("decimal", "."), Option("decimal", ",")
 _OTHER_MARK = {".": ",", ",": "."}
 _NUMBER = {
     mark: re.compile(
@@ -38,7 +37,7 @@ class Numbers(NamedTuple):
 
 def is_number(text: str) -> bool:
     """Whether this is a number under either decimal mark."""
-    return any(pattern.fullmatch(text) for pattern in _NUMBER.values())
+    return bool(_NUMBER["."].fullmatch(text) or _NUMBER[","].fullmatch(text))
 
 
 def as_float(text: str) -> float:
@@ -54,9 +53,9 @@ def is_gap(text: str) -> bool:
     return text.lower() in _GAPS
 
 
-def is_blank(cell: str, missing: Collection[str | float] = ()) -> bool:
+def is_blank(cell: str, missing: Collection[str] = ()) -> bool:
     """Whether a cell among words or classes is missing, by the usual marks or by these."""
-    is_marked = any(cell == str(mark) or as_float(cell) == as_float(str(mark)) for mark in missing)
+    is_marked = any(cell == mark or as_float(cell) == as_float(mark) for mark in missing)
     return is_marked or cell in COMMON_GAPS
 
 
@@ -66,28 +65,18 @@ def is_text(text: str) -> bool:
     return not (word in _WORDS or word.lstrip("+-") in ("inf", "infinity") or is_number(text))
 
 
-def mostly_numbers(cells: Array) -> bool:
+def mostly_numbers(cells: Iterable[str]) -> bool:
     """Whether most filled cells are numbers. The few others are then errors, not text."""
-    filled = [cell for cell in cells.flat if cell]
+    filled = list(filter(None, cells))
     return 2 * sum(map(is_number, filled)) > len(filled)
-
-
-def plain_floats(cells: Array) -> Array | None:
-    """The values, with NaN for gaps. None unless the rest are finite and in Python's notation."""
-    with suppress(ValueError):
-        gaps = np.array([cell in COMMON_GAPS for cell in cells.flat], bool).reshape(cells.shape)
-        values = np.where(gaps, "nan", cells).astype(np.float64)
-        if not np.isinf(values).any():
-            return values
-    return None
 
 
 def to_numbers(
     cells: Array,
     place: Callable[[int], str],
-    *,
     decimal: str | None,
-    advice: Remedy,
+    advice: str = "Correct it.",
+    *,
     missing: Collection[str] = (),
     points_may_group: bool = False,
 ) -> Numbers:
@@ -99,51 +88,40 @@ def to_numbers(
     """
     import pandas as pd
 
-    if decimal != "," and not (points_may_group or missing):
-        plain = plain_floats(cells)
-        if plain is not None:
-            return Numbers(plain, ".")
+    if decimal != "," and not points_may_group:
+        with suppress(ValueError):  # the usual file needs no pattern
+            values = cells.astype(np.float64)
+            if not np.isinf(values).any():
+                return Numbers(values, ".")
 
     codes, texts = pd.factorize(cells.ravel())
     words = _WORDS | {word.lower(): np.nan for word in missing}
-    is_word = np.array([text.lower() in words for text in texts], bool)
-    values = np.empty(len(texts))
-    values[is_word] = [words[text.lower()] for text in texts[is_word]]
-    numerals = texts[~is_word]
+    has_rival = points_may_group or "," in "".join(texts)
+    marks = decimal or (".," if has_rival else ".")
+    readings = {mark: np.array([_read(text, mark, words) for text in texts]) for mark in marks}
+    mark = min(marks, key=lambda mark: np.isinf(readings[mark]).sum())
+    best, other = readings[mark], readings[marks[-1]]
 
-    def cite(numeral: str) -> str:
-        return f"{place(int((cells == numeral).argmax()))} holds {numeral!r}"
+    def cite(k: np.intp) -> str:
+        return f"{place(int((codes == k).argmax()))} holds {texts[k]!r}"
 
-    marks = [decimal or "."]
-    if decimal is None and (points_may_group or any("," in text for text in numerals)):
-        marks.append(",")
-    readings = {mark: _read(numerals, mark) for mark in marks}
-    mark = min(marks, key=lambda mark: np.isnan(readings[mark]).sum())
-    best = readings.pop(mark)
-    if np.isnan(best).any():
-        bad = numerals[np.isnan(best).argmax()]
-        if is_number(bad):
-            advice = remedy("Use one decimal mark throughout, and pass {} or {}.", *_MARKS)
-        raise OptionError(f"{cite(bad)}, which cannot be read as a finite number.", *advice)
-    for other in readings.values():
-        if not np.isnan(other).any() and (best != other).any():
-            k = (best != other).argmax()
-            raise OptionError(
-                f"{cite(numerals[k])}, which may mean {best[k]:g} or {other[k]:g}.",
-                *remedy("Pass {} or {}.", *_MARKS),
-            )
-    values[~is_word] = best
-    return Numbers(values[codes].reshape(cells.shape), mark)
+    if np.isinf(best).any():
+        k = np.isinf(best).argmax()
+        if is_number(texts[k]):
+            advice = "Use one decimal mark throughout, and pass `decimal='.'` or `decimal=','`."
+        raise OptionError(f"{cite(k)}, which cannot be read as a finite number.", advice)
+    differs = (best < other) | (best > other)
+    if differs.any() and not np.isinf(other).any():
+        k = differs.argmax()
+        raise OptionError(
+            f"{cite(k)}, which may mean {best[k]:g} or {other[k]:g}.",
+            "Pass `decimal='.'` or `decimal=','`.",
+        )
+    return Numbers(best[codes].reshape(cells.shape), mark)
 
 
-def _read(texts: Array, mark: str) -> Array:
-    """The value of each text, or NaN if it is not a finite number with this decimal mark."""
-    if mark == ".":
-        with suppress(ValueError):  # the usual file needs no pattern
-            values = texts.astype(np.float64)
-            if np.isfinite(values).all():
-                return values
-    matches = _NUMBER[mark].fullmatch
-    plain = _PLAIN[mark]
-    values = np.array([float(text.translate(plain)) if matches(text) else np.nan for text in texts])
-    return np.where(np.isfinite(values), values, np.nan)
+def _read(text: str, mark: str, words: dict[str, float]) -> float:
+    """The value of a word or of a number with this decimal mark. Anything else gives infinity."""
+    if text.lower() in words:
+        return words[text.lower()]
+    return float(text.translate(_PLAIN[mark])) if _NUMBER[mark].fullmatch(text) else np.inf

@@ -3,22 +3,21 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gsp._util.errors import Option, OptionError, remedy
+from gsp._util.errors import OptionError
 from gsp._util.typing import Array
 from gsp.graphs import Graph, check_graph, has_label
-from gsp.io._by_node import columns_beside, find_id_column, is_node_header, node_rows
+from gsp.io._by_node import Nodes, is_node_header, listed, nodes_by_id
 from gsp.io._matrix_files import read_arrays
 from gsp.io._numbers import is_blank
-from gsp.io._read_signal import listed
 from gsp.io._read_table import read_table
 from gsp.io._source import FilePath, blaming, read_bytes, suffix
 from gsp.io._spelling import Matcher, find, key, typed_ids, warn_of_similar_ids
-from gsp.io._text_table import Table
+from gsp.io._table import Dialect, Table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -34,8 +33,10 @@ _SET_NAMES = {
 }
 _AFFIXES = re.compile(r"^(?:is|in|idx|mask)|(?:mask|idx|index|indices|ids?|nodes|set)$")
 _NO_SET = {"none", "unused", "unlabelled", "unlabeled", "-"}
-_YES = {"1", "1.0", "1,0", "true", "t", "yes", "y", "x"}
-_NO = {"0", "0.0", "0,0", "false", "f", "no", "n"}
+_ANSWERS = {
+    **dict.fromkeys(["1", "1.0", "1,0", "true", "t", "yes", "y", "x"], "yes"),
+    **dict.fromkeys(["0", "0.0", "0,0", "false", "f", "no", "n"], "no"),
+}
 
 
 def read_labels(
@@ -96,25 +97,13 @@ def read_labels(
     import pandas as pd
 
     ids = check_graph(graph).nodes
-    gaps = listed(missing)
+    dialect = Dialect(sep, decimal, header, skiprows, skipfooter, encoding)
+    gaps = [str(mark) for mark in listed(missing)]
     with blaming(path):
-        table, rows, candidates = _table_by_node(
-            path,
-            graph,
-            id_column=id_column,
-            by_position=by_position,
-            ignore_unknown=ignore_unknown,
-            encoding=encoding,
-            sep=sep,
-            decimal=decimal,
-            header=header,
-            skiprows=skiprows,
-            skipfooter=skipfooter,
-        )
-        column = (
-            _class_column(table, candidates) if column is None else table.column("column", column)
-        )
-        cells = table.cells[:, column]
+        nodes = _nodes(path, graph, dialect, id_column, by_position, ignore_unknown)
+        table, rows, _, others = nodes
+        column = _class_column(table, others) if column is None else table.column("column", column)
+        cells = table.texts(column)
         known = np.array([k for k in np.argsort(rows) if not is_blank(cells[k], gaps)], np.intp)
         # The rule is applied twice: to text for "unknown", and then to numbers for -1.0.
         known = known[has_label(cells[known])]
@@ -127,42 +116,32 @@ def read_labels(
     return pd.Series(classes, index, name=table.names[column] or None)
 
 
-def _table_by_node(
+def _nodes(
     path: FilePath,
     graph: Graph,
-    *,
-    id_column: str | int | None = None,
-    by_position: bool = False,
-    ignore_unknown: bool = False,
-    **dialect: Any,
-) -> tuple[Table, Array, list[int]]:
-    """A table with a node in each row, the graph rows of those, and the columns beside the ids."""
-    table = read_table(path, is_header=is_node_header, **dialect)
-    if by_position:
-        table = _in_order(table, graph.n_nodes)
-        return table, np.arange(graph.n_nodes), list(range(len(table.names)))
-    matcher = Matcher(graph.nodes)
-    ids = find_id_column(table, matcher, id_column)
-    table, rows = node_rows(table, matcher, ids, ignore_unknown, across=False)
-    return table.take(rows >= 0), rows[rows >= 0], columns_beside(table, ids)
-
-
-def _in_order(table: Table, n: int) -> Table:
-    """A table with a row for each node. Only the number of rows shows whether it has a header."""
-    header = table.dialect.header
-    if len(table.cells) == n + 1 if header is None else header:
+    dialect: Dialect,
+    id_column: str | int | None,
+    by_position: bool,
+    ignore_unknown: bool,
+) -> Nodes:
+    """A table with a node in each row. Without ids, only their number shows if it has a header."""
+    table = read_table(path, dialect, is_node_header)
+    if not by_position:
+        return nodes_by_id(table, graph.nodes, "rows", id_column, ignore_unknown)
+    n, header = graph.n_nodes, table.dialect.header
+    if len(table) == n + 1 if header is None else header:
         table = table.under_header()
-    if len(table.cells) != n:
-        raise ValueError(
-            f"The table has {len(table.cells):,} rows, but the graph has {n:,} nodes. "
-            "Write NA, not an empty line, for a node without a class."
-        )
-    if header is None and not any(table.names) and key(table.cells[0, -1]) in ("class", "label"):
+    elif header is None and len(table) == n and key(table.row(0)[-1]) in ("class", "label"):
         raise OptionError(
             f"Line {table.lines[0]} looks like a header, but then a node has no row.",
-            *remedy("If it is a class, pass {}.", Option("header", False)),
+            "If it is a class, pass `header=False`.",
         )
-    return table
+    if len(table) != n:
+        raise ValueError(
+            f"The table has {len(table):,} rows, but the graph has {n:,} nodes. "
+            "Write NA, not an empty line, for a node without a class."
+        )
+    return Nodes(table, np.arange(n), [], list(range(table.width)))
 
 
 def _typed(cells: Array, decimal: str | None) -> list[Any]:
@@ -185,17 +164,14 @@ def _class_column(table: Table, columns: list[int]) -> int:
         columns = [k for k in columns if not _is_gephi_label(table, k)]
     best = 0 if len(columns) == 1 else find([table.names[k] for k in columns], _CLASSES)
     if best is None:
-        raise OptionError(
-            f"Cannot tell which column holds the classes: {table.describe()}.",
-            *remedy("Pass {}.", Option("column")),
-        )
+        cause = f"Cannot tell which column holds the classes: {table.describe()}."
+        raise OptionError(cause, "Pass `column=`.")
     return columns[best]
 
 
 def _is_gephi_label(table: Table, column: int) -> bool:
     """Gephi's Label differs at every node, and so is no class."""
-    cells = table.cells[:, column]
-    return key(table.names[column]) == "label" and len(set(cells)) == len(cells)
+    return key(table.names[column]) == "label" and len(set(table.texts(column))) == len(table)
 
 
 def set_named(name: object) -> str | None:
@@ -209,91 +185,77 @@ def read_sets(
     graph: Graph,
     *,
     column: str | int | None = None,
+    id_column: str | int | None = None,
+    by_position: bool = False,
+    ignore_unknown: bool = False,
     missing: Any = (),
-    **options: Any,
+    **dialect: Any,
 ) -> Array:
     """A mask over the graph's rows for each of `SETS`. See `gsp.datasets.read_split`."""
+    masks = np.zeros((len(SETS), graph.n_nodes), bool)
     with blaming(path):
         if suffix(path) == ".npz":
-            masks = _sets_in_arrays(path, graph)
+            for name, values in read_arrays(read_bytes(path)).items():
+                if which := set_named(name):
+                    masks[SETS.index(which), _members(name, values, graph)] = True
         else:
-            table, rows, columns = _table_by_node(path, graph, **options)
-            if column is not None:
-                columns = [table.column("column", column)]
-            masks = np.zeros((len(SETS), graph.n_nodes), bool)
-            masks[:, rows] = _sets_in_table(table, columns, listed(missing))
+            nodes = _nodes(path, graph, Dialect(**dialect), id_column, by_position, ignore_unknown)
+            columns = nodes.others if column is None else [nodes.table.column("column", column)]
+            gaps = [str(mark) for mark in listed(missing)]
+            masks[:, nodes.graph_rows] = _sets_in_table(nodes.table, columns, gaps)
         shared = masks.sum(axis=0) > 1
         if shared.any():
             raise ValueError(f"Node {graph.nodes[shared.argmax()]!r} is in more than one set.")
         if not masks[0].any():
-            raise ValueError("No node is in the training set.")
+            raise ValueError("No node is in the training set, named like train or train_mask.")
     return masks
 
 
-def _sets_in_table(table: Table, columns: list[int], missing: Any) -> Array:
-    members = np.zeros((len(SETS), len(table.cells)), bool)
-    flags = {column: name for column in columns if (name := set_named(table.names[column]))}
-    naming = [column for column in columns if any(map(set_named, set(table.cells[:, column])))]
+def _sets_in_table(table: Table, columns: list[int], gaps: list[str]) -> Array:
+    """From one column that names each node's set, or from a column of 0 and 1 for each set."""
+
+    def meanings(column: int, read: Callable[[str], str | None], expected: str) -> Array:
+        cells = table.texts(column).tolist()
+        meaning = {}
+        for cell in dict.fromkeys(cells):
+            meaning[cell] = "" if is_blank(cell, gaps) or cell.casefold() in _NO_SET else read(cell)
+            if meaning[cell] is None:
+                place = table.place(cells.index(cell), column)
+                raise ValueError(f"{place} holds {cell!r}, which is not {expected}, or blank.")
+        return np.array([meaning[cell] for cell in cells])
+
+    naming = [column for column in columns if any(map(set_named, set(table.texts(column))))]
     if len(naming) > 1:
-        raise OptionError(
-            f"Several columns name sets: {table.describe()}.", *remedy("Pass {}.", Option("column"))
-        )
+        raise OptionError(f"Several columns name sets: {table.describe()}.", "Pass `column=`.")
     if naming:
-        names = _meanings(table, naming[0], missing, set_named, "train, validation or test")
-        return np.array([names == name for name in SETS])
+        return meanings(naming[0], set_named, "train, validation or test") == np.vstack(SETS)
+    flags = {column: name for column in columns if (name := set_named(table.names[column]))}
     if not flags:
         raise ValueError(
             "No column holds the words train, validation and test, or is named for one of them: "
             f"{table.describe()}."
         )
+    members = np.zeros((len(SETS), len(table)), bool)
     for column, name in flags.items():
-        members[SETS.index(name)] |= _meanings(table, column, missing, _answer, "1 or 0") == "yes"
+        answers = meanings(column, lambda cell: _ANSWERS.get(cell.casefold()), "1 or 0")
+        members[SETS.index(name)] |= answers == "yes"
     return members
 
 
-def _meanings(table: Table, column: int, missing: Any, read: Any, expected: str) -> Array:
-    """Apply `read` to each filled cell, and refuse one for which it gives None. Blanks give ""."""
-    cells = table.cells[:, column].tolist()
-    meanings = {}
-    for cell in dict.fromkeys(cells):
-        is_none = is_blank(cell, missing) or cell.casefold() in _NO_SET
-        meanings[cell] = "" if is_none else read(cell)
-        if meanings[cell] is None:
-            place = table.place(cells.index(cell), column)
-            raise ValueError(f"{place} holds {cell!r}, which is not {expected}, or blank.")
-    return np.array([meanings[cell] for cell in cells])
-
-
-def _answer(cell: str) -> str | None:
-    word = cell.casefold()
-    return "yes" if word in _YES else "no" if word in _NO else None
-
-
-def _sets_in_arrays(path: FilePath, graph: Graph) -> Array:
-    masks = np.zeros((len(SETS), graph.n_nodes), bool)
-    matcher = Matcher(graph.nodes)
-    for name, values in _arrays_of_sets(path).items():
-        if values.ndim != 1:
-            raise ValueError(f"{name} has shape {values.shape}. Save one split, in flat arrays.")
-        is_mask = values.dtype == bool or (len(values) > 2 and np.isin(values, (0, 1)).all())
-        if is_mask and len(values) != graph.n_nodes:
+def _members(name: str, values: Array, graph: Graph) -> Array:
+    """The rows of the nodes in an array, which is a mask or holds their ids."""
+    if values.ndim != 1:
+        raise ValueError(f"{name} has shape {values.shape}. Save one split, in flat arrays.")
+    if values.dtype == bool or (len(values) > 2 and np.isin(values, (0, 1)).all()):
+        if len(values) != graph.n_nodes:
             raise ValueError(
                 f"{name} is a mask of {len(values):,} nodes, but the graph has {graph.n_nodes:,}."
             )
-        rows = np.flatnonzero(values) if is_mask else matcher.rows(map(str, values.tolist()))
-        if (rows < 0).any():
-            raise ValueError(
-                f"{name} names {values[rows < 0].tolist()[0]!r}, which is not a node of the graph. "
-                "For other ids, save a table with a column of ids and a column of sets."
-            )
-        masks[SETS.index(str(set_named(name))), rows] = True
-    return masks
-
-
-def _arrays_of_sets(path: FilePath) -> dict[str, Array]:
-    arrays = {
-        name: values for name, values in read_arrays(read_bytes(path)).items() if set_named(name)
-    }
-    if not arrays:
-        raise ValueError("No array of numbers or text has a name like train_mask or train_idx.")
-    return arrays
+        return np.flatnonzero(values)
+    rows = Matcher(graph.nodes).rows(map(str, values.tolist()))
+    if (rows < 0).any():
+        raise ValueError(
+            f"{name} names {values[rows < 0].tolist()[0]!r}, which is not a node of the graph. "
+            "For other ids, save a table with a column of ids and a column of sets."
+        )
+    return rows

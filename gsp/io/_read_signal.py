@@ -3,43 +3,32 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Literal
 
-import numpy as np
-
 from gsp._util.checks import check_choice
-from gsp._util.errors import Option, OptionError, remedy
-from gsp._util.limits import check_memory, warn
-from gsp._util.typing import Array, Node
+from gsp._util.errors import OptionError
+from gsp._util.limits import check_memory
 from gsp.graphs import Graph, check_graph, name_nodes
 from gsp.io._by_node import (
-    advice_by_position,
-    check_matches,
-    columns_beside,
-    find_id_column,
-    has_nodes_in_columns,
+    Nodes,
+    holds_words,
     is_node_header,
-    may_number_sensors,
-    node_rows,
+    listed,
+    nodes_by_id,
+    nodes_by_position,
 )
-from gsp.io._numbers import is_blank, is_number, is_text
+from gsp.io._numbers import is_blank
 from gsp.io._read_table import read_table
 from gsp.io._source import FilePath, blaming
-from gsp.io._spelling import IDS, TIMES, Matcher, as_integer, clean, key
-from gsp.io._text_table import Table, position
+from gsp.io._spelling import as_integer, clean
+from gsp.io._table import Dialect, Table, position
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _BYTES_PER_VALUE = 24  # the array, and two copies on its way into a DataFrame
-_ADVICE = remedy(
-    "Correct it, or pass {} if it marks a gap, or {} to choose what to read.",
-    Option("missing"),
-    Option("columns"),
-)
-_QUANTITY = re.compile(r"[<>~$€£]? ?[-+−]?[.,]?\d[\d.,]*+\D*")  # such as 21.5 °C, but not a date
+_ADVICE = "Correct it, or pass `missing=` if it marks a gap, or `columns=` to choose what to read."
 _COUNTER = re.compile(r"(?i:|#|unnamed: \d+|level_0|index|idx|row|(?:.*[\W_])?id)|.*[a-z]I[dD]")
 
 
@@ -106,190 +95,58 @@ def read_signal(
     Oslo   -2.0 -3.5
     Bergen  4.5  NaN
     """
-    ids = check_graph(graph).nodes
-    check_choice("nodes_in", nodes_in, (None, "rows", "columns"))
-    wanted = None if columns is None else listed(columns)
-    choice = _Choice(wanted, [str(mark) for mark in listed(missing)], categories)
-    with blaming(path):
-        table = read_table(
-            path,
-            is_header=is_node_header,
-            parse_numbers=True,
-            encoding=encoding,
-            sep=sep,
-            decimal=decimal,
-            header=header,
-            skiprows=skiprows,
-            skipfooter=skipfooter,
-        )
-        if by_position:
-            layout = _layout_by_position(table, ids, nodes_in, choice)
-        else:
-            layout = _layout_by_id(table, ids, nodes_in, id_column, ignore_unknown, choice)
-        return _signal(layout, graph, choice)
-
-
-def listed(choice: Any) -> list[Any]:
-    """An option that takes one value or several, as a list."""
-    return list(choice) if np.iterable(choice) and not isinstance(choice, str) else [choice]
-
-
-@dataclass(frozen=True, eq=False)
-class _Layout:
-    """A signal is the block ``table.cells[:, columns]``, or its transpose."""
-
-    table: Table
-    nodes_in: Literal["rows", "columns"]
-    columns: Array
-    graph_rows: Array  # the graph's row for each node of the block
-    channels: list[Any]  # the name of each channel of the block
-
-
-@dataclass(frozen=True)
-class _Choice:
-    """The options of `read_signal` that choose and convert the channels."""
-
-    wanted: list[Any] | None
-    gaps: list[str]  # more marks of a missing value
-    categories: bool
-
-
-def _signal(layout: _Layout, graph: Graph, choice: _Choice) -> pd.DataFrame:
-    """Convert the cells, and put them in the graph's row order."""
     import pandas as pd
 
-    table, columns, gaps = layout.table, layout.columns, choice.gaps
-    n, n_channels = graph.n_nodes, len(layout.channels)
-    advice = "Choose fewer channels, or take the subgraph of the table's nodes."
-    what = f"A signal of {n:,} nodes and {n_channels:,} channels"
-    check_memory(_BYTES_PER_VALUE * n * n_channels, what, advice)
-
-    may_be_words = choice.categories and layout.nodes_in == "rows"
-    is_words = np.array([may_be_words and _holds_words(table, k, gaps) for k in columns])
-    values = table.numbers(columns[~is_words].tolist(), _ADVICE, gaps).values
-    by_node = values if layout.nodes_in == "rows" else values.T
-    frame = pd.DataFrame(by_node, layout.graph_rows, copy=False).reindex(range(n))
-    if is_words.any():
-        frame = frame.set_axis(np.flatnonzero(~is_words), axis="columns")
-        frame = frame.reindex(columns=range(n_channels))
-    frame.index = pd.Index(graph.nodes, name="node", tupleize_cols=False)
-    frame.columns = layout.channels
-    for channel in np.flatnonzero(is_words):
-        words = np.full(n, None)
-        cells = table.texts(columns[channel])
-        words[layout.graph_rows] = [None if is_blank(cell, gaps) else clean(cell) for cell in cells]
-        frame.isetitem(channel, pd.Categorical(words))
-    return frame
-
-
-def _layout_by_id(
-    table: Table,
-    ids: Sequence[Node],
-    nodes_in: str | None,
-    id_column: str | int | None,
-    ignore_unknown: bool,
-    choice: _Choice,
-) -> _Layout:
-    """Find the ids in a column or in the header."""
-    matcher = Matcher(ids)
-    if nodes_in != "columns":
-        column = find_id_column(table, matcher, id_column)
-        undecided = nodes_in is None and id_column is None
-        if not (undecided and has_nodes_in_columns(table, matcher, column)):
-            table, rows = node_rows(table, matcher, column, ignore_unknown)
-            return _nodes_in_rows(table, rows, columns_beside(table, column), choice)
-
-    by_position = advice_by_position(table, len(ids))
-    table = table.under_header()
-    names = np.array(table.names, object)
-    rows = matcher.rows(names)
-    label_columns = _label_columns(table, rows, len(ids), choice.gaps)
-    nodes = np.delete(np.arange(len(rows)), label_columns)
-    if not len(nodes):
-        raise ValueError(f"The header names no node of the graph: {table.describe()}.")
-    check_matches(rows[nodes], names[nodes], "Column", nodes, matcher, ignore_unknown, by_position)
-    return _nodes_in_columns(table, rows, label_columns, choice.wanted)
-
-
-def _layout_by_position(
-    table: Table,
-    ids: Sequence[Node],
-    nodes_in: str | None,
-    choice: _Choice,
-) -> _Layout:
-    """For a table without ids, find whether its rows or its columns match the number of nodes."""
-    n = len(ids)
-    first = np.array(table.row(0), object)
-    header = table.dialect.header
-    if header is None:
-        header = any(map(is_text, set(first) - set(choice.gaps)))
-        if not header and len(first) == n and may_number_sensors(first):
-            raise OptionError(
-                f"Line {table.lines[0]} may hold values or the numbers of sensors.",
-                *remedy("Pass {} or {}.", Option("header", False), Option("header", True)),
-            )
-    table = table.under_header(or_data=True) if header else table
-    height, width = table.shape
-    label_columns = [] if width == n else _label_columns(table, np.full(width, -1), n, choice.gaps)
-    down = height == n and nodes_in != "columns"
-    across = width - len(label_columns) == n and nodes_in != "rows" and not (down and label_columns)
-    if down == across:
-        advice = remedy("Give it one row or one column for each node.")
-        if down:
-            advice = remedy(
-                "Pass {} or {}.", Option("nodes_in", "rows"), Option("nodes_in", "columns")
-            )
-        elif height == (n - 1 if header else n + 1):
-            doubt = "data" if header else "a header"
-            advice = remedy(
-                f"If its first line is {doubt}, pass {{}}.", Option("header", not header)
-            )
-        raise OptionError(
-            f"The table has {height:,} rows of {width:,} values, and the graph has {n:,} nodes.",
-            *advice,
+    ids = check_graph(graph).nodes
+    check_choice("nodes_in", nodes_in, (None, "rows", "columns"))
+    dialect = Dialect(sep, decimal, header, skiprows, skipfooter, encoding)
+    wanted = None if columns is None else listed(columns)
+    gaps = [str(mark) for mark in listed(missing)]
+    with blaming(path):
+        table = read_table(path, dialect, is_node_header)
+        if by_position:
+            nodes = nodes_by_position(table, ids, nodes_in, gaps)
+        else:
+            nodes = nodes_by_id(table, ids, nodes_in, id_column, ignore_unknown, gaps)
+        if nodes.columns:
+            frame = _channels_in_rows(nodes, wanted, gaps)
+        else:
+            frame = _channels_in_columns(nodes, wanted, gaps, categories)
+        check_memory(
+            _BYTES_PER_VALUE * len(ids) * frame.shape[1],
+            f"A signal of {len(ids):,} nodes and {frame.shape[1]:,} channels",
+            "Choose fewer channels, or take the subgraph of the table's nodes.",
         )
-    if down:
-        if key(table.names[0]) in IDS or not table.grid.is_parsed(0):
-            _warn_of_other_order(table.texts(0), table.names[0], ids)
-        return _nodes_in_rows(table, np.arange(n), range(width), choice)
-    nodes = np.delete(np.arange(width), label_columns)
-    _warn_of_other_order(np.array(table.names, object)[nodes], "id", ids)
-    rows = np.full(width, -1)
-    rows[nodes] = np.arange(n)
-    return _nodes_in_columns(table, rows, label_columns, choice.wanted)
+    frame = frame.set_axis(nodes.graph_rows).reindex(range(len(ids)))
+    return frame.set_axis(pd.Index(ids, name="node", tupleize_cols=False))
 
 
-def _warn_of_other_order(cells: Array, name: str, ids: Sequence[Node]) -> None:
-    """Warn if a table that is read by position holds the ids, in another order."""
-    if not (key(name) in IDS or any(map(is_text, cells))):
-        return
-    rows = Matcher(ids).rows(cells)
-    in_order = np.arange(len(ids))
-    if (np.sort(rows) == in_order).all() and (rows != in_order).any():
-        warn(
-            "The table holds the graph's ids in another order, but is read by position as asked.",
-            UserWarning,
-        )
+def _channels_in_columns(
+    nodes: Nodes, wanted: list[Any] | None, gaps: list[str], categories: bool
+) -> pd.DataFrame:
+    """The signal of a table with a row for each node, in the table's order."""
+    import pandas as pd
 
-
-def _nodes_in_rows(table: Table, rows: Array, columns: Sequence[int], choice: _Choice) -> _Layout:
-    """Each of the columns is a channel. `rows` has each table row's graph row, or -1."""
-    nodes = np.flatnonzero(rows >= 0)
-    known = table.take(nodes)
-    if choice.wanted is None:
-        columns = [
-            k for k in columns if choice.categories or not _holds_words(known, k, choice.gaps)
-        ]
-        columns = [k for k in columns if not _is_row_counter(known, k)]
+    table = nodes.table
+    if wanted is None:
+        columns = [k for k in nodes.others if categories or not holds_words(table, k, gaps)]
+        columns = [k for k in columns if not _is_row_counter(table, k)]
     else:
-        columns = [table.column("columns", name) for name in choice.wanted]
+        columns = [table.column("columns", name) for name in wanted]
     if not columns:
         raise OptionError(
-            f"No column holds numbers beside the ids: {known.describe()}.",
-            *remedy("To read one that only numbers the rows, pass {}.", Option("columns")),
+            f"No column holds numbers beside the ids: {table.describe()}.",
+            "To read one that only numbers the rows, pass `columns=`.",
         )
-    channels = [clean(table.names[column]) or k for k, column in enumerate(columns)]
-    return _Layout(known, "rows", np.array(columns), rows[nodes], channels)
+    of_words = {k for k in columns if categories and holds_words(table, k, gaps)}
+    values = table.numbers([k for k in columns if k not in of_words], _ADVICE, gaps).values
+    frame = pd.DataFrame(values, copy=False)
+    for place, k in enumerate(columns):
+        if k in of_words:
+            words = [None if is_blank(cell, gaps) else clean(cell) for cell in table.texts(k)]
+            frame.insert(place, place, pd.Categorical(words), allow_duplicates=True)
+    frame.columns = [clean(table.names[k]) or place for place, k in enumerate(columns)]
+    return frame
 
 
 def _is_row_counter(table: Table, column: int) -> bool:
@@ -297,24 +154,22 @@ def _is_row_counter(table: Table, column: int) -> bool:
     if not (any(table.names) and _COUNTER.fullmatch(table.names[column])):
         return False
     numbers = set(map(as_integer, table.texts(column)))
-    return None not in numbers and len(numbers) == len(table.rows)
+    return None not in numbers and len(numbers) == len(table)
 
 
-def _nodes_in_columns(
-    table: Table, rows: Array, label_columns: list[int], wanted: list[Any] | None
-) -> _Layout:
-    """Each row is a channel, named by its labels. `rows` has each column's graph row, or -1."""
-    nodes = np.flatnonzero(rows >= 0)
-    leading = [k for k in label_columns if k < nodes[0]] or label_columns[-1:]
-    names = [
-        " ".join(row).strip() or k for k, row in enumerate(table.grid.texts(table.rows, leading))
-    ]
-    kept = list(range(len(names)))
+def _channels_in_rows(nodes: Nodes, wanted: list[Any] | None, gaps: list[str]) -> pd.DataFrame:
+    """The signal of a table with a column for each node. Each row is named by its labels."""
+    import pandas as pd
+
+    table = nodes.table
+    labels = [k for k in nodes.others if k < nodes.columns[0]] or nodes.others[-1:]
+    parts = zip(range(len(table)), *map(table.texts, labels), strict=True)
+    names = [" ".join(words).strip() or row for row, *words in parts]
     if wanted is not None:
-        texts = [str(name) for name in names]
-        kept = [_chosen_row(texts, choice) for choice in wanted]
-    channels = [names[k] for k in kept]
-    return _Layout(table.take(kept), "columns", nodes, rows[nodes], channels)
+        rows = [_chosen_row([str(name) for name in names], choice) for choice in wanted]
+        table, names = table.take(rows), [names[row] for row in rows]
+    values = table.numbers(nodes.columns, _ADVICE, gaps).values
+    return pd.DataFrame(values.T, columns=names, copy=False)
 
 
 def _chosen_row(names: list[str], choice: str | int) -> int:
@@ -324,25 +179,3 @@ def _chosen_row(names: list[str], choice: str | int) -> int:
             f"columns asks for the channel {choice!r}, but the rows are {name_nodes(names, 8)}."
         )
     return row
-
-
-def _label_columns(table: Table, rows: Array, n_nodes: int, gaps: list[str]) -> list[int]:
-    """The columns that name no node but label each row, for example with its time."""
-    complete = len(set(rows) - {-1}) == n_nodes
-    return [
-        k
-        for k in np.flatnonzero(rows < 0).tolist()
-        if (any(table.names) and key(table.names[k]) in ("", *TIMES))
-        or _holds_words(table, k, gaps)
-        or (k == 0 and complete and is_text(table.names[k]))
-    ]
-
-
-def _holds_words(table: Table, column: int, gaps: list[str]) -> bool:
-    """Whether a column holds words or dates, and nothing that may be a measurement."""
-    if table.grid.is_parsed(column):
-        return False
-    cells = table.texts(column)
-    if any(is_number(cell) or _QUANTITY.fullmatch(cell) for cell in cells):
-        return False
-    return any(is_text(cell) and cell not in gaps for cell in cells)

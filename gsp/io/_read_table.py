@@ -1,30 +1,33 @@
 """From a file to a `Table`: find the separator and the first row, and split the text into cells."""
 
-from __future__ import annotations
-
 import csv
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import chain, islice
+from operator import itemgetter
 from statistics import mode
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
-from gsp._util.errors import Option, OptionError, remedy
-from gsp._util.typing import Array
+from gsp._util.errors import OptionError
 from gsp.graphs import counted, name_nodes
-from gsp.io._grid import Grid, split_below
 from gsp.io._numbers import is_number, is_text
-from gsp.io._source import FilePath, check_size, read_bytes, suffix
-from gsp.io._text_table import Dialect, File, Row, Table
-from gsp.io._workbooks import WORKBOOKS
+from gsp.io._source import FilePath, check_size, decode, read_bytes, suffix
+from gsp.io._table import Dialect, Grid, Row, Table
+from gsp.io._workbooks import WORKBOOKS, workbook_as_text
 
-_Line: TypeAlias = tuple[int, list[str]]  # its number from 1, and its cells
 _IsHeader: TypeAlias = Callable[[Row], bool]
 
+_UNSUPPORTED = {
+    "Unpack it.": ".7z .tar .tgz .zip",
+    "Save it as CSV or .xlsx.": ".h5 .ods .rds .xls",
+    "Load it yourself, and call gsp.Graph, Graph.from_edges or Graph.from_networkx.": (
+        ".cyjs .dot .gpickle .gv .json .pickle .picklez .pkl .pt .svg .xgmml"
+    ),
+}
 _HEAD = 200  # the rows that decide the separator and where the table starts
 _HEAD_SIZE = 2**20  # the most characters in which to look for the separator
 _DETECTOR_SIZE = 2**13  # the characters that clevercsv is shown, since it is slow
@@ -38,7 +41,7 @@ _COMMENT = re.compile(
     re.MULTILINE | re.VERBOSE,
 )
 _COMMENT_MARKS = "#", "%", "`", "---"  # every comment holds one
-_LINE = re.compile(r".+\n?|\n")
+_LINE = re.compile("^.*", re.MULTILINE)
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\t]*$', re.IGNORECASE | re.MULTILINE)
 # A comma that cannot be part of a number: beside a letter, or in a run such as 1,2,3 or 1.5,2.
 _SEPARATING_COMMA = re.compile(r"(?<!\d),\S|,[^\d\s]|,\d[\d.]*,|\d\.\d+,\d\d?\b")
@@ -47,30 +50,28 @@ _PADDING_TAB = re.compile(r",\t|^(?=.*\d +\d)[-\d.,eE+ \t]+$")
 _TOTALS = ("total", "totals", "grand total", "sum")
 
 
-def read_table(
-    path: FilePath,
-    *,
-    is_header: _IsHeader = lambda _: False,
-    parse_numbers: bool = False,
-    encoding: str = "utf-8",
-    **dialect: Any,
-) -> Table:
-    """Read delimited text, Excel or Parquet as cells of text. The header is not yet taken off.
+def read_table(path: FilePath, dialect: Dialect, is_header: _IsHeader) -> Table:
+    """Read delimited text, Excel or Parquet. The header is not yet taken off.
 
     `is_header` recognises a row that is certainly the header, so that all above it is skipped.
-    `parse_numbers` changes only the speed: it suits callers that want most cells as numbers.
     """
-    file = File(read_bytes(path), suffix(path), encoding)
-    return split_table(file, file.text(), Dialect(**dialect), is_header, parse_numbers)
+    text = as_text(read_bytes(path), suffix(path), dialect.encoding)
+    return split_table(text, suffix(path), dialect, is_header)
 
 
-def split_table(
-    file: File, text: str, dialect: Dialect, is_header: _IsHeader, parse_numbers: bool = False
-) -> Table:
+def as_text(contents: bytes, suffix: str, encoding: str) -> str:
+    """The contents of a file as text, which for Excel and Parquet is CSV."""
+    for advice, suffixes in _UNSUPPORTED.items():
+        if suffix in suffixes.split():
+            raise ValueError(f"{suffix} files are not supported. {advice}")
+    return workbook_as_text(contents, suffix) if suffix in WORKBOOKS else decode(contents, encoding)
+
+
+def split_table(text: str, suffix: str, dialect: Dialect, is_header: _IsHeader) -> Table:
     """Split the text of a file into a table."""
-    if file.suffix in WORKBOOKS:
+    if suffix in WORKBOOKS:
         dialect = replace(dialect, sep=",")
-    if file.suffix == ".parquet":  # it always names its columns, and has nothing around them
+    if suffix == ".parquet":  # it always names its columns, and has nothing around them
         dialect = replace(dialect, header=True, skiprows=0, skipfooter=0)
     body = blank_lines(text, dialect.skiprows or 0)
     if dialect.skipfooter:
@@ -81,33 +82,24 @@ def split_table(
         sep = sep or hint[1]
     bare = _without_comments(body)
     sep = sep or _separator(bare)
+    plain, mark = _without_quotes(bare, sep)
 
-    rows = _rows(bare, sep)
-    head = list(islice(rows, _HEAD))
-    if not head:
+    rows = ((k, _cells(line[0], mark)) for k, line in enumerate(_LINE.finditer(plain), 1))
+    filled = dict(islice(((line, row) for line, row in rows if any(row)), _HEAD))
+    if not filled:
         raise ValueError("The file holds no data.")
-    is_long = len(head) == _HEAD
-    if dialect.skiprows is None:
-        n_titles = _count_titles(head, sep, is_header)
-        if n_titles and _lacks_corner(head[n_titles - 1 :]):
-            n_titles -= 1
-        if n_titles and sep == " ":
-            _refuse_doubtful_title(head[n_titles - 1 :], is_header)
-        head = head[n_titles:]
-    head = _header_in_comment(body, head[0], sep, is_header) + head
-    if _lacks_corner(head):
-        head[0][1].insert(0, "")
+    lines, head = list(filled), list(filled.values())
+    start = _first_row(head, lines, sep, is_header) if dialect.skiprows is None else 0
+    line = lines[start]
+    if header := _header_in_comment(body, line, head[start], sep, is_header):
+        line -= 1
+    elif _lacks_corner(head[start:]):
+        header = ["", ""]
+    if header:  # it goes in front of what that line holds
+        *above, rest = plain.split("\n", line - 1)
+        plain = "\n".join([*above, mark.join(header) + rest])
 
-    check_size(len(head[0][1]) * bare.count("\n"))  # short rows are filled up to this many cells
-    dialect = replace(dialect, sep=sep)
-    parse_numbers = parse_numbers and dialect.has_decimal_points
-    regular = _split_by_pandas(head, bare, sep, parse_numbers) if is_long else None
-    grid, lines = regular or _stack(chain(head, rows), sep)
-    columns = grid.filled_columns()
-    names = [""] * len(columns)
-    table = Table(
-        grid.of_columns(columns), np.arange(len(lines)), names, lines, columns, dialect, file
-    )
+    table = _rectangle(Grid(plain, mark), line, replace(dialect, sep=sep))
     if dialect.skipfooter is None:
         _refuse_totals(table, body)
     return table
@@ -121,11 +113,10 @@ def blank_lines(text: str, count: int) -> str:
 
 def _without_comments(text: str) -> str:
     """Blank out comment lines. The pattern is slow, so search only up to the last candidate."""
-    marks = [text.rfind(mark) for mark in _COMMENT_MARKS if mark[0] in text]
-    if max(marks, default=-1) < 0:
+    last_mark = max(text.rfind(mark) if mark[0] in text else -1 for mark in _COMMENT_MARKS)
+    if last_mark < 0:
         return text
-    end = text.find("\n", max(marks))
-    end = len(text) if end < 0 else end
+    end = f"{text}\n".index("\n", last_mark)
     return _COMMENT.sub("", text[:end]) + text[end:]
 
 
@@ -153,31 +144,64 @@ def _separator(text: str) -> str:
     return marks[0] if marks else " "
 
 
-def _rows(text: str, sep: str) -> Iterator[_Line]:
-    """Each row that is not empty."""
-    lines: Iterator[str] = map(re.Match.group, _LINE.finditer(text))  # a StringIO would copy
+def _without_quotes(text: str, sep: str) -> tuple[str, str]:
+    r"""The same lines without quotes, and the one byte that now separates their cells.
+
+    A row that runs over several lines is put on the first, with ``\r`` for its line breaks.
+    """
     if sep == " ":
-        lines = (line.replace("\t", " ").strip() for line in lines)
+        text = "\n".join(map(str.strip, text.replace("\t", " ").split("\n")))
+    plain = re.sub(f"({re.escape(sep)}) +", itemgetter(1), text) if " " in text else text
+    if '"' in plain:  # drop the quotes that hide nothing
+        marks = rf"\n{re.escape(sep)}"
+        plain = re.sub(rf'"(?<![^{marks}]")([^"{marks}]*+)"(?![^{marks}])', itemgetter(1), plain)
+    if '"' not in plain and sep.isascii():  # the usual file needs no loop
+        return plain, sep
+
+    lines = (f"{line}\n" for line in text.split("\n"))
     reader = csv.reader(lines, delimiter=sep, skipinitialspace=True, strict=True)
-    start = 1
+    rows: list[str] = []
     try:
-        for padded in reader:
-            row = [cell.strip() for cell in padded]
-            if any(row):
-                yield start, row
-            start = reader.line_num + 1
+        for cells in reader:
+            rows.append("\0".join(cells).replace("\n", "\r"))
+            rows += [""] * (reader.line_num - len(rows))
     except csv.Error as error:
         raise OptionError(
-            f"Line {start} has a misplaced quotation mark or a huge cell ({error}).",
-            *remedy(
-                f"Correct it, or pass {{}} if cells are not separated by {sep!r}.", Option("sep")
-            ),
+            f"Line {len(rows) + 1} has a misplaced quotation mark or a huge cell ({error}).",
+            f"Correct it, or pass `sep=` if cells are not separated by {sep!r}.",
         ) from None
+    return "\n".join(rows), "\0"
 
 
-def _count_titles(head: list[_Line], sep: str, is_header: _IsHeader) -> int:
+def _cells(row: str, sep: str) -> list[str]:
+    return list(map(str.strip, row.replace("\r", "\n").split(sep)))
+
+
+def _first_row(head: list[list[str]], lines: list[int], sep: str, is_header: _IsHeader) -> int:
+    """Where the table starts, under any titles.
+
+    Between blanks, a title above rows of words may be a row whose names hold blanks, so ask.
+    """
+    start = _count_titles(head, sep, is_header)
+    if start and _lacks_corner(head[start - 1 :]):
+        start -= 1
+    if not start or sep != " ":
+        return start
+    title, first = head[start - 1 : start + 1]
+    above, *below = np.diff(lines[start - 1 : start + 2])  # the steps between their lines
+    is_set_apart = above > 1 and max(below, default=1) == 1
+    has_numbers = any(map(is_number, chain(*head[start : start + 2])))
+    if is_set_apart or has_numbers or len(title) < len(first) or is_header(first):
+        return start
+    line = lines[start - 1]
+    raise OptionError(
+        f"Line {line} ({name_nodes(title)}) may be a title, or a row whose names hold blanks.",
+        f"Put quotes around such names, or pass `skiprows={line}`.",
+    )
+
+
+def _count_titles(rows: list[list[str]], sep: str, is_header: _IsHeader) -> int:
     """How many rows lie above the table. One that may be data is kept, to be read or refused."""
-    rows = [row for _, row in head]
     seen = Counter(chain.from_iterable(rows))
     width = mode(map(len, reversed(rows)))
     n_titles = 0
@@ -208,42 +232,24 @@ def _is_title(row: Row, below: Row, width: int, sep: str) -> bool:
     return sep == " " and len(row) != width and not is_number(row[-1])
 
 
-def _refuse_doubtful_title(head: list[_Line], is_header: _IsHeader) -> None:
-    """Refuse a title above rows of words, since it may be a row whose names contain blanks."""
-    (line, title), (first_line, first), *rest = head
-    double_spaced = bool(rest) and rest[0][0] > first_line + 1
-    set_apart = first_line > line + 1 and not double_spaced
-    if set_apart or len(title) < len(first) or is_header(first):
-        return
-    if not any(is_number(cell) for _, row in head[1:3] for cell in row):
-        raise OptionError(
-            f"Line {line} ({name_nodes(title)}) may be a title, or a row whose names hold blanks.",
-            *remedy("Put quotes around such names, or pass {}.", Option("skiprows", line)),
-        )
-
-
 def _extent(row: Row) -> int:
     """The number of cells up to the last that is filled."""
     return max(k for k, cell in enumerate(row, 1) if cell)
 
 
-def _header_in_comment(text: str, first: _Line, sep: str, is_header: _IsHeader) -> list[_Line]:
+def _header_in_comment(text: str, line: int, first: Row, sep: str, is_header: _IsHeader) -> Row:
     """The header that SNAP and NumPy write as a comment above the first row, if there is one."""
-    line, row = first
-    if line == 1 or is_header(row):
+    if line == 1 or is_header(first):
         return []
     above = text.split("\n", line - 1)[-2].strip()
-    if not above.startswith(("#", "%")):
-        return []
-    remarks = _rows(above.lstrip("#% ").replace('"', ""), sep)
-    return [
-        (line - 1, cells) for _, cells in remarks if len(cells) == len(row) and is_header(cells)
-    ]
+    header = _cells(*_without_quotes(above.lstrip("#% ").replace('"', ""), sep))
+    fits = above.startswith(("#", "%")) and len(header) == len(first) and is_header(header)
+    return header if fits else []
 
 
-def _lacks_corner(head: list[_Line]) -> bool:
+def _lacks_corner(head: list[list[str]]) -> bool:
     """Whether this is a matrix as R writes it, with no cell above the labels of the rows."""
-    first, *rest = (row for _, row in head)
+    first, *rest = head
     if not rest or len(first) < 2 or any(len(row) != len(first) + 1 for row in rest):
         return False
     labels = [row[0] for row in rest]
@@ -251,59 +257,39 @@ def _lacks_corner(head: list[_Line]) -> bool:
     return set(labels) <= set(first) or (labels == numbers and len(first) > 3)
 
 
-def _split_by_pandas(
-    head: list[_Line], text: str, sep: str, parse_numbers: bool
-) -> tuple[Grid, Array] | None:
-    """What `_stack` gives, but quickly. None unless each line after the head is one full row."""
-    if len(head) < 2 or not sep.isascii():
-        return None
-    above, lines_above = _stack(iter(head[:-1]), sep)
-    first_line = head[-1][0]
-    rest = text.split("\n", first_line - 1)[-1].rstrip("\n")
-    split = split_below(above.top, rest, sep, parse_numbers)
-    if split is None:
-        return None
-    grid, lines = split
-    return grid, np.append(lines_above, first_line + lines)
+def _rectangle(grid: Grid, first_line: int, dialect: Dialect) -> Table:
+    """The table from a line on. Rows must be as wide as the first, apart from blanks at the end."""
 
+    def row(line: int) -> list[str]:
+        return _cells(grid.joined(np.array([line])).decode().removesuffix("\n"), grid.sep)
 
-def _stack(rows: Iterator[_Line], sep: str) -> tuple[Grid, Array]:
-    """The cells and the lines of rows, which must be as wide as the first, apart from blanks."""
-    first_line, first = next(rows)
-    width, least = len(first), _extent(first)
-    cells, lines = list(first), [first_line]
-    for line, row in rows:
-        if len(row) != width:
-            follows_number = is_number(cells[-width])
-            if row[0].startswith(("#", "%")) and (len(row) == 1 or follows_number):
-                continue  # a comment without a blank after its mark
-            if len(row) < least or any(row[width:]):
-                raise OptionError(
-                    f"Line {line} has {counted(len(row), 'cell')} ({name_nodes(row)}), "
-                    f"but line {first_line} has {width}.",
-                    *remedy(
-                        f"Put quotes around cells that hold {sep!r}, or pass {{}} for another "
-                        "separator, or {} or {} for lines that are not part of the table.",
-                        *map(Option, ["sep", "skiprows", "skipfooter"]),
-                    ),
-                )
-            row = (row + [""] * width)[:width]
-        cells += row
-        lines.append(line)
-    return Grid(np.array(cells, object).reshape(-1, width)), np.array(lines)
+    lines = grid.filled_lines()
+    lines = lines[lines >= first_line]
+    width, least = len(row(first_line)), _extent(row(first_line))
+    check_size(width * len(lines))  # short rows are filled up to this many cells
+    is_row = np.ones(len(lines), bool)
+    for k in np.flatnonzero(grid.widths(lines) != width):
+        cells = row(lines[k])
+        if cells[0].startswith(("#", "%")):  # a comment without a blank after its mark, or a name
+            is_row[k] = len(cells) > 1 and is_row[k - 1] and not is_number(row(lines[k - 1])[0])
+        if is_row[k] and (len(cells) < least or any(cells[width:])):
+            raise OptionError(
+                f"Line {lines[k]} has {counted(len(cells), 'cell')} ({name_nodes(cells)}), "
+                f"but line {first_line} has {width}.",
+                f"Put quotes around cells that hold {dialect.sep!r}, or pass `sep=` for another "
+                "separator, or `skiprows=` or `skipfooter=` for lines that are not in the table.",
+            )
+    table = Table(grid, lines[is_row], np.arange(width), [""] * width, dialect)
+    filled = [k for k in range(width) if any(table.sample.cells[:, k]) or any(table.texts(k))]
+    return replace(table, columns=np.array(filled), names=[""] * len(filled))
 
 
 def _refuse_totals(table: Table, text: str) -> None:
     """Refuse a last row that begins with a word like "Total"."""
-    unparsed = [k for k in range(table.shape[1]) if not table.grid.is_parsed(k)]
-    words = table.grid.texts(table.rows[-1:], unparsed).flat
-    if not any(word.casefold().startswith(_TOTALS) for word in words):
-        return
     label, *rest = filter(None, table.row(-1))
     if label.casefold().rstrip(":") in _TOTALS and not any(map(is_text, rest)):
-        to_the_end = text.rstrip().count("\n") + 2 - int(table.lines[-1])
-        choices = Option("skipfooter", to_the_end), Option("skipfooter", 0)
+        to_the_end = text.rstrip().count("\n") + 2 - table.lines[-1]
         raise OptionError(
             f"Line {table.lines[-1]}, {label!r}, looks like a row of totals.",
-            *remedy("Pass {} to leave it out, or {} to read it as data.", *choices),
+            f"Pass `skipfooter={to_the_end}` to leave it out, or `skipfooter=0` if it is data.",
         )

@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gsp._util.errors import Option, OptionError, remedy
+from gsp._util.errors import OptionError
 from gsp._util.typing import Array
 from gsp.graphs import Graph
 from gsp.io._by_node import is_node_header
 from gsp.io._numbers import is_number, is_text
-from gsp.io._read_table import read_table
-from gsp.io._source import FilePath, blaming
-from gsp.io._spelling import Matcher, clean
-from gsp.io._text_table import Table
+from gsp.io._read_table import as_text, read_table, split_table
+from gsp.io._source import FilePath, blaming, read_bytes, suffix
+from gsp.io._spelling import IDS, TIMES, Matcher, clean, is_fraction, key
+from gsp.io._table import Dialect, Table
+from gsp.io._write_table import rewritten
 from gsp.restoration import (
     Finder,
     Restoration,
@@ -35,19 +37,19 @@ if TYPE_CHECKING:
 
 _LEAST_DIGITS, _MOST_DIGITS = 6, 17
 _DIGITS_OF_DEVIATION = 4  # a value is rounded at this significant digit of its deviation
-_ADVICE = remedy("Correct it, or pass {} if it marks a gap.", Option("missing"))
+_LEADING = 12  # the first columns may hold ids or stamps that look like readings, such as 01.2024
 
 
-def read_places(path: FilePath, **options: Any) -> pd.DataFrame | None:
+def read_places(path: FilePath, **dialect: Any) -> pd.DataFrame | None:
     """The cells of a table of sensor locations, or None if the file has no coordinate columns."""
     try:
-        table = read_table(path, is_header=lambda row: bool(coordinate_columns(row)), **options)
+        table = read_table(path, Dialect(**dialect), lambda row: bool(coordinate_columns(row)))
     except ValueError:
         return None  # the reader of graphs says what is wrong with it
     is_edge_list = {"source", "target"} <= {name.lower() for name in table.row(0)}
     if is_edge_list or not coordinate_columns(table.row(0)):
         return None
-    return _frame(table.under_header())
+    return _frame(table.under_header(), labels=range(table.width))
 
 
 class SensorFile:
@@ -65,30 +67,36 @@ class SensorFile:
         **options: Any,
     ) -> None:
         given = {name: options.pop(name) for name in TableOptions._fields if name in options}
+        dialect = Dialect(**options)
         self.missing = missing
         self.decimal = "."
         with blaming(path):
-            table = read_table(path, is_header=is_node_header, **options)
+            self.file = read_bytes(path), suffix(path)
+            text = as_text(*self.file, dialect.encoding)
+            table = split_table(text, suffix(path), dialect, is_node_header)
             self.table = table = _named(table, graph, given.get("by_position", False))
-        graph = as_graph(graph, labels_in(_frame(table)))
-        with blaming(path):
             chosen = TableOptions(
                 id_column=None if id_column is None else table.column("--id-column", id_column),
                 time_columns=[table.column("--time-column", name) for name in time_column],
                 columns=[table.column("--columns", name) for name in columns],
                 **given,
             )
+        labels = [*range(_LEADING), chosen.id_column, *chosen.time_columns]
+        frame = _frame(table, labels, missing)
+        graph = as_graph(graph, labels_in(frame))
+        with blaming(path):
             ids = None if graph is None else graph.nodes
-            layout = Finder(_frame(table), 0, ids, chosen, "line").layout()
+            layout = Finder(frame, 0, ids, chosen, "line").layout()
             if layout.shape == "columns" and (layout.stamps.labels == "").all():
                 self.table = _with_empty_rows(table)
-                layout = Finder(_frame(self.table), 0, ids, chosen, "line").layout()
+                frame = _frame(self.table, labels, missing)
+                layout = Finder(frame, 0, ids, chosen, "line").layout()
             self.record = record_of(graph, layout, self._numbers, chosen)
         self.layout = self.record.layout or layout
 
     def _numbers(self, rows: Array, columns: Array) -> Array:
-        values, decimal = self.table.take(rows).numbers(columns.tolist(), _ADVICE, self.missing)
-        self.decimal = decimal
+        advice = "Correct it, or pass `missing=` if it marks a gap."
+        values, self.decimal = self.table.take(rows).numbers(columns.tolist(), advice, self.missing)
         return values
 
     def with_signal(self, restoration: Restoration) -> bytes:
@@ -97,7 +105,7 @@ class SensorFile:
         values = restoration.signal[:, steps]
         is_changed = values != self.record.x[:, steps]
         texts = np.full(values.shape, None)
-        texts[is_changed] = numerals(values[is_changed], restoration.std[:, steps][is_changed])
+        texts[is_changed] = _numerals(values[is_changed], restoration.std[:, steps][is_changed])
         return self._rewritten(texts, defaultdict(dict))
 
     def with_deviations(self, restoration: Restoration) -> bytes:
@@ -126,7 +134,7 @@ class SensorFile:
             row |= {k: table.cells[of_sensor, k] for k in layout.sensor_columns}
             row[layout.columns[0, 0]] = texts[sensor, time]
             added.append({int(table.columns[k]): text for k, text in row.items()})
-        return table.rewritten(changes, added, decimal=self.decimal)
+        return rewritten(*self.file, table, changes, added, self.decimal)
 
     def faults(self, robust: Restoration) -> pd.DataFrame:
         """A row for each fault, with its reading of the largest |score|. The largest come first."""
@@ -137,7 +145,7 @@ class SensorFile:
         worst = np.array([a + sizes[row, a : b + 1].argmax() for row, a, b in bounds], int)
         lines = np.zeros(record.x.shape, int)
         lines[:, record.steps] = self.table.lines[self.layout.rows]
-        expected = numerals(robust.signal[rows, worst], robust.std[rows, worst])
+        expected = _numerals(robust.signal[rows, worst], robust.std[rows, worst])
         faults = robust.faults.assign(
             time=[record.times[step] for step in worst],
             value=record.x[rows, worst],
@@ -148,22 +156,35 @@ class SensorFile:
         return faults.set_index("sensor").sort_values("score", key=abs, ascending=False)
 
 
-def _frame(table: Table) -> pd.DataFrame:
+def _frame(table: Table, labels: Sequence[Any], missing: Sequence[str] = ()) -> pd.DataFrame:
+    """The columns as text, but as floats where they plainly hold readings and are not `labels`."""
     import pandas as pd
 
-    return pd.DataFrame(table.cells, table.lines, list(map(clean, table.names)), dtype=object)
+    plain = [
+        k
+        for k, name in enumerate(table.names)
+        if k not in labels
+        and key(name) not in (*IDS, *TIMES)
+        and any(map(is_fraction, table.sample.cells[:, k]))
+    ]
+    floats = {}
+    with suppress(ValueError):  # they hold text too, such as a row of units
+        floats = dict(zip(plain, table.numbers(plain, "", missing).values.T, strict=True))
+    columns = {
+        k: floats[k] if k in floats else pd.Series(table.texts(k), dtype=object)
+        for k in range(table.width)
+    }
+    names = pd.Index(map(clean, table.names), object)
+    return pd.DataFrame(columns).set_axis(table.lines).set_axis(names, axis="columns")
 
 
 def _named(table: Table, graph: Any, by_position: bool) -> Table:
     """Take the header as the names. Without one, number the columns, including empty ones."""
-    if table.dialect.header or (
-        table.dialect.header is None and _has_header(table, graph, by_position)
-    ):
+    header = table.dialect.header
+    if _has_header(table, graph, by_position) if header is None else header:
         return table.under_header(or_data=True)
     columns = np.arange(table.columns[0], table.columns[-1] + 1)
-    cells = np.full((len(table.cells), len(columns)), "", object)
-    cells[:, table.columns - columns[0]] = table.cells
-    return table.with_cells(cells, columns=columns, names=[f"column {k + 1}" for k in columns])
+    return replace(table, columns=columns, names=[f"column {k + 1}" for k in columns])
 
 
 def _has_header(table: Table, graph: Any, by_position: bool) -> bool:
@@ -179,9 +200,8 @@ def _has_header(table: Table, graph: Any, by_position: bool) -> bool:
             return False
     if not corner or is_node_header(first):
         return all(names) and (len(set(names)) == len(names) or any(map(is_text, names)))
-    if are_dates(pd.Series([corner])) or any(
-        is_number(name) and not name.isdecimal() for name in first
-    ):
+    has_readings = any(is_number(name) and not name.isdecimal() for name in first)
+    if has_readings or are_dates(pd.Series([corner])):
         return False
     if any(map(is_text, names)) or not all(names) or len(set(first)) < len(first):
         return any(map(is_text, names))
@@ -189,23 +209,17 @@ def _has_header(table: Table, graph: Any, by_position: bool) -> bool:
         return True
     raise OptionError(
         f"Line {table.lines[0]} may hold readings or the ids of sensors.",
-        *remedy("Pass {} or {}.", Option("header", True), Option("header", False)),
+        "Pass `header=True` or `header=False`.",
     )
 
 
 def _with_empty_rows(table: Table) -> Table:
     """Put back rows of only separators. Without time stamps, each is a step with no readings."""
-    text = table.file_lines()
-    is_bare = re.compile(rf'(?: *(?:"")?{re.escape(str(table.dialect.sep))})++(?:"")?\s*').fullmatch
-    skipped = np.setdiff1d(np.arange(table.lines[0], table.lines[-1]), table.lines)
-    empty = [line for line in skipped if table.dialect.sep != " " and is_bare(text[line - 1])]
-    lines = np.union1d(table.lines, np.array(empty, int))
-    cells = np.full((len(lines), len(table.columns)), "", object)
-    cells[np.searchsorted(lines, table.lines)] = table.cells
-    return table.with_cells(cells, lines=lines)
+    skipped = np.setdiff1d(np.arange(table.lines[0], table.lines[-1]), table.grid.filled_lines())
+    return replace(table, lines=np.union1d(table.lines, skipped[table.grid.widths(skipped) > 1]))
 
 
-def numerals(values: Array, deviations: Array) -> list[str]:
+def _numerals(values: Array, deviations: Array) -> list[str]:
     """Format values to four digits of their standard deviation, and at least to whole units."""
     tiny = np.finfo(float).tiny
     first_place = np.floor(np.log10(np.maximum(np.abs(values), tiny)))

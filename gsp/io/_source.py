@@ -5,35 +5,21 @@ import gzip
 import io
 import lzma
 import os
-import stat
 import zlib
-from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO, TypeAlias
+from typing import Any, TypeAlias
 
-from gsp._util.errors import Option, OptionError, remedy
+from gsp._util.errors import OptionError
 from gsp._util.limits import check_memory
 
 FilePath: TypeAlias = str | os.PathLike[str]
 
-CHUNK = 2**19  # the bytes that are decompressed at a time
+CHUNK = 2**17  # the bytes that are decompressed at a time
 
 _COMPRESSORS: dict[str, Any] = {".gz": gzip, ".bz2": bz2, ".xz": lzma, ".graphmlz": gzip}
-_UNSUPPORTED = {
-    "Unpack it.": ".7z .tar .tgz .zip",
-    "Save it as CSV or .xlsx.": ".h5 .ods .rds .xls",
-    "Load it yourself, and call gsp.Graph, Graph.from_edges or Graph.from_networkx.": (
-        ".cyjs .dot .gpickle .gv .json .pickle .picklez .pkl .pt .svg .xgmml"
-    ),
-}
 _GROWTH = 20  # the peak memory of parsing, as a multiple of the size of the text
-_ENCODINGS = remedy(
-    "Pass its encoding, such as {} for a CSV from Windows, or {} for Excel's Unicode text.",
-    Option("encoding", "cp1252"),
-    Option("encoding", "utf-16"),
-)
 
 
 class TooLargeError(MemoryError, ValueError):
@@ -72,28 +58,19 @@ def suffix(path: FilePath) -> str:
 
 def read_bytes(path: FilePath) -> bytes:
     """The contents, decompressed if the name says so."""
-    status = Path(path).stat()
-    check_size(status.st_size)
-    compressor = _COMPRESSORS.get(Path(path).suffix.lower())
-    with compressor.open(path) if compressor else Path(path).open("rb") as file:
+    check_size(size := Path(path).stat().st_size)
+    step = max(size, CHUNK)
+    chunks: list[bytes] = []
+    with _COMPRESSORS.get(Path(path).suffix.lower(), io).open(path, "rb") as file:
         try:
-            if compressor and stat.S_ISREG(status.st_mode):
-                deque(_chunks(file), maxlen=0)  # measure it first, without keeping any
-                file.seek(0)
-            data = b"".join(_chunks(file))
+            while chunk := file.read(step):
+                check_size(step * len(chunks) + len(chunk))
+                chunks.append(chunk)
         except (EOFError, OSError, lzma.LZMAError, zlib.error) as error:
             raise ValueError(f"The file is damaged, or misnamed: {error}.") from None
-    if not data:
+    if not chunks:
         raise ValueError("The file is empty.")
-    return data
-
-
-def _chunks(file: BinaryIO) -> Iterator[bytes]:
-    size = 0
-    while chunk := file.read(CHUNK):
-        size += len(chunk)
-        check_size(size)
-        yield chunk
+    return b"".join(chunks)
 
 
 def packed(data: bytes, path: FilePath) -> bytes:
@@ -111,17 +88,12 @@ def decode(data: bytes, encoding: str) -> str:
     r"""Text without a byte-order mark, whose lines end in ``\n``."""
     try:
         text = io.TextIOWrapper(io.BytesIO(data), encoding).read()
+        if "\0" in text:
+            raise UnicodeError("it holds NUL characters")
     except (UnicodeError, LookupError) as error:
-        raise OptionError(f"The file is not {encoding} text ({error}).", *_ENCODINGS) from None
-    if "\0" in text:
         raise OptionError(
-            f"The file holds NUL characters, so it is not {encoding} text.", *_ENCODINGS
-        )
+            f"The file is not {encoding} text ({error}).",
+            "Pass its encoding, such as `encoding='cp1252'` for a CSV from Windows, or "
+            "`encoding='utf-16'` for Excel's Unicode text.",
+        ) from None
     return text.removeprefix("\ufeff")
-
-
-def check_supported(suffix: str) -> None:
-    """Refuse a well-known kind of file that gsp does not read, and say what to do with it."""
-    for advice, suffixes in _UNSUPPORTED.items():
-        if suffix in suffixes.split():
-            raise ValueError(f"{suffix} files are not supported. {advice}")

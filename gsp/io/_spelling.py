@@ -4,7 +4,7 @@ import re
 import sys
 import unicodedata
 from collections.abc import Iterable, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import repeat
 
 import numpy as np
@@ -12,7 +12,7 @@ import numpy as np
 from gsp._util.limits import warn
 from gsp._util.typing import Array, Node
 from gsp.graphs import name_nodes
-from gsp.io._numbers import COMMON_GAPS, as_float, is_gap
+from gsp.io._numbers import is_number
 
 ENDS = [
     ("source", "target"),
@@ -106,6 +106,11 @@ def as_integer(name: str) -> int | None:
     return int(value) if value.is_integer() and abs(value) < 2**53 else None
 
 
+def is_fraction(text: str) -> bool:
+    """Whether this is a number with a decimal mark, unlike 7.0 and 007, which may be ids."""
+    return ("." in text or "," in text) and is_number(text) and as_integer(text) is None
+
+
 def typed_ids(texts: Iterable[str]) -> list[Node]:
     """Integers if every id is a plain integer, and otherwise text."""
     texts = list(texts)
@@ -125,11 +130,11 @@ def number_ids(cells: Array) -> tuple[Array, list[Node]]:
     """Replace each cell by a row number, in order of first appearance. Return the ids too."""
     import pandas as pd
 
-    codes, texts = pd.factorize(cells.ravel())
-    ids = typed_ids(texts)
-    # Two texts may be one id, as 7 and 7.0 are.
-    rows, distinct = pd.factorize(np.array(ids, object))
-    return rows[codes].reshape(cells.shape), distinct.tolist()
+    rows, ids = pd.factorize(cells.ravel())
+    if cells.dtype == object:  # two texts may be one id, as 7 and 7.0 are
+        merged, ids = pd.factorize(np.array(typed_ids(ids), object))
+        rows = merged[rows]
+    return rows.reshape(cells.shape), ids.tolist()
 
 
 def warn_of_similar_ids(ids: Sequence[Node], kind: str = "nodes") -> None:
@@ -169,7 +174,7 @@ class Matcher:
 
     @cached_property
     def _loosely(self) -> dict[str, int]:
-        if "".join(self._exact).isascii() and all(map(str.isdigit, self._exact)):
+        if "".join(self._exact).isdecimal():
             return self._exact
         rows: dict[str, int] = {}
         for name, row in self._exact.items():
@@ -182,21 +187,13 @@ class Matcher:
         texts = list(cells)
         rows = np.fromiter(map(self._exact.get, texts, repeat(-1)), np.intp, len(texts))
         # Most cells are spelled just as their ids are. But `clean` may take off an apostrophe.
-        doubtful = range(len(texts)) if "'" in "".join(texts) else np.flatnonzero(rows < 0)
-        for k in doubtful:
-            rows[k] = self._row(clean(texts[k]))
+        doubtful = np.flatnonzero((rows < 0) | ("'" in "".join(texts)))
+        row_of = cache(self._row)
+        rows[doubtful] = [row_of(texts[k]) for k in doubtful]
         return rows
 
-    @cached_property
-    def _values(self) -> Array:
-        return np.array([as_float(name) for name in self._loosely])
-
-    def most_named_by(self, values: Array) -> int:
-        """An upper bound on the number of nodes that cells with these values name."""
-        gaps = np.isnan(values).any() and sum(map(is_gap, self._loosely))  # NA may be a name
-        return int(np.isin(values, self._values).sum() + gaps * len(COMMON_GAPS))
-
-    def _row(self, name: str) -> int:
+    def _row(self, text: str) -> int:
+        name = clean(text)
         if name in self._exact:
             return self._exact[name]
         integer = as_integer(name)

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import csv
+import io
 import re
-from bisect import bisect_left
-from collections.abc import Collection, Iterable
-from itertools import accumulate
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Number
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +14,8 @@ from gsp._util.typing import Node
 from gsp.io._numbers import is_number
 from gsp.io._source import FilePath, packed, suffix
 from gsp.io._spelling import protect
-from gsp.io._workbooks import WORKBOOKS, Changes, as_workbook
+from gsp.io._table import Table
+from gsp.io._workbooks import WORKBOOKS, Changes, as_workbook, edited_workbook
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -62,51 +62,60 @@ def _quoted(text: str) -> str:
     return '"' + text.replace('"', '""') + '"'
 
 
-def edited_text(lines: list[str], row_lines: Collection[int], sep: str, changes: Changes) -> str:
-    """Delimited text with some cells changed. `row_lines` are the lines on which rows begin.
+def rewritten(
+    contents: bytes,
+    suffix: str,
+    table: Table,
+    changes: Changes,
+    added: Sequence[Mapping[int, str]] = (),
+    decimal: str = ".",
+) -> bytes:
+    """The file of a table, with new text in some cells and with rows `added` under the last one.
 
-    The text is edited in place, because a CSV writer would choose its own quotes and padding. The
-    only other change is an apostrophe before text that a spreadsheet would run.
+    Cells are given by their line and column in the file. Numbers are given with a decimal point,
+    which becomes `decimal`. Text is edited in place, because a CSV writer would choose its own
+    quotes and padding. The only other change is an apostrophe before what a spreadsheet would run.
     """
-    text = "".join(lines)
-    ends = list(accumulate(map(len, lines)))
-    # Where blanks separate the cells, each cell includes the blanks before it.
-    joint = "" if sep == " " else sep
-    if joint:
-        cell = rf" *{_QUOTED}|[^{re.escape(sep)}\r\n]*"
+    last = int(table.lines[-1])
+    if suffix in WORKBOOKS:
+        if added and table.dialect.skipfooter:
+            raise ValueError("Rows cannot be added above the footer of a workbook. Delete it.")
+        return edited_workbook(contents, suffix, {**changes, **dict(enumerate(added, last + 1))})
+
+    sep, encoding = str(table.dialect.sep), table.dialect.encoding
+    lines = list(io.TextIOWrapper(io.BytesIO(contents), encoding, newline=""))
+    for line, row in zip(table.lines, table.grid.joined(table.lines).split(b"\n"), strict=False):
+        if breaks := row.count(b"\r"):  # join the lines of one row, and keep the others' numbers
+            own = slice(line - 1, line + breaks)
+            lines[own] = ["".join(lines[own]), *[""] * breaks]
+    start = _BYTE_ORDER_MARK if lines[0].startswith(_BYTE_ORDER_MARK) else ""
+    lines[0] = lines[0].removeprefix(start)
+    lines = [_edited(line, changes.get(k, {}), sep, decimal) for k, line in enumerate(lines, 1)]
+    if added:
+        line_end = lines[0][len(lines[0].rstrip("\r\n")) :] or "\n"
+        width = range(table.columns[-1] + 1)
+        new = [sep.join(_in_place_of("", r.get(k, ""), sep, decimal) for k in width) for r in added]
+        lines[last - 1] = line_end.join([lines[last - 1].rstrip("\r\n"), *new, ""])
+    return "".join([start, *lines]).encode(encoding)
+
+
+def _edited(line: str, changes: Mapping[int, str], sep: str, decimal: str) -> str:
+    """One row, with new text in some cells and no formula in the others."""
+    if sep == " ":  # then each cell includes the blanks before it
+        row, joint, cell = line.rstrip(), "", rf"\s*(?:{_QUOTED}|[^ \t]+)"
     else:
-        cell = rf"[^\S\r\n]*(?:{_QUOTED}|[^ \t\r\n]+)"
-    row_pattern = re.compile(rf"(?:{cell})(?:{re.escape(joint)}(?:{cell}))*+")
-    cell_pattern = re.compile(rf"({cell}){re.escape(joint)}")
-
-    done = 1 if text.startswith(_BYTE_ORDER_MARK) else 0
-    pieces = [text[:done]]
-    for line, end in enumerate(ends, 1):
-        if end <= done:
-            continue  # this line lies within a quoted cell
-        # A quotation mark in a title need not be closed, so only a row may run over its line.
-        row = row_pattern.match(text, done, len(text) if line in row_lines else end)
-        if row:
-            cells = [_without_formula(cell) for cell in cell_pattern.findall(row[0] + joint)]
-            for column, new in changes.get(line, {}).items():
-                cells += [""] * (column + 1 - len(cells))
-                cells[column] = _in_place_of(cells[column], new, sep)
-            pieces.append(joint.join(cells))
-            done = row.end()
-        line_end = ends[bisect_left(ends, done + 1, hi=len(ends) - 1)]
-        pieces.append(text[done:line_end])
-        done = line_end
-    return "".join(pieces)
+        row, joint, cell = line.rstrip("\r\n"), sep, rf" *{_QUOTED}|[^{re.escape(sep)}]*"
+    cells = list(map(_without_formula, re.findall(rf"({cell}){re.escape(joint)}", row + joint)))
+    for column, new in changes.items():
+        cells += [""] * (column + 1 - len(cells))
+        cells[column] = _in_place_of(cells[column], new, sep, decimal)
+    return joint.join(cells) + line[len(row) :]
 
 
-def new_line(cells: Iterable[str], sep: str) -> str:
-    """A row of delimited text, without its line end."""
-    return sep.join(_in_place_of("", cell, sep) for cell in cells)
-
-
-def _in_place_of(old: str, new: str, sep: str) -> str:
+def _in_place_of(old: str, new: str, sep: str, decimal: str) -> str:
     """New text, with the padding and the quotes of the cell that it replaces."""
     content = old.strip()
+    new = new.replace(".", decimal) if is_number(new) else new
     if re.search(rf'["\n{re.escape(sep)}]', new) or (content.startswith('"') and content != '""'):
         new = _quoted(new)
     new = _without_formula(new) or ("NA" if sep == " " else "")
@@ -115,9 +124,9 @@ def _in_place_of(old: str, new: str, sep: str) -> str:
 
 def _without_formula(cell: str) -> str:
     """The cell, with an apostrophe in front if it is a formula. Dashes alone are not one."""
-    written = cell.strip()
-    is_quoted = bool(re.fullmatch(_QUOTED, written))
-    content = written[1:-1] if is_quoted else written
+    content = cell.strip()
+    if content.startswith('"') and content.endswith('"'):
+        content = content[1:-1]
     is_safe = protect(content) == content or content.startswith("'") or is_number(content)
     if is_safe or not any(map(str.isalnum, content)):
         return cell

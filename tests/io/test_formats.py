@@ -257,7 +257,11 @@ def test_sif(saved, sep):
 def test_matrix_market_without_its_banner(saved, value):
     path = saved("4 4 3\n" + "".join(f"{k + 1} {k}{value}\n" for k in (1, 2, 3)), "g.mtx")
     assert edges_of(read_graph(path)) == {(0, 1): 1, (1, 2): 1, (2, 3): 1}
-    assert edges_of(read_graph(path, format="edges")) == {(1, 2): 1, (2, 3): 1, (3, 4): 1}
+    assert edges_of(read_graph(path, format="edges", skiprows=1)) == {
+        (1, 2): 1,
+        (2, 3): 1,
+        (3, 4): 1,
+    }
 
 
 def test_cytoscape_names_its_nodes(saved):

@@ -10,7 +10,7 @@ import pytest
 import scipy.sparse as sp
 
 import gsp
-from gsp.io import read_table, write_table
+from gsp.io import Dialect, read_table, rewritten, write_table
 from tests.io.support import SAVINGS, delimited, edges_of
 
 IDS = [range(9), ["a", "Bob", "x y", "Zoë", "a;b", "007", "a long name of several words"]]
@@ -147,20 +147,28 @@ def test_a_long_signal_is_matched_by_id(tmp_path, rng, ids, layout):
     np.testing.assert_array_equal(gsp.read_signal(tmp_path / "x.csv", graph), values)
 
 
+def table_in(path, **dialect):
+    return read_table(path, Dialect(**dialect), lambda _: False).under_header()
+
+
+def rewrite(path, changes, added=(), **dialect):
+    return rewritten(path.read_bytes(), path.suffix, table_in(path, **dialect), changes, added, ",")
+
+
 def test_only_the_chosen_cells_are_rewritten(saved):
     text = '\ufeffHourly means\r\n\r\n;time;c;a\r\n;noon; "1,5";\r\n;night;2;3\r\nEnd'
-    table = read_table(saved(text), skipfooter=1).under_header()
+    table = table_in(path := saved(text), skipfooter=1)
     assert (table.lines.tolist(), table.columns.tolist()) == ([4, 5], [1, 2, 3])
-    assert table.rewritten({}).decode() == text
-    data = table.rewritten({4: {2: "7.5", 3: "0.25"}}, [{1: "a;b", 3: "-1.5"}], decimal=",")
+    assert rewrite(path, {}, skipfooter=1).decode() == text
+    data = rewrite(path, {4: {2: "7.5", 3: "0.25"}}, [{1: "a;b", 3: "-1.5"}], skipfooter=1)
     expected = text.replace('"1,5";', '"7,5";0,25').replace("End", ';"a;b";;-1,5\r\nEnd')
     assert data.decode() == expected
 
 
 def test_rewriting_disarms_formulas_and_changes_no_other_text(saved):
     notes = ['"=x" he said', "a=b", "-", "=1+1", '=HYPERLINK("x")']
-    table = read_table(saved(delimited([["note", "x"], *([note, 1] for note in notes)])))
-    rows = list(csv.reader(io.StringIO(table.rewritten({}).decode())))
+    path = saved(delimited([["note", "x"], *([note, 1] for note in notes)]))
+    rows = list(csv.reader(io.StringIO(rewrite(path, {}).decode())))
     assert [row[0] for row in rows[1:]] == [*notes[:3], "'=1+1", '\'=HYPERLINK("x")']
 
 
@@ -195,14 +203,14 @@ def test_a_workbook_is_rewritten_with_its_types(workbook, index):
     times = pd.date_range("2024-01-01 06:00", periods=3, freq="h")
     frame = pd.DataFrame({"time": times[:2], "id": ["007", "12"], "a": [1, 2], "b": [np.nan, 4]})
     path = workbook(frame.set_index("time") if index else frame, index=index)
-    table = read_table(path).under_header()
+    table = table_in(path)
     assert table.row(0)[:3] == ["2024-01-01 06:00:00", "007", "1"]
     added = [{0: str(times[2]), 1: "042", 2: "5"}]
-    path.write_bytes(table.rewritten({2: {3: "0.5"}, 3: {2: "2.5", 3: ""}}, added, decimal=","))
-    table = read_table(path).under_header()
+    path.write_bytes(rewrite(path, {2: {3: "0.5"}, 3: {2: "2.5", 3: ""}}, added))
+    table = table_in(path)
     assert table.cells[:, :2].T.tolist() == [list(map(str, times)), ["007", "12", "042"]]
     expected = [[1, 0.5], [2.5, np.nan], [5, np.nan]]
-    np.testing.assert_array_equal(table.numbers([2, 3], ()).values, expected)
+    np.testing.assert_array_equal(table.numbers([2, 3], "").values, expected)
 
 
 def test_a_table_is_written_as_its_name_says(workbook):
