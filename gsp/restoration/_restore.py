@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from gsp._util.checks import check_number, ignoring_underflow
 from gsp._util.errors import OptionError
@@ -214,12 +215,14 @@ def restore_record(
     check_memory(_BYTES_PER_VALUE * readings.size, "Restoring x", "Restore fewer times at once.")
 
     x = np.where(is_marked, np.nan, readings.astype(float, copy=False))
-    kinds, may_be_spike = find_faults(graph, x, rng if robust else None)
-    x[(kinds > 0) if robust else misleading(x, kinds)] = np.nan
-    kinds[is_marked] = STUCK
-    prediction, spikes, settings, choices, turn = Restored.of(
-        graph, readings, x, may_be_spike, noise_levels, rng, quick
-    )
+    # NumPy and SciPy each have a BLAS. Used in turn, their idle threads slow each other down.
+    with threadpool_limits(1, "blas"):
+        kinds, may_be_spike = find_faults(graph, x, rng if robust else None)
+        x[(kinds > 0) if robust else misleading(x, kinds)] = np.nan
+        kinds[is_marked] = STUCK
+        prediction, spikes, settings, choices, turn = Restored.of(
+            graph, readings, x, may_be_spike, noise_levels, rng, quick
+        )
     if not robust:
         kinds[spikes & (kinds == 0)] = SPIKE
     gaps, outliers = np.isnan(readings), robust & (kinds > 0)

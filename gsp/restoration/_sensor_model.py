@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
+from threadpoolctl import threadpool_limits
 
 from gsp._util.checks import ignoring_underflow
 from gsp._util.typing import Array, Rng
@@ -54,7 +55,9 @@ class SensorModel:
         rows = varying_rows(table)
         parameters = {}
         if rows.any():
-            parameters = _fitted(links(record.graph, rows, table[rows]), table[rows], unit, rng)
+            adjacency = links(record.graph, rows, table[rows])
+            with threadpool_limits(1, "blas"):  # as in `restore_record`
+                parameters = _fitted(adjacency, table[rows], unit, rng)
         has_ids = record.graph is not None or record.layout is not None
         sensors = list(record.sensors) if has_ids else None
         return cls(sensors, np.nanmean(table, axis=1), rows, unit, parameters)
