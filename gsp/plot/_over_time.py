@@ -26,7 +26,7 @@ from gsp.plot._style import (
     legend,
 )
 from gsp.restoration import Restoration, read_record
-from gsp.timevertex import joint_power_spectrum
+from gsp.timevertex import periodogram, to_cosines
 
 _PANELS = 4
 _MOST_STEPS = 400  # in a panel, so that single gaps can be seen
@@ -213,12 +213,12 @@ def joint_spectrum(
         raise ValueError("x has gaps. Fill them first, with gsp.restore(graph, x).signal.")
     table /= np.abs(table).max() or 1  # the squares of any values then stay in range
     table -= table[:, :1]  # so that a constant has no power at all, not even by rounding
-    values, frequencies, power = joint_power_spectrum(graph, table, normalization=normalization)
+    values, _, power = periodogram(graph, to_cosines(table), normalization)
 
-    n_times = len(frequencies)
+    n_times = table.shape[1]
     bounds = np.unique(np.geomspace(1, n_times, _OMEGA_BANDS + 1).round().astype(int))
     power = np.add.reduceat(power, bounds[:-1], axis=1) / np.diff(bounds)
-    omega_edges = frequencies[1] * (bounds - 0.5)
+    omega_edges = np.pi / n_times * (bounds - 0.5)
     lambda_edges, power = in_bands(values, power)
     decibels = 10 * np.log10(np.maximum(power / (power.max() or 1), 10 ** (-_MOST_DECIBELS / 10)))
 

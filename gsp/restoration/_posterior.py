@@ -9,6 +9,7 @@ from functools import cached_property
 from itertools import islice
 
 import numpy as np
+import scipy
 from scipy.linalg.lapack import dpttrf, dpttrs
 
 from gsp._linalg import conjugate_gradient_iterates
@@ -16,7 +17,6 @@ from gsp._util.limits import warn
 from gsp._util.progress import progress
 from gsp._util.typing import Array
 from gsp.restoration._process import Process
-from gsp.timevertex import diagonal_in_time
 
 # Tolerances for the root mean square of the residual, in conditional standard deviations.
 ROUGH = 2e-2  # while the process is still being estimated
@@ -43,7 +43,7 @@ class Posterior:
         self.shape = gaps.shape
         self.gaps = np.flatnonzero(gaps)
         spectra = process.sensor_spectra()
-        self.diagonal = diagonal_in_time(spectra)
+        self.diagonal = _diagonal_in_time(spectra)
 
         # A matrix with d on the diagonal and -e beside it has the spectrum d - 2e cos ω,
         # of mean d and harmonic mean √(d² - 4e²). Match both to each sensor's spectrum.
@@ -166,3 +166,15 @@ class Posterior:
                 "times that have few readings."
             )
         return previous
+
+
+def _diagonal_in_time(gains: Array) -> Array:
+    """The diagonal, time by time, of the filter that has these gains in each row.
+
+    That is Σ_k g_k φ_k(t)², where φ_k(t)² = (1 + cos ω_k(2t + 1)) / T, and φ_0² = 1 / T.
+    """
+    n_times = gains.shape[1]
+    cosine_sums = scipy.fft.dct(gains, 1, n_times + 1)  # g_0 + 2 Σ g_k cos(ω_k j), for j = 0 … T
+    odd = 2 * np.arange(n_times) + 1
+    mirrored = np.minimum(odd, 2 * n_times - odd)
+    return (cosine_sums[:, :1] + cosine_sums[:, mirrored]) / (2 * n_times)

@@ -5,13 +5,9 @@ This package holds the joint Fourier transform and joint filters. Its other func
 """
 
 from gsp._util.pickles import publish as _publish
-from gsp.timevertex._joint_filter import apply_filter
-from gsp.timevertex._joint_transform import diagonal_in_time as diagonal_in_time
-from gsp.timevertex._joint_transform import from_cosines as from_cosines
-from gsp.timevertex._joint_transform import inverse_transform, transform
-from gsp.timevertex._joint_transform import to_cosines as to_cosines
-from gsp.timevertex._periodogram import JointPower as JointPower
-from gsp.timevertex._periodogram import joint_power_spectrum as joint_power_spectrum
+from gsp.timevertex._joint import apply_filter, inverse_transform, transform
+from gsp.timevertex._joint import from_cosines as from_cosines
+from gsp.timevertex._joint import to_cosines as to_cosines
 from gsp.timevertex._periodogram import periodogram as periodogram
 from gsp.timevertex._stationary import PowerSpectrum as PowerSpectrum
 from gsp.timevertex._stationary import power_spectrum as power_spectrum

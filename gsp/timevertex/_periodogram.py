@@ -8,14 +8,14 @@ Vandergheynst, 2017).
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 import scipy.sparse as sp
 
-from gsp._util.typing import Array, Normalization, Signal
+from gsp._util.typing import Array, Normalization
 from gsp.calculus import Operator, form_of, measure_of, root_masses
 from gsp.filters import Recurrence, chosen_normalization
-from gsp.graphs import Graph, as_signal, components_of
+from gsp.graphs import Graph, components_of
 from gsp.spectral import eigenpairs, spectral_bound
-from gsp.timevertex._joint_transform import frequencies, to_cosines
 
 _EXACT_NODES = 1000
 # The windows are Gaussians in the angle θ of λ = bound · sin²(θ/2), so they narrow towards λ = 0.
@@ -35,34 +35,6 @@ class Periodogram(NamedTuple):
     values: Array  # ascending
     counts: Array  # how many eigenvalues each row stands for
     power: Array  # (values, channels)
-
-
-class JointPower(NamedTuple):
-    """The periodogram of a table over λ and ω."""
-
-    values: Array  # λ, ascending
-    frequencies: Array  # ω, in radians a step
-    power: Array  # (values, frequencies)
-
-
-def joint_power_spectrum(
-    graph: Graph, x: Signal, *, normalization: Normalization = "random_walk"
-) -> JointPower:
-    """The squares of a table's joint Fourier coefficients, for plots.
-
-    Beyond 1,000 nodes they are averaged in about 70 windows of λ, without eigenvectors.
-    """
-    table = checked_signals(graph, x)
-    values, _, power = periodogram(graph, to_cosines(table), normalization)
-    return JointPower(values, frequencies(table.shape[1]), power)
-
-
-def checked_signals(graph: Graph, x: Signal) -> Array:
-    """At least one signal, as float64 columns."""
-    x = as_signal(graph, x)
-    if not x.size:
-        raise ValueError(f"x is empty, and so has no spectrum. Its shape is {x.shape}.")
-    return x.reshape(len(x), -1).astype(float, copy=False)
 
 
 def periodogram(
@@ -120,8 +92,6 @@ def _null_space(graph: Graph | Operator, form: Normalization) -> sp.csr_array:
 
 def _window_series(bound: float) -> tuple[Array, Array]:
     """The Chebyshev coefficients of each window g, and of λ g. The windows sum to 1."""
-    from scipy.fft import dct
-
     width = np.pi / _WINDOWS
     centres = width * (np.arange(_WINDOWS)[:, None] + 1 / 2)
     angles = np.pi * (np.arange(_MOMENTS) + 1 / 2) / _MOMENTS
@@ -129,6 +99,6 @@ def _window_series(bound: float) -> tuple[Array, Array]:
     images = centres, -centres, 2 * np.pi - centres
     windows = sum(np.exp(-(((angles - image) / width) ** 2) / 2) for image in images)
     samples = np.array([windows, windows * bound * np.cos(angles / 2) ** 2]) / np.sqrt(2 * np.pi)
-    series = dct(samples) / _MOMENTS
+    series = scipy.fft.dct(samples) / _MOMENTS
     series[..., 0] /= 2
     return series[0], series[1]

@@ -13,7 +13,7 @@ from gsp._util.typing import Array, Normalization, Rng, Signal
 from gsp.calculus import node_measure
 from gsp.graphs import Graph, as_signal, components_of
 from gsp.spectral import Response, eigenpairs, in_dtype
-from gsp.timevertex._periodogram import checked_signals, periodogram
+from gsp.timevertex._periodogram import periodogram
 from gsp.timevertex._whittle import distinct, fit_log_power
 
 _MOST_KNOTS = 60
@@ -79,7 +79,10 @@ def power_spectrum(
     >>> gsp.power_spectrum(ring, x)([0.5, 1, 2]).round(1)
     array([0.6, 0.4, 0.1])
     """
-    columns = checked_signals(graph, x)
+    x = as_signal(graph, x)
+    if not x.size:
+        raise ValueError(f"x is empty, and so has no spectrum. Its shape is {x.shape}.")
+    columns = x.reshape(len(x), -1).astype(float, copy=False)
     unit = np.abs(columns).max() or np.finfo(float).tiny
     values, counts, power = periodogram(graph, columns / unit, normalization)
     knots = _knots(values, counts, columns.size)
@@ -145,12 +148,10 @@ def surrogates(
     check_memory(8 * n * x.size, f"{n:,} surrogates", "Make fewer at a time, with other seeds.")
     check_memory(32 * len(x) ** 2, "The eigenvectors", "Test a subgraph, or a coarser graph.")
     spectrum = eigenpairs(graph, normalization=normalization)
-    coefficients = spectrum.transform(x.astype(float))
+    coefficients = spectrum.transform(np.column_stack([x]).astype(float))
     signs = np.random.default_rng(rng).choice([-1.0, 1.0], (n, len(x)))
     signs[:, : len(components_of(graph).sizes)] = 1
-    if x.ndim == 1:
-        return in_dtype("A surrogate", (signs * coefficients) @ spectrum.vectors.T, x.dtype)
-    result = np.empty((n, *x.shape))
-    for index in progress(range(n), "Surrogates"):
-        result[index] = spectrum.vectors @ (signs[index, :, None] * coefficients)
-    return in_dtype("A surrogate", result, x.dtype)
+    result = np.empty((n, *coefficients.shape))
+    for channel, column in enumerate(progress(coefficients.T, "Channels")):
+        result[..., channel] = (signs * column) @ spectrum.vectors.T
+    return in_dtype("A surrogate", result, x.dtype).reshape(n, *x.shape)

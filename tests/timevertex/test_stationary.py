@@ -39,13 +39,10 @@ def test_one_signal_on_any_graph_gives_a_finite_power(graph, normalization, seed
 
 
 @pytest.mark.parametrize("n", [200, 1200])
-def test_the_joint_power_peaks_at_a_standing_wave(n):
-    nodes, times = np.ogrid[:n, :10]
-    x = np.cos(2 * np.pi * nodes / 4) * np.cos(0.3 * np.pi * (times + 0.5))
-    joint = timevertex.joint_power_spectrum(gsp.graphs.ring(n), x)
-    row, column = np.unravel_index(joint.power.argmax(), joint.power.shape)
-    assert joint.values[row] == pytest.approx(1, abs=0.03)
-    assert joint.frequencies[column] == pytest.approx(0.3 * np.pi)
+def test_the_periodogram_peaks_at_a_wave(n):
+    wave = np.cos(2 * np.pi * np.arange(n)[:, None] / 4)
+    values, _, power = timevertex.periodogram(gsp.graphs.ring(n), wave)
+    assert values[power.argmax()] == pytest.approx(1, abs=0.03)
 
 
 def test_surrogates_keep_the_periodogram_and_the_mean(graph, normalization, rng):

@@ -1,4 +1,9 @@
-"""Joint filters g(λ, ω). In the cosine basis, each column needs only the graph filter g(·, ω)."""
+"""The joint Fourier transform of a table of nodes by times, and joint filters g(λ, ω).
+
+The basis in time is the cosines of the DCT-II, which are the eigenvectors of a path. They mirror a
+series at its ends. Complex exponentials would join its last value to its first, and so turn every
+trend into a jump. In that basis, each column needs only the graph filter g(·, ω).
+"""
 
 import inspect
 from collections.abc import Callable
@@ -6,9 +11,16 @@ from functools import partial
 from typing import TypeAlias
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
 
-from gsp._util.checks import check_number, ignoring_underflow, real_array
+from gsp._util.checks import (
+    check_no_overflow,
+    check_number,
+    finite_array,
+    ignoring_underflow,
+    real_array,
+)
 from gsp._util.limits import warn
 from gsp._util.progress import progress
 from gsp._util.typing import Array, Normalization, Signal
@@ -16,12 +28,88 @@ from gsp.calculus import has_tiny_measure, node_measure
 from gsp.filters import Request, aligned, analyse, chosen_normalization, sample_points
 from gsp.graphs import Graph
 from gsp.spectral import Spectrum, eigenpairs, filtering_basis, in_dtype, spectral_bound
-from gsp.timevertex._joint_transform import frequencies, from_cosines, to_cosines
 
 JointResponse: TypeAlias = Callable[[Array, Array], ArrayLike]
 
 _SMALL_NODES = 500  # up to here, one product with the eigenvectors is quicker than T filters
 _INTERVALS = 2**12  # of the spectrum, on which the response is sampled to find its peak
+
+
+@ignoring_underflow
+def transform(spectrum: Spectrum, x: Signal) -> Array:
+    """Return the joint Fourier transform: on the graph down each column, in time along each row.
+
+    Entry [j, k] belongs to the j-th eigenvalue λ, and to the frequency ω = πk/T in radians a step.
+    The basis in time is cos ω(t + 1/2), of unit norm. Those are the eigenvectors of a path, so
+    the coefficients are real, and the end of the record does not wrap round to its start.
+
+    Parameters
+    ----------
+    spectrum : Spectrum
+        From `gsp.eigenpairs`, with all the pairs or some.
+    x : (n, T) signal
+        An (n,) signal is a single time.
+
+    Returns
+    -------
+    (pairs, T) ndarray
+
+    Examples
+    --------
+    >>> spectrum = gsp.eigenpairs(gsp.graphs.path(2))
+    >>> gsp.timevertex.transform(spectrum, [[4, 2], [2, 1]])
+    array([[4.5, 1.5],
+           [1.5, 0.5]])
+    """
+    on_graph = _checked(spectrum).transform(x)
+    coefficients = to_cosines(np.column_stack([on_graph]))
+    return check_no_overflow("The transform", coefficients).reshape(on_graph.shape)
+
+
+@ignoring_underflow
+def inverse_transform(spectrum: Spectrum, c: ArrayLike) -> Array:
+    """Return the table with these joint coefficients, which undoes `transform`.
+
+    With a partial spectrum, that is the table's projection on its vectors.
+
+    Parameters
+    ----------
+    spectrum : Spectrum
+    c : (pairs, T) array
+
+    Returns
+    -------
+    (n, T) ndarray
+
+    Examples
+    --------
+    >>> spectrum = gsp.eigenpairs(gsp.graphs.path(2))
+    >>> gsp.timevertex.inverse_transform(spectrum, [[4.5, 1.5], [1.5, 0.5]])
+    array([[4., 2.],
+           [2., 1.]])
+    """
+    on_nodes = _checked(spectrum).inverse_transform(finite_array("c", c))
+    table = from_cosines(np.column_stack([on_nodes]))
+    return check_no_overflow("The signal", table).reshape(on_nodes.shape)
+
+
+def _checked(spectrum: Spectrum) -> Spectrum:
+    if not isinstance(spectrum, Spectrum):
+        raise TypeError(
+            f"spectrum must be a gsp.Spectrum, got {type(spectrum).__name__}. Compute one with "
+            "gsp.eigenpairs(graph)."
+        )
+    return spectrum
+
+
+def to_cosines(table: Array) -> Array:
+    """The orthonormal coefficients of each row."""
+    return scipy.fft.dct(table, norm="ortho") if table.size else table.copy()
+
+
+def from_cosines(coefficients: Array) -> Array:
+    """Undo `to_cosines`."""
+    return scipy.fft.idct(coefficients, norm="ortho") if coefficients.size else coefficients.copy()
 
 
 @ignoring_underflow
@@ -70,7 +158,7 @@ def apply_filter(
     if not x.size:
         return x.copy()
     columns = to_cosines(x.reshape(len(x), -1).astype(np.float64))
-    omega = frequencies(columns.shape[1])
+    omega = np.pi * np.arange(columns.shape[1]) / columns.shape[1]
     if not isinstance(graph, Spectrum) and _suits_eigenvectors(graph, normalization):
         graph = eigenpairs(graph, normalization=normalization)
     if isinstance(graph, Spectrum):
@@ -79,8 +167,7 @@ def apply_filter(
         columns = basis.inverse_transform(gains * basis.transform(columns))
     else:
         columns = _filter_each(graph, columns, omega, response, rtol, normalization)
-    filtered = from_cosines(columns)
-    return in_dtype("The filtered signal", filtered, x.dtype).reshape(x.shape)
+    return in_dtype("The filtered signal", from_cosines(columns), x.dtype).reshape(x.shape)
 
 
 def _check_response(response: JointResponse) -> None:
