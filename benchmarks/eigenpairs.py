@@ -37,6 +37,13 @@ def inverted(weights):
     return 1 / _highest(LinearOperator(weights.shape, factor, dtype=float)) - SHIFT
 
 
+def by_primme(weights):
+    import primme
+
+    values = primme.eigsh(_affinity(weights), K, which="LA", tol=RTOL, return_eigenvectors=False)
+    return np.sort(1 - values)
+
+
 def _ours(graph):
     return gsp.eigenpairs(renewed(graph), K).values
 
@@ -47,8 +54,9 @@ def lowest_pairs(family):
     peers = {}
     if family in FACTORABLE:
         peers["CHOLMOD with `eigsh`"] = partial(inverted, weights)
-    if family != "2-D":  # where it takes minutes
+    if family != "2-D":  # where they take minutes
         peers["`eigsh`"] = partial(plain, weights)
+        peers["PRIMME"] = partial(by_primme, weights)
     return against_quickest(partial(_ours, graph), peers, agree(1e-6))
 
 
@@ -84,9 +92,9 @@ def all_pairs_of_a_small_graph(repeats=100):
 CASES = [
     Case(
         f"{K} eigenpairs, {family}",
-        "the best of CHOLMOD with `eigsh`, and `eigsh`",
+        "the best of CHOLMOD with `eigsh`, `eigsh` and PRIMME",
         partial(lowest_pairs, family),
-        needs=("sksparse",) if family in FACTORABLE else (),
+        needs=("primme", "sksparse") if family in FACTORABLE else ("primme",),
     )
     for family in FAMILIES
 ]

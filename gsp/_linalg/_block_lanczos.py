@@ -1,7 +1,7 @@
 """The highest eigenpairs of a symmetric operator, by the block Lanczos method with thick restarts.
 
-The basis grows by a block of vectors at a time, because the kernels multiply eight vectors in about
-twice the time of one, and blocks are orthogonalised by matrix products. When the basis is full, it
+The basis grows by a block of vectors at a time, because the kernels multiply four vectors in little
+more than the time of one, and blocks are orthogonalised by matrix products. When the basis is full, it
 is replaced by its best Ritz vectors (Wu and Simon, 2000). Vectors are the *rows* of arrays here.
 
 A Krylov space with b random starts holds b directions of each eigenspace, or all of them if there
@@ -9,6 +9,7 @@ are fewer. So an eigenvalue that is found fewer than b times has no other copy. 
 times ends the run, and the next run starts anew, orthogonal to everything found so far.
 """
 
+import math
 from collections.abc import Iterator
 from itertools import count
 from typing import NamedTuple
@@ -21,7 +22,9 @@ from gsp._util.typing import Array
 
 _EPS = float(np.finfo(float).eps)
 _TINY = float(np.finfo(float).tiny)
-_MANY_PAIRS = 40  # for more, orthogonalisation is most of the work, and wider blocks make it faster
+# Narrow blocks need fewer vectors in all. Wide ones are faster to orthogonalise, and for many pairs
+# that is most of the work.
+_WIDTH_FOR_PAIRS = {4: 16, 8: 64, 16: math.inf}  # each width, with the most pairs that it serves
 _SPARE_BLOCKS = 6  # in the basis, beyond three times the number of pairs
 _SAME = 10  # times the tolerance: eigenvalues that are closer may be copies of one
 _BREAKDOWN = 1e-14  # of a block's image: a new direction that is shorter is only rounding
@@ -68,7 +71,7 @@ def highest_vectors(
     Also returns how many have converged. Those come first, and none is missing among them.
     """
     apply, floor = transformation
-    width = 16 if k > _MANY_PAIRS else 8
+    width = min(width for width, most in _WIDTH_FOR_PAIRS.items() if k <= most)
     while remaining := k - len(known):
         for ritz in _ritz_pairs(apply, known, remaining, width, restarts, rng):
             wanted, tolerance = _reachable(ritz.values, floor, remaining, width, rtol)
