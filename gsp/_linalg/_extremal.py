@@ -221,7 +221,7 @@ def _surveys(
 
     def deflated(x: Array) -> Array:
         """Raise the known eigenvalues, or rounding would bring them back as the lowest."""
-        return product(x) + np.dot(mean * (known @ x), known)
+        return product(x) + np.einsum("k,ki", mean * np.einsum("ki,i", known, x), known)
 
     start = rng.standard_normal(known.shape[1:])
     start -= (known @ start) @ known

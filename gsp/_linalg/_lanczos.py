@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import eigh_tridiagonal
-from scipy.linalg.blas import daxpy, dnrm2
+from scipy.linalg.blas import dnrm2
 from scipy.sparse.linalg import LinearOperator
 
 from gsp._kernels.products import Csr
@@ -31,15 +31,19 @@ class Step(NamedTuple):
 
 
 def recurrence(matrix: Csr | LinearOperator, start: Array, limit: int) -> Iterator[Step]:
-    """Take up to `limit` steps from a start that is not zero, and fewer after a breakdown."""
+    """Take up to `limit` steps from a start that is not zero, and fewer after a breakdown.
+
+    It avoids the routines of BLAS that start threads. Those keep spinning after each short call,
+    and take the cores from the product: with them, the steps took twenty times as long.
+    """
     previous = np.zeros(len(start))
     current = start / dnrm2(start)
     coupling = 0.0
     matrix_norm = 0.0  # from below
     for _ in range(limit):
-        following = daxpy(previous, matrix @ current, a=-coupling)
-        diagonal = float(current @ following)
-        following = daxpy(current, following, a=-diagonal)
+        following = matrix @ current - coupling * previous
+        diagonal = float(np.einsum("i,i", current, following))
+        following -= diagonal * current
         coupling = dnrm2(following)
         yield Step(current, diagonal, coupling)
         matrix_norm = max(matrix_norm, abs(diagonal))
