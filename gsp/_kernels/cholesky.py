@@ -70,7 +70,8 @@ class Factor(NamedTuple):
         row_ends = np.cumsum(np.where(continues[:n], 0, sizes))
         rows = np.empty(row_ends.max(initial=0), matrix.indices.dtype)
         lasts = np.cumsum(np.bincount(firsts, minlength=n))[firsts] - 1
-        _find_rows(matrix.indptr, matrix.indices, parents, firsts, lasts, row_ends - sizes, rows)
+        paths = parents, firsts, lasts, np.full(n, -1)
+        _find_rows(matrix.indptr, matrix.indices, *paths, row_ends - sizes, rows)
 
         factor = cls(np.r_[0, sizes.cumsum()], row_ends, rows, np.empty(sizes.sum()), np.empty(n))
         ground = np.empty(0) if ground is None else ground.copy()
@@ -123,11 +124,11 @@ def _find_rows(
     parents: Array,
     firsts: Array,
     lasts: Array,
+    seen_by: Array,
     ends: Array,
     rows: Array,
 ) -> None:
     """Append each row i to the supernodes on its paths, so that every list of rows ascends."""
-    seen_by = np.full(len(parents), -1)
     for i in range(len(parents)):
         for k in range(indptr[i], indptr[i + 1]):
             j = np.int64(indices[k])

@@ -27,7 +27,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from gsp._kernels.jit import inlined
 from gsp._util.typing import Array
@@ -219,19 +219,19 @@ def zero_within(_: Any, value: Any, bound: Any) -> Any:
 def _define_arithmetic(operation: Callable[[Any, Any], Any], instruction: str, *flags: str) -> None:
     """Define ``lanes op lanes`` and ``number op lanes``."""
 
-    @intrinsic
-    def apply(_: Any, left: Any, right: Any) -> Any:
-        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            first = _broadcast(context, builder, args[0], left, right)
-            return getattr(builder, instruction)(first, args[1], flags=flags)
+    @type_callable(operation)
+    def result_type(_: Any) -> Any:
+        def of(left: Any, right: Any) -> Lanes | None:
+            fits = isinstance(right, Lanes) and (left == right or isinstance(left, types.Number))
+            return right if fits else None
 
-        return right(left, right), emit
+        return of
 
-    @overload(operation)
-    def _(left, right):  # type: ignore[no-untyped-def]  # Numba compares the two signatures
-        if isinstance(right, Lanes) and (left == right or isinstance(left, types.Number)):
-            return lambda left, right: apply(left, right)
-        return None
+    @lower_builtin(operation, Lanes, Lanes)
+    @lower_builtin(operation, types.Number, Lanes)
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        first = _broadcast(context, builder, args[0], *signature.args)
+        return getattr(builder, instruction)(first, args[1], flags=flags)
 
 
 _define_arithmetic(operator.add, "fadd", "contract")

@@ -44,20 +44,29 @@ def minimum_degree_order(indptr: Array, indices: Array, is_hub: Array, limit: in
     nodes["weight"] = ~is_hub  # a hub would be met at every step, and so is left out
     nodes["next_member"] = np.arange(n)
     nodes["n_members"] = 1
-    pivots = _eliminate(indptr, indices, nodes, limit)
+    by_degree, by_hash = np.full((2, n + 1), _NONE, np.int32)
+    pivots = np.empty(n, np.int64)
+    pivots = pivots[: _eliminate(indptr, indices, nodes, limit, by_degree, by_hash[:n], pivots)]
     if nodes["weight"].any():
         return None
-    return np.concatenate([_postorder(nodes, pivots), np.flatnonzero(is_hub)])
+    order, sizes = np.empty(n - is_hub.sum(), np.int64), np.zeros(n, np.int64)
+    _postorder(nodes, pivots, sizes, np.full(n + 1, len(order)), order)
+    return np.concatenate([order, np.flatnonzero(is_hub)])
 
 
 @kernel
-def _eliminate(indptr: Array, indices: Array, nodes: Array, limit: int) -> Array:
-    """The pivots in turn, until no variable is left or the limit is certain to be passed."""
+def _eliminate(
+    indptr: Array,
+    indices: Array,
+    nodes: Array,
+    limit: int,
+    by_degree: Array,
+    by_hash: Array,
+    pivots: Array,
+) -> int:
+    """List and count the pivots, until no variable is left or the limit is sure to be passed."""
     n = len(nodes)
     pool = np.empty(2 * len(indices) + n, np.int32)
-    by_degree = np.full(n + 1, _NONE, np.int32)
-    by_hash = np.full(n, _NONE, np.int32)
-    pivots = np.empty(n, np.int64)
     used, n_left = _list_neighbours(indptr, indices, nodes, pool, by_degree)
     n_pivots = least = fill = 0
     while n_left:
@@ -65,7 +74,9 @@ def _eliminate(indptr: Array, indices: Array, nodes: Array, limit: int) -> Array
             least += 1
         pivot = np.int64(by_degree[least])
         if used + n > len(pool):
-            pool = np.concatenate((pool, pool))
+            full, pool = pool, np.empty(2 * len(pool), np.int32)
+            for k in range(used):
+                pool[k] = full[k]
         _form_element(nodes, pool, by_degree, pivot, used)
         element = nodes[pivot]
         clique = pool[used : used + element.length]
@@ -84,7 +95,7 @@ def _eliminate(indptr: Array, indices: Array, nodes: Array, limit: int) -> Array
         fill += int(width * height + width * (width - 1) // 2)
         if fill + height * (height - 1) // 2 > limit:  # the clique itself is still to come
             break
-    return pivots[:n_pivots]
+    return n_pivots
 
 
 @inlined
@@ -257,19 +268,17 @@ def _update_degrees(nodes: Array, by_degree: Array, pivot: int, clique: Array, n
 
 
 @kernel
-def _postorder(nodes: Array, pivots: Array) -> Array:
-    """Put each element right after those that it absorbed. The fill stays, and the cache gains."""
-    sizes = np.zeros(len(nodes), np.int64)  # of each element, with all that it absorbed
-    total = 0
+def _postorder(nodes: Array, pivots: Array, sizes: Array, room_ends: Array, order: Array) -> None:
+    """Put each element right after those that it absorbed. The fill stays, and the cache gains.
+
+    `sizes` gets the size of each element, with all that it absorbed. The order is filled from its
+    end, and `room_ends` says where the next child of an element ends: in its last place, of _NONE.
+    """
     for pivot in pivots:
-        total += nodes[pivot].n_members
         sizes[pivot] += nodes[pivot].n_members
         if nodes[pivot].absorbed_by != _NONE:
             sizes[nodes[pivot].absorbed_by] += sizes[pivot]
 
-    # The order is filled from its end. `room_ends` is where the next child of an element ends.
-    order = np.empty(total, np.int64)
-    room_ends = np.full(len(nodes) + 1, total)  # the last place is that of _NONE
     for pivot in pivots[::-1]:
         parent = nodes[pivot].absorbed_by
         end = room_ends[parent]
@@ -279,4 +288,3 @@ def _postorder(nodes: Array, pivots: Array) -> Array:
         for place in range(room_ends[pivot], end):
             order[place] = member
             member = np.int64(nodes[member].next_member)
-    return order
