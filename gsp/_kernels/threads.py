@@ -13,9 +13,11 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
 from itertools import pairwise
+from threading import Lock
 from typing import Any
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from gsp._kernels.lanes import LANES
 from gsp._util.checks import check_count
@@ -26,6 +28,8 @@ _LEAST_WORK = 50_000  # entries times blocks: a smaller share does not repay wak
 
 _chosen: int | None = None
 _borrowed: ContextVar[int | None] = ContextVar("threads", default=None)
+_limit_lock, _n_limiting = Lock(), 0
+_limit: Any = None
 
 
 def set_num_threads(n: int | None) -> None:
@@ -75,6 +79,27 @@ def using_threads(n: int) -> Iterator[None]:
         _borrowed.reset(token)
 
 
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Keep BLAS to one thread, for a loop that alternates between it and other threaded code.
+
+    Its idle threads spin, and take the cores from the rest. The limit holds for the whole process,
+    so it ends with the last of the blocks that overlap.
+    """
+    global _n_limiting, _limit
+    with _limit_lock:
+        if not _n_limiting:
+            _limit = _blas().limit(limits=1)
+        _n_limiting += 1
+    try:
+        yield
+    finally:
+        with _limit_lock:
+            _n_limiting -= 1
+            if not _n_limiting:
+                _limit.restore_original_limits()
+
+
 def over_rows(kernel: Callable[..., Any], indptr: Array, like: Array, *args: Any) -> None:
     """Run ``kernel(start, stop, *args)`` on ranges of rows that hold equally many entries.
 
@@ -94,6 +119,11 @@ def over_rows(kernel: Callable[..., Any], indptr: Array, like: Array, *args: Any
         wait(jobs)
     for job in jobs:
         job.result()
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
 
 
 @cache

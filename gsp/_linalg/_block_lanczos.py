@@ -1,7 +1,7 @@
 """The highest eigenpairs of a symmetric operator, by the block Lanczos method with thick restarts.
 
-The basis grows by a block of vectors at a time, because the kernels multiply four vectors in little
-more than the time of one, and blocks are orthogonalised by matrix products. When the basis is full, it
+The basis grows by a block of vectors at a time, because the kernels multiply four vectors in about
+twice the time of one, and blocks are orthogonalised by matrix products. When the basis is full, it
 is replaced by its best Ritz vectors (Wu and Simon, 2000). Vectors are the *rows* of arrays here.
 
 A Krylov space with b random starts holds b directions of each eigenspace, or all of them if there
@@ -10,12 +10,13 @@ times ends the run, and the next run starts anew, orthogonal to everything found
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import count
 from typing import NamedTuple
 
 import numpy as np
 
+from gsp._kernels.threads import one_blas_thread, over_rows
 from gsp._linalg._krylov import LinearMap
 from gsp._util.progress import progress
 from gsp._util.typing import Array
@@ -28,7 +29,7 @@ _WIDTH_FOR_PAIRS = {4: 16, 8: 64, 16: math.inf}  # each width, with the most pai
 _SPARE_BLOCKS = 6  # in the basis, beyond three times the number of pairs
 _SAME = 10  # times the tolerance: eigenvalues that are closer may be copies of one
 _BREAKDOWN = 1e-14  # of a block's image: a new direction that is shorter is only rounding
-_CHUNK = 4096  # columns of the basis that a restart rotates at a time, so that it needs no copy
+_STRIP = 2**19  # entries of the basis that a thread multiplies at a time
 
 
 class Transformation(NamedTuple):
@@ -54,10 +55,11 @@ class _Ritz(NamedTuple):
         vectors = np.empty((len(known) + count, known.shape[1]))
         vectors[: len(known)] = known
         orthonormal, _ = np.linalg.qr(self.images[:count].T)
-        np.matmul(orthonormal.T, self.basis, out=vectors[len(known) :])
+        _combine(orthonormal.T, self.basis, vectors[len(known) :])
         return vectors
 
 
+@one_blas_thread()
 def highest_vectors(
     transformation: Transformation,
     known: Array,
@@ -138,9 +140,7 @@ def _ritz_pairs(
             if not restarts:
                 return
             size, coupled_from = k + k // 4 + 2 * width, 0
-            for column in range(0, n, _CHUNK):
-                chunk = basis[first:, column : column + _CHUNK]
-                chunk[:size] = rotation[:size] @ chunk[: end - first]
+            _combine(rotation[:size], basis[first:end], basis[first : first + size])
             basis[first + size : first + size + width] = basis[end : end + width]
             projected[:size, :size] = np.diag(values[:size])
 
@@ -156,13 +156,13 @@ def _orthonormalise(
     block = basis[-width:]
     overlaps, coupling = np.zeros((width, len(basis) - width)), np.eye(width)
     while True:
-        products = block @ basis[coupled_from:].T
+        products = _inner_products(block, basis[coupled_from:])
         along, gram = products[:, :-width], products[:, -width:]
         # By Pythagoras, this is the Gram matrix of what the projection will leave.
         squares, axes = np.linalg.eigh(gram - along @ along.T)
         lengths = np.sqrt(np.maximum(squares, _EPS * gram.trace() + _TINY))
         projection = np.hstack([-along, np.eye(width)])
-        block[:] = ((axes / lengths).T @ projection) @ basis[coupled_from:]
+        _combine((axes / lengths).T @ projection, basis[coupled_from:], block)
         overlaps[:, coupled_from:] += coupling @ along
         coupling = coupling @ axes * lengths
         if not coupled_from and squares[0] > gram.trace() / (4 * width):
@@ -173,3 +173,36 @@ def _orthonormalise(
             block[row] = rng.standard_normal(block.shape[1]) / np.sqrt(block.shape[1])
             coupling[:, row] = 0
         coupled_from = 0
+
+
+def _inner_products(block: Array, basis: Array) -> Array:
+    """``block @ basis.T``, summed over the strips in their order on any number of threads."""
+    parts = {}
+
+    def multiply(strip: slice) -> None:
+        parts[strip.start] = block[:, strip] @ basis[:, strip].T
+
+    _for_each_strip(multiply, basis)
+    return sum(parts[start] for start in sorted(parts))
+
+
+def _combine(coefficients: Array, basis: Array, out: Array) -> None:
+    """``out[:] = coefficients @ basis``. `out` may be a part of the basis, which is not copied."""
+
+    def multiply(strip: slice) -> None:
+        out[:, strip] = coefficients @ basis[:, strip]
+
+    _for_each_strip(multiply, basis)
+
+
+def _for_each_strip(work: Callable[[slice], None], basis: Array) -> None:
+    """Share the columns among the kernels' threads, in the same strips for any number."""
+    n_rows, n_columns = basis.shape
+    n_strips = max(basis.size // _STRIP, 1)
+    edges = np.linspace(0, n_columns, n_strips + 1).astype(int)
+
+    def some(start: int, stop: int) -> None:
+        for strip in range(start, stop):
+            work(slice(edges[strip], edges[strip + 1]))
+
+    over_rows(some, edges * n_rows, edges)

@@ -3,9 +3,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import gsp
-from gsp._kernels.threads import over_rows
+from gsp._kernels.threads import one_blas_thread, over_rows, using_threads
 from tests.support import assert_close
 
 N = 20_000
@@ -67,3 +68,26 @@ def test_the_default_respects_omp_num_threads(monkeypatch):
     assert gsp.get_num_threads() == 1
     with pytest.raises(ValueError, match="at least 1"):
         gsp.set_num_threads(0)
+
+
+def test_blas_gets_its_threads_back_when_the_last_of_two_overlapping_limits_ends():
+    def counts():
+        return sorted(each["num_threads"] for each in threadpool_info())
+
+    with threadpool_limits(2, "blas"):
+        before, first, second = counts(), one_blas_thread(), one_blas_thread()
+        first.__enter__()
+        second.__enter__()
+        first.__exit__(None, None, None)
+        assert counts() < before
+        second.__exit__(None, None, None)
+        assert counts() == before
+
+
+@pytest.mark.slow
+def test_eigenvectors_are_the_same_to_the_last_bit_on_any_number_of_threads():
+    graph = gsp.graphs.grid(200, 211)
+    with using_threads(1):
+        alone = gsp.eigenpairs(graph, 10).vectors
+    with using_threads(3):
+        np.testing.assert_array_equal(gsp.eigenpairs(graph, 10).vectors, alone)
