@@ -6,6 +6,7 @@ signals are multiplied by √ν on the way in, and divided by it on the way out.
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -53,8 +54,8 @@ def apply_filter(
     Parameters
     ----------
     graph : Graph, Operator or Spectrum
-        For an `Operator`, L is M⁻¹A. A `Spectrum` filters with its own eigenpairs, as
-        `Spectrum.filter` does, so a partial one drops the frequencies that it lacks.
+        For an `Operator`, L is M⁻¹A. A `Spectrum` filters with its own eigenpairs, so a partial
+        one drops the frequencies that it lacks.
     x : (n,) or (n, channels) signal
         A Dask array gives a lazy one, and an xarray gives an xarray with its labels.
     response : callable
@@ -274,8 +275,7 @@ def analyse(
     """g(L) x for each response, from checked arguments, aiming at `margin` times the tolerance."""
     check_memory(8 * len(bank) * x.size, "The result", "Filter fewer channels at a time.")
     if isinstance(graph, Spectrum):
-        _check_no_polynomial(request)
-        return np.stack([graph.filter(x, response) for response in bank])
+        return np.stack([_by_pairs(graph, x, response, request) for response in bank])
     columns = x.reshape(len(x), math.prod(x.shape[1:]))
     plan = Plan(graph, form_of(graph, normalization), bank, request, columns.shape[1], margin)
     measure = measure_of(graph, normalization)
@@ -298,8 +298,8 @@ def _synthesise(
     """The sum of each dual response applied to its own band of coefficients."""
     duals = frame.duals()
     if isinstance(graph, Spectrum):
-        _check_no_polynomial(request)
-        return np.sum([graph.filter(band, g) for band, g in zip(c, duals, strict=True)], axis=0)
+        parts = [_by_pairs(graph, band, g, request) for band, g in zip(c, duals, strict=True)]
+        return np.sum(parts, axis=0)
     bands = c.reshape(*c.shape[:2], math.prod(c.shape[2:]))
     plan = Plan(graph, form_of(graph, normalization), duals, request, bands.shape[2], frame.margin)
     measure = measure_of(graph, normalization)
@@ -321,8 +321,8 @@ def _is_mixed(
     graph: GraphLike, bank: Sequence[Response], normalization: Normalization | None
 ) -> bool:
     """Whether the responses of a bank would get different normalizations by default."""
-    by_default = normalization is None and isinstance(graph, Graph)
-    return by_default and len(set(map(is_network_layer, bank))) > 1
+    has_choice = getattr(graph, "degrees", None) is not None  # a Graph, or a default Spectrum
+    return has_choice and normalization is None and len(set(map(is_network_layer, bank))) > 1
 
 
 def _frame(graph: GraphLike, bank: Sequence[Response], normalization: Normalization) -> Frame:
@@ -331,9 +331,15 @@ def _frame(graph: GraphLike, bank: Sequence[Response], normalization: Normalizat
     return Frame.of(bank, largest_eigenvalue(graph, form_of(graph, normalization)).upper)
 
 
-def _check_no_polynomial(request: Request) -> None:
+def _by_pairs(spectrum: Spectrum, x: Array, response: Response, request: Request) -> Array:
     if request.order is not None or request.method not in ("auto", "exact"):
         raise ValueError("A Spectrum filters without a polynomial. Leave out order and method.")
+    return spectrum_for(spectrum, response).filter(x, response)
+
+
+def spectrum_for(spectrum: Spectrum, response: Response) -> Spectrum:
+    """Like a graph, a default spectrum applies a network's layer with the symmetric Laplacian."""
+    return replace(spectrum, degrees=None) if is_network_layer(response) else spectrum
 
 
 def _in_row_order(graph: GraphLike, coefficients: Any) -> Any:

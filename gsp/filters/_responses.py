@@ -90,7 +90,10 @@ def derived(
         return function(*(_value_of(part, values) for part in parts))
 
     def for_bound(bound: float) -> Response:
-        return derived(label, function, [with_bound(g, bound) for g in parts])
+        assert recipe  # only the duals of a bank have none, and they are made with its bound
+        maker, arguments = recipe
+        response: Response = maker(*(with_bound(part, bound) for part in arguments))
+        return response
 
     return Named(
         label,

@@ -142,10 +142,11 @@ def test_network_responses_are_their_layers(karate, rng):
 
 def test_each_response_of_a_mixed_bank_keeps_its_own_laplacian(karate):
     ones, bank = np.ones(34), [filters.gcn(), filters.heat(1)]
-    bands = gsp.apply_bank(karate, ones, bank)
-    assert_close(bands, [gsp.affinity(karate) @ ones, ones], 1e-6)
-    with pytest.raises(ValueError, match="Give one normalization"):
-        gsp.invert_bank(karate, bands, bank)
+    for graph in karate, gsp.eigenpairs(karate):
+        bands = gsp.apply_bank(graph, ones, bank)
+        assert_close(bands, [gsp.affinity(karate) @ ones, ones], 1e-6)
+        with pytest.raises(ValueError, match="Give one normalization"):
+            gsp.invert_bank(graph, bands, bank)
 
 
 def test_responses_combine_by_arithmetic(karate, rng):

@@ -70,7 +70,7 @@ def test_a_tight_bank_stays_and_too_little_energy_is_refused():
 
 def test_the_new_responses_pickle_by_public_names():
     damped = filters.jackson(filters.lowpass(1), 9, bound=2)
-    for response in filters.tight_frame([damped], bound=2):
+    for response in filters.tight_frame([damped, 2 * filters.meyer(3)[0]], bound=2):
         assert b"gsp.filters._" not in pickle.dumps(response)
         assert_close(pickle.loads(pickle.dumps(response))(GRID), response(GRID))
 

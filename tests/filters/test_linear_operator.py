@@ -21,6 +21,14 @@ def test_the_operator_and_its_transpose_are_the_dense_filter(karate, normalizati
             np.testing.assert_allclose(blur.T @ signal, dense.T @ signal, atol=1e-8)
 
 
+@pytest.mark.parametrize("response", [heat(1), gsp.filters.gcn()])
+def test_a_default_spectrum_gives_the_operator_of_its_graph(karate, response):
+    expected = as_operator(karate, response) @ np.eye(34)
+    operator = as_operator(gsp.eigenpairs(karate), response)
+    assert_close(operator @ np.eye(34), expected, 1e-8)
+    assert_close(operator.T @ np.eye(34), expected.T, 1e-8)
+
+
 def test_scipys_solvers_undo_a_blur(karate, rng):
     x = rng.normal(size=34)
     blur = as_operator(karate, heat(1))
