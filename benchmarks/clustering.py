@@ -131,21 +131,19 @@ CASES = [
 
 
 def print_cuts():
-    print("| Graph | k | `refine=False` | `cluster` | METIS | Smallest cluster |")
-    print("|---|--:|--:|--:|--:|--:|")
-    jobs = [(name, build, [K]) for name, build in FAMILIES.items()]
-    jobs += [
-        (name, lambda name=name: gsp.datasets.load(name).graph, [2, 10, 50])
+    print("| Graph | `refine=False` | `cluster` | METIS | Smallest cluster |")
+    print("|---|--:|--:|--:|--:|")
+    public = {
+        name: lambda name=name: gsp.datasets.load(name).graph
         for name in ("airfoil", "minnesota", "cora")
-    ]
-    for name, build, counts in jobs:
+    }
+    for name, build in (FAMILIES | public).items():
         graph = build().largest_component()
-        for k in counts:
-            plain, refined = (gsp.cluster(graph, k, refine=refine) for refine in (False, True))
-            peer = min(normalised_cut(graph, metis(graph, k, flag)) for flag in (True, False))
-            cuts = normalised_cut(graph, plain), normalised_cut(graph, refined), peer
-            cells = " | ".join(f"{cut:#.3g}" for cut in cuts)
-            print(f"| {name} | {k} | {cells} | {np.bincount(refined).min():,} |", flush=True)
+        plain, refined = (gsp.cluster(graph, K, refine=refine) for refine in (False, True))
+        peer = min(normalised_cut(graph, metis(graph, K, flag)) for flag in (True, False))
+        cuts = normalised_cut(graph, plain), normalised_cut(graph, refined), peer
+        cells = " | ".join(f"{cut:#.3g}" for cut in cuts)
+        print(f"| {name} | {cells} | {np.bincount(refined).min():,} |", flush=True)
 
 
 def print_accuracies():
