@@ -1,6 +1,5 @@
 """Laplacian eigenvectors as features of the nodes."""
 
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -9,6 +8,7 @@ import torch
 from scipy.linalg.lapack import dsyev
 from torch import Tensor
 
+from gsp._kernels.small_graphs import copy_signed, shift_laplacian
 from gsp._linalg import permuted, rows_of_entries
 from gsp._util.checks import check_count
 from gsp._util.limits import check_memory
@@ -81,13 +81,15 @@ def _encode(graph: Any, k: int, n_nodes: int | None) -> Tensor:
 
 def _of_molecule(arcs: Array, n: int, k: int) -> Array | None:
     """The encoding of a small graph without a `Graph`, or None unless it is valid and connected."""
-    with suppress(TypeError, ValueError):  # the conversion will name the fault
+    try:
         counts = np.bincount(np.ravel_multi_index(arcs, (n, n)), minlength=n * n)
-        weights = counts.reshape(n, n).astype(np.float64)
-        if (weights == weights.T).all() and weights.any(axis=1).all():
-            table, frequency = _of_dense(weights, k)
-            return table if frequency > _LEAST_FREQUENCY else None
-    return None
+    except (TypeError, ValueError):  # the conversion will name the fault
+        return None
+    matrix = counts.reshape(n, n).astype(np.float64)
+    if not shift_laplacian(matrix):
+        return None
+    values, vectors, _ = dsyev(matrix)
+    return _signed_and_padded(vectors, k) if values[0] + 1 > _LEAST_FREQUENCY else None
 
 
 def _by_component(graph: Graph, k: int) -> Array:
@@ -99,26 +101,18 @@ def _by_component(graph: Graph, k: int) -> Array:
         nodes = components.order[span]
         if len(nodes) > _DENSE_NODES:
             spectrum = eigenpairs(unchecked_graph(blocks[span, span]), min(k + 1, len(nodes)))
-            table[nodes] = _signed_and_padded(spectrum.vectors[:, 1:], k)
+            table[nodes] = _signed_and_padded(np.asfortranarray(spectrum.vectors[:, 1:]), k)
         elif len(nodes) > 1:
             entries = slice(blocks.indptr[span.start], blocks.indptr[span.stop])
             weights = np.zeros((len(nodes), len(nodes)))
             ends = rows[entries] - span.start, blocks.indices[entries] - span.start
             weights[ends] = blocks.data[entries]
-            table[nodes], _ = _of_dense(weights, k)
+            shift_laplacian(weights)
+            table[nodes] = _signed_and_padded(dsyev(weights)[1], k)
     return table
-
-
-def _of_dense(weights: Array, k: int) -> tuple[Array, float]:
-    """The encoding of a graph without isolated nodes, and its second eigenvalue."""
-    root = np.sqrt(weights.sum(axis=1))
-    outer = root[:, None] * root
-    # This is L - I, with the null vector's eigenvalue raised by 3, and so above all others.
-    values, vectors, _ = dsyev(3 / outer.trace() * outer - weights / outer)
-    return _signed_and_padded(vectors[:, : min(k, len(root) - 1)], k), values[0] + 1
 
 
 def _signed_and_padded(vectors: Array, k: int) -> Array:
     table = np.zeros((len(vectors), k))
-    table[:, : vectors.shape[1]] = vectors * np.copysign(1, vectors.max(0) + vectors.min(0))
+    copy_signed(vectors, min(k, len(vectors) - 1), table)
     return table
