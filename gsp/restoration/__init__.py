@@ -2,10 +2,10 @@
 
 from gsp._util.pickles import publish as _publish
 from gsp.restoration._layout import Finder as Finder
-from gsp.restoration._layout import coordinate_columns as coordinate_columns
+from gsp.restoration._places import as_graph as as_graph
+from gsp.restoration._places import coordinate_columns as coordinate_columns
+from gsp.restoration._places import labels_in as labels_in
 from gsp.restoration._record import added_rows as added_rows
-from gsp.restoration._record import as_graph as as_graph
-from gsp.restoration._record import labels_in as labels_in
 from gsp.restoration._record import read_record as read_record
 from gsp.restoration._record import record_of as record_of
 from gsp.restoration._restore import Restoration, restore

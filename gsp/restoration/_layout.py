@@ -1,4 +1,4 @@
-"""Where a DataFrame has its sensors, times and readings, and the graph of a table of places.
+"""Where a DataFrame has its sensors, times and readings.
 
 The cells may be typed, or be the text of a file.
 """
@@ -8,18 +8,19 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from gsp._util.errors import OptionError
 from gsp._util.typing import Array
-from gsp.graphs import Graph, name_nodes
-from gsp.restoration._network import graph_of_points
+from gsp.graphs import name_nodes
 from gsp.restoration._stamps import (
     Stamps,
     TableOptions,
     are_dates,
+    as_numbers,
     as_text,
     stamps_among,
     time_roles,
@@ -31,11 +32,6 @@ if TYPE_CHECKING:
 _NUMBER = re.compile(r"[-+−]?(?:\d{1,3}(?:[.,\s'’]\d{3})+|\d*)[.,]?\d*(?<=[\d.])(?:[eE][-+]?\d+)?")
 _GAPS = ["", "na", "n/a", "#n/a", "nan", "null", "none"]
 _ID_NAME = re.compile(r"(?i)sensor|station|stn|site|node|device|meter|code|(?:^|[\W_])id\b")
-_AXES = [
-    (r"lat(?:itude)?", r"lon(?:g|gitude)?|lng"),
-    (r"x|easting", r"y|northing"),
-]
-_DEGREES = r"^([-+]?[\d.]+)\s*°?\s*(?:([\d.]+)\s*['′])?\s*([\d.]+)?[\s\"″']*([NSEW]?)$"  # 48°51'18N
 
 
 class Layout(NamedTuple):
@@ -77,11 +73,9 @@ def _is_numeric(column: pd.Series) -> bool:
 
 def _may_tell_time(column: pd.Series) -> bool:
     """Whether a column may hold stamps. They are integers or sorted, unlike temperatures T."""
-    import pandas as pd
-
     if str(column.name).lower() in ("time", "date", "datetime", "timestamp", "month"):
         return True
-    values = pd.to_numeric(as_text(column).str.replace(",", "."), errors="coerce").dropna()
+    values = as_numbers(column).dropna()
     return bool(
         (values % 1 == 0).all() or values.is_monotonic_increasing or values.is_monotonic_decreasing
     )
@@ -89,9 +83,7 @@ def _may_tell_time(column: pd.Series) -> bool:
 
 def _counts_rows(column: pd.Series) -> bool:
     """Whether a column rises in mostly equal whole steps, which no sensor does."""
-    import pandas as pd
-
-    changes = pd.to_numeric(as_text(column), errors="coerce").diff().iloc[1:]
+    changes = as_numbers(column).diff().iloc[1:]
     is_even = 2 * (changes == changes.min()).sum() >= len(changes) > 1
     return bool(is_even and (changes > 0).all() and (changes % 1 == 0).all())
 
@@ -108,6 +100,7 @@ class Finder:
         side: str,
     ) -> None:
         self.names = list(frame.columns)
+        self.header = frame.columns[n_index:].to_series().astype(object)
         self.n_index = n_index
         self.ids = ids
         self.options = options
@@ -144,14 +137,13 @@ class Finder:
             id_column = self._id_column() if self.ids is None else self._column_of_nodes(self.ids)
         if id_column is None and options.nodes_in != "rows":
             return self._in_columns()
-        if id_column is not None and not self.column(id_column).is_unique and not self._has_dates():
+        if (
+            id_column is not None
+            and not self.column(id_column).is_unique
+            and not are_dates(self.header)
+        ):
             return self._long(id_column)
         return self._in_rows(id_column)
-
-    def _has_dates(self) -> bool:
-        import pandas as pd
-
-        return are_dates(pd.Series(self.names[self.n_index :], dtype=object))
 
     def _may_hold_ids(self) -> list[int]:
         first_few = range(min(len(self.names), self.n_index + 12))
@@ -169,8 +161,8 @@ class Finder:
             n_named = int(np.count_nonzero(node_rows(labels, ids) >= 0))
             return 2 * n_named - len(labels) if n_named else -np.inf
 
-        best, best_merit = None, merit(self.names[self.n_index :]) - 0.5
-        in_header = np.count_nonzero(node_rows(self.names[self.n_index :], ids) >= 0)
+        best, best_merit = None, merit(self.header) - 0.5
+        in_header = np.count_nonzero(node_rows(self.header, ids) >= 0)
         for k in self._may_hold_ids():
             column = self.column(k)
             if k >= max(self.n_index, 1) and in_header > 1:
@@ -180,7 +172,7 @@ class Finder:
             if own > best_merit and may_repeat and (own > 0 or not _is_numeric(column)):
                 best, best_merit = k, own
         if best_merit == -np.inf:
-            labels = name_nodes([str(name) for name in self.names[self.n_index :]])
+            labels = name_nodes([str(name) for name in self.header])
             raise OptionError(
                 f"Neither the table's header ({labels}) nor any of its columns names a node of "
                 f"the graph ({name_nodes(ids)}).",
@@ -191,14 +183,11 @@ class Finder:
 
     def _id_column(self) -> int | None:
         """Without a graph: the labels beside a header of times, or those that tell rows apart."""
-        import pandas as pd
-
         candidates = self._may_hold_ids()
-        header = pd.Series(self.names[self.n_index :], dtype=object)
         words = [k for k in candidates if not _is_numeric(self.column(k))]
-        if self._has_dates() or self.options.nodes_in == "rows":
+        if are_dates(self.header) or self.options.nodes_in == "rows":
             return next(iter([*words, *(k for k in candidates if k == 0)]), None)
-        if words[:1] == [0] and self.column(0).is_unique and _counts_rows(header.iloc[1:]):
+        if words[:1] == [0] and self.column(0).is_unique and _counts_rows(self.header.iloc[1:]):
             return None if as_text(self.column(0)).str.fullmatch(r"[tT]\d+").all() else 0
 
         stamps = stamps_among([self.column(k) for k in self._captions() if k not in words])
@@ -207,8 +196,8 @@ class Finder:
         named = [k for k in candidates if _ID_NAME.search(str(self.names[k]))]
         n_values = len(candidates) - len({*named, *words})
         for k in [*named, *words, *(candidates if n_values <= 2 else [])]:
-            pairs = pd.MultiIndex.from_arrays([stamps, self.column(k)])
-            if pairs.nunique() > 0.9 * len(pairs) >= 1.5 * self.column(k).nunique():
+            n_pairs = stamps.groupby(self.column(k).factorize()[0]).nunique(dropna=False).sum()
+            if n_pairs > 0.9 * len(stamps) >= 1.5 * self.column(k).nunique():
                 return k
         return None
 
@@ -229,15 +218,14 @@ class Finder:
     def _stamps_in(self, captions: list[int]) -> Stamps:
         import pandas as pd
 
-        chosen = [self.column(k) for k in self.options.time_columns]
-        labels = stamps_among(chosen or [self.column(k) for k in captions])
+        labels = stamps_among([self.column(k) for k in self.options.time_columns or captions])
         if labels is None:
             labels = pd.Series([""] * len(self.rows))
-        return Stamps(labels.reset_index(drop=True), self.side, self.places)
+        return Stamps(labels, self.side, self.places)
 
     def _known(self, labels: list[Any]) -> Array:
         """Which labels name nodes. The others are an error, unless they are to be ignored."""
-        if self.ids is None:
+        if self.ids is None or self.options.by_position:
             return np.ones(len(labels), bool)
         is_known = node_rows(labels, self.ids) >= 0
         if not is_known.all() and not self.options.ignore_unknown:
@@ -249,16 +237,16 @@ class Finder:
             )
         return is_known
 
-    def _in_columns(self, by_position: bool = False) -> Layout:
+    def _in_columns(self) -> Layout:
         is_node = np.zeros(len(self.names), bool)
-        if self.ids is not None and not by_position:
-            is_node[self.n_index :] = node_rows(self.names[self.n_index :], self.ids) >= 0
+        if self.ids is not None and not self.options.by_position:
+            is_node[self.n_index :] = node_rows(self.header, self.ids) >= 0
         captions = [k for k in self._captions() if not is_node[k]]
         columns = np.array(
             self.options.columns or np.setdiff1d(range(len(self.names)), captions), int
         )
         labels = [self.names[k] for k in columns]
-        is_known = np.ones(len(labels), bool) if by_position else self._known(labels)
+        is_known = self._known(labels)
         rows, kept = np.broadcast_arrays(self.rows, columns[is_known, None])
         sensors = [self.names[k] for k in columns[is_known]]
         unknown = columns[~is_known].tolist()
@@ -266,37 +254,27 @@ class Finder:
 
     def _in_rows(self, id_column: int | None) -> Layout:
         """Beside columns with stamps, one that is named by a word, such as "height", is skipped."""
-        import pandas as pd
-
         if self.options.time_columns:
             raise ValueError("The table has a row for each sensor, so its header holds the stamps.")
         others = [k for k in range(self.n_index, len(self.names)) if k != id_column]
         stamped = [k for k in others if re.search(r"\d", str(self.names[k]))]
-        columns = np.array(self.options.columns or stamped, int)
-        if len(stamped) < 2 and not self.options.columns:
-            columns = np.array(others, int)
-        if (not self.options.columns and len(stamped) < 2) or self.options.by_position:
+        has_stamps = bool(self.options.columns) or len(stamped) > 1
+        columns = np.array(self.options.columns or (stamped if has_stamps else others), int)
+        if not has_stamps or self.options.by_position:
             columns = columns[[_is_numeric(self.column(k)) for k in columns]]
-        stamps = Stamps(
-            pd.Series([self.names[k] for k in columns]), "column", columns + 1 - self.n_index
-        )
-        if id_column is None:
-            labels, is_known = self.rows.tolist(), np.ones(len(self.rows), bool)
-        else:
-            labels = self.column(id_column).tolist()
-            is_known = self._known(labels)
+        times = self.header.iloc[columns - self.n_index].infer_objects().reset_index(drop=True)
+        stamps = Stamps(times, "column", columns + 1 - self.n_index)
+        labels = (self.rows if id_column is None else self.column(id_column)).tolist()
+        is_known = self._known(labels) if id_column is not None else np.ones(len(labels), bool)
         rows, columns = np.broadcast_arrays(self.rows[is_known, None], columns)
         sensors = [labels[k] for k in np.flatnonzero(is_known)]
         return Layout("rows", sensors, stamps, rows, columns, self.rows[~is_known].tolist())
 
     def _long(self, id_column: int) -> Layout:
-        import pandas as pd
-
         captions = [k for k in self._captions() if k != id_column]
-        codes, spellings = pd.factorize(self.column(id_column), use_na_sentinel=False)
-        _, firsts, merged = np.unique(
-            list(map(_key, spellings)), return_index=True, return_inverse=True
-        )
+        codes, spellings = self.column(id_column).factorize(use_na_sentinel=False)
+        keys = [_key(spelling) for spelling in spellings]
+        _, firsts, merged = np.unique(keys, return_index=True, return_inverse=True)
         sensor_codes, labels = merged[codes], spellings[firsts]
         # One value for each sensor, such as its id or its latitude, is not a reading.
         of_sensors = [k for k in range(len(self.names)) if self._is_fixed_by(codes, k)]
@@ -309,7 +287,7 @@ class Finder:
                 "Pass `columns=` to choose one.",
             )
         stamps = self._stamps_in(captions)
-        time_codes, _ = pd.factorize(stamps.labels, use_na_sentinel=False)
+        time_codes, _ = stamps.labels.factorize(use_na_sentinel=False)
         rows = np.full((len(labels), time_codes.max() + 1), -1)
         rows[sensor_codes, time_codes] = self.rows
         if (is_lost := rows[sensor_codes, time_codes] != self.rows).any():
@@ -320,12 +298,11 @@ class Finder:
             )
         is_known = self._known(labels.tolist())
         firsts = np.unique(time_codes, return_index=True)[1]
+        times = stamps.labels.iloc[firsts].reset_index(drop=True)
         return Layout(
             "long",
             labels[is_known].tolist(),
-            Stamps(
-                stamps.labels.iloc[firsts].reset_index(drop=True), self.side, self.places[firsts]
-            ),
+            Stamps(times, self.side, self.places[firsts]),
             rows[is_known],
             np.full_like(rows[is_known], values[0]),
             self.rows[~is_known[sensor_codes]].tolist(),
@@ -340,75 +317,12 @@ class Finder:
         """A table without ids, in the graph's order along whichever side has that length."""
         n = len(self.ids or ())
         sides: dict[str, Callable[[], Layout]] = {
-            "columns": lambda: self._in_columns(by_position=True),
-            "rows": lambda: self._in_rows(None),
+            "columns": self._in_columns,
+            "rows": partial(self._in_rows, None),
         }
-        wanted = [self.options.nodes_in] if self.options.nodes_in else list(sides)
-        fitting = [layout for side in wanted if len((layout := sides[side]()).sensors) == n]
+        layouts = [sides[side]() for side in sides if self.options.nodes_in in (side, None)]
+        fitting = [layout for layout in layouts if len(layout.sensors) == n]
         if len(fitting) == 1:
             return fitting[0]
         cause = f"The graph has {n:,} nodes, and the table has the shape {self.frame.shape}."
         raise OptionError(cause, "Pass `nodes_in=` to say where they are." if fitting else "")
-
-
-def coordinate_columns(names: Sequence[Any]) -> tuple[list[int], bool] | None:
-    """The two columns of a table of places, and whether they are a latitude and a longitude."""
-    for is_planar, axes in enumerate(_AXES):
-        patterns = [re.compile(rf"(?i)(?:.*[\W_])?(?:{axis})(?:[\W_].*)?") for axis in axes]
-        found = [[k for k, name in enumerate(names) if p.fullmatch(str(name))] for p in patterns]
-        if all(len(columns) == 1 for columns in found):
-            return [found[0][0], found[1][0]], not is_planar
-    return None
-
-
-def graph_of_places(places: pd.DataFrame, labels: Sequence[Any]) -> Graph:
-    """Join each place to its nearest. Their ids are in whichever column has most of the labels."""
-    import pandas as pd
-
-    found = coordinate_columns(list(places.columns))
-    if found is None:
-        raise ValueError(
-            "A table of places needs the columns latitude and longitude, or x and y. It has "
-            f"{name_nodes(list(places.columns))}. For a list of edges, use gsp.Graph.from_edges."
-        )
-    axes, is_on_earth = found
-    others = [places.iloc[:, k] for k in range(places.shape[1]) if k not in axes]
-    index = places.index.to_series()
-    candidates = [*others, index] if isinstance(places.index, pd.RangeIndex) else [index, *others]
-    ids = max(candidates, key=lambda ids: np.sum(node_rows(labels, ids.unique().tolist()) >= 0))
-    if not labels:
-        ids = index
-    if not ids.is_unique:
-        raise ValueError(f"The table of places lists {ids[ids.duplicated()].iloc[0]!r} twice.")
-
-    points = np.column_stack([_coordinates(places.iloc[:, k], ids) for k in axes])
-    if is_on_earth:
-        if (is_off := (np.abs(points) > [90, 360]).any(axis=1)).any():
-            raise ValueError(
-                f"The place {ids.tolist()[is_off.argmax()]!r} has the latitude and longitude "
-                f"{points[is_off][0].tolist()}, which are out of range. Are the columns swapped?"
-            )
-        latitudes, longitudes = np.radians(points).T
-        around = np.cos(latitudes) * [np.cos(longitudes), np.sin(longitudes)]
-        points = np.vstack([around, np.sin(latitudes)]).T
-    return graph_of_points(points, ids.tolist())
-
-
-def _coordinates(column: pd.Series, ids: pd.Series) -> Array:
-    """From numbers, or from text such as 48,85 and 48°51'18N."""
-    import pandas as pd
-
-    texts = as_text(column).str.replace(",", ".")
-    parts = texts.str.extract(_DEGREES)
-    degrees, minutes, seconds = parts[[0, 1, 2]].astype(float).to_numpy().T
-    sizes = np.abs(degrees) + np.nan_to_num(minutes) / 60 + np.nan_to_num(seconds) / 3600
-    is_negative = np.signbit(degrees) | parts[3].isin(["S", "W"]).to_numpy()
-    values = pd.to_numeric(texts, errors="coerce").to_numpy(float)
-    values = np.where(np.isnan(values), np.where(is_negative, -sizes, sizes), values)
-    if not np.isfinite(values).all():
-        row = int(np.isfinite(values).argmin())
-        raise ValueError(
-            f"The {column.name} of the place {ids.tolist()[row]!r} is {texts.iloc[row]!r}, "
-            "which is not a number."
-        )
-    return values

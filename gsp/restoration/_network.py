@@ -1,7 +1,6 @@
 """The links between sensors: the user's graph with balanced weights, or a learned one."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -16,7 +15,7 @@ _ALWAYS_DENSE = 600  # sensors
 _DENSE_IF_LONG = 1200  # sensors, if there are at least half as many times
 _SPREADING_STEPS = 30  # enough for a first guess
 _MOST_NEIGHBOURS = 20  # on a large graph, which bounds the entries in a row of L²
-_NEIGHBOURS = 6
+NEIGHBOURS = 6  # of each sensor, in a graph that is learned or made from places
 _LAG = 6  # steps. Changes over a few steps show less noise than those over one, and still no trend
 _BLOCK = 2**22  # correlations that are held at once
 
@@ -71,19 +70,11 @@ def links(graph: Graph | None, rows: Array, x: Array) -> sp.csr_array:
     """The weights among some sensors. Without a graph, their readings x say which are alike."""
     if graph is not None:
         return among(graph.adjacency, np.flatnonzero(rows))
-    peers, correlations = most_alike(x, _NEIGHBOURS)
+    peers, correlations = most_alike(x, NEIGHBOURS)
     n, k = peers.shape
     weights = np.maximum(correlations, 0.01).ravel() ** 2
     arcs = sp.csr_array((weights, (np.repeat(np.arange(n), k), peers.ravel())), shape=(n, n))
     return sp.csr_array(arcs.maximum(arcs.T))
-
-
-def graph_of_points(points: Array, ids: Sequence[Any]) -> Graph:
-    """The graph that joins each place to its nearest."""
-    if len(points) < 2:
-        return Graph(np.zeros((len(points), len(points))), nodes=ids, coords=points)
-    nearest = Graph.from_points(points, k=min(_NEIGHBOURS, len(points) - 1))
-    return Graph(nearest.adjacency, nodes=ids, coords=points)
 
 
 def among(adjacency: sp.csr_array, rows: Array) -> sp.csr_array:

@@ -13,9 +13,10 @@ import scipy.sparse as sp
 from gsp._util.checks import real_array
 from gsp._util.errors import OptionError
 from gsp._util.typing import Array
-from gsp.graphs import Graph, as_signal, check_graph, counted, is_table, name_nodes
-from gsp.restoration._layout import Finder, Layout, graph_of_places, node_rows
-from gsp.restoration._network import among, graph_of_points
+from gsp.graphs import Graph, as_signal, counted, is_table, name_nodes
+from gsp.restoration._layout import Finder, Layout, node_rows
+from gsp.restoration._network import among
+from gsp.restoration._places import as_graph, labels_in
 from gsp.restoration._stamps import StampError, TableOptions, Timeline, timeline_of
 
 if TYPE_CHECKING:
@@ -54,15 +55,6 @@ def read_record(graph: Any, x: Any) -> Record:
     table = array if array.ndim == 2 else array[:, None]
     sensors = range(len(table)) if graph is None else graph.nodes
     return Record(table, sensors, range(table.shape[1]), graph, lambda a: a.reshape(array.shape))
-
-
-def as_graph(graph: Any, labels: Sequence[Any] = ()) -> Graph | None:
-    """A graph as it is, or that of some places. The labels are those of the table of readings."""
-    if is_table(graph) and graph.ndim == 2:
-        return graph_of_places(graph, labels)
-    if isinstance(graph, np.ndarray) and graph.shape[1:] in [(1,), (2,), (3,)]:
-        return graph_of_points(graph, range(len(graph)))
-    return None if graph is None else check_graph(graph)
 
 
 def _from_xarray(graph: Any, x: Any) -> Record:
@@ -125,13 +117,6 @@ def _from_pandas(graph: Any, x: Any, *, grow: bool = True) -> Record:
     return replace(record, like=like, is_file=False)
 
 
-def labels_in(frame: pd.DataFrame) -> list[Any]:
-    """What might name sensors: the header, and the first columns, unless they are floats."""
-    columns = [frame.iloc[:, k] for k in range(min(frame.shape[1], 5))]
-    named = [c for c in columns if c.dtype.kind != "f" and (c.name != "" or c.dtype.kind != "i")]
-    return [*frame.columns, *(label for column in named for label in column.unique()[:1000])]
-
-
 def _numbers(frame: pd.DataFrame, rows: Array, columns: Array) -> Array:
     import pandas as pd
 
@@ -161,15 +146,12 @@ def record_of(
     shape = "a long table" if layout.shape == "long" else layout.shape
     notes = [f"sensors: {len(layout.sensors):,}, in {shape}"]
     if graph is None:
-        positions = np.unique(
-            [str(label).rjust(20) for label in layout.sensors], return_inverse=True
-        )[1]
+        padded = [str(label).rjust(20) for label in layout.sensors]  # so that 9 comes before 10
+        positions = np.unique(padded, return_inverse=True)[1]
+    elif options.by_position:
+        positions = np.arange(graph.n_nodes)
     else:
-        positions = (
-            np.arange(graph.n_nodes)
-            if options.by_position
-            else node_rows(layout.sensors, graph.nodes)
-        )
+        positions = node_rows(layout.sensors, graph.nodes)
     order = np.argsort(positions, kind="stable")
     sensors = [layout.sensors[k] for k in order]
     if (is_repeated := np.diff(positions[order]) == 0).any():

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -25,12 +26,13 @@ _ROLES = {
     "minute": "minute minutes",
     "time": "time t date datetime timestamp stamp epoch step period week yyyymmdd",
 }
+_ROLE_OF_WORD = {word: role for role, words in _ROLES.items() for word in words.split()}
 _MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 _DATE = re.compile(
     rf"\d[./-]\d\d?[./-]\d|^\d{{4}}(?:-\d\d$|-?[QW]\d)|\b{_MONTH}[a-z]*\W+\d"
     r"|^(?:19|20)\d\d[01]\d[0-3]\d(?:T?\d\d|$)"
 )
-_CLOCK = re.compile(r"\d\d?:\d\d[^/]*")
+_CLOCK = r"\d\d?:\d\d[^/]*"
 _COUNTER = r"^(\D*)(\d+)(\D*)$"
 _NUMERIC_DATE = r"^(\d\d?)[./-](\d\d?)[./-](\d{4}|\d\d)\b"
 _ZONE_NAME = r"\s(?!GMT|OCT|SEPT|SAT)([A-Z]{2,4}T)\b"
@@ -108,28 +110,34 @@ def as_text(values: pd.Series) -> pd.Series:
     return values.astype(str).where(values.notna(), "").str.strip()
 
 
-def _mostly(pattern: str | re.Pattern[str], values: pd.Series, how: Any = re.search) -> bool:
+def as_numbers(values: pd.Series) -> pd.Series:
+    """NaN for what is not a number. A comma counts as a decimal mark."""
+    import pandas as pd
+
+    return pd.to_numeric(as_text(values).str.replace(",", "."), errors="coerce").astype(float)
+
+
+def _mostly(pattern: str | re.Pattern[str], values: pd.Series) -> bool:
     sample = as_text(values.iloc[:: 1 + len(values) // 50])
-    return sum(bool(how(pattern, text)) for text in sample) > len(sample) / 2
+    return sum(bool(re.search(pattern, text)) for text in sample) > len(sample) / 2
 
 
 def are_dates(values: pd.Series) -> bool:
     """Whether these are dates or times of day, by their type or their looks."""
-    import pandas as pd
-
-    if values.dtype.kind in "Mm" or isinstance(values.dtype, pd.PeriodDtype):
+    if values.dtype.kind in "Mm" or values.dtype.name.startswith("period"):
         return True
-    if values.dtype.kind == "f":
-        return False
-    return _mostly(_DATE, values) or _mostly(_CLOCK, values, re.fullmatch)
+    return values.dtype.kind != "f" and (_mostly(_DATE, values) or _are_clocks(values))
+
+
+def _are_clocks(values: pd.Series) -> bool:
+    return _mostly(f"^{_CLOCK}$", values)
 
 
 def time_roles(names: list[Any]) -> list[str | None]:
     """The part of a time that each column is named for."""
-    keys = [re.split(r"[^a-z0-9]+", str(name).lower().strip("# ") + " ")[0] for name in names]
-    by_name = {name: role for role, words in _ROLES.items() for name in words.split()}
+    keys = [re.split(r"[^a-z0-9]+", str(name).lower().strip("# "))[0] for name in names]
     roles = [
-        by_name.get(key) if not re.search(r"\d", str(name)) else None
+        None if re.search(r"\d", str(name)) else _ROLE_OF_WORD.get(key)
         for key, name in zip(keys, names, strict=True)
     ]
     for k, key in enumerate(keys):
@@ -140,13 +148,11 @@ def time_roles(names: list[Any]) -> list[str | None]:
 
 def stamps_among(columns: list[pd.Series]) -> pd.Series | None:
     """One stamp for each row, from the columns that are not sensors. None if they hold no time."""
-    import pandas as pd
-
     roles = time_roles([column.name for column in columns])
     named = {role: as_text(column) for role, column in zip(roles, columns, strict=True) if role}
     dated = [column for column in columns if are_dates(column)]
-    clocks = [column for column in dated if _mostly(_CLOCK, column, re.fullmatch)]
-    dates = [column for column in dated if not _mostly(_CLOCK, column, re.fullmatch)]
+    clocks = [column for column in dated if _are_clocks(column)]
+    dates = [column for column in dated if not _are_clocks(column)]
     if dates:
         days = max(dates, key=lambda column: column.nunique())
         if days.is_unique or _mostly(r":(?!00:00$)\d\d(?!:00$)|[1-9]0?:", days):
@@ -157,7 +163,7 @@ def stamps_among(columns: list[pd.Series]) -> pd.Series | None:
     elif "year" in named and "day" in named:
         days = named["year"] + "-" + named["day"].str.zfill(3)
     elif "day" in named and named["day"].str.isdecimal().all() and (clocks or "hour" in named):
-        days = as_text(pd.to_datetime(named["day"].astype(int), unit="D").dt.date)
+        days = named["day"].map(lambda day: str(np.datetime64(int(day), "D")))
     else:
         by_name = [column for role, column in zip(roles, columns, strict=True) if role]
         return next((c for c in [*clocks, *by_name, *columns] if _mostly(r"\d", c)), None)
@@ -174,31 +180,30 @@ def stamps_among(columns: list[pd.Series]) -> pd.Series | None:
 
 def timeline_of(stamps: Stamps, options: TableOptions) -> Timeline | None:
     """The steps of the stamps. None if they are to be ignored, or are words such as "noon"."""
-    import pandas as pd
-
     labels = stamps.labels
     if options.in_order or len(labels) < 2 or not _mostly(r"\d", labels):
         return None
-    if isinstance(labels.dtype, pd.PeriodDtype):
+    if labels.dtype.name.startswith("period"):
         labels = labels.dt.to_timestamp()
     if labels.dtype.kind in "Mm":
-        return _dated(stamps, pd.Timestamp(0) + labels if labels.dtype.kind == "m" else labels)
+        return _dated(
+            stamps, labels + np.datetime64(0, "s") if labels.dtype.kind == "m" else labels
+        )
 
     texts = as_text(labels)
-    readings = _read_dates(stamps, texts, options)
-    if not readings:
-        steps, length = _on_grid(stamps, _as_numbers(stamps, texts))
+    by_order = _read_dates(stamps, texts, options)
+    if not by_order:
+        steps, length = _on_grid(stamps, _counted(stamps, texts))
         return Timeline(steps, f"{length:.4g}")
     timelines = {}
-    errors: list[tuple[int, int, StampError]] = []
-    for order, dates in readings.items():
-        try:
+    for order, dates in by_order.items():
+        with suppress(StampError):
             timelines[order] = _dated(stamps, dates)
-        except StampError as error:
-            errors.append((dates.isna().sum(), len(errors), error))
-    if not timelines:
-        raise min(errors)[2]
-    return _undoubted(stamps, timelines, sum(dates.notna().all() for dates in readings.values()))
+    if not timelines:  # raise the error of the order that reads the most
+        return _dated(stamps, max(by_order.values(), key=lambda dates: dates.count()))
+    return _in_likeliest_order(
+        stamps, timelines, sum(dates.notna().all() for dates in by_order.values())
+    )
 
 
 def _refusal(cause: str, advice: str = "Fix it") -> StampError:
@@ -206,14 +211,12 @@ def _refusal(cause: str, advice: str = "Fix it") -> StampError:
     return StampError(cause, advice + ending)
 
 
-def _as_numbers(stamps: Stamps, texts: pd.Series) -> Array:
+def _counted(stamps: Stamps, texts: pd.Series) -> Array:
     """Stamps such as Unix seconds, years, or t1, t2 and t3."""
-    import pandas as pd
-
     counters = texts.str.extract(_COUNTER)
     if counters[1].notna().all() and len(counters[[0, 2]].drop_duplicates()) == 1:
         texts = counters[1] if counters[0].iloc[0] != "-" else texts
-    numbers = pd.to_numeric(texts.str.replace(",", "."), errors="coerce").to_numpy(float)
+    numbers = as_numbers(texts).to_numpy()
     if not np.isfinite(numbers).all():
         culprit = stamps.cite(int(np.isfinite(numbers).argmin()))
         raise _refusal(f"The time stamp {culprit} is not a number, as the others are.")
@@ -237,14 +240,14 @@ def _read_dates(stamps: Stamps, texts: pd.Series, options: TableOptions) -> dict
     if texts.str.fullmatch(_CLOCK).all():
         # Times of day go on to the next day where they fall by over half a day.
         dates = _parsed(stamps, "1970-01-01 " + texts, "mixed", None)
-        falls = dates.diff()[dates.diff() < pd.Timedelta(0)]
-        midnights = (dates.diff() < pd.Timedelta(0)) & (falls < pd.Timedelta(hours=-12)).all()
+        hours = dates.diff() / pd.Timedelta(hours=1)
+        midnights = (hours < 0) & (hours[hours < 0] < -12).all()
         return {"": dates + pd.to_timedelta(midnights.cumsum(), "D")}
 
     # pandas takes each stamp alone, and would read 12/01 and 13/01 in different orders.
     parts = texts.str.extract(f"{_NUMERIC_DATE}(.*)")
     if parts[0].notna().mean() > 0.5:
-        readings = {}
+        by_order = {}
         for order in [options.date_order] if options.date_order else ORDERS:
             year, month, day = (parts[order.index(letter)] for letter in "ymd")
             year = year.where(year.str.len() != 2, np.where(year < "69", "20", "19") + year)
@@ -252,10 +255,10 @@ def _read_dates(stamps: Stamps, texts: pd.Series, options: TableOptions) -> dict
                 year + "-" + month + "-" + day, format="%Y-%m-%d", errors="coerce"
             )
             iso = (days.dt.strftime("%Y-%m-%d") + parts[3]).fillna("")
-            readings[order] = _parsed(stamps, iso, "mixed", options.timezone)
-        return readings
+            by_order[order] = _parsed(stamps, iso, "mixed", options.timezone)
+        return by_order
     is_count = _mostly(_COUNTER, texts) and not are_dates(texts)
-    if is_count or _mostly(r"[-+]?\d*[.,]?\d*(?:[eE][-+]?\d+)?", texts, re.fullmatch):
+    if is_count or _mostly(r"^[-+]?\d*[.,]?\d*(?:[eE][-+]?\d+)?$", texts):
         return {}
     return {"": _parsed(stamps, texts, "mixed", options.timezone)}
 
@@ -307,7 +310,9 @@ def _dated(stamps: Stamps, dates: pd.Series) -> Timeline:
     return Timeline(steps, spacing, every_date.to_numpy())
 
 
-def _undoubted(stamps: Stamps, timelines: dict[str, Timeline], n_readable: int) -> Timeline:
+def _in_likeliest_order(
+    stamps: Stamps, timelines: dict[str, Timeline], n_readable: int
+) -> Timeline:
     """The timeline of the only order of day and month, or of the only one that makes sense."""
     order = min(timelines, key=lambda order: timelines[order].n_steps)
     best = timelines[order]
