@@ -50,17 +50,19 @@ def checked_mesh(vertices: Any, faces: Any) -> tuple[Array, Array]:
 def stiffness_and_mass(points: Array, faces: Array, areas: Areas) -> tuple[sp.csr_array, Array]:
     """The cotangent matrix, and the area that belongs to each vertex."""
     n = len(points)
-    corners = np.pad(points, [(0, 0), (0, 3 - points.shape[1])])[faces]
-    sides = corners[:, _LAST] - corners[:, _NEXT]  # side i faces corner i
-    squares = np.sum(sides**2, axis=2)
-    double_areas = np.hypot.reduce(np.cross(sides[:, 0], sides[:, 1]), axis=1)
-    has_area = double_areas > _FLAT * squares.max(axis=1)
+    # The faces come last in each array, since NumPy is slow along short axes.
+    corners = np.pad(points.T, [(0, 3 - points.shape[1]), (0, 0)]).take(faces.T, axis=1)
+    sides = corners[:, _LAST] - corners[:, _NEXT]  # (xyz, 3, faces); side i faces corner i
+    squares = np.sum(sides**2, axis=0)
+    double_areas = np.hypot.reduce(np.cross(sides[:, 0], sides[:, 1], axis=0))
+    has_area = double_areas > _FLAT * squares.max(axis=0)
     if not has_area.any():
         raise ValueError("No face of the mesh has an area: the corners of each lie on a line.")
-    faces, sides, squares = faces[has_area], sides[has_area], squares[has_area]
+    products = np.sum(sides[:, _NEXT] * sides[:, _LAST], axis=0)
+    faces, products, squares = faces[has_area], products.T[has_area], squares.T[has_area]
     double_areas = double_areas[has_area, None]
 
-    cotangents = -np.sum(sides[:, _NEXT] * sides[:, _LAST], axis=2) / double_areas
+    cotangents = -products / double_areas
     ends = faces[:, _NEXT].ravel(), faces[:, _LAST].ravel()
     one_way = sp.csr_array((cotangents.ravel() / 2, ends), shape=(n, n))
     weights = one_way + one_way.T

@@ -1,15 +1,14 @@
-"""The ``gsp`` command. Each of its commands is a module, with an `add_parser`."""
+"""The ``gsp`` command. Each of its commands is a module, with `HELP`, `add_flags` and `run`."""
 
 import argparse
 import importlib
+import io
 import sys
-import textwrap
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from gsp import __version__
-from gsp._util.errors import OptionError
-from gsp.cli._console import as_flag, show_note, spelling_out, taking_notes, tell
+from gsp.cli._console import in_flags, show_note, taking_notes, tell
 
 __all__ = ["main"]
 
@@ -23,27 +22,25 @@ _COMMANDS = {
     "search": "choose the settings of an experiment",
 }
 _USER_ERRORS = (ValueError, TypeError, OSError, MemoryError, ArithmeticError, ImportError)
-_EXAMPLES = """
-gsp demo                                             # a tour, on built-in data
-gsp analyze roads.csv --signal temperatures.csv      # spectra and regimes
-gsp restore roads.csv speeds.csv --out restored.csv  # fill a table's gaps
-gsp train edges.csv --features x.csv --labels y.csv --save model.pt
-gsp predict model.pt new.csv --features new-x.csv --out predicted.csv
-gsp train --help                                     # each command has more
+_HELP = """
+Spectral graph signal processing.
+
+examples:
+  gsp demo                                             # a tour, on built-in data
+  gsp analyze roads.csv --signal temperatures.csv      # spectra and regimes
+  gsp restore roads.csv speeds.csv --out restored.csv  # fill a table's gaps
+  gsp train edges.csv --features x.csv --labels y.csv --save model.pt
+  gsp predict model.pt new.csv --features new-x.csv --out predicted.csv
+  gsp train --help                                     # each command has more
 """
 
 
 class Parser(argparse.ArgumentParser):
-    """Its help shows `examples` in place of argparse's usage, which would list every flag twice."""
+    """Its help has examples in place of argparse's usage, which would list every flag twice."""
 
-    def __init__(self, *, description: str = "", examples: str = "", **options: Any) -> None:
-        indented = textwrap.indent(examples, "  ")
-        super().__init__(
-            description=f"{textwrap.fill(description, 79)}\n\nexamples:{indented}",
-            usage=argparse.SUPPRESS,
-            formatter_class=argparse.RawDescriptionHelpFormatter,
-            **options,
-        )
+    def __init__(self, **options: Any) -> None:
+        as_written = argparse.RawDescriptionHelpFormatter
+        super().__init__(usage=argparse.SUPPRESS, formatter_class=as_written, **options)
 
     def error(self, message: str) -> NoReturn:
         raise ValueError(f"{message}. See {self.prog} --help.")
@@ -55,7 +52,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     That is 0, or 1 if some runs of a sweep failed, or 2 after an error of one line on stderr.
     """
     words = list(sys.argv[1:] if argv is None else argv)
-    with spelling_out(), taking_notes(show_note):
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # Windows redirects in cp1252, which has no μ
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    with taking_notes(show_note):
         try:
             args = _parser(words).parse_args(words)
             return args.run(args) or 0
@@ -69,21 +69,22 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _parser(words: list[str]) -> Parser:
     """Only the command that was typed gets its flags, since importing its module takes time."""
-    parser = Parser(prog="gsp", description="Spectral graph signal processing.", examples=_EXAMPLES)
+    parser = Parser(prog="gsp", description=_HELP)
     parser.add_argument("--version", action="version", version=f"gsp {__version__}")
     commands = parser.add_subparsers(prog="gsp", title="commands", metavar="COMMAND", required=True)
     for name, summary in _COMMANDS.items():
         if words[:1] == [name]:
-            importlib.import_module(f"gsp.cli._{name}").add_parser(commands)
+            module = importlib.import_module(f"gsp.cli._{name}")
+            command = commands.add_parser(name, description=module.HELP)
+            command.set_defaults(run=module.run)
+            module.add_flags(command)
         else:
             commands.add_parser(name, help=summary)
     return parser
 
 
 def _one_line(error: Exception) -> str:
-    message = str(error) or type(error).__name__  # Python's own MemoryError has no text
-    if isinstance(error, OptionError):
-        message = error.spelled(as_flag)
+    message = in_flags(error) or type(error).__name__  # Python's own MemoryError has no text
     if isinstance(error, OSError) and error.strerror and not error.filename:
         message = error.strerror  # without its number
     return " ".join(" ".join([message, *getattr(error, "__notes__", [])]).split())

@@ -1,17 +1,11 @@
 """How commands speak: results go to stdout, and all else to stderr."""
 
-import codecs
-import io
 import sys
-import unicodedata
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from typing import Any
+from contextlib import contextmanager
 
 from gsp._util.errors import Option, OptionError
-
-_GREEK = "GREEK SMALL LETTER "
 
 
 def tell(message: str) -> None:
@@ -30,8 +24,12 @@ def taking_notes(take: Callable[[Warning], None]) -> Iterator[None]:
 
 def show_note(warning: Warning) -> None:
     """Print a warning as a plain line."""
-    text = warning.spelled(as_flag) if isinstance(warning, OptionError) else warning
-    tell(f"gsp: {text}")
+    tell(f"gsp: {in_flags(warning)}")
+
+
+def in_flags(error: Exception) -> str:
+    """The text of an error or a warning, with flags in place of any options that it suggests."""
+    return error.spelled(as_flag) if isinstance(error, OptionError) else str(error)
 
 
 def as_flag(option: Option) -> str:
@@ -44,28 +42,3 @@ def as_flag(option: Option) -> str:
     word = "none" if value is None else str(value)
     plain = word.replace("-", "").replace("_", "").isalnum()
     return f"--{flag} {word}" if plain else f'--{flag} "{word}"'
-
-
-@contextmanager
-def spelling_out() -> Iterator[None]:
-    """Let any text be printed, also where the output is in cp1252, as when Windows redirects it."""
-    codecs.register_error("gsp.spell_out", _spell_out)
-    streams = [each for each in (sys.stdout, sys.stderr) if isinstance(each, io.TextIOWrapper)]
-    former = {stream: stream.errors for stream in streams}
-    for stream in streams:
-        stream.reconfigure(errors="gsp.spell_out")
-    try:
-        yield
-    finally:
-        for stream, errors in former.items():
-            with suppress(OSError):  # it flushes, and the reader may have gone, as head does
-                stream.reconfigure(errors=errors)
-
-
-def _spell_out(error: Any) -> tuple[str, int]:
-    """A character that the encoding lacks: μ as "mu", and one that is not Greek as its escape."""
-    character = error.object[error.start]
-    name = unicodedata.name(character, "")
-    if name.startswith(_GREEK):
-        return name.removeprefix(_GREEK).lower().replace("lamda", "lambda"), error.start + 1
-    return character.encode("ascii", "backslashreplace").decode(), error.start + 1

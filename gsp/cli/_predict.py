@@ -1,7 +1,6 @@
 """``gsp predict``: its flags, the files that they name, and what it prints."""
 
 import argparse
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,35 +8,32 @@ import pandas as pd
 
 from gsp import datasets
 from gsp.cli._console import tell
-from gsp.cli._outputs import check_files, check_named_as_text
-from gsp.cli._reading import GRAPH, MOLECULES, SIGNAL, dataset_name
+from gsp.cli._outputs import check_files
+from gsp.cli._reading import GRAPH, MOLECULES, SIGNAL, dataset_name, read_features
 from gsp.graphs import counted
-from gsp.io import read_graph, read_signal, write_table
+from gsp.io import read_graph, write_table
 
 _MOST_SHOWN = 5  # classes in the summary
-_EXAMPLES = """
-# Train and save a model, and then use it on another graph
-gsp train edges.csv --features x.csv --labels y.csv --save model.pt
-gsp predict model.pt new-edges.csv --features new-x.csv --out predicted.csv
+HELP = """
+Apply a model that gsp train --save wrote. For each node, write its class and
+the probability of every class, or its numbers.
 
-# A model of molecules takes a table of SMILES
-gsp predict model.pt molecules.csv --out predicted.csv
+examples:
+  # Train and save a model, and then use it on another graph
+  gsp train edges.csv --features x.csv --labels y.csv --save model.pt
+  gsp predict model.pt new-edges.csv --features new-x.csv --out predicted.csv
+
+  # A model of molecules takes a table of SMILES
+  gsp predict model.pt molecules.csv --out predicted.csv
 """
 
 
-def add_parser(commands: Any) -> None:
-    parser = commands.add_parser(
-        "predict",
-        description="Apply a model that gsp train --save wrote. For each node, write its class and "
-        "the probability of every class, or its numbers.",
-        examples=_EXAMPLES,
-    )
-    parser.set_defaults(run=run)
+def add_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("model", type=Path, metavar="MODEL", help="the saved model")
     add("graph", metavar="GRAPH", help="a graph file, a name such as cora, or a table of SMILES")
     add("--features", type=Path, metavar="FILE", help="the columns that the model was trained on")
-    add("--out", type=Path, metavar="CSV", required=True, help="the predictions")
+    add("--out", type=Path, metavar="FILE", required=True, help="the predictions")
     add("--device", metavar="D", help="such as cuda; default: cpu")
     GRAPH.add_to(parser)
     SIGNAL.add_to(parser)
@@ -45,7 +41,6 @@ def add_parser(commands: Any) -> None:
 
 def run(args: argparse.Namespace) -> None:
     inputs = [args.model, Path(args.graph), args.features, getattr(args, "nodes", None)]
-    check_named_as_text("--out", args.out)
     check_files({"--out": args.out}, inputs)
     from gsp.torch import GraphRegressor, check_device, load, predict
 
@@ -53,7 +48,7 @@ def run(args: argparse.Namespace) -> None:
     if args.device:
         check_device(args.device)
         model.to(args.device)
-    name = dataset_name(args.graph, files_first=True)
+    name = dataset_name(args.graph)
     if isinstance(model, GraphRegressor):
         table = predict(model, _read_molecules(args, name, model))
     else:
@@ -79,10 +74,7 @@ def _read_nodes(args: argparse.Namespace, name: str | None) -> tuple[Any, pd.Dat
         dataset = datasets.load(name)
     else:
         dataset = datasets.NodeDataset(GRAPH.read(read_graph, args, Path(args.graph)), None, None)
-    if not args.features:
-        return dataset, None
-    reader = partial(read_signal, categories=True)
-    return dataset, SIGNAL.read(reader, args, args.features, dataset.graph)
+    return dataset, read_features(args, dataset.graph)
 
 
 def _summary(table: pd.DataFrame) -> str:

@@ -8,23 +8,20 @@ from gsp.cli._console import tell
 from gsp.experiments import EXPERIMENTS, reproduce
 
 _OPTIONS = ("runs", "models", "datasets", "out", "jobs", "scheduler", "device", "quick")
-_EXAMPLES = """
-gsp reproduce all --quick        # does everything work?
-gsp reproduce heterophilic       # one table, on every core
-gsp reproduce citation --datasets cora --models gcn lanczosnet --runs 3
+HELP = """
+Rerun a table or figure of the pGNN or LanczosNet paper. Each run is stored
+when it ends, so the same command resumes.
+
+examples:
+  gsp reproduce all --quick        # does everything work?
+  gsp reproduce heterophilic       # one table, on every core
+  gsp reproduce citation --datasets cora --models gcn lanczosnet --runs 3
 """
 
 
-def add_parser(commands: Any) -> None:
-    parser = commands.add_parser(
-        "reproduce",
-        description="Rerun a table or figure of the pGNN or LanczosNet paper. Each run is stored "
-        "when it ends, so the same command resumes.",
-        examples=_EXAMPLES,
-    )
-    parser.set_defaults(run=run)
+def add_flags(parser: argparse.ArgumentParser) -> None:
     runs_help = "for each cell; default: 10, and 1 on qm8"
-    add_flags(parser, list(EXPERIMENTS), runs_help=runs_help)
+    add_sweep_flags(parser, list(EXPERIMENTS), runs_help=runs_help)
     parser.add_argument(
         "--no-train", dest="train", action="store_false", help="only report the stored runs"
     )
@@ -45,7 +42,7 @@ def run(args: argparse.Namespace) -> int:
     return 1 if failures else 0
 
 
-def add_flags(parser: argparse.ArgumentParser, names: list[str], *, runs_help: str) -> None:
+def add_sweep_flags(parser: argparse.ArgumentParser, names: list[str], *, runs_help: str) -> None:
     """Add the flags of a sweep over one of the named experiments, or over all."""
     parser.set_defaults(names=names)
     add = parser.add_argument

@@ -13,25 +13,29 @@ from gsp._util.checks import check_count, check_number
 from gsp._util.files import replacing
 from gsp.cli._console import tell
 from gsp.cli._outputs import check_files
-from gsp.cli._reading import GRAPH, Flags
+from gsp.cli._reading import GRAPH, SIGNAL, Flags
 from gsp.graphs import counted
 from gsp.io import SensorFile, packed, read_graph, read_places, write_table
 from gsp.restoration import Restoration, restore_record
 
 _STDOUT = 1
 _FIGURES = (".png", ".pdf", ".svg", ".jpg", ".jpeg")
-_NOT_TEXT = (".xlsx", ".xls", ".ods", ".parquet", ".zip")
+_NOT_TEXT = (".xlsx", ".parquet")
 _TEXT_OPTIONS = ("sep", "decimal", "skiprows", "skipfooter", "encoding")
-_EXAMPLES = """
-# Fill the gaps, and keep every known reading as it is
-gsp restore speeds.csv --out restored.csv
+HELP = """
+Fill the gaps in a table of sensors by times, from each sensor's other readings
+and from the other sensors. Write the table back in its own layout.
 
-# With a graph, or a table of stations with latitudes and longitudes
-gsp restore stations.csv speeds.csv --out restored.csv
+examples:
+  # Fill the gaps, and keep every known reading as it is
+  gsp restore speeds.csv --out restored.csv
 
-# Replace faults too, list them, and see how sure each value is
-gsp restore speeds.csv --out restored.csv --robust --anomalies faults.csv \\
-    --std deviations.csv --figure sensors.png
+  # With a graph, or a table of stations with latitudes and longitudes
+  gsp restore stations.csv speeds.csv --out restored.csv
+
+  # Replace faults too, list them, and see how sure each value is
+  gsp restore speeds.csv --out restored.csv --robust --anomalies faults.csv \\
+      --std deviations.csv --figure sensors.png
 """
 
 
@@ -52,25 +56,13 @@ TABLE = Flags(
         "date_order": {"choices": ("dmy", "mdy", "ymd"), "help": "of a date like 01/02/03"},
         "timezone": {"type": _timezone, "metavar": "NAME", "help": "such as Europe/Paris"},
         "in_order": {"action": "store_true", "help": "ignore the stamps"},
-        "columns": {"nargs": "+", "metavar": "NAME", "help": "those to restore"},
-        "nodes_in": {"choices": ("rows", "columns")},
-        "id_column": {"metavar": "COLUMN"},
-        "by_position": {"action": "store_true", "help": "the table has no ids"},
-        "ignore_unknown": {"action": "store_true", "help": "skip ids that the graph lacks"},
-        "missing": {"nargs": "+", "metavar": "MARK", "help": "more marks of a gap"},
+        **SIGNAL.options,
     },
     prefix="table_",
 )
 
 
-def add_parser(commands: Any) -> None:
-    parser = commands.add_parser(
-        "restore",
-        description="Fill the gaps in a table of sensors by times, from each sensor's other "
-        "readings and from the other sensors. Write the table back in its own layout.",
-        examples=_EXAMPLES,
-    )
-    parser.set_defaults(run=run)
+def add_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("graph", type=Path, nargs="?", metavar="GRAPH", help="a graph, or places; optional")
     add("table", type=Path, metavar="TABLE", help="wide or long, as text, Excel or Parquet")
@@ -94,8 +86,10 @@ def run(args: argparse.Namespace) -> None:
     file = TABLE.read(SensorFile, args, args.table, _graph_or_places(args))
 
     def restored(*, robust: bool, quick: bool) -> Restoration:
-        options = {"robust": robust, "quick": quick, "rng": args.seed}
-        return TABLE.read(lambda **_: restore_record(file.record, args.noise, **options), args)
+        with TABLE.spelling():
+            return restore_record(
+                file.record, args.noise, robust=robust, quick=quick, rng=args.seed
+            )
 
     restoration = listed = restored(robust=args.robust, quick=args.quick)
     if args.anomalies and not args.robust:

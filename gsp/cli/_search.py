@@ -1,30 +1,26 @@
 """``gsp search``, whose work is `gsp.experiments.search`."""
 
 import argparse
-from typing import Any
 
 from gsp.cli._console import show_note, taking_notes, tell
-from gsp.cli._reproduce import add_flags, experiments_of, options_of
+from gsp.cli._reproduce import add_sweep_flags, experiments_of, options_of
 from gsp.experiments import EXPERIMENTS, FailedRunWarning, search
 
-_EXAMPLES = """
-# Choose pGNN's settings on one graph, and then run its rows of the table
-gsp search heterophilic --datasets texas --models pgnn
-gsp reproduce heterophilic --datasets texas --models pgnn
+HELP = """
+Choose each model's settings on validation data, and write them to
+DIR/settings.toml, where gsp reproduce finds them.
+
+examples:
+  # Choose pGNN's settings on one graph, and then run its rows of the table
+  gsp search heterophilic --datasets texas --models pgnn
+  gsp reproduce heterophilic --datasets texas --models pgnn
 """
 
 
-def add_parser(commands: Any) -> None:
-    parser = commands.add_parser(
-        "search",
-        description="Choose each model's settings on validation data, and write them to "
-        "DIR/settings.toml, where gsp reproduce finds them.",
-        examples=_EXAMPLES,
-    )
-    parser.set_defaults(run=run)
+def add_flags(parser: argparse.ArgumentParser) -> None:
     searchable = [name for name, experiment in EXPERIMENTS.items() if experiment.searched]
     runs_help = "for each trial; default: 1, or 2 on a noisy validation set"
-    add_flags(parser, searchable, runs_help=runs_help)
+    add_sweep_flags(parser, searchable, runs_help=runs_help)
 
 
 def run(args: argparse.Namespace) -> int:

@@ -4,7 +4,7 @@ import argparse
 import json
 import math
 import textwrap
-from functools import partial
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,23 +15,26 @@ from gsp._util.errors import OptionError
 from gsp._util.files import replacing
 from gsp._util.limits import warn
 from gsp.cli._console import tell
-from gsp.cli._outputs import check_files
-from gsp.cli._reading import GRAPH, LABELS, MOLECULES, SIGNAL, SPLIT, dataset_name
+from gsp.cli._outputs import check_files, stem
+from gsp.cli._reading import GRAPH, LABELS, MOLECULES, SIGNAL, SPLIT, dataset_name, read_features
 from gsp.experiments import BASELINES, MODELS, SCORES, Training, are_numbers
 from gsp.graphs import Graph
 from gsp.io import read_graph, read_labels, read_signal, write_table
 
-_EXAMPLES = """
-# Predict the classes or numbers that y.csv lacks, and keep the model for gsp predict
-gsp train edges.csv --features x.csv --labels y.csv --save model.pt
+HELP = """
+Train a model, and report how well it does beside the simplest guess.
 
-# Your own split and metric, on a graph too large for one pass
-gsp train edges.csv --features x.csv --labels y.csv --split sets.csv \\
-    --metric roc_auc --batch-size 4096
+examples:
+  # Predict the classes or numbers that y.csv lacks, and keep the model for gsp predict
+  gsp train edges.csv --features x.csv --labels y.csv --save model.pt
 
-# A graph of the papers, and a table of SMILES
-gsp train cora -p 2 --runs 10
-gsp train molecules.csv
+  # Your own split and metric, on a graph too large for one pass
+  gsp train edges.csv --features x.csv --labels y.csv --split sets.csv \\
+      --metric roc_auc --batch-size 4096
+
+  # A graph of the papers, and a table of SMILES
+  gsp train cora -p 2 --runs 10
+  gsp train molecules.csv
 """
 _MOLECULE_CHECKPOINTS = Path("gsp-checkpoints")  # their runs are long
 _FIGURE_MARK = "gsp train --verify"  # stored in the PNG
@@ -67,13 +70,7 @@ _BASELINE: dict[str, dict[str, Any]] = {
 _SAVABLE = [model for model in MODELS if model not in BASELINES]
 
 
-def add_parser(commands: Any) -> None:
-    parser = commands.add_parser(
-        "train",
-        description="Train a model, and report how well it does beside the simplest guess.",
-        examples=_EXAMPLES,
-    )
-    parser.set_defaults(run=run)
+def add_flags(parser: argparse.ArgumentParser) -> None:
     _add_common_flags(parser)
 
     group = parser.add_argument_group("training (defaults depend on the model and data)")
@@ -113,13 +110,12 @@ def add_parser(commands: Any) -> None:
         help="several to predict: numbers, or labels of 0 and 1",
     )
     SPLIT.add_to(parser)
-    parser.set_defaults(label_column=None)
 
 
 def run(args: argparse.Namespace) -> None:
     name = dataset_name(args.dataset)
     _check_flags(args, name)
-    title = name or Path(args.dataset).name.partition(".")[0]
+    title = name or stem(Path(args.dataset))
     is_own = args.labels or name is None  # then the predictions are the point of training
     out = args.out or (Path(f"{title}-predictions.csv") if is_own else None)
     inputs = [Path(args.dataset), args.labels, args.features, args.split]
@@ -140,7 +136,7 @@ def run(args: argparse.Namespace) -> None:
         protocol=args.protocol,
         runs=args.runs,
         seed=args.seed,
-        name=title,
+        name=title.partition(".")[0],  # as in the names of stored checkpoints
         device=args.device,
         checkpoints=args.checkpoints or (_MOLECULE_CHECKPOINTS if is_of_molecules else None),
         **settings,
@@ -185,7 +181,7 @@ def _add_common_flags(parser: argparse.ArgumentParser) -> None:
         help="balanced, or such as fraud=10; default: balanced if a class is neglected",
     )
     add("--save", type=Path, metavar="FILE", help="write the model here, for gsp predict")
-    add("--out", type=Path, metavar="CSV", help="default: NAME-predictions.csv for your files")
+    add("--out", type=Path, metavar="FILE", help="default: NAME-predictions.csv for your files")
 
 
 def _add_settings(group: Any, settings: dict[str, dict[str, Any]]) -> None:
@@ -197,14 +193,15 @@ def _add_settings(group: Any, settings: dict[str, dict[str, Any]]) -> None:
 def _check_flags(args: argparse.Namespace, name: str | None) -> None:
     if name in MOLECULES and args.labels:
         warn(f"{name} has its own targets, so --labels is not used.", UserWarning)
-    if not args.labels and any(value is not None for value in LABELS.given(args).values()):
-        warn("The flags for reading labels are not used without --labels.", UserWarning)
-    if not args.labels and (args.features or GRAPH.given(args) or SIGNAL.given(args)):
-        raise ValueError("The flags for reading a graph and its features go with --labels.")
-    if args.label_columns and (args.label_column or not args.labels):
+    if not args.labels:
+        if args.features:
+            raise ValueError("--features goes with --labels.")
+        for flags in (GRAPH, SIGNAL, LABELS):
+            flags.refuse(args, needed="--labels")
+    if args.label_columns and ("label_column" in args or not args.labels):
         raise ValueError("--label-columns goes with --labels, and in place of --label-column.")
-    if not args.split and SPLIT.given(args).keys() - set(SPLIT.borrowed):
-        raise ValueError("The flags for reading a split go with --split.")
+    if not args.split:
+        SPLIT.refuse(args, needed="--split")
     if args.split and args.protocol:
         raise ValueError("--split takes the place of --protocol. Give one of them.")
     if args.save and args.model in BASELINES:
@@ -218,18 +215,14 @@ def _class_weight(words: list[str]) -> str | dict[str, float]:
     """The word "balanced", or weights from words such as ``fraud=10``."""
     if [word.lower() for word in words] == ["balanced"]:
         return "balanced"
-    weights = {}
-    for word in words:
-        name, _, number = word.rpartition("=")
-        try:
-            weights[name] = float(number)
-        except ValueError:
-            weights[name] = math.nan
-        if not 0 < weights[name] < math.inf:
-            raise ValueError(
-                f"--class-weight takes balanced, or CLASS=WEIGHT with a weight above 0; got {word}."
-            )
-    return weights
+    pairs = [word.rpartition("=") for word in words]
+    with suppress(ValueError):
+        weights = {name: float(number) for name, _, number in pairs}
+        if all(0 < weight < math.inf for weight in weights.values()):
+            return weights
+    raise ValueError(
+        f"--class-weight takes balanced, or CLASS=WEIGHT with a weight above 0; got {words}."
+    )
 
 
 def _read_data(
@@ -240,9 +233,7 @@ def _read_data(
         return MOLECULES[name](), None, None
     if args.labels:
         graph = datasets.load(name).graph if name else GRAPH.read(read_graph, args, args.dataset)
-        reader = partial(read_signal, categories=True)
-        features = SIGNAL.read(reader, args, args.features, graph) if args.features else None
-        return graph, _read_labels(args, graph, settings), features
+        return graph, _read_labels(args, graph, settings), read_features(args, graph)
     if name:
         return datasets.load(name), None, None
     try:
@@ -255,14 +246,14 @@ def _read_data(
 def _read_labels(args: argparse.Namespace, graph: Graph, settings: dict[str, Any]) -> Any:
     """A series of classes, or a table of numbers or of several labels."""
     options, columns = LABELS.given(args), args.label_columns
+    column = options.pop("column", None)
     try:
         if not columns:
-            labels = read_labels(args.labels, graph, **options)
+            labels = read_labels(args.labels, graph, column=column, **options)
             if not are_numbers(labels, graph, settings):
                 return labels
-            column = labels.name or args.label_column
+            column = labels.name or column
             columns = None if column is None else [column]
-        del options["column"]
         return read_signal(args.labels, graph, columns=columns, nodes_in="rows", **options)
     except OptionError as error:
         asks_which = any(option.name == "column" for option in error.options)

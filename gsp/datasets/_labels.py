@@ -63,13 +63,12 @@ def is_labelled(labels: Array) -> Array:
 
 def as_mask(name: str, values: Any) -> Array:
     """A boolean array, in the order given."""
-    if _has_gaps(values):
-        raise ValueError(f"{name} has missing or masked entries. Fill them with True or False.")
     mask = values_of(values)
-    if mask.ndim != 1 or not np.isin(mask, (0, 1)).all():
+    is_plain = mask.ndim == 1 and mask.dtype.kind in "biuf" and not np.ma.is_masked(values)
+    if not (is_plain and np.isin(mask, (0, 1)).all()):
         raise ValueError(
-            f"{name} must be a mask, with True or False for each row, not node ids. Give those to "
-            "fit in a plain tuple, (train, validation, test)."
+            f"{name} must be a mask, with True or False for each row, and no missing or masked "
+            "entries. Give node ids to fit in a plain tuple, (train, validation, test)."
         )
     return mask.astype(bool)
 
@@ -103,15 +102,6 @@ def matching_rows(labels: list[Any], wanted: list[Any], name: str, other: str) -
             f"{name_nodes(labels)}. To go by position, pass plain arrays."
         )
     return np.array([place[label] for label in wanted], dtype=np.intp)
-
-
-def _has_gaps(values: Any) -> bool:
-    if np.ma.isMaskedArray(values):
-        return bool(np.ma.is_masked(values))
-    if isinstance(values, list | tuple) and any(value is np.ma.masked for value in values):
-        return True
-    array = values_of(values)
-    return array.dtype.kind in "fO" and any(map(is_missing, array.flat))
 
 
 def _with_gaps_as_nan(labels: Any) -> Any:

@@ -17,8 +17,7 @@ from gsp.datasets._labels import (
     row_labels,
 )
 from gsp.graphs import Graph, as_signal, check_graph, counted
-
-_SETS = ("train", "validation", "test")
+from gsp.io import SETS
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,12 +46,12 @@ class Split:
     _nodes: ClassVar[list[Node] | None] = None
 
     def __post_init__(self) -> None:
-        masks = {name: as_mask(name, getattr(self, name)) for name in _SETS}
-        for a, b in combinations(_SETS, 2):
+        masks = {name: as_mask(name, getattr(self, name)) for name in SETS}
+        for a, b in combinations(SETS, 2):
             if len(masks[a]) != len(masks[b]):
                 raise ValueError(f"{a} has length {len(masks[a])}, but {b} has {len(masks[b])}.")
 
-        labels = {name: row_labels(getattr(self, name)) for name in _SETS}
+        labels = {name: row_labels(getattr(self, name)) for name in SETS}
         ids = {name: nodes for name, nodes in labels.items() if nodes is not None}
         if ids:
             first = next(iter(ids))
@@ -60,7 +59,7 @@ class Split:
                 masks[name] = masks[name][matching_rows(ids[name], ids[first], name, first)]
             object.__setattr__(self, "_nodes", ids[first])
 
-        for a, b in combinations(_SETS, 2):
+        for a, b in combinations(SETS, 2):
             shared = masks[a] & masks[b]
             if shared.any():
                 raise ValueError(f"{a} and {b} must not overlap, but share row {shared.argmax()}.")
@@ -68,7 +67,7 @@ class Split:
             object.__setattr__(self, name, mask)
 
     def __repr__(self) -> str:
-        sizes = (f"{name}={getattr(self, name).sum()}" for name in _SETS)
+        sizes = (f"{name}={getattr(self, name).sum()}" for name in SETS)
         return f"Split({', '.join(sizes)}, of {len(self.train)})"
 
 

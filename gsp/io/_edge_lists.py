@@ -41,7 +41,6 @@ from gsp.io._write_table import id_cells
 
 _KONECT = re.compile(r'^"?%\W*(sym|asym|bip)\b', re.MULTILINE)
 _KONECT_RANGE = 1000  # the characters of title that may come before its first comment
-_PAIRED_NAMES = re.compile(r"(\w{2,})(?:1 \1[2]|a \1b)")
 _ERRORS = {"#DIV/0!", "#ERROR!", "#N/A", "#NAME?", "#NUM!", "#REF!", "#VALUE!", "<NA>"}
 _HEADER = ["source", "target", "weight"]
 _MOST_CANDIDATES = 4  # a table with more columns of unknown meaning is hardly an edge list
@@ -145,10 +144,6 @@ def _has_header(table: Table) -> bool:
         if not nodes.isdisjoint(first[:3]):
             return find(over_numbers, WEIGHTS) is not None
         if any(map(is_text, over_numbers)):
-            return True
-        # Paired names, such as gene1 and gene2, unless the nodes are named like that too.
-        paired = _PAIRED_NAMES.fullmatch(" ".join(map(key, first[:2])))
-        if paired and not any(key(cell).startswith(paired[1]) for cell in top[:, 0]):
             return True
     raise OptionError(
         f"Line {table.lines[0]} ({name_nodes(first)}) may be a header or an edge.",

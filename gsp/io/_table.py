@@ -55,7 +55,11 @@ class Dialect:
 
 
 class Grid:
-    r"""Where the cells are in a text without quotes. A line break within a cell is ``\r``."""
+    r"""Where the cells are in a text without quotes. A line break within a cell is ``\r``.
+
+    The *marks* are the positions of all separators and line breaks, so that each cell lies between
+    two of them. Line k has the cells between the marks ``breaks[k - 1]`` and ``breaks[k]``.
+    """
 
     def __init__(self, text: str, sep: str) -> None:
         self.sep = sep
@@ -63,8 +67,8 @@ class Grid:
         self.codes = np.frombuffer(self.data, np.uint8)
         is_mark = self.codes == ord(sep)
         is_mark |= self.codes == ord("\n")
-        self.marks = np.flatnonzero(is_mark)  # cell k of the whole text lies after mark k
-        self.breaks = np.flatnonzero(self.codes[self.marks] == ord("\n"))  # the marks between lines
+        self.marks = np.flatnonzero(is_mark)
+        self.breaks = np.flatnonzero(self.codes[self.marks] == ord("\n"))
 
     def widths(self, lines: Array) -> Array:
         """The number of cells in each of some lines, which count from 1."""
@@ -95,9 +99,8 @@ class Grid:
         bounds = self.marks[self.breaks]
         # Most lines begin or end with a visible ASCII character that is no separator.
         outer = np.array([self.codes[bounds[:-1] + 1], self.codes[bounds[1:] - 1]])
-        is_filled = ((outer > ord(" ")) & (outer <= ord("~")) & (outer != ord(self.sep))).any(
-            axis=0
-        )
+        is_visible = (outer > ord(" ")) & (outer <= ord("~")) & (outer != ord(self.sep))
+        is_filled = is_visible.any(axis=0)
         for k in np.flatnonzero(~is_filled):
             line = self.data[bounds[k] : bounds[k + 1]].decode()
             is_filled[k] = bool(line.replace(self.sep, "").strip())
@@ -195,10 +198,8 @@ class Table:
             with suppress(ValueError):
                 integers = self._parsed(columns, na_filter=False)
                 starts, ends = self.grid.spans(self.lines, self.columns[columns])
-                # As ids, 007 and +7 are not 7.
-                are_plain = (self.grid.codes.take(starts, mode="clip") > ord("0")) | (
-                    ends == starts + 1
-                )
+                leading = self.grid.codes.take(starts, mode="clip")
+                are_plain = (leading > ord("0")) | (ends == starts + 1)  # 007 and +7 are not 7
                 if integers.dtype == np.int64 and are_plain.all():
                     return integers
         return self.texts(columns)
@@ -206,9 +207,8 @@ class Table:
     def _parsed(self, columns: list[int], **options: Any) -> Array:
         wanted = self.columns[columns].tolist()
         data = self.grid.joined(self.lines)
-        frame = read_csv(
-            data, sep=self.grid.sep, lineterminator="\n", usecols=set(wanted), **options
-        )
+        layout = {"sep": self.grid.sep, "lineterminator": "\n", "skip_blank_lines": False}
+        frame = read_csv(data, usecols=set(wanted), **layout, **options)
         return np.array([frame[k].to_numpy() for k in wanted]).T
 
     def column(self, option: str, choice: str | int) -> int:

@@ -32,7 +32,8 @@ def workbook_as_text(contents: bytes, suffix: str) -> str:
     """The table as CSV, in which line k is row k of the sheet."""
     if suffix == ".parquet":
         frame = _parquet_columns(contents)[0].replace(_LINE_BREAKS, " ", regex=True)
-        return frame.to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+        text = frame.to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+        return text.replace("\0", " ")  # which other tables cannot hold
     with _opened(contents) as book:
         first, *others = _sheets_with_tables(book)
         sheet = _cells(book, first).replace(_LINE_BREAKS, " ", regex=True)

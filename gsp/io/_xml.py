@@ -1,9 +1,10 @@
 """GraphML and GEXF, in any version, namespace and encoding."""
 
-import io
+from collections import deque
 from collections.abc import Iterator
 from functools import cache
-from xml.etree.ElementTree import Element, iterparse
+from typing import Any
+from xml.etree.ElementTree import Element, XMLPullParser
 
 from gsp.graphs import Graph
 from gsp.io._contents import Contents, Network, Request, each_edge, places
@@ -14,89 +15,107 @@ _NUMBER_TYPES = {"byte", "short", "int", "integer", "long", "float", "double", "
 _ESCAPES = str.maketrans(
     {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "\t": "&#9;", "\n": "&#10;"}
 )
-_CONTAINERS = {"graph", "nodes", "edges"}
+_PIECE = 2**14  # the bytes that are parsed at a time
 _DECLARATION = '<?xml version="1.0" encoding="utf-8"?>'
 
 
 def read_xml(data: bytes, request: Request) -> Contents:
-    """Read GraphML or GEXF, with all nested graphs and all that exists at some time."""
-    network = Network()
-    names: dict[str, dict[str, str]] = {"node": {}, "edge": {}}  # one key id may serve both
-    n_graphs = 0
-    for element, parents in _elements(data, request.dialect.encoding, network):
-        tag, parent = element.tag, parents[-1]
-        is_gexf = parents[0].tag == "gexf"
-        if tag in names and parent.tag in _CONTAINERS:
-            attributes = (_gexf_values if is_gexf else _graphml_data)(element, names[tag])
-            if tag == "node":
-                network.add_node(_required(element, "id"), attributes)
-            else:
-                ends = _required(element, "source"), _required(element, "target")
-                network.add_edge(*ends, _is_directed(element, parents), attributes)
-            del parent[:]  # a tree of the whole file would double the time and the memory
-        elif (parent.tag, tag) in [("graphml", "key"), ("attributes", "attribute")]:
-            _declare(element, parent.get("class") or element.get("for", "all"), network, names)
-        elif tag == "graph" and parent.tag in ("graphml", "gexf"):
-            n_graphs += 1
-        elif tag == "locator":
-            raise ValueError("Part of the graph is in another file, named by <locator>. Join them.")
-        elif tag == "hyperedge":
-            raise ValueError("The graph has hyperedges. Replace each by edges between two nodes.")
-    if not n_graphs:
+    """Read GraphML or GEXF, whichever the root element names."""
+    encoding = request.dialect.encoding  # given bytes, the parser finds it in the file
+    steps = _growing_tree((data if encoding == "utf-8" else decode(data, encoding)).lstrip())
+    root = next((root for root in steps if root.find("graph") is not None), Element(""))
+    if root.tag not in ("graphml", "gexf"):
         raise ValueError("This XML has no <graph> in <graphml> or <gexf>, so it cannot be read.")
-    if n_graphs > 1:
+    graph, keys = root.findall("graph")[0], root.findall("key")
+    if root.tag == "graphml":
+        network = _graphml(keys, _members(graph, _finished_children(graph, steps)))
+    else:
+        deque(steps, maxlen=0)
+        network = _gexf(graph)
+    if (n_graphs := len(root.findall("graph"))) > 1:
         raise ValueError(f"The file holds {n_graphs} graphs. Save each in a file of its own.")
-    of_nodes = names["node"]
-    from_cytoscape = "name" in of_nodes or not {"SUID", "shared name"}.isdisjoint(of_nodes.values())
-    are_numbered = None not in map(as_integer, network.nodes)
-    network.has_serial_ids = from_cytoscape and are_numbered and not is_gexf
+    if root.findall("key") != keys:
+        raise ValueError("A <key> comes after the graph that uses it. Move it above the graph.")
     return network.contents(request)
 
 
-def _elements(
-    data: bytes, encoding: str, network: Network
-) -> Iterator[tuple[Element, list[Element]]]:
-    """Each element under the root once it is complete, and those around it, without namespaces."""
-    # Given bytes, the parser finds the encoding in the file.
-    file = io.BytesIO(data.lstrip()) if encoding == "utf-8" else io.StringIO(decode(data, encoding))
+def _growing_tree(data: bytes | str) -> Iterator[Element]:
+    """Parse a piece at a time, and yield the root after each. Tags lose their namespaces."""
+    parser: Any = XMLPullParser(["start"])
     local_name = cache(lambda tag: tag.rpartition("}")[2])
-    parents: list[Element] = []
-    with parsing("XML"):
-        for event, element in iterparse(file, ["start", "end"]):
-            if event == "start":
+    root = None
+    for start in range(0, len(data), _PIECE):
+        with parsing("XML"):
+            parser.feed(data[start : start + _PIECE])
+            if start + _PIECE >= len(data):
+                parser.close()
+            for _, element in parser.read_events():
                 element.tag = local_name(element.tag)
-                if element.tag in _CONTAINERS and parents and parents[-1].tag == "node":
-                    network.add_node(_required(parents[-1], "id"))  # before those nested in it
-                parents.append(element)
-            elif len(parents) > 1:
-                yield parents.pop(), parents
+                root = element if root is None else root
+        if root is not None:
+            yield root
 
 
-def _declare(key: Element, owner: str, network: Network, names: dict[str, dict[str, str]]) -> None:
-    """Take the name, the default and the type of an attribute of nodes, of edges or of all."""
-    key_id = _required(key, "id")
-    title = None if key_id == "weight" else key.get("title")  # GEXF reserves that id
-    name = key.get("attr.name") or title or key_id
-    for kind, members, defaults in [
-        ("node", network.nodes, network.node_defaults),
-        ("edge", network.ends, network.edge_defaults),
-    ]:
-        names[kind].setdefault(key_id, name)
-        if owner not in (kind, "all"):
-            continue
-        if members:
-            raise ValueError(f"The <{key.tag}> {name!r} comes after the {kind}s. Move it up.")
-        names[kind][key_id] = name
-        if (default := key.findtext("default")) is not None:
-            defaults[name] = default
-        if kind == "edge" and key.get("attr.type", key.get("type")) in _NUMBER_TYPES:
-            network.numeric.add(name)
+def _finished_children(parent: Element, steps: Iterator[Element]) -> Iterator[Element]:
+    """Take each child out of the tree once it is complete, which halves the time and the memory."""
+    for _ in steps:
+        yield from parent[:-1]
+        del parent[:-1]
+    yield from parent
 
 
-def _is_directed(edge: Element, parents: list[Element]) -> bool:
-    if parents[0].tag == "gexf":
-        return edge.get("type", parents[1].get("defaultedgetype")) == "directed"
-    return edge.get("directed", parents[-1].get("edgedefault")) in ("true", "1", "directed")
+def _declared(network: Network, keys: list[tuple[str, Element]]) -> dict[str, dict[str, str]]:
+    """Take the defaults and types of attributes. Return their names by id, for nodes and edges."""
+    names: dict[str, dict[str, str]] = {"node": {}, "edge": {}}  # one id may serve both
+    for owner, key in keys:
+        key_id = _required(key, "id")
+        title = None if key_id == "weight" else key.get("title")  # GEXF reserves that id
+        name = key.get("attr.name") or title or key_id
+        for kind, defaults in [("node", network.node_defaults), ("edge", network.edge_defaults)]:
+            if owner not in (kind, "all"):
+                names[kind].setdefault(key_id, name)
+                continue
+            names[kind][key_id] = name
+            if (default := key.findtext("default")) is not None:
+                defaults[name] = default
+            if kind == "edge" and key.get("attr.type", key.get("type")) in _NUMBER_TYPES:
+                network.numeric.add(name)
+    return names
+
+
+def _graphml(keys: list[Element], members: Iterator[tuple[Element, bool]]) -> Network:
+    """The graph, together with those that are nested in it."""
+    network = Network()
+    names = _declared(network, [(key.get("for", "all"), key) for key in keys])
+    for element, is_directed in members:
+        if element.tag == "edge":
+            directed = element.get("directed")
+            is_arc = is_directed if directed is None else directed in ("true", "1")
+            ends = _required(element, "source"), _required(element, "target")
+            network.add_edge(*ends, is_arc, _graphml_data(element, names["edge"]))
+        elif element.tag == "locator" or element.find("locator") is not None:
+            raise ValueError("Part of the graph is in another file, named by <locator>. Join them.")
+        elif element.tag == "node":
+            network.add_node(_required(element, "id"), _graphml_data(element, names["node"]))
+        elif element.tag == "hyperedge":
+            raise ValueError("The graph has hyperedges. Replace each by edges between two nodes.")
+    of_nodes = names["node"]
+    from_cytoscape = "name" in of_nodes or not {"SUID", "shared name"}.isdisjoint(of_nodes.values())
+    network.has_serial_ids = from_cytoscape and None not in map(as_integer, network.nodes)
+    return network
+
+
+def _members(top: Element, children: Iterator[Element]) -> Iterator[tuple[Element, bool]]:
+    """The elements of all graphs in the file's order, each with whether its graph is directed."""
+    stack = [(children, top.get("edgedefault") == "directed")]
+    while stack:
+        elements, is_directed = stack.pop()
+        for element in elements:
+            yield element, is_directed
+            if nested := element.findall("graph"):
+                stack.append((elements, is_directed))  # to be resumed after them
+                stack += [(iter(g), g.get("edgedefault") == "directed") for g in reversed(nested)]
+                break
 
 
 def _graphml_data(element: Element, names: dict[str, str]) -> list[tuple[str, str]]:
@@ -112,6 +131,20 @@ def _graphml_data(element: Element, names: dict[str, str]) -> list[tuple[str, st
         for label in [*data.iter("NodeLabel"), *data.iter("EdgeLabel")][:1]:
             attributes.append(("label", label.text or ""))
     return attributes
+
+
+def _gexf(graph: Element) -> Network:
+    """Every node and edge that exists at some time."""
+    network = Network()
+    lists = graph.findall("attributes")
+    titles = _declared(network, [(own.get("class", ""), key) for own in lists for key in own])
+    for node in graph.iter("node"):
+        network.add_node(_required(node, "id"), _gexf_values(node, titles["node"]))
+    for edge in graph.iter("edge"):
+        directed = edge.get("type", graph.get("defaultedgetype")) == "directed"
+        ends = _required(edge, "source"), _required(edge, "target")
+        network.add_edge(*ends, directed, _gexf_values(edge, titles["edge"]))
+    return network
 
 
 def _gexf_values(element: Element, titles: dict[str, str]) -> Iterator[tuple[str, str]]:

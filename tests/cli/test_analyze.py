@@ -166,7 +166,7 @@ def test_an_error_names_the_flag_that_resolves_it(analyze, capsys, graph, signal
         ("karate --ignore-unknown", "goes with --signal"),
         ("karate -p 0.5", "p must be at least 1"),
         ("karate --mu 0", "mu must be positive"),
-        ("karate --out edges.csv", "must be a folder"),
+        ("karate --out edges.csv", "Not a directory"),
         ("loop.csv", "no edge between two nodes"),
         ("edges.csv --signal nodes.csv --out .", "would overwrite nodes.csv"),
     ],

@@ -24,21 +24,20 @@ def _files(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("arguments", "status", "shown"),
     [
-        ("analyze 図.csv -k 0 --no-figures", 0, r"\u56f3.csv"),
-        ("analyze 図.csv --signal λ.csv", 2, "lambda.csv"),
+        ("analyze 図.csv -k 0 --no-figures", 0, "図.csv"),
+        ("analyze 図.csv --signal λ.csv", 2, "λ.csv"),
         pytest.param(
-            "train 図.csv --labels sides.csv --epochs 1", 0, r"on \u56f3", marks=pytest.mark.slow
+            "train 図.csv --labels sides.csv --epochs 1", 0, "on 図", marks=pytest.mark.slow
         ),
-        pytest.param(f"reproduce {SWEEP}", 0, "phi = -1", marks=pytest.mark.slow),
+        pytest.param(f"reproduce {SWEEP}", 0, "φ = -1", marks=pytest.mark.slow),
         pytest.param(f"search {SWEEP} --out 図", 0, "steps=", marks=pytest.mark.slow),
     ],
 )
-def test_every_command_finishes_in_cp1252(arguments, status, shown, monkeypatch):
+def test_output_that_is_redirected_in_cp1252_becomes_utf8(arguments, status, shown, monkeypatch):
     stream = io.TextIOWrapper(io.BytesIO(), "cp1252")
     monkeypatch.setattr(sys, "stdout", stream)
     monkeypatch.setattr(sys, "stderr", stream)
     assert main(arguments.split()) == status
-    assert stream.errors == "strict"
     stream.seek(0)
     assert shown in stream.read()
 

@@ -181,7 +181,7 @@ def test_a_model_of_molecules_predicts_other_molecules(run, flags):
         (PREDICT.replace("model.pt", "old-x.csv"), "is not a model that"),
         (PREDICT.replace("model.pt", "layer.pt"), "predicts nothing"),
         (PREDICT.replace("new-p.csv", "model.pt"), "one of the inputs"),
-        (PREDICT.replace("new-p.csv", "p.xlsx"), "written as text"),
+        (PREDICT.replace("new-p.csv", "p.xls"), "cannot be written as .xls"),
         (f"{TRAIN} --model gcn", "gcn is a baseline to compare with, and cannot be saved"),
         (f"{TRAIN} --out model.pt", "--out and --save are both model.pt"),
         (TRAIN.replace("model.pt", "old-y.csv"), "Choose another --save"),

@@ -245,6 +245,18 @@ def steps_of(texts, order=None, timezone=None, **options):
     return file.record.steps.tolist()
 
 
+@pytest.mark.parametrize("dialect", [{}, {"sep": ";", "decimal": ","}, {"sep": "\t"}])
+@pytest.mark.parametrize("has_stamps", [False, True])
+def test_a_large_table_gives_its_readings_exactly(rng, dialect, has_stamps):
+    x = np.where(rng.random((20, 50)) < 0.1, nan, rng.normal(size=(20, 50)))
+    x[:, 7] = nan  # without stamps, a row of only separators
+    frame = pd.DataFrame(x.T, columns=[f"s{k:02}" for k in range(20)])
+    if has_stamps:
+        frame["date"] = pd.date_range("2020-01", periods=50, freq="MS").strftime("%m.%Y")
+    frame.to_csv("table.csv", index=False, **dialect)
+    np.testing.assert_array_equal(SensorFile("table.csv", None).record.x, x)
+
+
 def test_a_format_reads_any_other_stamps():
     assert steps_of(["3h 31|01", "4h 31|01", "6h 31|01"], time_format="%Hh %d|%m") == [0, 1, 3]
 

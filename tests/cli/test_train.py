@@ -102,12 +102,10 @@ def test_the_better_model_is_chosen_where_neighbours_differ(train):
     assert figures["test_accuracy"][0] > 0.75
 
 
-def test_a_flag_that_is_not_used_is_pointed_out(train):
-    status, _, err = train("karate --label-column side --epochs 1")
-    assert (status, err) == (
-        0,
-        "gsp: The flags for reading labels are not used without --labels.\n",
-    )
+def test_predictions_are_named_by_the_whole_stem(train, club, tmp_path):
+    (tmp_path / "club.csv").rename("club.2024.csv")
+    report(train, "club.2024.csv --labels sides.csv --model mlp --epochs 1")
+    assert len(pd.read_csv("club.2024-predictions.csv")) == 34
 
 
 @pytest.mark.slow
@@ -146,6 +144,7 @@ def test_a_table_of_smiles_trains_and_resumes(train, tmp_path):
         ("karate --model mlp -p 2", "mlp has no setting 'p'"),
         ("karate --protocol public", "no public split"),
         ("karate --device abacus", "not available"),
+        ("karate --label-column side", "--label-column goes with --labels"),
         ("les_miserables", "no labels"),
         ("club.csv", "give --labels"),
         ("club.csv --labels absent.csv", "absent.csv"),

@@ -76,7 +76,6 @@ NAMED = {("a", "b"): 1, ("b", "c"): 1}
         ("My own network\n\na b\nb c", NAMED),
         ("a b friend\nb c foe", NAMED),
         ("a b a\nb c c", NAMED),
-        ("gene1,gene2\na,b\nb,c", NAMED),
         ("from,to,tags\na,b,x;y\nb,c,z;y", NAMED),
         (",a,b,c\nb,1,0,1\na,0,1,0\nc,0,1,0", {("b", "a"): 1, ("b", "c"): 1}),
         ("name,A,B,C\na,0,1,0\nb,1,0,1\nc,0,1,0", NAMED),

@@ -100,21 +100,19 @@ ODD_CELLS = [
 ODD_CELLS += ["-9223372036854775808", "18446744073709551617", "9007199254740993", "-999.0", "1_0"]
 
 
-@pytest.mark.parametrize("usual", ["0.25", "3"])
-@pytest.mark.parametrize("odd", ODD_CELLS)
-def test_a_cell_far_down_a_signal_is_read_as_one_at_the_top(saved, usual, odd):
-    graph = gsp.graphs.path(250)
-
-    def outcome(row):
-        lines = [f"{k}\t{usual}\t{usual}" for k in range(248)]
-        lines[row:row] = [f"248\t{odd}\t1", "249\t\t1"]
-        path = saved("\n".join(["id\ta\tb", *lines]))
+@pytest.mark.parametrize(("sep", "usual"), [("\t", "0.25"), ("\t", "3"), (";", "0,25"), (";", "3")])
+@pytest.mark.parametrize("odd", [*ODD_CELLS, "1.234", "1,234", "2.5"])
+def test_a_cell_of_a_long_signal_is_read_as_in_a_short_one(saved, sep, usual, odd):
+    def outcome(n):
+        rows = [["0", usual, usual], ["1", odd, "1"], ["2", "", "1"]]
+        rows += [[str(k), usual, usual] for k in range(3, n)]
+        path = saved("\n".join(map(sep.join, [["id", "a", "b"], *rows])))
         try:
-            return gsp.read_signal(path, graph, missing=-999).to_numpy().tobytes()
+            return gsp.read_signal(path, gsp.graphs.path(n), missing=-999)[:3].to_numpy().tobytes()
         except ValueError as error:
-            return str(error).replace(f"Line {row + 2},", "That line,")
+            return str(error)
 
-    assert outcome(240) == outcome(3)
+    assert outcome(250) == outcome(5)  # pandas parses the first, after a sample without that cell
 
 
 @pytest.mark.parametrize(
@@ -218,6 +216,12 @@ def test_a_table_is_written_as_its_name_says(workbook):
     write_table(pd.DataFrame({"x": [1.5, np.nan], "class": ["=red", "b"]}, ["c", "a"]), path)
     assert gsp.read_signal(path, ABC)["x"].dropna().to_dict() == {"c": 1.5}
     assert gsp.read_labels(path, ABC).to_dict() == {"a": "b", "c": "=red"}
+
+
+def test_a_nul_in_parquet_shifts_no_cell(tmp_path):
+    pytest.importorskip("pyarrow")
+    pd.DataFrame({"id": ["a", "b"], "class": ["x\0y", "z"]}).to_parquet(tmp_path / "y.parquet")
+    assert gsp.read_labels(tmp_path / "y.parquet", ABC).to_dict() == {"a": "x y", "b": "z"}
 
 
 def test_a_damaged_workbook_is_named(workbook):
