@@ -67,8 +67,8 @@ def as_mask(name: str, values: Any) -> Array:
     is_plain = mask.ndim == 1 and mask.dtype.kind in "biuf" and not np.ma.is_masked(values)
     if not (is_plain and np.isin(mask, (0, 1)).all()):
         raise ValueError(
-            f"{name} must be a mask, with True or False for each row, and no missing or masked "
-            "entries. Give node ids to fit in a plain tuple, (train, validation, test)."
+            f"{name} must be a mask, with True or False for each row, not node ids or missing "
+            "entries. Give ids to fit in a plain tuple, (train, validation, test)."
         )
     return mask.astype(bool)
 

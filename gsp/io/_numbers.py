@@ -95,7 +95,7 @@ def to_numbers(
                 return Numbers(values, ".")
 
     codes, texts = pd.factorize(cells.ravel())
-    words = _WORDS | {word.lower(): np.nan for word in missing}
+    words = _WORDS | {word.lower() + end: np.nan for word in missing for end in ("", ".0")}
     has_rival = points_may_group or "," in "".join(texts)
     marks = decimal or (".," if has_rival else ".")
     readings = {mark: np.array([_read(text, mark, words) for text in texts]) for mark in marks}

@@ -125,9 +125,12 @@ MASKED = np.ma.array([1, 0], mask=[0, 1])
 @pytest.mark.parametrize(
     ("build", "message"),
     [
-        (lambda: Split(MASKED, [0, 1], [0, 0]), "train must be a mask.* no missing or masked"),
-        (lambda: Split([1, 0], [0, pd.NA], [0, 0]), "validation has missing"),
-        (lambda: Split([1, 0], [0, 0], pd.Series([0, None], dtype="boolean")), "test has missing"),
+        (lambda: Split(MASKED, [0, 1], [0, 0]), "train must be a mask.* missing"),
+        (lambda: Split([1, 0], [0, pd.NA], [0, 0]), "validation must be a mask.* missing"),
+        (
+            lambda: Split([1, 0], [0, 0], pd.Series([0, None], dtype="boolean")),
+            "test must be a mask.* missing",
+        ),
         (lambda: Split({"a": 1}, {"b": 0}, [0]), "validation must have the labels of train"),
         (lambda: aligned_split(Split({"x": 1, "y": 0}, [0, 1], [0, 0]), EDGE), "graph's nodes"),
         (lambda: NodeDataset(GRAPH, None, pd.Series([*"xyxy"], NODES)), "factorize"),
