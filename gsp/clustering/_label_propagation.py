@@ -13,7 +13,6 @@ from collections.abc import Hashable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import compress
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
 
 import numpy as np
@@ -28,9 +27,8 @@ from gsp.graphs import (
     Graph,
     component_labels,
     components_of,
-    has_label,
     is_table,
-    labelled,
+    labelled_rows,
     name_nodes,
     node_index,
     plain_ids,
@@ -222,7 +220,9 @@ def _checked_problem(
     if method == "poisson" and (p != 2 or normalization != "none"):
         raise ValueError('p and normalization do not apply to method="poisson".')
     rtol = check_number("rtol", rtol, above=0, most=1)
-    rows, given = _labelled_rows(graph, labels)
+    rows, given = labelled_rows(graph, labels)
+    if not given:
+        raise ValueError("labels is empty. Give the class of at least one node.")
     classes = list(dict.fromkeys(given))
     size = _BYTES_PER_SCORE * graph.n_nodes * len(classes)
     check_memory(size, f"Scores for {len(classes):,} classes", "For numeric values, use inpaint.")
@@ -236,24 +236,6 @@ def _checked_problem(
     column_of = {label: column for column, label in enumerate(classes)}
     columns = np.array([column_of[label] for label in given])
     return _Problem(graph, rows, columns, p, rtol, normalization), classes
-
-
-def _labelled_rows(graph: Graph, labels: Any) -> tuple[Array, list[Hashable]]:
-    """The rows that have a label, and their classes."""
-    index, labels = node_index(graph), labelled(labels)
-    if not (isinstance(labels, Mapping | list | tuple) or np.ndim(labels) == 1):
-        raise TypeError(
-            "labels must be a vector of classes, or a dict or Series of them by node id; got "
-            f"{type(labels).__name__} of shape {np.shape(labels)}."
-        )
-    nodes, values = index.paired(labels, "labels")
-    known = has_label(labels)
-    if not known.any():
-        raise ValueError("labels is empty. Give the class of at least one node.")
-    rows = index.rows(list(compress(nodes, known)), "labels")
-    if (repeated := np.bincount(rows) > 1).any():
-        raise ValueError(f"labels has more than one class for {index.name(repeated)}.")
-    return rows, list(compress(values, known))
 
 
 def _scores(problem: _Problem, method: Method) -> tuple[Array, bool]:

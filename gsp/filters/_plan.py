@@ -19,7 +19,7 @@ from gsp.spectral import Response, largest_eigenvalue
 
 Method: TypeAlias = Literal["auto", "chebyshev", "lanczos", "exact"]
 
-FREE_THE_ORDER = "Leave out order to have it chosen, or pass rtol=None to accept this one."
+LEAVE_OUT_ORDER = "Leave out order to have it chosen, or pass rtol=None to accept this one."
 _CHANNELS_AT_ONCE = 4  # so many cost as much as one, in the vector kernels
 
 
@@ -143,7 +143,7 @@ class Plan:
                 "edge, narrow the range of the weights, or raise rtol."
             )
         elif self.request.order is not None:
-            cause = FREE_THE_ORDER
+            cause = LEAVE_OUT_ORDER
         else:
             cause = (
                 "No polynomial follows the response closely enough. Smooth it, as filters.jackson "

@@ -77,11 +77,12 @@ class Recurrence(NamedTuple):
             no_sums = ((k, np.empty(0)) for k in count(1))
             for term in spread(matrix, 0, self.bound, no_sums, packed, packed):
                 yield term.reshape(len(x), -1)[:, : x.shape[1]]
-        previous, current = x, 2 / self.bound * (matrix @ x) - x
-        while True:
-            yield current
-            mapped = 2 / self.bound * (matrix @ current) - current
-            previous, current = current, 2 * mapped - previous
+        else:
+            previous, current = x, 2 / self.bound * (matrix @ x) - x
+            while True:
+                yield current
+                mapped = 2 / self.bound * (matrix @ current) - current
+                previous, current = current, 2 * mapped - previous
 
     @property
     def _is_sparse(self) -> bool:

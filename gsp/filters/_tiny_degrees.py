@@ -16,7 +16,7 @@ import numpy as np
 from gsp._util.typing import Array
 from gsp.calculus import Operator, has_tiny_measure, matrix_of, root_masses
 from gsp.filters._exact import decomposition, gains_at
-from gsp.filters._plan import FREE_THE_ORDER, Plan
+from gsp.filters._plan import LEAVE_OUT_ORDER, Plan
 from gsp.filters._recurrence import Recurrence
 from gsp.filters._series import MOST_ORDER, Series, fitted, truncated
 from gsp.graphs import Graph, domain_index, per_domain
@@ -29,9 +29,9 @@ _ROW_ERROR = 1e-12  # of an eigenvector at a node of tiny degree, relative to it
 
 
 def nodes_at_risk(plan: Plan, measure: Array, error: float) -> Array | None:
-    """The nodes to compute again, if an error in the norm could exceed rtol at a tiny degree.
+    """The nodes to compute again, if the error in the norm could exceed rtol at a tiny degree.
 
-    It then costs no more to include all the nodes of less than the mean degree.
+    Once there is one, it costs no more to include all at risk that have less than the mean degree.
     """
     is_tiny = has_tiny_measure(measure)
     if not is_tiny.any() or largest_eigenvalue(plan.graph, plan.form).upper == 0:
@@ -73,7 +73,7 @@ def correct_at(
     else:
         misses = abs(result[:, nodes] - values) / np.maximum(size, np.finfo(float).tiny)
         errors = errors + misses.max(axis=(0, 2))
-        remedy = FREE_THE_ORDER
+        remedy = LEAVE_OUT_ORDER
     missed = nodes.copy()
     missed[nodes] = ~(errors <= plan.request.rtol)
     if missed.any():

@@ -32,8 +32,9 @@ from gsp.graphs._graph import node_index as node_index
 from gsp.graphs._graph import per_graph as per_graph
 from gsp.graphs._graph import stored_adjacency as stored_adjacency
 from gsp.graphs._graph import unchecked_graph as unchecked_graph
+from gsp.graphs._labels import has_label as has_label
+from gsp.graphs._labels import labelled_rows as labelled_rows
 from gsp.graphs._learning import learn_graph as learn_graph
-from gsp.graphs._missing_labels import has_label as has_label
 from gsp.graphs._neighbours import as_matrix as as_matrix
 from gsp.graphs._networkx import networkx_entries as networkx_entries
 from gsp.graphs._networkx import node_attributes

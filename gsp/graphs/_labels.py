@@ -1,15 +1,33 @@
-"""The one rule that tells a class from a missing label."""
+"""Classes of nodes, and the one rule that tells a class from a missing label."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from gsp._util.typing import Array
+from gsp.graphs._graph import Graph, node_index
 from gsp.graphs._node_ids import is_missing, labelled
 
 _WORDS_FOR_NO_LABEL = ("", "unknown")
 _SIGNS = {"-1": -1, "-1.0": -1, "1": 1, "1.0": 1, "+1": 1, "+1.0": 1}  # as files write them
+
+
+def labelled_rows(graph: Graph, labels: Any) -> tuple[Array, list[Hashable]]:
+    """The rows that have a label, and their classes."""
+    index, labels = node_index(graph), labelled(labels)
+    if not (isinstance(labels, Mapping | list | tuple) or np.ndim(labels) == 1):
+        raise TypeError(
+            "labels must be a vector of classes, or a dict or Series of them by node id; got "
+            f"{type(labels).__name__} of shape {np.shape(labels)}."
+        )
+    nodes, values = index.paired(labels, "labels")
+    known = has_label(labels)
+    rows = index.rows(list(compress(nodes, known)), "labels")
+    if (repeated := np.bincount(rows) > 1).any():
+        raise ValueError(f"labels has more than one class for {index.name(repeated)}.")
+    return rows, list(compress(values, known))
 
 
 def has_label(labels: Any) -> Array:
