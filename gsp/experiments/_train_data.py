@@ -164,11 +164,10 @@ def _without_answers(features: pd.DataFrame, labels: pd.Series | pd.DataFrame) -
 def _is_answer(name: Any, column: pd.Series, answers: pd.DataFrame) -> bool:
     if isinstance(name, str) and name in answers.columns:
         return True
-    values = column.dropna().unique()
     if pd.api.types.is_numeric_dtype(column):
         if isinstance(name, str):  # perhaps a mask of the split
-            return bool(set_named(name)) and set(values) <= {0, 1}
-    elif all(set_named(str(word)) for word in values):
+            return bool(set_named(name)) and set(column.dropna()) <= {0, 1}
+    elif all(set_named(str(word)) for word in column.dropna().unique()):
         return True
     # Words, and columns without a header, are recognised by their values.
     at_labelled = column.reindex(answers.index).astype(object)

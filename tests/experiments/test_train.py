@@ -57,6 +57,14 @@ def test_models_are_compared_on_standardised_features_of_ones_own_data(tmp_path)
     assert result.table["mean"].item() > 90
 
 
+def test_pandas_own_types_are_encoded_as_the_plain_ones():
+    plain = TABLE.assign(wet=TABLE.girth > 1, age=np.arange(N) % 7)
+    own = plain.convert_dtypes().astype({"soil": "category", "price": object})
+    first, second = (train(GRAPH, KINDS, x, model="mlp", epochs=1) for x in (plain, own))
+    assert first.model.feature_names == second.model.feature_names
+    np.testing.assert_array_equal(first.dataset.features, second.dataset.features)
+
+
 @pytest.mark.parametrize(
     ("labels", "metric"),
     [(TABLE.price, "mae"), (TABLE.price.round(), "mae"), (10 * TABLE.girth.round(), "accuracy")],

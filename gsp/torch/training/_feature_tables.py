@@ -33,14 +33,15 @@ def encode_features(
     """
     categories = {}
     is_identifier = np.zeros(table.shape[1], bool)
-    for k, (name, column) in enumerate(table.items()):
+    for k, (name, column) in enumerate(table.infer_objects().items()):
         if _holds_words(column):
             counts = column.dropna().astype(str).value_counts().sort_index()
             is_identifier[k] = 2 * len(counts) > counts.sum()
             if not is_identifier[k]:
                 categories[str(name)] = sorted(counts.nlargest(_MOST_CATEGORIES).index)
             continue
-        values = column.dropna().to_numpy(float)
+        values = column.to_numpy(float, na_value=np.nan)
+        values = values[~np.isnan(values)]
         is_identifier[k] = numbers_the_rows(values)
         if check_markers:
             check_no_marker(values[values != 0], len(values), name)
@@ -76,14 +77,17 @@ def numbers_the_rows(values: Array) -> bool:
     """Whether these are distinct whole numbers that fill most of their range, as 1 … n do."""
     n = len(values)
     is_compact = n >= _FEWEST_NUMBERED and np.ptp(values) < 2 * n
-    return bool(is_compact and (values % 1 == 0).all() and len(np.unique(values)) == n)
+    return bool(is_compact and (values == values.round()).all() and len(np.unique(values)) == n)
 
 
 def check_no_marker(nonzeros: Array, n_rows: int, name: Any) -> None:
     """Refuse a feature in which a number such as -9999 stands for a missing value."""
+    least = _LEAST_SPARSE_MARKER if 2 * len(nonzeros) < n_rows else 0
+    ends = nonzeros.min(initial=0), nonzeros.max(initial=0)
+    if not any(abs(end) >= least and np.count_nonzero(nonzeros == end) > 1 for end in ends):
+        return  # a marker repeats at one end, so most columns are spared the search
     markers = find_markers(np.append(nonzeros, 0) if len(nonzeros) < n_rows else nonzeros)
-    if 2 * len(nonzeros) < n_rows:
-        markers = [marker for marker in markers if abs(marker) >= _LEAST_SPARSE_MARKER]
+    markers = [marker for marker in markers if abs(marker) >= least]
     if markers:
         raise OptionError(
             f"Feature {name!r} holds {markers[0]:.10g} in {np.sum(nonzeros == markers[0]):,} rows, "
@@ -94,25 +98,25 @@ def check_no_marker(nonzeros: Array, n_rows: int, name: Any) -> None:
 
 
 def _holds_words(column: pd.Series) -> bool:
-    import pandas as pd
-
-    return not pd.api.types.is_numeric_dtype(column.infer_objects())
+    return column.dtype.kind not in "biuf"
 
 
 def _encoded(table: pd.DataFrame, categories: Mapping[Any, list[str]]) -> pd.DataFrame:
     """The columns of numbers, and those of the categories. A blank or a new word is all zeros."""
     import pandas as pd
 
-    columns: list[Any] = []
-    for name, column in table.items():
+    names: list[Any] = []
+    columns = [np.empty((0, len(table)))]
+    for name, column in table.infer_objects().items():
         if str(name) in categories:
             words = categories[str(name)]
             codes = pd.Index(words).get_indexer(column.astype(str).where(column.notna()))
-            names = [f"{name}={word}" for word in words]
-            columns.append(pd.DataFrame(codes[:, None] == range(len(words)), table.index, names))
+            names += [f"{name}={word}" for word in words]
+            columns.append(np.arange(len(words))[:, None] == codes)
         elif not _holds_words(column):
-            columns.append(column)
-    return pd.concat(columns, axis=1).astype(float) if columns else table.iloc[:, :0]
+            names.append(name)
+            columns.append(column.to_numpy(float, na_value=np.nan))
+    return pd.DataFrame(np.vstack(columns).T, table.index, names)
 
 
 def _complete(table: pd.DataFrame) -> pd.DataFrame:

@@ -137,16 +137,17 @@ def _feature_units(features: Any) -> Tensor | None:
             values = columns.data[columns.indptr[k] : columns.indptr[k + 1]]
         else:
             values = columns[:, k]
-        nonzeros = values[values != 0].astype(float)
+        values = values.astype(float)  # which also makes it contiguous
+        nonzeros = values[values != 0]
         check_no_marker(nonzeros, n_rows, k)
-        size = math.sqrt(np.mean(nonzeros**2))
+        size = math.sqrt((nonzeros**2).sum() / len(nonzeros))
         is_sparse = 2 * len(nonzeros) < n_rows
         if (is_sparse or is_mostly_zero) and _SPARSE_SIZES[0] <= size <= _SPARSE_SIZES[1]:
             continue
         if is_sparse:  # standardising would magnify its few entries, and fill in the rest
             factor[k] = 1 / size
             continue
-        values = np.pad(nonzeros, (0, n_rows - len(nonzeros)))
+        values = np.append(nonzeros, np.zeros(n_rows - len(nonzeros)))
         if numbers_the_rows(values):
             warn(f"Feature {k} only numbers the rows, so it is ignored.", UserWarning)
             factor[k] = 0
