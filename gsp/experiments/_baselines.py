@@ -43,7 +43,6 @@ Form: TypeAlias = Literal["edge_index", "looped", "adjacency", "walk", "affinity
 
 _HEAD_CHANNELS = 8  # of each head of attention, as in GAT's paper
 _GRU_MATRICES = 6  # for the input and the state, in each of three gates
-_MATRIX_OVERHEAD = 1000  # numbers that take as much memory as an empty module
 _LEAST = {"n_layers": 1, "n_parts": 1, "steps": 0, "max_degree": 0, "n_edge_types": 0}
 
 
@@ -380,8 +379,8 @@ def baseline(name: str, in_channels: int, hidden: int, out_channels: int, **opti
     }
     # In one layer: a matrix for each power and each type of edge, and two for each degree.
     n_matrices = _GRU_MATRICES + counts["steps"] + counts["n_edge_types"] + 2 * counts["max_degree"]
-    in_layers = counts["n_layers"] * n_matrices * (hidden**2 + _MATRIX_OVERHEAD)
-    check_model_size(hidden * (in_channels + out_channels) + in_layers)
+    layer_sizes(hidden, hidden, hidden, counts["n_layers"], n_matrices=n_matrices)
+    check_model_size(hidden * (in_channels + out_channels))
     return _CLASSES[name](in_channels, hidden, out_channels, **options)
 
 

@@ -194,7 +194,9 @@ class _Trainer:
         else:
             split = self.split or split_for(self.data.dataset, self.protocol, seed)
 
-        for file, dataset, scaling in self._starts(name, settings, seed):
+        starts = self._starts(name, settings, seed)
+        while True:
+            file, dataset, scaling = next(starts)
             with suppress(OtherRunError):
                 place = {"device": self.device, "checkpoint": file}
                 model, result = train_model(name, options, dataset, split, seed, **place)
@@ -203,7 +205,6 @@ class _Trainer:
                 else:
                     outputs = predict_nodes(model, dataset, batched="batch_size" in settings)
                 return _Run(name, settings, model, result, split, outputs, labels, scaling)
-        raise AssertionError("The names of checkpoints never run out.")
 
     def report(self, runs: list[_Run], best: _Run) -> dict[str, Any]:
         """What was trained, and a list of each figure over the runs."""

@@ -14,6 +14,7 @@ from tests.experiments import models
 from tests.support import data_path, public_dataset
 
 PAGE = (DOCS / "reproduction.md").read_text("utf-8")
+MINE = gsp.datasets.csbm(0.5, n_nodes=60, n_features=5)
 TRAINED = [name for name in names() if name != "statistics"]
 
 
@@ -97,7 +98,9 @@ def test_the_loaders_give_table_2_but_for_its_three_slips(tmp_path):
 @pytest.mark.slow
 def test_a_low_label_rate_redraws_only_the_training_set(name, rate, count):
     public = public_dataset(name).splits[0]
-    [task] = [task for task in EXPERIMENTS["citation"].tasks if task.rate == rate]
+    [task] = [
+        task for task in EXPERIMENTS["citation"].tasks if (task.dataset, task.rate) == (name, rate)
+    ]
     (data, first), (_, second) = task.data(0), task.data(1)
     assert abs(first.train.sum() - count) <= 1
     assert len(set(data.labels[first.train])) == data.n_classes
@@ -139,9 +142,8 @@ def test_columns_are_picked_by_data_set_or_by_task(tmp_path):
 
 @pytest.mark.slow
 def test_ones_own_graph_joins_an_experiment_under_any_metric(tmp_path):
-    mine = gsp.datasets.csbm(0.5, n_nodes=60, n_features=5)
     options = {"models": "mlp", "quick": True, "runs": 1, "jobs": 1, "out": tmp_path}
-    result = reproduce("noisy-edges", datasets={"mine": mine}, metric="f1", **options)
+    result = reproduce("noisy-edges", datasets={"mine": MINE}, metric="f1", **options)
     assert result.runs.task.tolist() == ["mine own", "mine own noise=1"]
     assert "Test F1 in %" in str(result)
 
@@ -161,6 +163,9 @@ def test_with_nothing_stored_every_cell_says_so(tmp_path):
         ({"models": ["ggnn"]}, ValueError, "In csbm, a model must be one of"),
         ({"datasets": ["cora"]}, ValueError, "a data set or task must be one of 'csbm'"),
         ({"models": []}, ValueError, "Nothing is left"),
+        ({"metric": "f1"}, ValueError, "metric is for a data set of your own"),
+        ({"datasets": MINE}, ValueError, "csbm cannot take a data set of your own"),
+        ({"experiment": "deep", "datasets": [MINE, MINE]}, ValueError, "Two data sets are called"),
         ({"runs": 0}, ValueError, "runs must be at least 1"),
         ({"runs": 10**12}, MemoryError, "Ask for fewer runs"),
         ({"jobs": 0}, ValueError, "jobs must be at least 1"),

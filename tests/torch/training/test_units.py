@@ -110,8 +110,21 @@ def test_targets_far_from_zero_are_learned_and_scored_in_float64(tmp_path):
     assert result.test_score < 4  # guessing the mean is off by 32
 
 
+def test_a_function_gets_such_targets_whole_and_their_run_resumes(tmp_path):
+    def loss(outputs, labels):
+        assert outputs.dtype == labels.dtype == torch.float64
+        assert np.isin(labels, RAW[:, 3]).all()
+        return (outputs - labels).abs().mean()
+
+    options = {"loss": loss, "checkpoint": tmp_path / "run.pt"}
+    (first, result), (second, resumed) = (trained(X, RAW[:, 3], **options) for _ in range(2))
+    assert vars(resumed) == vars(result)
+    assert torch.equal(outputs(second, X), outputs(first, X))
+    assert result.validation_score < 50
+
+
 @pytest.mark.slow
-def test_so_are_those_of_graphs_with_features_in_any_units():
+def test_such_targets_are_learned_for_graphs_with_features_in_any_units():
     graphs, features = [gsp.graphs.path(2)] * N, [np.array([row, row]) for row in RAW]
     torch.manual_seed(0)
     model, data = GraphRegressor(MODELS["pgnn"](8), 1), GraphDataset(graphs, features, RAW[:, 3])
