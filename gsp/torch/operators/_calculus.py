@@ -1,6 +1,6 @@
 """The differentiable gradient, divergence, S_p and Δ_p.
 
-With fixed weights and a fixed p, the first three run the core's kernels on the CPU. Otherwise the
+With fixed weights and a fixed p, the first two run the core's kernels on the CPU. Otherwise the
 formulas are taken in h = σ x, in the notation of `gsp.calculus`. S_p and Δ_p weigh an entry by
 
     M = w (u ‖h_j - h_i‖²)^((p-2)/2),
@@ -152,7 +152,7 @@ def variation(
     """
     columns = as_columns(x)
     graph = as_tensor_graph(graph, len(x), x.device, edge_weight)
-    return _apply(_variation, _CoreVariation, graph, columns, p, normalization).to(x.dtype)
+    return _apply(_variation, None, graph, columns, p, normalization).to(x.dtype)
 
 
 def p_laplacian(
@@ -406,11 +406,7 @@ class _FlowSums(_OnEntries):
 
 @dataclass
 class _OnCore(Fused):
-    """An operator on the core's kernels.
-
-    Its backward pass is one of two identities, in which ν is the node measure: the adjoint of the
-    gradient is -ν div, and the derivative of S_p is p ν Δ_p.
-    """
+    """An operator on the core's kernels. The adjoint of the gradient is -ν div."""
 
     graph: Graph
     p: float
@@ -437,11 +433,3 @@ class _CoreDivergence(_OnCore):
 
     def backward(self, _: Wanted, grad: Array, flow: Array) -> list[Array]:
         return [self.call(core.gradient, -grad / self.measure(flow))]
-
-
-class _CoreVariation(_OnCore):
-    def forward(self, _: Wanted, x: Array) -> list[Array]:
-        return [np.array(self.call(core.variation, x), x.dtype)]
-
-    def backward(self, _: Wanted, grad: Array, x: Array) -> list[Array]:
-        return [self.p * grad * (self.measure(x) * self.call(core.p_laplacian, x))]
