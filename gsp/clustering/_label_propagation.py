@@ -194,7 +194,7 @@ class _Problem:
 
     def interpolated(self, scores: Array) -> Array:
         """Scores that are filled in from the labelled rows, in each component that has any."""
-        is_unknown = self.allowed.any(axis=1)
+        is_unknown = self.allowed.sum(axis=1) > 0
         is_unknown[self.rows] = False
         known = np.where(is_unknown[:, None], np.nan, scores)
         return inpaint(

@@ -350,7 +350,7 @@ class Graph(Domain):
 
     def _repr_html_(self) -> str:
         ranges = {"degrees": self._degrees, "weights": self._matrix.data}
-        return self._card(ranges, np.count_nonzero(self._matrix.diagonal()))
+        return self._card(ranges, int(np.count_nonzero(self._matrix.diagonal())))
 
 
 def check_graph(graph: Graph) -> Graph:

@@ -74,7 +74,8 @@ def networkx_entries(
 ) -> tuple[sp.coo_array, Sequence[Node]]:
     """One entry for each arc of a NetworkX graph, and the id of each row."""
     ids = distinct_ids(g.nodes if nodes is None else nodes)
-    ends, attributes = [], []
+    ends: list[Node] = []
+    attributes = []
     for tail, head, data in g.edges(data=True):
         ends += tail, head
         attributes.append(data)
