@@ -13,6 +13,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 import scipy.sparse as sp
 
 from gsp._kernels import message
@@ -209,8 +210,6 @@ def aggregation_entropy(graph: Graph, weights: MessageWeights) -> Array:
     >>> gsp.aggregation_entropy(path, gsp.message_weights(path, x, p=2, mu=1))
     array([0.    , 0.6931, 0.    ])
     """
-    from scipy.special import entr
-
     if not isinstance(weights, MessageWeights):
         raise TypeError("weights must be the result of gsp.message_weights.")
     if len(weights.alpha) != check_graph(graph).n_nodes:
@@ -219,7 +218,7 @@ def aggregation_entropy(graph: Graph, weights: MessageWeights) -> Array:
     received = entries.data / np.sqrt(graph.degrees[entries.col])  # row i's own factors cancel
     totals = np.bincount(entries.row, received)[entries.row]
     shares = np.divide(received, totals, out=np.zeros_like(received), where=totals > 0)
-    return np.bincount(entries.row, entr(shares), graph.n_nodes).astype(np.float64)
+    return np.bincount(entries.row, scipy.special.entr(shares), graph.n_nodes).astype(np.float64)
 
 
 def fidelity(p: float, mu: float) -> float:

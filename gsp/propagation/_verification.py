@@ -8,6 +8,7 @@ where L is the frozen Laplacian. Regressing out_i on v_i and (L v)_i, over sever
 the cut-off s_i without the formula for it. What the regression leaves over is the misfit.
 """
 
+import numbers
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -15,6 +16,7 @@ from textwrap import fill
 from typing import Any
 
 import numpy as np
+import scipy
 import scipy.sparse as sp
 
 from gsp._util.checks import check_count, ignoring_underflow
@@ -23,9 +25,8 @@ from gsp._util.limits import check_memory
 from gsp._util.typing import Array, Node, Rng, Signal
 from gsp.calculus import incidence, unit_of
 from gsp.filters import FrequencyResponse
-from gsp.graphs import Graph, as_signal, neighbour_counts
+from gsp.graphs import Graph, as_signal, labelled_rows, neighbour_counts
 from gsp.propagation import _report
-from gsp.propagation._homophily import local_homophily, rank_correlation
 from gsp.propagation._message_passing import fidelity, iterate
 from gsp.propagation._regimes import Regimes, filter_regimes
 from gsp.spectral import lanczos
@@ -37,6 +38,7 @@ _BYTES_PER_PROBE_ENTRY = 96  # the fit holds about twelve arrays of the probes' 
 _LANCZOS_STEPS = 30  # enough for a few digits of the largest frequency
 _ROUNDING = 1e-14  # a smaller share of L v is rounding noise
 _CANCELLATION = 1e-5  # times the tolerance, this is the rounding allowed where two terms cancel
+_DIGITS = 7  # cut-offs are measured to 1e-8, so those that agree in this many digits are tied
 _NEGLIGIBLE = np.finfo(float).tiny ** 0.5  # the square of anything smaller underflows
 
 
@@ -188,7 +190,11 @@ class Verification:
         if self.homophily is None or cutoff is None:
             return None
         nodes = self.applies & ~np.isnan(self.homophily)
-        return rank_correlation(cutoff[nodes], self.homophily[nodes])
+        mantissas, exponents = np.frexp([cutoff[nodes], self.homophily[nodes]])
+        both = np.ldexp(mantissas.round(_DIGITS), exponents)
+        if (both == both[:, :1]).all(axis=1).any():
+            return None
+        return float(scipy.stats.spearmanr(*both).statistic)
 
     def __repr__(self) -> str:
         return (
@@ -267,7 +273,7 @@ def verify_proposition1(
     """
     x = np.column_stack([as_signal(graph, x)]).astype(np.float64, copy=False)
     regimes = filter_regimes(graph, x, p=p, mu=mu, eps=eps)
-    homophily = None if labels is None else local_homophily(graph, labels)
+    homophily = None if labels is None else _local_homophily(graph, labels)
     p, eps = regimes.p, regimes.eps
     kappa = fidelity(p, mu)
     step = step or partial(iterate, graph, p=p, kappa=kappa, eps=eps, steps=1)
@@ -303,6 +309,21 @@ def verify_proposition1(
         noise_cutoff=noise_cutoff,
         nodes=graph.nodes,
     )
+
+
+def _local_homophily(graph: Graph, labels: Any) -> Array:
+    """The share of each node's labelled neighbours that have its class. NaN if there is none."""
+    rows, given = labelled_rows(graph, labels)
+    number_of = {label: number for number, label in enumerate(set(given))}
+    if any(isinstance(label, numbers.Real) and label % 1 for label in number_of):
+        raise ValueError("labels must be classes, but some are fractions. Sort them into bins.")
+    classes = np.full(graph.n_nodes, -1)
+    classes[rows] = [number_of[label] for label in given]
+    tail, head = graph.adjacency.nonzero()
+    counted = (tail != head) & (classes[tail] >= 0) & (classes[head] >= 0)
+    neighbours = np.bincount(tail, counted, graph.n_nodes)
+    alike = np.bincount(tail, counted & (classes[tail] == classes[head]), graph.n_nodes)
+    return alike / np.where(neighbours > 0, neighbours, np.nan)
 
 
 def _laplacian_from_gradient(graph: Graph, x: Array, p: float, eps: float) -> sp.csr_array:

@@ -139,13 +139,13 @@ def test_what_does_not_vary_has_no_correlation(karate, p, labels):
 @pytest.mark.parametrize(
     ("labels", "message"),
     [
-        (CLUBS[1:], "one class for each of the 34 nodes"),
-        (np.eye(34), "one class for each"),
+        (CLUBS[1:], "an entry for each of the 34 nodes"),
+        (np.eye(34), "a vector of classes"),
         (SINE, "fractions"),
         (pd.Series([0, 1], [3, 3]), "more than one class for node 3"),
         ({99: 0}, "99"),
     ],
 )
 def test_bad_labels_are_refused(karate, labels, message):
-    with pytest.raises((KeyError, ValueError), match=message):
+    with pytest.raises((KeyError, TypeError, ValueError), match=message):
         gsp.verify_proposition1(karate, SINE, p=1.5, mu=0.1, labels=labels)
