@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
+from gsp._kernels.threads import one_blas_thread
 from gsp._util.checks import check_number, ignoring_underflow
 from gsp._util.errors import OptionError
 from gsp._util.limits import check_memory
@@ -205,6 +205,7 @@ def restore(
     return restore_record(read_record(graph, x), noise, robust=robust, quick=quick, rng=rng)
 
 
+@one_blas_thread()  # the fit uses NumPy's BLAS and SciPy's in turn
 def restore_record(
     record: Record, noise: float | Signal | None, *, robust: bool, quick: bool, rng: Rng
 ) -> Restoration:
@@ -215,14 +216,12 @@ def restore_record(
     check_memory(_BYTES_PER_VALUE * readings.size, "Restoring x", "Restore fewer times at once.")
 
     x = np.where(is_marked, np.nan, readings.astype(float, copy=False))
-    # NumPy and SciPy each have a BLAS. Used in turn, their idle threads slow each other down.
-    with threadpool_limits(1, "blas"):
-        kinds, may_be_spike = find_faults(graph, x, rng if robust else None)
-        x[(kinds > 0) if robust else misleading(x, kinds)] = np.nan
-        kinds[is_marked] = STUCK
-        prediction, spikes, settings, choices, turn = Restored.of(
-            graph, readings, x, may_be_spike, noise_levels, rng, quick
-        )
+    kinds, may_be_spike = find_faults(graph, x, rng if robust else None)
+    x[(kinds > 0) if robust else misleading(x, kinds)] = np.nan
+    kinds[is_marked] = STUCK
+    prediction, spikes, settings, choices, turn = Restored.of(
+        graph, readings, x, may_be_spike, noise_levels, rng, quick
+    )
     if not robust:
         kinds[spikes & (kinds == 0)] = SPIKE
     gaps, outliers = np.isnan(readings), robust & (kinds > 0)

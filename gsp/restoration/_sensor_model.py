@@ -5,8 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
-from threadpoolctl import threadpool_limits
 
+from gsp._kernels.threads import one_blas_thread
 from gsp._util.checks import ignoring_underflow
 from gsp._util.typing import Array, Rng
 from gsp.graphs import Graph
@@ -55,9 +55,7 @@ class SensorModel:
         rows = varying_rows(table)
         parameters = {}
         if rows.any():
-            adjacency = links(record.graph, rows, table[rows])
-            with threadpool_limits(1, "blas"):  # as in `restore_record`
-                parameters = _fitted(adjacency, table[rows], unit, rng)
+            parameters = _fitted(links(record.graph, rows, table[rows]), table[rows], unit, rng)
         has_ids = record.graph is not None or record.layout is not None
         sensors = list(record.sensors) if has_ids else None
         return cls(sensors, np.nanmean(table, axis=1), rows, unit, parameters)
@@ -77,6 +75,7 @@ class SensorModel:
         return record.like(np.where(gaps, filled / self.unit, record.x).astype(record.x.dtype))
 
 
+@one_blas_thread()
 def _fitted(adjacency: Any, x: Array, unit: float, rng: np.random.Generator) -> dict[str, Any]:
     """The parameters of the best process. It has no season, as new rows have an unknown phase."""
     choice = Choice.of(adjacency, x, possible_scales(x, unit), rng, seasonal=False)

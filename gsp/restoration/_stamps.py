@@ -33,6 +33,7 @@ _DATE = re.compile(
     r"|^(?:19|20)\d\d[01]\d[0-3]\d(?:T?\d\d|$)"
 )
 _CLOCK = r"\d\d?:\d\d[^/]*"
+_HAS_TIME = r":(?!00:00$)\d\d(?!:00$)|[1-9]0?:"  # a time of day other than 00:00:00
 _COUNTER = r"^(\D*)(\d+)(\D*)$"
 _NUMERIC_DATE = r"^(\d\d?)[./-](\d\d?)[./-](\d{4}|\d\d)\b"
 _ZONE_NAME = r"\s(?!GMT|OCT|SEPT|SAT)([A-Z]{2,4}T)\b"
@@ -148,15 +149,16 @@ def time_roles(names: list[Any]) -> list[str | None]:
 
 def stamps_among(columns: list[pd.Series]) -> pd.Series | None:
     """One stamp for each row, from the columns that are not sensors. None if they hold no time."""
-    roles = time_roles([column.name for column in columns])
-    named = {role: as_text(column) for role, column in zip(roles, columns, strict=True) if role}
     dated = [column for column in columns if are_dates(column)]
     clocks = [column for column in dated if _are_clocks(column)]
     dates = [column for column in dated if not _are_clocks(column)]
-    if dates:
-        days = max(dates, key=lambda column: column.nunique())
-        if days.is_unique or _mostly(r":(?!00:00$)\d\d(?!:00$)|[1-9]0?:", days):
-            return days
+    days = max(dates, key=lambda column: column.nunique(), default=None)
+    if days is not None and (days.is_unique or _mostly(_HAS_TIME, days)):
+        return days
+
+    roles = time_roles([column.name for column in columns])
+    named = {role: as_text(column) for role, column in zip(roles, columns, strict=True) if role}
+    if days is not None:
         days = as_text(days).str.removesuffix(" 00:00:00")
     elif "year" in named and "month" in named:
         days = named["year"] + "-" + named["month"] + "-" + named.get("day", "1")

@@ -31,7 +31,8 @@ from gsp.spectral import Spectrum, eigenpairs, filtering_basis, in_dtype, spectr
 
 JointResponse: TypeAlias = Callable[[Array, Array], ArrayLike]
 
-_SMALL_NODES = 500  # up to here, one product with the eigenvectors is quicker than T filters
+_FILTER_COST = 4e6  # of one column's filter, where all eigenvectors of n nodes cost n³
+_FEW_TIMES = 32  # so that 500 nodes are always diagonalised
 _INTERVALS = 2**12  # of the spectrum, on which the response is sampled to find its peak
 
 
@@ -159,7 +160,7 @@ def apply_filter(
         return x.copy()
     columns = to_cosines(x.reshape(len(x), -1).astype(np.float64))
     omega = np.pi * np.arange(columns.shape[1]) / columns.shape[1]
-    if not isinstance(graph, Spectrum) and _suits_eigenvectors(graph, normalization):
+    if not isinstance(graph, Spectrum) and _suits_eigenvectors(graph, normalization, len(omega)):
         graph = eigenpairs(graph, normalization=normalization)
     if isinstance(graph, Spectrum):
         basis = filtering_basis(graph)
@@ -182,10 +183,11 @@ def _check_response(response: JointResponse) -> None:
         pass
 
 
-def _suits_eigenvectors(graph: Graph, normalization: Normalization) -> bool:
-    """Whether a graph is small, and has no node of tiny degree, where eigenvectors cancel."""
+def _suits_eigenvectors(graph: Graph, normalization: Normalization, n_times: int) -> bool:
+    """Whether they are quicker than filters, and there is no node of tiny degree to spoil them."""
+    is_quicker = graph.n_nodes**3 <= _FILTER_COST * max(n_times, _FEW_TIMES)
     has_tiny_degrees = has_tiny_measure(node_measure(graph, normalization)).any()
-    return graph.n_nodes <= _SMALL_NODES and not has_tiny_degrees
+    return is_quicker and not has_tiny_degrees
 
 
 def _filter_each(
