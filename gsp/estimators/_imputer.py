@@ -13,7 +13,7 @@ from gsp._util.checks import check_count, is_dask, real_array
 from gsp._util.typing import Array
 from gsp.estimators._base import StoredEstimator
 from gsp.graphs import is_table, name_nodes, shared_task
-from gsp.restoration import SensorModel
+from gsp.restoration import Record, SensorModel, read_record
 
 
 class SensorImputer(OneToOneFeatureMixin, TransformerMixin, StoredEstimator):
@@ -51,7 +51,8 @@ class SensorImputer(OneToOneFeatureMixin, TransformerMixin, StoredEstimator):
         """Learn from (times, sensors) readings with NaN for gaps, in memory. `y` is ignored."""
         self._sensors = _sensors_of(X)
         seed = check_random_state(self.random_state).randint(2**31)
-        self.model_ = SensorModel.fit(self.graph, self._by_sensor(X, reset=True), seed)
+        x = self._on_steps(X, reset=True).x
+        self.model_ = SensorModel.fit(self.graph, x, self._sensors, seed)
         return self
 
     def transform(self, X: Any) -> Any:
@@ -68,10 +69,11 @@ class SensorImputer(OneToOneFeatureMixin, TransformerMixin, StoredEstimator):
         return self._on_chunks(X) if is_dask(X) else self._filled(X)
 
     def _filled(self, X: Any) -> Array:
-        return np.array(self.model_.fill(self._by_sensor(X, reset=False))).T
+        record = self._on_steps(X, reset=False)
+        return np.array(record.like(self.model_.fill(record.x))).T
 
-    def _by_sensor(self, X: Any, *, reset: bool) -> Any:
-        """Checked readings with a row for each sensor, and the labels that the model needs."""
+    def _on_steps(self, X: Any, *, reset: bool) -> Record:
+        """Checked readings, with a row for each sensor in turn, and a column for each step."""
         if hasattr(X, "dims"):
             X = X.compute().to_pandas()
         elif is_dask(X) or np.ma.isMaskedArray(X):
@@ -79,13 +81,10 @@ class SensorImputer(OneToOneFeatureMixin, TransformerMixin, StoredEstimator):
         values = validate_data(
             self, X, reset=reset, dtype=[np.float64, np.float32], ensure_all_finite="allow-nan"
         )
-        if is_table(X) and isinstance(X.index, pd.DatetimeIndex):
-            return pd.DataFrame(
-                values.T, self._sensors or getattr(self.graph, "nodes", None), X.index
-            )
-        if self._sensors is None or self.graph is None:
-            return values.T
-        return pd.DataFrame(values.T, self._sensors)
+        is_stamped = is_table(X) and isinstance(X.index, pd.DatetimeIndex) and len(X) > 1
+        return read_record(
+            None, pd.DataFrame(values.T, columns=X.index) if is_stamped else values.T
+        )
 
     def _on_chunks(self, X: Any) -> Any:
         """Fill each chunk of times together with the nearest rows of its neighbours."""

@@ -162,7 +162,7 @@ def record_of(
     if graph is not None and len(sensors) < graph.n_nodes:
         absent = np.setdiff1d(np.arange(graph.n_nodes), positions)
         notes[0] += f"; it lacks the graph's {name_nodes([graph.nodes[k] for k in absent])}"
-        graph = _subgraph(graph, positions[order])
+        graph = subgraph(graph, positions[order])
 
     stamps = layout.stamps
     timeline = timeline_of(stamps, options)
@@ -186,7 +186,8 @@ def record_of(
     return Record(x, sensors, times, graph, np.asarray, dates, tuple(notes), layout, steps, True)
 
 
-def _subgraph(graph: Graph, rows: Array) -> Graph:
+def subgraph(graph: Graph, rows: Array) -> Graph:
+    """The graph `among` some ascending rows."""
     coords = None if graph.coords is None else graph.coords[rows]
     adjacency = sp.csr_array(among(graph.adjacency, rows))
     return Graph(adjacency, nodes=[graph.nodes[row] for row in rows.tolist()], coords=coords)

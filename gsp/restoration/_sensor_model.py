@@ -1,22 +1,24 @@
 """A Gaussian process that was fitted to one table, and fills the gaps of later ones."""
 
 from dataclasses import asdict, dataclass, replace
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
-import scipy.sparse as sp
 
 from gsp._kernels.threads import one_blas_thread
 from gsp._util.checks import ignoring_underflow
 from gsp._util.typing import Array, Rng
-from gsp.graphs import Graph
+from gsp.graphs import name_nodes
 from gsp.restoration._couplings import Bands, DenseCoupling, PolynomialCoupling
 from gsp.restoration._estimation import Units
 from gsp.restoration._faults import find_faults, misleading
+from gsp.restoration._layout import node_rows
 from gsp.restoration._network import Network, links
+from gsp.restoration._places import as_graph
 from gsp.restoration._posterior import Posterior
 from gsp.restoration._process import Process, Season
-from gsp.restoration._record import read_record
+from gsp.restoration._record import read_record, subgraph
 from gsp.restoration._restore import checked_readings, restore_record
 from gsp.restoration._scales import Angles, Power, Scale, Totals, possible_scales, unit_of
 from gsp.restoration._series import varying_rows
@@ -32,7 +34,7 @@ class SensorModel:
     `SensorImputer` pickles it, so it holds only plain values and arrays.
     """
 
-    sensors: list[Any] | None  # None if they go by position
+    order: Array  # which puts the given sensors in the graph's order, as the arrays below are
     levels: Array  # of each sensor, for those that are not modelled
     rows: Array  # the mask of the modelled sensors
     unit: float
@@ -40,9 +42,16 @@ class SensorModel:
 
     @classmethod
     @ignoring_underflow
-    def fit(cls, graph: Any, x: Any, rng: Rng) -> Self:
-        """Fit to a table, which is given as for `restore`."""
-        record = read_record(graph, x)
+    def fit(cls, graph: Any, x: Array, ids: list[Any] | None, rng: Rng) -> Self:
+        """Fit to sensors by times. `graph` is as for `restore`. Without ids, x has its order."""
+        graph, order = as_graph(graph, ids or ()), np.arange(len(x))
+        if graph is not None and ids is not None:
+            positions = node_rows(ids, graph.nodes)
+            if unknown := list(compress(ids, positions < 0)):
+                raise ValueError(f"X has the columns {name_nodes(unknown)}, which the graph lacks.")
+            order = np.argsort(positions)
+            graph = subgraph(graph, positions[order])
+        record = read_record(graph, x[order])
         checked_readings(record)
         rng = np.random.default_rng(rng)
         unit = unit_of(record.x)
@@ -56,23 +65,19 @@ class SensorModel:
         parameters = {}
         if rows.any():
             parameters = _fitted(links(record.graph, rows, table[rows]), table[rows], unit, rng)
-        has_ids = record.graph is not None or record.layout is not None
-        sensors = list(record.sensors) if has_ids else None
-        return cls(sensors, np.nanmean(table, axis=1), rows, unit, parameters)
+        return cls(order, np.nanmean(table, axis=1), rows, unit, parameters)
 
     @ignoring_underflow
-    def fill(self, x: Any) -> Any:
-        """New times of all the same sensors, without their gaps and in their own form."""
-        no_edges = sp.csr_array((len(self.rows), len(self.rows)))
-        record = read_record(self.sensors and Graph(no_edges, nodes=self.sensors), x)
-        gaps = np.isnan(record.x)
+    def fill(self, x: Array) -> Array:
+        """New times of the same sensors, in the same order, without their gaps."""
+        gaps = np.isnan(x)
         if not gaps.all():
-            checked_readings(record)
-        table = np.multiply(record.x, self.unit, dtype=float)
-        filled = np.tile(self.levels[:, None], table.shape[1])
-        if gaps[self.rows].any():
+            checked_readings(read_record(None, x))
+        table = np.multiply(x[self.order], self.unit, dtype=float)
+        filled = np.tile(self.levels[:, None], x.shape[1])
+        if gaps[self.order][self.rows].any():
             filled[self.rows] = _conditional_mean(table[self.rows], self.parameters)
-        return record.like(np.where(gaps, filled / self.unit, record.x).astype(record.x.dtype))
+        return np.where(gaps, filled[np.argsort(self.order)] / self.unit, x).astype(x.dtype)
 
 
 @one_blas_thread()
@@ -109,20 +114,20 @@ def _conditional_mean(x: Array, parameters: dict[str, Any]) -> Array:
             return x
     units = Units(parameters["centres"], parameters["scales"], None)
     z = units.standardise(scale.forward(x))
-    posterior = Posterior(_process_over(*z.shape, parameters), np.isnan(z))
+    posterior = Posterior(_process_over(z.shape[1], parameters), np.isnan(z))
     mean = units.restore(posterior.mean(np.nan_to_num(z)))
     std = units.scales * np.sqrt(posterior.rough_variances())
     return scale.reading(scale.estimate(mean, std, x)[0], x)
 
 
-def _process_over(n: int, n_times: int, parameters: dict[str, Any]) -> Process:
+def _process_over(n_times: int, parameters: dict[str, Any]) -> Process:
     """The same process, in the cosine basis of another number of times.
 
     Each new cosine stands for an interval of the fitted frequencies. It gets their mean power, and
     the coupling of the frequency that splits that power in half.
     """
     whitening = parameters["whitening"].astype(float)
-    n_fitted = len(whitening)
+    n, n_fitted = len(parameters["centres"]), len(whitening)
     first = int(whitening[0] == 0)  # the sensors' levels were free, and are now known
     power = whitening[np.arange(n_fitted).clip(first)] ** -2
     edges = np.r_[0, np.arange(n_times) + 0.5] * n_fitted / (n_times - 0.5)

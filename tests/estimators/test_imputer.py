@@ -1,5 +1,6 @@
 import pickle
 import re
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -60,6 +61,17 @@ def test_a_table_keeps_its_rows_and_columns(graph, names, stamped):
         model.transform(table[names[::-1]])
 
 
+@pytest.mark.parametrize("graph", [None, gsp.Graph.from_edges(pairwise("abcdefg"))])
+def test_stamps_never_change_which_column_is_which_sensor(graph):
+    """The names are not sorted, and the graph has further nodes."""
+    plain = pd.DataFrame(GAPPY, columns=NAMES)
+    stamped = plain.set_axis(pd.date_range("2024", periods=900, freq="h"))
+    for past, new in (plain, stamped), (stamped, plain):
+        model = SensorImputer(graph).fit(past[:300])
+        assert_close(model.transform(new[300:]), model.transform(past[300:]), 0)
+        assert error(model.transform(new[300:])) < 0.05
+
+
 def test_columns_that_are_numbers_are_never_taken_for_times():
     table = pd.DataFrame(GAPPY, columns=[4, 3, 2, 1, 0])
     by_id = SensorImputer(gsp.graphs.path(5)).fit(table[:300])
@@ -67,6 +79,13 @@ def test_columns_that_are_numbers_are_never_taken_for_times():
     for n_times in 1, 3, 5, 9:
         expected = by_position.transform(GAPPY[:n_times, ::-1])[:, ::-1]
         assert_close(by_id.transform(table[:n_times]), expected, 1e-5)
+
+
+def test_numbered_columns_may_be_a_few_of_a_graph_s_nodes():
+    table = pd.DataFrame(GAPPY, columns=[14, 13, 12, 11, 10])
+    assert error(SensorImputer(gsp.graphs.path(400)).fit(table[:300]).transform(table[300:])) < 0.05
+    with pytest.raises(ValueError, match="columns 14, which the graph lacks"):
+        SensorImputer(gsp.graphs.path(14)).fit(table)
 
 
 def test_stamps_put_shuffled_rows_in_order(imputer):
