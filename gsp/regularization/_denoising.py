@@ -6,7 +6,6 @@ that is kept exact has an infinite weight there.
 
 import math
 from dataclasses import dataclass
-from functools import reduce
 from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
@@ -422,8 +421,10 @@ def _check_convergence(graph: Graph, outcomes: list[Outcome], rtol: float) -> bo
     if not failed:
         return True
     shortfall = f"The relative duality gap is {max(each.relative_gap for each in failed):.1e}"
-    unconverged = reduce(np.logical_or, (outcome.unconverged for outcome in failed))
-    if np.any(unconverged):
+    unconverged = np.zeros(graph.n_nodes, bool)
+    for outcome in failed:
+        unconverged |= outcome.unconverged
+    if unconverged.any():
         shortfall += f", and the solution has not settled at {node_index(graph).name(unconverged)}"
     warn(
         f"{shortfall}, which misses rtol={rtol:g}. Raise rtol, or narrow the range of the weights."

@@ -91,11 +91,11 @@ def _median_regression(features: Array, targets: Array) -> tuple[Array, float]:
 
 def at_empty_places(table: Array, seen: Array, graph: Graph | None) -> tuple[Array, Array]:
     """The rows that are not seen and their deviations, by what best predicts the seen ones."""
-    methods: list[_Interpolation] = [_mean_of_all]
-    if graph is not None:
-        variograms = [] if graph.coords is None else product(_EXPONENTS, _NUGGETS)
-        methods = [partial(_kriged, graph.coords, *variogram) for variogram in variograms]
-        methods.append(partial(_from_neighbours, balanced(graph.adjacency)))
+    methods: list[_Interpolation] = []
+    if graph is not None and graph.coords is not None:
+        methods = [partial(_kriged, graph.coords, *both) for both in product(_EXPONENTS, _NUGGETS)]
+    weights = None if graph is None else balanced(graph.adjacency)
+    methods.append(_mean_of_all if weights is None else partial(_from_neighbours, weights))
     if np.count_nonzero(seen) < 3:
         values, _ = methods[-1](table, seen)
         return values, np.full(values.shape, table[seen].std())

@@ -100,7 +100,7 @@ class Finder:
         side: str,
     ) -> None:
         self.names = list(frame.columns)
-        self.header = frame.columns[n_index:].to_series().astype(object)
+        self.header = frame.columns[n_index:].to_series().infer_objects()
         self.n_index = n_index
         self.ids = ids
         self.options = options

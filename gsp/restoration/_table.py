@@ -47,7 +47,7 @@ class Restored(NamedTuple):
         x *= unit
         table = np.multiply(readings, unit, dtype=float)
         noise = None if noise is None else noise * unit
-        is_seen = ~np.isnan(x).all(axis=1)
+        is_seen = np.count_nonzero(~np.isnan(x), axis=1) > 0
         is_empty = ~is_seen & ~_cut_off(graph, is_seen)
         rows = varying_rows(x)
         spikes = np.zeros(x.shape, bool)

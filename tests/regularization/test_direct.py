@@ -11,13 +11,12 @@ from scipy.sparse.linalg import spsolve
 
 import gsp
 from gsp.calculus import incidence, node_measure
-from gsp.regularization._regularizer import Regularizer
 from tests.support import assert_close, normalizations, seeds
 
 
 @pytest.fixture
 def _no_iteration(monkeypatch):
-    monkeypatch.delattr(Regularizer, "_minimise_by_iteration")
+    monkeypatch.delattr("gsp.regularization._regularizer.Regularizer._minimise_by_iteration")
 
 
 def quadratic_minimiser(graph, x, mu, normalization):

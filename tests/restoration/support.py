@@ -42,6 +42,12 @@ def world(n=30, n_times=150, seed=0, noise=0.2, reach=0.3):
     return World(gsp.Graph.from_points(points, k=min(5, n - 1)), clean, x, space, time, noise)
 
 
+def treat_every_graph_as_large(monkeypatch):
+    """Small tables then test the polynomial couplings, against the same dense answers."""
+    monkeypatch.setattr("gsp.restoration._network._ALWAYS_DENSE", 0)
+    monkeypatch.setattr("gsp.restoration._network._DENSE_IF_LONG", 0)
+
+
 def scattered(shape, share=0.2, seed=1):
     return np.random.default_rng(seed).random(shape) < share
 

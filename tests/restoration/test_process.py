@@ -5,69 +5,60 @@ import numpy as np
 import pytest
 
 import gsp
-from gsp.restoration._couplings import DenseFamily, PolynomialFamily, Settings
-from gsp.restoration._network import Network, balanced
-from gsp.restoration._posterior import Posterior
-from gsp.restoration._process import Process, Season, find_periods
-from gsp.restoration._validation import held_out
-from gsp.timevertex._whittle import fit_log_power, hats
-from tests.restoration.support import outages, rms, world
+from gsp.restoration import Estimate, Network, Posterior, Settings, held_out
+from gsp.timevertex import fit_log_power, hats
+from tests.restoration.support import outages, rms, treat_every_graph_as_large, world
 from tests.support import assert_close
 
 WORLD = world(8, 24)
-TABLE = WORLD.x.astype(np.float32)
-GAPS = outages(TABLE.shape, 4, 0.3)
+GAPS = outages(WORLD.x.shape, 4, 0.3)
 MODELS = {
-    "graph": (DenseFamily, Settings()),
-    "learned": (DenseFamily, Settings(0.5)),
-    "learned basis": (DenseFamily, Settings(0.5, learns_basis=True)),
-    "seasonal": (DenseFamily, Settings(periods=(6.0,))),
-    "polynomial": (PolynomialFamily, Settings()),
+    "graph": Settings(),
+    "learned": Settings(0.5),
+    "learned basis": Settings(0.5, learns_basis=True),
+    "seasonal": Settings(periods=(6.0,)),
+    "polynomial": Settings(),
 }
 
 
 @pytest.fixture(scope="module", params=MODELS)
-def process(request):
-    family, settings = MODELS[request.param]
-    periods = settings.periods
-    table = TABLE + len(periods) * np.sin(np.arange(24, dtype=np.float32) * np.pi / 3) / 4
-    return Process.fit(
-        table,
-        family.of(gsp.Graph(balanced(WORLD.graph.adjacency))),
-        Season.of(periods, 24),
-        level_variances=np.ones(8),
-        trust=np.ones(8),
-        settings=settings,
-    )
+def estimate(request):
+    settings = MODELS[request.param]
+    x = WORLD.x + len(settings.periods) * np.sin(np.arange(24) * np.pi / 3) / 4
+    with pytest.MonkeyPatch.context() as patch:
+        if request.param == "polynomial":
+            treat_every_graph_as_large(patch)
+        network = Network.of(WORLD.graph.adjacency, x.shape)
+    return Estimate.of(network, x, np.random.default_rng(0), settings)
 
 
 @pytest.fixture(scope="module")
-def precision(process):
-    impulses = np.eye(TABLE.size, dtype=np.float32).reshape(-1, *TABLE.shape)
-    return np.array([process.times(impulse).ravel() for impulse in impulses], float)
+def precision(estimate):
+    impulses = np.eye(GAPS.size, dtype=np.float32).reshape(-1, *GAPS.shape)
+    return np.array([estimate.process.times(impulse).ravel() for impulse in impulses], float)
 
 
-def test_the_precision_is_positive_definite_with_the_stated_diagonal(process, precision):
+def test_the_precision_is_positive_definite_with_the_stated_diagonal(estimate, precision):
     assert_close(precision, precision.T, 1e-5)
     assert np.linalg.eigvalsh(precision)[0] > 0
-    rtol = 0.05 if process.season.gains.size else 1e-5  # a season's part is approximate
-    assert_close(Posterior(process, GAPS).diagonal.ravel(), precision.diagonal(), rtol)
+    rtol = 0.05 if estimate.process.season.gains.size else 1e-5  # a season's part is approximate
+    assert_close(Posterior(estimate.process, GAPS).diagonal.ravel(), precision.diagonal(), rtol)
 
 
 @pytest.mark.slow
-def test_draws_have_the_precision_as_their_covariance(process, precision, rng):
-    draws = np.array([process.draw(rng).ravel() for _ in range(600)])
+def test_draws_have_the_precision_as_their_covariance(estimate, precision, rng):
+    draws = np.array([estimate.process.draw(rng).ravel() for _ in range(600)])
     whitened = np.linalg.solve(np.linalg.cholesky(precision), draws.T)
-    assert rms(np.cov(whitened) - np.eye(TABLE.size)) == pytest.approx(600**-0.5, rel=0.03)
+    assert rms(np.cov(whitened) - np.eye(GAPS.size)) == pytest.approx(600**-0.5, rel=0.03)
 
 
 @pytest.mark.slow
-def test_the_mean_and_the_variances_are_those_of_the_conditional_normal(process, precision, rng):
+def test_the_mean_and_the_variances_are_those_of_the_conditional_normal(estimate, precision, rng):
     g, k = GAPS.ravel(), ~GAPS.ravel()
     covariance = np.linalg.inv(precision[g][:, g])
-    posterior = Posterior(process, GAPS)
-    mean = posterior.mean(np.where(GAPS, 0, TABLE))
-    expected = -covariance @ precision[g][:, k] @ TABLE[~GAPS]
+    posterior, table = Posterior(estimate.process, GAPS), estimate.completed
+    mean = posterior.mean(np.where(GAPS, 0, table))
+    expected = -covariance @ precision[g][:, k] @ table[~GAPS]
     assert abs((mean[GAPS] - expected) / np.sqrt(covariance.diagonal())).max() < 0.02
 
     variances = posterior.variances(200, rng)
@@ -83,10 +74,13 @@ def test_whittle_follows_a_steep_spectrum_without_bias():
     np.testing.assert_allclose(log_power, [0, -5, -10, -15, -20], atol=0.01)
 
 
+@pytest.mark.slow
 def test_periods_are_found_without_their_side_lobes(rng):
     times = np.arange(700)
     table = 9 * np.sin(2 * np.pi * times / 33.3) + (-1) ** times + rng.standard_normal((20, 700))
-    assert sorted(find_periods(table)) == pytest.approx([2, 33.3], rel=1e-3)
+    assert sorted(gsp.restore(None, table, quick=True).periods) == pytest.approx(
+        [2, 33.3], rel=1e-3
+    )
 
 
 def test_held_out_values_take_the_shapes_of_the_gaps(rng):

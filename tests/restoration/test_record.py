@@ -29,6 +29,7 @@ def with_units(x):
 FORMS = {
     "columns": wide,
     "rows": lambda x: wide(x).T,
+    "rows of elapsed times": lambda x: wide(x).set_axis(TIMES - TIMES[0]).T,
     "shuffled": lambda x: wide(x).sample(frac=1, random_state=0)[list("cadbe")],
     "skipping times": lambda x: wide(x).drop(TIMES[6:8]),
     "stamps in a column": lambda x: wide(x).reset_index().assign(note="fine"),

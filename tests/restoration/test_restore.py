@@ -8,7 +8,15 @@ from hypothesis import strategies as st
 from scipy.linalg import block_diag
 
 import gsp
-from tests.restoration.support import coverage, hide, outages, rms, scattered, world
+from tests.restoration.support import (
+    coverage,
+    hide,
+    outages,
+    rms,
+    scattered,
+    treat_every_graph_as_large,
+    world,
+)
 from tests.support import assert_close, graphs, public_dataset, seeds
 
 WORLD = world()
@@ -30,8 +38,7 @@ def small():
 @pytest.fixture(params=["dense", "polynomial"])
 def family(request, monkeypatch):
     if request.param == "polynomial":
-        monkeypatch.setattr("gsp.restoration._network._ALWAYS_DENSE", 0)
-        monkeypatch.setattr("gsp.restoration._network._DENSE_IF_LONG", 0)
+        treat_every_graph_as_large(monkeypatch)
 
 
 def test_known_values_are_kept_and_only_they_are_scored(restored):

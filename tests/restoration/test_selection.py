@@ -3,9 +3,8 @@ import pytest
 from hypothesis import given
 
 import gsp
-from gsp.restoration._selection import _greedy
 from tests.restoration.support import hide, scattered, world
-from tests.support import graphs, seeds
+from tests.support import graphs
 
 
 def variance_left(covariance, chosen):
@@ -13,16 +12,17 @@ def variance_left(covariance, chosen):
     return np.trace(covariance - across.T @ np.linalg.solve(across[:, chosen], across))
 
 
-@given(seeds)
+@pytest.mark.parametrize("seed", range(5))
 def test_each_choice_is_the_best_by_brute_force(seed):
+    """With so many times, the graph counts for nothing beside the sample covariance."""
     rng = np.random.default_rng(seed)
-    factor, nugget = rng.standard_normal((9, 4)), rng.uniform(0.01, 1, 9)
-    covariance = factor @ factor.T + np.diag(nugget)
-    chosen = []
-    for _ in range(6):
-        others = set(range(9)) - set(chosen)
-        chosen.append(min(others, key=lambda i: variance_left(covariance, [*chosen, i])))
-    assert _greedy(factor, nugget, 6) == chosen
+    x = np.c_[rng.standard_normal((9, 4)), np.eye(9) / 2] @ rng.standard_normal((13, 30_000))
+    covariance, chosen = np.cov(x), gsp.select_nodes(gsp.graphs.path(9), 6, signals=x)
+    for k in range(6):
+        left = {
+            i: variance_left(covariance, [*chosen[:k], i]) for i in range(9) if i not in chosen[:k]
+        }
+        assert left[chosen[k]] <= 1.002 * min(left.values())
 
 
 @pytest.mark.parametrize("all_pairs_nodes", [1500, 0])
