@@ -3,6 +3,7 @@
 from gsp._util.pickles import publish as _publish
 from gsp.calculus import _fused
 from gsp.calculus._cotangent import Areas as Areas
+from gsp.calculus._directed import Matrix as Matrix
 from gsp.calculus._directed import SparseMinusRankTwo as SparseMinusRankTwo
 from gsp.calculus._edges import LEAST_CAPACITY as LEAST_CAPACITY
 from gsp.calculus._edges import Edges as Edges
@@ -12,7 +13,6 @@ from gsp.calculus._edges import cut_exponent as cut_exponent
 from gsp.calculus._edges import dots as dots
 from gsp.calculus._edges import log_cut_weights as log_cut_weights
 from gsp.calculus._edges import phi as phi
-from gsp.calculus._forms import Matrix as Matrix
 from gsp.calculus._forms import eigenvalue_ceiling as eigenvalue_ceiling
 from gsp.calculus._forms import form_of as form_of
 from gsp.calculus._forms import is_laplacian as is_laplacian

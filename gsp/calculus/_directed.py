@@ -5,7 +5,7 @@ steps go along the arc i → j. The mean of that flow in the two directions is a
 with the degrees φ, whose Laplacian is Φ - (ΦP + PᵀΦ)/2.
 """
 
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
@@ -56,26 +56,29 @@ class SparseMinusRankTwo(LinearOperator):
         outer = np.outer(*self.pair.T)
         return self.sparse.toarray() - (outer + outer.T)
 
-    def scaled(self, factors: Array) -> Self:
-        """F A F, for F = diag(factors)."""
-        return type(self)(scaled(self.sparse, factors), factors[:, None] * self.pair)
-
     def _matmat(self, x: Array) -> Array:
         if x.dtype.kind == "c":
             return self._matmat(x.real) + 1j * self._matmat(x.imag)
         x = np.asarray(x, np.float64)
         return on_kernels(self.sparse) @ x - self.pair @ (self.pair.T @ x)[::-1]
 
-    def _matvec(self, x: Array) -> Array:
-        return self._matmat(x)
+    _matvec = _matmat
 
     def _adjoint(self) -> Self:
         return self
 
 
-def chung_laplacian(
-    weights: sp.csr_array, teleport: float | None
-) -> tuple[sp.csr_array | SparseMinusRankTwo, Array]:
+Matrix: TypeAlias = sp.csr_array | SparseMinusRankTwo
+
+
+def scaled_matrix(matrix: Matrix, factors: Array) -> Matrix:
+    """F A F, for F = diag(factors)."""
+    if isinstance(matrix, SparseMinusRankTwo):
+        return SparseMinusRankTwo(scaled(matrix.sparse, factors), factors[:, None] * matrix.pair)
+    return scaled(matrix, factors)
+
+
+def chung_laplacian(weights: sp.csr_array, teleport: float | None) -> tuple[Matrix, Array]:
     """Φ - (ΦP + PᵀΦ)/2, and φ."""
     teleport = _checked_teleport(teleport, weights)
     n = weights.shape[0]

@@ -4,15 +4,14 @@ Both pose an eigenproblem A v = λ M v with a diagonal M. Solvers work on its sy
 M^(-1/2) A M^(-1/2). A graph has two of those, each named by a normalization, and an operator one.
 """
 
-from typing import TypeAlias
+# ruff: noqa: SLF001
 
 import numpy as np
-import scipy.sparse as sp
 
 from gsp._kernels.products import Csr
 from gsp._util.typing import Array, Normalization
 from gsp.calculus._definiteness import rows_sum_to_zero
-from gsp.calculus._directed import SparseMinusRankTwo
+from gsp.calculus._directed import Matrix, SparseMinusRankTwo, scaled_matrix
 from gsp.calculus._matrices import laplacian
 from gsp.calculus._normalization import (
     check_normalization,
@@ -21,10 +20,8 @@ from gsp.calculus._normalization import (
     node_scaling,
     symmetric_form,
 )
-from gsp.calculus._symmetric_operator import Operator, couplings, given_mass, symmetrised
-from gsp.graphs import Graph, check_domain, per_domain, stored_adjacency
-
-Matrix: TypeAlias = sp.csr_array | SparseMinusRankTwo
+from gsp.calculus._symmetric_operator import Operator, couplings
+from gsp.graphs import Graph, check_domain, per_domain
 
 
 def form_of(
@@ -44,19 +41,25 @@ def form_of(
 def matrix_of(graph: Graph | Operator, form: Normalization) -> Matrix:
     """The symmetric form. Only read it."""
     if isinstance(graph, Operator):
-        return symmetrised(graph)
+        return _symmetrised(graph)
     return laplacian(graph, normalization=form)
+
+
+@per_domain
+def _symmetrised(operator: Operator) -> Matrix:
+    mass = operator._mass
+    return operator.matrix if mass is None else scaled_matrix(operator.matrix, mass**-0.5)
 
 
 def n_entries(graph: Graph | Operator) -> int:
     """About how many numbers a product with the matrix reads."""
-    return int((graph.matrix if isinstance(graph, Operator) else stored_adjacency(graph)).nnz)
+    return int((graph.matrix if isinstance(graph, Operator) else graph._matrix).nnz)
 
 
 def measure_of(graph: Graph | Operator, normalization: Normalization) -> Array | None:
     """ν, which weights inner products. √ν takes signals to the symmetric form. None means 1."""
     if isinstance(graph, Operator):
-        return given_mass(graph)
+        return graph._mass
     has_measure = meaning_of(normalization).measures_by_degree
     return node_measure(graph, normalization) if has_measure else None
 
@@ -73,10 +76,8 @@ def is_laplacian(graph: Graph | Operator) -> bool:
     """Whether A is a sparse D - W with W ≥ 0, so that `root_masses` are the null vectors."""
     if not isinstance(graph, Operator):
         return True
-    matrix = graph.matrix
-    if not sp.issparse(matrix):
-        return False
-    return bool(couplings(graph).data.min(initial=0) >= 0) and rows_sum_to_zero(matrix)
+    has_weights = graph._pair is None and couplings(graph).data.min(initial=0) >= 0
+    return bool(has_weights) and rows_sum_to_zero(graph._matrix)
 
 
 def eigenvalue_ceiling(graph: Graph | Operator, matrix: Matrix | Csr) -> float:

@@ -13,8 +13,8 @@ from gsp._util.checks import check_choice, check_no_overflow, ignoring_underflow
 from gsp._util.typing import Array, Node, Normalization, Signal
 from gsp.calculus._cotangent import Areas, checked_mesh, stiffness_and_mass
 from gsp.calculus._definiteness import semi_definite
-from gsp.calculus._directed import SparseMinusRankTwo, chung_laplacian
-from gsp.calculus._matrices import scaled, signed_laplacian
+from gsp.calculus._directed import Matrix, SparseMinusRankTwo, chung_laplacian, scaled_matrix
+from gsp.calculus._matrices import signed_laplacian
 from gsp.calculus._normalization import meaning_of
 from gsp.graphs import (
     Components,
@@ -25,7 +25,6 @@ from gsp.graphs import (
     counted,
     frozen_rows,
     networkx_entries,
-    per_domain,
     square_entries,
     summed,
 )
@@ -80,7 +79,7 @@ class Operator(Domain):
 
     def _assemble(
         self,
-        matrix: sp.csr_array | SparseMinusRankTwo,
+        matrix: Matrix,
         mass: Array | None,
         ids: Sequence[Any],
         coords: Array | None,
@@ -229,7 +228,7 @@ class Operator(Domain):
     @classmethod
     def _normalized(
         cls,
-        matrix: sp.csr_array | SparseMinusRankTwo,
+        matrix: Matrix,
         degrees: Array,
         normalization: Normalization,
         ids: Sequence[Node],
@@ -238,12 +237,12 @@ class Operator(Domain):
         meaning = meaning_of(normalization)
         degrees = np.where(check_no_overflow("A node's degree", degrees) > 0, degrees, 1.0)
         if meaning.scales_by_degree:
-            matrix = _scaled(matrix, degrees**-0.5)
+            matrix = scaled_matrix(matrix, degrees**-0.5)
         mass = degrees if meaning.measures_by_degree else None
         return cls.__new__(cls)._assemble(matrix, mass, ids, checked_coords(coords, ids))
 
     @property
-    def matrix(self) -> sp.csr_array | SparseMinusRankTwo:
+    def matrix(self) -> Matrix:
         """A, as a read-only ``csr_array``.
 
         Teleportation makes A dense. It is then a ``LinearOperator`` that also has ``diagonal()``
@@ -316,25 +315,9 @@ class Operator(Domain):
         return Components(np.zeros(n, np.intp), np.arange(n), np.array([n]))
 
 
-def given_mass(operator: Operator) -> Array | None:
-    """The masses. None stands for 1."""
-    return operator._mass
-
-
 def couplings(operator: Operator) -> sp.coo_array:
     """The weight -A_ij of each edge i < j. Teleportation makes no edges."""
     return -sp.triu(operator._matrix, 1, format="coo")
-
-
-@per_domain
-def symmetrised(operator: Operator) -> sp.csr_array | SparseMinusRankTwo:
-    """M^(-1/2) A M^(-1/2), which has the eigenvalues of the operator."""
-    mass = operator._mass
-    return operator.matrix if mass is None else _scaled(operator.matrix, mass**-0.5)
-
-
-def _scaled(matrix: Any, factors: Array) -> sp.csr_array | SparseMinusRankTwo:
-    return scaled(matrix, factors) if sp.issparse(matrix) else matrix.scaled(factors)
 
 
 def _weights_of(weights: Any, nodes: Iterable[Node] | None) -> tuple[sp.coo_array, Sequence[Node]]:

@@ -66,7 +66,14 @@ def embed(
     n_components = len(components_of(main).sizes)
     n_trivial = _count_trivial(vectors) if isinstance(main, Operator) else n_components
     if n_components > 1:
-        _warn_of_components(main, n_components, min(n_trivial - 1, dim), dim)
+        effect = "each coordinate places the nodes of only one"
+        if n_trivial > 1:
+            effect = f"{min(n_trivial - 1, dim)} of the {dim} coordinates only tell them apart"
+        warn(
+            f"The graph has {n_components:,} components, and {effect}. Embed each on its own, "
+            "such as graph.largest_component().",
+            UserWarning,
+        )
     if n_trivial > 1:
         # Mix the null vectors, so that the one to drop is the trivial one of the whole graph.
         root_measure = 1 if spectrum.measure is None else np.sqrt(spectrum.measure)
@@ -134,15 +141,3 @@ def _count_trivial(vectors: Array) -> int:
     """How many of the first eigenvectors keep one sign, which is then the positive one."""
     keeps_sign = vectors.min(axis=0) >= -_NO_SIGN * vectors.max(axis=0)
     return int(np.cumprod(keeps_sign).sum())
-
-
-def _warn_of_components(graph: Graph | Operator, components: int, wasted: int, dim: int) -> None:
-    if wasted > 0:
-        effect = f"{wasted} of the {dim} coordinates only tell them apart"
-    else:
-        effect = "each coordinate places the nodes of only one"
-    parts = "each of graph.components()" if isinstance(graph, Graph) else "its largest_component()"
-    warn(
-        f"The graph has {components:,} components, and {effect}. Embed {parts} on its own.",
-        UserWarning,
-    )

@@ -7,6 +7,7 @@ from typing import Literal, TypeAlias, get_args
 import numpy as np
 from scipy.linalg import norm
 
+from gsp._linalg import sum_of_series
 from gsp._util.checks import check_choice, check_number
 from gsp._util.limits import warn
 from gsp._util.typing import Array, Normalization
@@ -98,33 +99,27 @@ class Plan:
         """That of the symmetric form."""
         return Recurrence.of(self.graph, self.form)
 
-    @property
-    def _coefficients(self) -> list[Array]:
-        return [series.coefficients for series in self.series]
-
-    def analyse(self, x: Array) -> tuple[Array, float]:
-        """Apply each response to one (n, channels) signal."""
+    def analyse(self, x: Array, part: slice = slice(None)) -> tuple[Array, float]:
+        """Apply each response, or some of them, to one (n, channels) signal."""
+        bank, series = self.bank[part], self.series[part]
         if self.method == "chebyshev":
-            return self.recurrence.each(self._coefficients, x), self._error
-        return self._by_projection(slice(None), x)
+            return self.recurrence.each([each.coefficients for each in series], x), self._error
+        if self.method == "exact":
+            return _exact.analyse(self.graph, self.form, bank, x)
+        aim = self.aim if self.request.order is None else 0
+        return _lanczos_filter.analyse(*self.recurrence, bank, series, x, aim)
 
     def synthesise(self, xs: Array) -> tuple[Array, float]:
         """Apply each response to a signal of its own, and add."""
-        if self.method == "chebyshev":
-            return self.recurrence.summed(self._coefficients, xs), self._error
-        total = np.zeros(xs.shape[1:])
-        worst = 0.0
+        if self.method == "chebyshev" and self.recurrence.is_fused:
+            coefficients = [series.coefficients for series in self.series]
+            return sum_of_series(*self.recurrence, coefficients, xs), self._error
+        total, worst = np.zeros(xs.shape[1:]), 0.0
         for f, x in enumerate(xs):
-            [band], error = self._by_projection(slice(f, f + 1), x)
+            [band], error = self.analyse(x, slice(f, f + 1))
             total += band
             worst = max(worst, error)
         return total, worst
-
-    def _by_projection(self, part: slice, x: Array) -> tuple[Array, float]:
-        if self.method == "exact":
-            return _exact.analyse(self.graph, self.form, self.bank[part], x)
-        aim = self.aim if self.request.order is None else 0
-        return _lanczos_filter.analyse(*self.recurrence, self.bank[part], self.series[part], x, aim)
 
     def check_error(
         self, error: float, dtype: np.dtype, x: Array | None = None, condition: float = 1

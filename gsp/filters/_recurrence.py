@@ -12,7 +12,7 @@ import numpy as np
 
 from gsp._kernels.chebyshev import spread
 from gsp._kernels.lanes import LANES, pack
-from gsp._linalg import Reordered, apply_each_series, channel_blocks, sum_of_series
+from gsp._linalg import Reordered, apply_each_series, channel_blocks
 from gsp._util.progress import progress
 from gsp._util.typing import Array, Normalization
 from gsp.calculus import Operator, SparseMinusRankTwo
@@ -33,7 +33,7 @@ class Recurrence(NamedTuple):
 
     def each(self, series: Sequence[Array], x: Array) -> Array:
         """Each of f series applied to an (n, channels) signal: (f, n, channels)."""
-        if self._is_sparse:
+        if self.is_fused:
             return apply_each_series(*self, series, x)
         out = np.zeros((len(series), *x.shape))
         orders = progress(range(max(map(len, series))), "Chebyshev")
@@ -42,12 +42,6 @@ class Recurrence(NamedTuple):
                 if k < len(coefficients):
                     band += coefficients[k] * term
         return out
-
-    def summed(self, series: Sequence[Array], xs: Array) -> Array:
-        """The sum of each series applied to its own signal of (f, n, channels): (n, channels)."""
-        if self._is_sparse:
-            return sum_of_series(*self, series, xs)
-        return np.sum([self.each([c], x)[0] for c, x in zip(series, xs, strict=True)], axis=0)
 
     def moments(self, x: Array, n_moments: int) -> Array:
         """xᵀ T_k x for each channel and k < n_moments. Then xᵀ g(L) x = Σ c_k · moment_k.
@@ -72,7 +66,7 @@ class Recurrence(NamedTuple):
         """T_k x for k = 0, 1, …, with rows in the operator's order. Only the last two are kept."""
         yield x
         matrix = self.operator.matrix
-        if self._is_sparse and x.shape[1] <= LANES:
+        if self.is_fused and x.shape[1] <= LANES:
             packed = pack(x)
             no_sums = ((k, np.empty(0)) for k in count(1))
             for term in spread(matrix, 0, self.bound, no_sums, packed, packed):
@@ -85,5 +79,6 @@ class Recurrence(NamedTuple):
                 previous, current = current, 2 * mapped - previous
 
     @property
-    def _is_sparse(self) -> bool:
+    def is_fused(self) -> bool:
+        """Whether the kernels can run it."""
         return not isinstance(self.operator.matrix, SparseMinusRankTwo)

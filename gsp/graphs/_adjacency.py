@@ -198,7 +198,8 @@ def _ends(edges: Any) -> Array | list[Node]:
     """Both ends of each edge in turn. Integer arrays stay arrays, which is much faster."""
     edges = labelled(edges)
     if is_table(edges):
-        edges = _exact_ids(edges)
+        values = edges.to_numpy()  # this merges unlike columns into floats, which round big ids
+        edges = edges.astype(object).to_numpy() if values.dtype.kind == "f" else values
     edges = _unmasked("edges", edges)
     if isinstance(edges, np.ndarray) and edges.ndim == 2 and edges.size:
         if edges.shape[1] != 2:
@@ -217,17 +218,6 @@ def _ends(edges: Any) -> Array | list[Node]:
             )
         ends.extend(pair)
     return plain_ids(ends)
-
-
-def _exact_ids(table: Any) -> Array:
-    """The values of a table. pandas would merge unlike columns into floats, which round big ids."""
-    values = table.to_numpy()
-    if values.dtype.kind == "f":
-        exact = table.astype(object).to_numpy()
-        all_integers = all(isinstance(value, int) for value in exact[:1].flat)
-        if all_integers or (abs(values) > 2**53).any():
-            return exact
-    return values
 
 
 def _unmasked(name: str, ids: Any) -> Any:

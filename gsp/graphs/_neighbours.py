@@ -41,14 +41,23 @@ def neighbour_distances(
         distances.data **= 2
         return distances
     if metric == "nan_euclidean" and not sp.issparse(points) and np.isnan(points).any():
-        return _search(_centred_with_gaps(points), k, radius, metric)
+        means = np.ma.masked_invalid(points).mean(axis=0)
+        return _search(np.ma.filled(points - means, np.nan), k, radius, metric)
     if not is_euclidean(metric):
         return _search(points, k, radius, metric)
 
     unit = unit_of_length(points)
-    if unit == 1:
-        return _euclidean(points, k, radius)
-    distances = _euclidean(points / unit, k, radius and radius / unit)
+    points = points if unit == 1 else points / unit
+    n = points.shape[0]
+    if k is None:
+        assert radius is not None
+        distances = _within(points, radius / unit)
+    else:
+        check_size(n * k, "Lower k.")
+        if _uses_a_tree(points, k) and n >= _FEWEST_POINTS and k <= _MOST_NEIGHBOURS:
+            distances = _nearest_in_tree(points, k)
+        else:
+            distances = as_matrix(*exact_neighbours(points, k, np.arange(n)), n)
     distances.data *= unit
     return distances
 
@@ -77,18 +86,6 @@ def unit_of_length(points: Any) -> float:
     """A power of two, usually 1, to divide by so that squares neither overflow nor underflow."""
     _, exponent = math.frexp(max(points.max(), -points.min()))
     return 1.0 if abs(exponent) < _SAFE_EXPONENT else math.ldexp(1, exponent - 1)
-
-
-def _euclidean(points: Any, k: int | None, radius: float | None) -> sp.csr_array:
-    n = points.shape[0]
-    if k is None:
-        assert radius is not None
-        uses_a_tree = _uses_a_tree(points, k)
-        return _search(points, k, radius, "euclidean") if uses_a_tree else _within(points, radius)
-    check_size(n * k, "Lower k.")
-    if _uses_a_tree(points, k) and n >= _FEWEST_POINTS and k <= _MOST_NEIGHBOURS:
-        return _nearest_in_tree(points, k)
-    return as_matrix(*exact_neighbours(points, k, np.arange(n)), n)
 
 
 def _nearest_in_tree(points: Array, k: int) -> sp.csr_array:
@@ -164,7 +161,7 @@ def as_matrix(distances: Array, neighbours: Array, n: int) -> sp.csr_array:
 
 def _within(points: Any, radius: float) -> sp.csr_array:
     """The pairs within a radius. Where rounding matters, search farther, then measure exactly."""
-    if not _too_far(points, radius).any():
+    if _uses_a_tree(points, None) or not _too_far(points, radius).any():
         return _search(points, None, radius, "euclidean")
     moved = points if sp.issparse(points) else _centred(points)
     widened = _plus_rounding(radius, _norms(moved).max(), moved)
@@ -236,7 +233,3 @@ def _norms(points: Any) -> Array:
 
 def _centred(points: Array) -> Array:
     return points - np.median(points, axis=0)
-
-
-def _centred_with_gaps(points: Array) -> Array:
-    return np.ma.filled(points - np.ma.masked_invalid(points).mean(axis=0), np.nan)

@@ -77,8 +77,19 @@ class Search:
 
     def pairs(self, count: int, largest: bool, starts: Sequence[Start]) -> list[Pair]:
         """Up to `count` distinct, certified pairs other than the null pair."""
+        problem = self.problem
+        candidates: Iterable[Pair | None]  # the likeliest first. None is an attempt that failed
+        if problem.p > 1:
+            searched = self._highest(count) if largest else self._lowest(count)
+            candidates = chain(map(self._follow, starts), searched)
+        elif largest:
+            candidates = node_pairs(problem, count)
+        else:
+            hints = (start.vector for start in starts)
+            cut = best_cut(problem, problem, self.n_starts, self.rng, hints)
+            candidates = [cut_pair(problem, cut)]
         found: list[Pair] = []
-        for pair in self._candidates(count, largest, starts):
+        for pair in candidates:
             if self._keep_if_new(pair, found) and len(found) == count:
                 break
         return found
@@ -98,20 +109,6 @@ class Search:
             if pair.value > _FAR_ABOVE * 2**self.problem.p * n_cut * part.value:
                 return np.flatnonzero(part.lighter)
         return np.empty(0, np.intp)
-
-    def _candidates(
-        self, count: int, largest: bool, starts: Sequence[Start]
-    ) -> Iterator[Pair | None]:
-        """The likeliest first. None stands for an attempt that failed."""
-        problem = self.problem
-        if problem.p > 1:
-            yield from map(self._follow, starts)
-            yield from self._highest(count) if largest else self._lowest(count)
-        elif largest:
-            yield from node_pairs(problem, count)
-        else:
-            hints = (start.vector for start in starts)
-            yield cut_pair(problem, best_cut(problem, problem, self.n_starts, self.rng, hints))
 
     def _lowest(self, count: int) -> Iterator[Pair | None]:
         """The pairs of weak parts, merged in order with those that the other searches find."""
