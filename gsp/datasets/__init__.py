@@ -10,9 +10,9 @@ from gsp.datasets._labels import UNLABELLED as UNLABELLED
 from gsp.datasets._labels import are_classes as are_classes
 from gsp.datasets._labels import is_labelled as is_labelled
 from gsp.datasets._molecules import load_qm8, read_smiles
-from gsp.datasets._node_benchmarks import geom_gcn_arcs as geom_gcn_arcs
 from gsp.datasets._own_splits import as_split as as_split
 from gsp.datasets._own_splits import read_split
+from gsp.datasets._published import geom_gcn_arcs as geom_gcn_arcs
 from gsp.datasets._pyg import as_graph_dataset as as_graph_dataset
 from gsp.datasets._pyg import as_node_dataset as as_node_dataset
 from gsp.datasets._pyg import edge_weights_of as edge_weights_of

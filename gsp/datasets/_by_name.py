@@ -2,8 +2,7 @@
 
 from gsp._util.checks import check_choice
 from gsp.datasets._download import needs_download
-from gsp.datasets._node_benchmarks import geom_gcn, planetoid, platonov, shchur
-from gsp.datasets._spatial import airfoil, bunny, los_loop, minnesota, molene, us_weather
+from gsp.datasets._published import READERS
 from gsp.datasets._values import NodeDataset
 from gsp.graphs import Graph
 
@@ -32,22 +31,7 @@ def digits(name: str) -> NodeDataset:
     return NodeDataset(graph, features, labels, name=name)
 
 
-_LOADERS = {
-    "karate": karate,
-    "les_miserables": les_miserables,
-    "digits": digits,
-    **dict.fromkeys(["cora", "citeseer", "pubmed"], planetoid),
-    **dict.fromkeys(["computers", "photo", "cs", "physics"], shchur),
-    **dict.fromkeys(["chameleon", "squirrel", "actor"], geom_gcn),
-    **dict.fromkeys(["wisconsin", "texas", "cornell", "cornell_old"], geom_gcn),
-    **dict.fromkeys(["chameleon_filtered", "squirrel_filtered", "minesweeper"], platonov),
-    "minnesota": minnesota,
-    "airfoil": airfoil,
-    "bunny": bunny,
-    "molene": molene,
-    "us_weather": us_weather,
-    "los_loop": los_loop,
-}
+_LOADERS = {"karate": karate, "les_miserables": les_miserables, "digits": digits, **READERS}
 
 
 def names(*, offline: bool = False) -> tuple[str, ...]:

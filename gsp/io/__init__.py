@@ -3,6 +3,7 @@
 from gsp._util.pickles import publish as _publish
 from gsp.io._graph_files import FORMATS as FORMATS
 from gsp.io._graph_files import read_graph, write_graph
+from gsp.io._matrix_files import read_arrays as read_arrays
 from gsp.io._read_labels import SETS as SETS
 from gsp.io._read_labels import read_labels
 from gsp.io._read_labels import read_sets as read_sets

@@ -17,6 +17,10 @@ from gsp.io._table import Row, Table, position
 _SEARCHED = 10  # the first columns, in which ids are looked for whatever their names
 _QUANTITY = re.compile(r"[<>~$€£]? ?[-+−]?[.,]?\d[\d.,]*+\D*")  # such as 21.5 °C, but not a date
 _ROWS_OR_COLUMNS = "Pass `nodes_in='rows'` or `nodes_in='columns'`."
+_BY_POSITION = (
+    "If the table has no ids and follows the order of the graph's nodes, pass `by_position=True`, "
+    "and `header=True` if its first row numbers them."
+)
 _OTHER_IDS = (
     "If the graph should have the table's ids, read it with `nodes=` or `id_attribute=`. "
     "Check also `sep=` and `skiprows=`."
@@ -62,15 +66,14 @@ def nodes_by_id(
     """Find the ids in a column or in the header."""
     matcher = Matcher(ids)
     first = table.row(0)
-    by_position = _advice_by_position(table, len(ids), across=nodes_in != "rows")
     if nodes_in != "columns":
         column, rows = _id_column(table, matcher, id_column)
         is_decided = nodes_in or id_column is not None
-        if is_decided or not _are_in_header(first, column, rows, matcher, by_position):
+        if is_decided or not _are_in_header(first, column, rows, matcher):
             header = table.dialect.header
             if _has_header(first, column, rows, len(ids)) if header is None else header:
                 table, rows = table.under_header(or_data=rows[0] >= 0), rows[1:]
-            _check_matches(table, column, rows, ids, ignore_unknown, by_position)
+            _check_matches(table, column, rows, ids, ignore_unknown)
             has_row_numbers = any(table.names) and not key(table.names[0])  # as pandas and R write
             others = [k for k in range(has_row_numbers, table.width) if k != column]
             return Nodes(table.take(rows >= 0), rows[rows >= 0], [], others)
@@ -81,7 +84,7 @@ def nodes_by_id(
     named = np.delete(np.arange(table.width), others)
     if not len(named):
         raise ValueError(f"The header names no node of the graph: {table.describe()}.")
-    _check_matches(table, named, rows[named], ids, ignore_unknown, by_position)
+    _check_matches(table, named, rows[named], ids, ignore_unknown)
     return Nodes(table, rows[rows >= 0], np.flatnonzero(rows >= 0).tolist(), others)
 
 
@@ -125,7 +128,7 @@ def _count_nodes(rows: Array) -> int:
     return int(np.count_nonzero(np.bincount(rows[rows >= 0])))
 
 
-def _are_in_header(first: Row, column: int, down: Array, matcher: Matcher, advice: str) -> bool:
+def _are_in_header(first: Row, column: int, down: Array, matcher: Matcher) -> bool:
     """Whether the first row names nodes better than a column does. A tie is an error."""
     across = matcher.rows(first)
     across = across if across[0] >= 0 else across[1:]
@@ -135,7 +138,7 @@ def _are_in_header(first: Row, column: int, down: Array, matcher: Matcher, advic
         raise OptionError(
             f"No row or column holds the graph's ids ({name_nodes(matcher.ids)}); the first row "
             f"reads {name_nodes(first)}.",
-            f"{advice} {_OTHER_IDS}",
+            f"{_BY_POSITION} {_OTHER_IDS}",
         )
     if not (n_across and n_down):
         return n_across > 0
@@ -150,7 +153,7 @@ def _are_in_header(first: Row, column: int, down: Array, matcher: Matcher, advic
     if not misses_across and (may_be_data or not misses_down) and equally_complete:
         raise OptionError(
             "Both the first row and a column may hold node ids.",
-            f"{_ROWS_OR_COLUMNS} {advice}",
+            f"{_ROWS_OR_COLUMNS} {_BY_POSITION}",
         )
     return (not misses_across, n_across - misses_across) > (not misses_down, n_down - misses_down)
 
@@ -179,17 +182,11 @@ def _label_columns(table: Table, rows: Array, n_nodes: int, gaps: Sequence[str])
 
 
 def _check_matches(
-    table: Table,
-    where: int | Array,
-    rows: Array,
-    ids: Sequence[Node],
-    ignore_unknown: bool,
-    by_position: str,
+    table: Table, where: int | Array, rows: Array, ids: Sequence[Node], ignore_unknown: bool
 ) -> None:
     """Refuse ids that the graph lacks, and nodes that come twice.
 
     `where` is the column of the ids, or the columns that they name.
-    `by_position` is the advice in case the cells are values, which match some ids only by chance.
     """
     unknown = rows < 0
     counts = np.bincount(rows[~unknown], minlength=1)
@@ -206,7 +203,7 @@ def _check_matches(
         if cells[k] == str(n) and ids == range(n) and not repeats:
             advice = f"If the graph should count from 1, give it `nodes=` with 1 to {n}."
         elif unknown.all() or repeats or any(map(is_fraction, cells[unknown])):
-            advice = f"{by_position} {_OTHER_IDS}"
+            advice = f"{_BY_POSITION} {_OTHER_IDS}"
         else:
             advice = "Pass `ignore_unknown=True` to leave such ids out, or `skiprows=` for a title."
         raise OptionError(
@@ -217,28 +214,8 @@ def _check_matches(
     first, second, *_ = np.flatnonzero(rows == counts.argmax())
     raise OptionError(
         f"{unit} {places[first]} and {unit.lower()} {places[second]} both name {cells[first]!r}.",
-        f"Give each node once, or pass `id_column=` if other cells hold the ids. {by_position}",
+        f"Give each node once, or pass `id_column=` if other cells hold the ids. {_BY_POSITION}",
     )
-
-
-def _advice_by_position(table: Table, n: int, *, across: bool) -> str:
-    """How to read a table without its ids, if one of its sides has a cell for each of n nodes."""
-    first = table.row(0)
-    if len(first) > n:
-        first = [name for name in first if key(name) not in ("", *TIMES)]
-    if across and len(first) == n and len(table) > 1 and _may_number_sensors(first):
-        return (
-            f"If line {table.lines[0]} numbers the sensors in the order of the graph's nodes, pass "
-            "`by_position=True` and `header=True`."
-        )
-    if (across and len(first) == n) or len(table) in (n, n + 1):
-        return "If the values are in the order of the graph's nodes, pass `by_position=True`."
-    return ""
-
-
-def _may_number_sensors(row: Row) -> bool:
-    """Whether a row holds distinct whole numbers, which may be a header as well as values."""
-    return len(set(row)) == len(row) > 1 and all(map(str.isdigit, row))
 
 
 def nodes_by_position(
@@ -250,7 +227,8 @@ def nodes_by_position(
     header = table.dialect.header
     if header is None:
         header = any(map(is_text, set(first) - set(gaps)))
-        if not header and width == n and _may_number_sensors(first):
+        may_number_sensors = len(set(first)) == width == n > 1 and all(map(str.isdigit, first))
+        if may_number_sensors:
             raise OptionError(
                 f"Line {table.lines[0]} may hold values or the numbers of sensors.",
                 "Pass `header=False` or `header=True`.",

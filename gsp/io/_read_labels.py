@@ -103,17 +103,18 @@ def read_labels(
         nodes = _nodes(path, graph, dialect, id_column, by_position, ignore_unknown)
         table, rows, _, others = nodes
         column = _class_column(table, others) if column is None else table.column("column", column)
-        cells = table.texts(column)
-        known = np.array([k for k in np.argsort(rows) if not is_blank(cells[k], gaps)], np.intp)
+        codes, texts = pd.factorize(table.texts(column))
+        known = np.flatnonzero([not is_blank(text, gaps) for text in texts])
         # The rule is applied twice: to text for "unknown", and then to numbers for -1.0.
-        known = known[has_label(cells[known])]
-        known = known[has_label(_typed(cells[known], decimal))]
+        known = known[has_label(texts[known])]
+        known = known[has_label(_typed(texts[known], decimal))]
         if not len(known):
             raise ValueError("No node has a class.")
-    classes = _typed(cells[known], decimal)
-    warn_of_similar_ids(list(dict.fromkeys(classes)), "classes")
-    index = pd.Index([ids[row] for row in rows[known]], name="node", tupleize_cols=False)
-    return pd.Series(classes, index, name=table.names[column] or None)
+    classes = _typed(texts[known], decimal)
+    warn_of_similar_ids(classes, "classes")
+    of_rows = pd.Series(codes, rows)[np.isin(codes, known)].sort_index()
+    labels = pd.Series(classes, known, name=table.names[column] or None).loc[of_rows]
+    return labels.set_axis(pd.Index(ids, name="node", tupleize_cols=False)[of_rows.index])
 
 
 def _nodes(
@@ -213,18 +214,20 @@ def read_sets(
 
 def _sets_in_table(table: Table, columns: list[int], gaps: list[str]) -> Array:
     """From one column that names each node's set, or from a column of 0 and 1 for each set."""
+    import pandas as pd
+
+    factors = {column: pd.factorize(table.texts(column)) for column in columns}
 
     def meanings(column: int, read: Callable[[str], str | None], expected: str) -> Array:
-        cells = table.texts(column).tolist()
-        meaning = {}
-        for cell in dict.fromkeys(cells):
-            meaning[cell] = "" if is_blank(cell, gaps) or cell.casefold() in _NO_SET else read(cell)
-            if meaning[cell] is None:
-                place = table.place(cells.index(cell), column)
-                raise ValueError(f"{place} holds {cell!r}, which is not {expected}, or blank.")
-        return np.array([meaning[cell] for cell in cells])
+        codes, texts = factors[column]
+        found = ["" if is_blank(t, gaps) or t.casefold() in _NO_SET else read(t) for t in texts]
+        if None in found:
+            k = found.index(None)
+            place = table.place((codes == k).argmax(), column)
+            raise ValueError(f"{place} holds {texts[k]!r}, which is not {expected}, or blank.")
+        return np.array(found)[codes]
 
-    naming = [column for column in columns if any(map(set_named, set(table.texts(column))))]
+    naming = [column for column in columns if any(map(set_named, factors[column][1]))]
     if len(naming) > 1:
         raise OptionError(f"Several columns name sets: {table.describe()}.", "Pass `column=`.")
     if naming:

@@ -13,7 +13,7 @@ import scipy.sparse as sp
 
 import gsp
 from gsp.datasets import _download, homophily
-from gsp.datasets._node_benchmarks import unpickle
+from gsp.datasets._published import unpickle
 from tests.support import public_dataset
 
 # nodes, edges, features, classes, edge homophily, node homophily

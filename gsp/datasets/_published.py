@@ -1,4 +1,4 @@
-"""Readers of the public benchmarks for node classification, each in its authors' format."""
+"""Readers of the public data sets, each in its authors' format."""
 
 import io
 import pickle
@@ -12,6 +12,7 @@ from gsp._util.typing import Array
 from gsp.datasets._download import fetch
 from gsp.datasets._values import NodeDataset, Split
 from gsp.graphs import Graph
+from gsp.io import read_arrays
 
 _SPLIT_PREFIXES = {"actor": "film", "cornell_old": "cornell"}
 _SHCHUR_FILES = {
@@ -21,9 +22,10 @@ _SHCHUR_FILES = {
     "physics": "ms_academic_phy.npz",
 }
 _VALIDATION_NODES = 500
+_ZERO_CELSIUS = 273.15
 
 
-def simple_graph(edges: Array, n_nodes: int) -> Graph:
+def _simple_graph(edges: Array, n_nodes: int) -> Graph:
     """Undirected and unweighted, without repeats or self-loops, as the papers count edges."""
     return Graph.from_edges(edges[edges[:, 0] != edges[:, 1]], nodes=range(n_nodes))
 
@@ -42,7 +44,7 @@ def geom_gcn(name: str) -> NodeDataset:
     prefix = _SPLIT_PREFIXES.get(name, name)
     masks = (_archive(name, f"{prefix}_split_0.6_0.2_{index}.npz") for index in range(10))
     splits = tuple(Split(m["train_mask"], m["val_mask"], m["test_mask"]) for m in masks)
-    graph = simple_graph(geom_gcn_arcs(name), len(rows))
+    graph = _simple_graph(geom_gcn_arcs(name), len(rows))
     return NodeDataset(graph, features, np.array(labels, np.int64), name=name, splits=splits)
 
 
@@ -57,26 +59,20 @@ def platonov(name: str) -> NodeDataset:
     splits = tuple(map(Split, data["train_masks"], data["val_masks"], data["test_masks"]))
     features = sp.csr_array(data["node_features"], dtype=np.float32)
     labels = data["node_labels"]
-    graph = simple_graph(data["edges"], len(labels))
+    graph = _simple_graph(data["edges"], len(labels))
     return NodeDataset(graph, features, labels, name=name, splits=splits)
 
 
 def shchur(name: str) -> NodeDataset:
     """The co-purchase and co-author graphs of Shchur et al. (2018)."""
     data = _archive(name, _SHCHUR_FILES[name])
-    arcs, counts = (
-        sp.csr_array(
-            (data[f"{part}_data"], data[f"{part}_indices"], data[f"{part}_indptr"]),
-            shape=data[f"{part}_shape"],
-        )
-        for part in ("adj", "attr")
-    )
-    graph = simple_graph(np.column_stack(arcs.nonzero()), arcs.shape[0])
+    arcs, counts = data["adj"], data["attr"]
+    graph = _simple_graph(np.column_stack(arcs.nonzero()), arcs.shape[0])
     return NodeDataset(graph, (counts > 0).astype(np.float32), data["labels"], name=name)
 
 
-def _archive(folder: str, file: str) -> Any:
-    return np.load(io.BytesIO(fetch(folder, file)), allow_pickle=False)
+def _archive(folder: str, file: str) -> dict[str, Any]:
+    return read_arrays(fetch(folder, file))
 
 
 class _PickledCsr:
@@ -137,5 +133,80 @@ def planetoid(name: str) -> NodeDataset:
     train = node < len(train_y)
     validation = ~train & (node < len(train_y) + _VALIDATION_NODES)
     public = Split(train, validation, np.isin(node, test_rows))
-    graph = simple_graph(np.array([(i, j) for i in neighbours for j in neighbours[i]]), n)
+    graph = _simple_graph(np.array([(i, j) for i in neighbours for j in neighbours[i]]), n)
     return NodeDataset(graph, features, labels, name=name, splits=(public,))
+
+
+def minnesota(name: str) -> NodeDataset:
+    """The road network, by longitude and latitude."""
+    data = _matlab(name, "minnesota.mat")
+    return _mesh(name, np.column_stack(data["A"].nonzero()), data["xy"])
+
+
+def airfoil(name: str) -> NodeDataset:
+    """A finite-element mesh round a wing and its flaps."""
+    data = _matlab(name, "airfoil.mat")
+    edges = np.column_stack([data["i_inds"], data["j_inds"]]) - 1
+    return _mesh(name, edges, np.column_stack([data["x"], data["y"]]))
+
+
+def bunny(name: str) -> NodeDataset:
+    """Points on the Stanford bunny, turned so that z is up."""
+    x, up, front = _matlab(name, "bunny.mat")["bunny"].T
+    graph = Graph.from_points(np.column_stack([x, -front, up]), k=8)
+    return NodeDataset(graph, None, None, name=name)
+
+
+def molene(name: str) -> NodeDataset:
+    """Hourly temperatures in Brittany in January 2014, in °C, at positions in km."""
+    data = _matlab(name, "meteo_molene_t.mat")
+    _, stations, north, east, _ = data["info"]
+    near = Graph.from_points(np.column_stack([east, north]) / 10, k=5)
+    graph = Graph(near.adjacency, nodes=stations, coords=near.coords)
+    return NodeDataset(graph, data["value"] - _ZERO_CELSIUS, None, name=name)
+
+
+def us_weather(name: str) -> NodeDataset:
+    """Daily temperatures in 2025, in °C, at the stations that missed no day."""
+    data = _archive(name, "us_weather_2025.npz")
+    coords = data["coordinates"][:, ::-1]
+    graph = Graph(data["adjacency"], nodes=data["station_names"], coords=coords)
+    temperatures = data["daily_temperature_midrange_c"].T.astype(np.float64)
+    complete = ~np.isnan(temperatures).any(axis=1)
+    return NodeDataset(graph.subgraph(complete), temperatures[complete], None, name=name)
+
+
+def los_loop(name: str) -> NodeDataset:
+    """Speeds on the highways of Los Angeles, in miles an hour, every five minutes for a week."""
+    weights = np.loadtxt(io.BytesIO(fetch(name, "los_adj.csv")), delimiter=",")
+    np.fill_diagonal(weights, 0)  # the file gives each sensor a weight of 1 with itself
+    table = np.loadtxt(io.BytesIO(fetch(name, "los_speed.csv")), delimiter=",")
+    sensors = table[0].astype(np.int64)
+    speeds = table[1:].T
+    return NodeDataset(Graph(weights, nodes=sensors), speeds, None, name=name)
+
+
+def _mesh(name: str, edges: Array, coords: Array) -> NodeDataset:
+    graph = Graph(_simple_graph(edges, len(coords)).adjacency, coords=coords)
+    return NodeDataset(graph, None, None, name=name)
+
+
+def _matlab(folder: str, file: str) -> Any:
+    from scipy.io import loadmat
+
+    return loadmat(io.BytesIO(fetch(folder, file)), simplify_cells=True, spmatrix=False)
+
+
+READERS = {
+    **dict.fromkeys(["cora", "citeseer", "pubmed"], planetoid),
+    **dict.fromkeys(["computers", "photo", "cs", "physics"], shchur),
+    **dict.fromkeys(["chameleon", "squirrel", "actor"], geom_gcn),
+    **dict.fromkeys(["wisconsin", "texas", "cornell", "cornell_old"], geom_gcn),
+    **dict.fromkeys(["chameleon_filtered", "squirrel_filtered", "minesweeper"], platonov),
+    "minnesota": minnesota,
+    "airfoil": airfoil,
+    "bunny": bunny,
+    "molene": molene,
+    "us_weather": us_weather,
+    "los_loop": los_loop,
+}
