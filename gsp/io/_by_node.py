@@ -103,7 +103,7 @@ def _id_column(table: Table, matcher: Matcher, choice: str | int | None) -> tupl
 
     def holds_measurements(column: int) -> bool:
         cells = table.sample.texts(column)[1:]
-        return any(map(is_fraction, cells)) and (matcher.rows(cells) < 0).all()
+        return any(map(is_fraction, cells)) and not _count_nodes(matcher.rows(cells))
 
     first = table.row(0)
     body = slice(1 if len(table) > 1 else 0, None)

@@ -57,11 +57,9 @@ class Contents:
 
     def with_sorted_ids(self) -> Self:
         """The same graph with integer ids in ascending order, as in `Graph.from_edges`."""
-        import pandas as pd
-
         if not self.ids or not isinstance(self.ids[0], int):
             return self
-        ids = pd.Index(self.ids)  # NumPy would round those that are too large for int64
+        ids = np.array(self.ids, np.int64 if max(map(abs, self.ids)) < 2**63 else object)
         order = ids.argsort()
         rows = np.argsort(order)
         entries = arcs(rows[self.entries.row], rows[self.entries.col], self.entries.data, len(ids))

@@ -223,7 +223,9 @@ def _commented_out(ids: list[Node]) -> Array:
 
 def missing_id(ids: Sequence[Node]) -> str | None:
     """An id that names no node: a blank, a spreadsheet's error, or NA among integers."""
-    texts = [node for node in ids if type(node) is str and as_integer(node) is None]
+    if not ids or isinstance(ids[0], int):  # then all are
+        return None
+    texts = [text for text in map(str, ids) if as_integer(text) is None]
     if texts and len(texts) < len(ids) and all(map(is_gap, texts)):
         return texts[0]
     return next((text for text in texts if not text or text in _ERRORS), None)

@@ -62,7 +62,7 @@ def read_mtx(text: str, request: Request) -> Contents:
         field = "pattern" if entry and len(entry[0].split()) == 2 else "real"
         layout, symmetry = "coordinate", "general"
     n, count = _declared(sizes[0], layout, symmetry)
-    types = [int, int] * (layout == "coordinate") + [float] * (field != "pattern")
+    types: list[type] = [int, int] * (layout == "coordinate") + [float] * (field != "pattern")
     fields = _fields(text[sizes.end() :], types)
     if len(fields[0]) != count:
         raise _invalid(f"it must hold {count:,} entries, but has {len(fields[0]):,}")

@@ -150,15 +150,17 @@ def _without_quotes(text: str, sep: str) -> tuple[str, str]:
     A row that runs over several lines is put on the first, with ``\r`` for its line breaks.
     """
     if sep == " ":
-        text = "\n".join(map(str.strip, text.replace("\t", " ").split("\n")))
-    plain = re.sub(f"({re.escape(sep)}) +", itemgetter(1), text) if " " in text else text
+        text = text.replace("\t", " ")
+        plain = re.sub("  +", " ", text).strip(" ").replace(" \n", "\n").replace("\n ", "\n")
+    else:
+        plain = text.replace(f"{sep} ", sep) if " " in text else text
     if '"' in plain:  # drop the quotes that hide nothing
         marks = rf"\n{re.escape(sep)}"
         plain = re.sub(rf'"(?<![^{marks}]")([^"{marks}]*+)"(?![^{marks}])', itemgetter(1), plain)
     if '"' not in plain and sep.isascii():  # the usual file needs no loop
         return plain, sep
 
-    lines = (f"{line}\n" for line in text.split("\n"))
+    lines = (f"{line.strip() if sep == ' ' else line}\n" for line in text.split("\n"))
     reader = csv.reader(lines, delimiter=sep, skipinitialspace=True, strict=True)
     rows: list[str] = []
     try:

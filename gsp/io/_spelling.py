@@ -132,7 +132,7 @@ def number_ids(cells: Array) -> tuple[Array, list[Node]]:
 
     rows, ids = pd.factorize(cells.ravel())
     if cells.dtype == object:  # two texts may be one id, as 7 and 7.0 are
-        merged, ids = pd.factorize(np.array(typed_ids(ids), object))
+        merged, ids = pd.factorize(np.array(typed_ids(map(str.strip, ids)), object))
         rows = merged[rows]
     return rows.reshape(cells.shape), ids.tolist()
 

@@ -82,10 +82,9 @@ class Grid:
     def texts(self, lines: Array, columns: Array) -> Array:
         """Some cells, without the blanks around them."""
         starts, ends = self.spans(lines, columns)
-        spans = zip(starts.ravel().tolist(), ends.ravel().tolist(), strict=True)
-        joined = b"\0".join([self.data[start:end] for start, end in spans])
-        texts = joined.decode().replace("\r", "\n").split("\0")
-        return np.fromiter(map(str.strip, texts), object, starts.size).reshape(starts.shape).T
+        spans = zip(starts.ravel().data, ends.ravel().data, strict=True)  # as Python's integers
+        cells = (self.data[start:end].decode().strip().replace("\r", "\n") for start, end in spans)
+        return np.fromiter(cells, object, starts.size).reshape(starts.shape).T
 
     def joined(self, lines: Array) -> bytes:
         """Some lines in one piece. Those that follow one another are copied together."""
@@ -193,15 +192,18 @@ class Table:
         return None
 
     def ids(self, columns: list[int]) -> Array:
-        """Some columns of ids: as integers if they are long and plainly that, or else as text."""
-        if len(self) >= _SAMPLE and all(map(str.isdigit, self.sample.texts(columns).flat)):
-            with suppress(ValueError):
+        """Some columns of ids, as integers if all are plainly that. Text may keep its padding."""
+        if len(self) < _SAMPLE or b"\r" in self.grid.data:
+            return self.texts(columns)
+        with suppress(ValueError):
+            if all(map(str.isdigit, self.sample.texts(columns).flat)):
                 integers = self._parsed(columns, na_filter=False)
                 starts, ends = self.grid.spans(self.lines, self.columns[columns])
                 leading = self.grid.codes.take(starts, mode="clip")
                 are_plain = (leading > ord("0")) | (ends == starts + 1)  # 007 and +7 are not 7
                 if integers.dtype == np.int64 and are_plain.all():
                     return integers
+            return self._parsed(columns, na_filter=False, dtype=object)  # it shares equal strings
         return self.texts(columns)
 
     def _parsed(self, columns: list[int], **options: Any) -> Array:
