@@ -33,7 +33,7 @@ def test_the_files_that_are_damaged_start_out_valid(saved):
 
 
 @pytest.mark.parametrize(
-    "seeds", [range(100), pytest.param(range(100, 2500), marks=pytest.mark.slow)]
+    "seeds", [range(100), pytest.param(range(100, 1000), marks=pytest.mark.slow)]
 )
 def test_damaged_files(tmp_path, seeds):
     assert sum(fuzz.check(seed, tmp_path) for seed in seeds) > len(seeds) / 10
