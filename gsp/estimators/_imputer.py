@@ -27,6 +27,7 @@ class SensorImputer(OneToOneFeatureMixin, TransformerMixin, StoredEstimator):
     ----------
     graph : Graph or table of places, optional
         As for `restore`. A DataFrame's columns are matched to it by id, and an array's by position.
+        Nodes without a column are left out.
     overlap : int
         For a Dask array, how many rows each chunk sees of the chunks before and after it. It should
         exceed the longest gap.
@@ -73,7 +74,7 @@ class SensorImputer(OneToOneFeatureMixin, TransformerMixin, StoredEstimator):
         return np.array(record.like(self.model_.fill(record.x))).T
 
     def _on_steps(self, X: Any, *, reset: bool) -> Record:
-        """Checked readings, with a row for each sensor in turn, and a column for each step."""
+        """Checked readings, as sensors by evenly spaced steps. The sensors keep their order."""
         if hasattr(X, "dims"):
             X = X.compute().to_pandas()
         elif is_dask(X) or np.ma.isMaskedArray(X):

@@ -46,8 +46,7 @@ def estimate_noise(
     n_draws = math.ceil(_DRAWS / channels.size)
     of_signal, of_noise = np.zeros((2, len(channels)))
     for c, known, near in _neighbourhoods(graph, channels, normalization):
-        values = channels[c, known]
-        values = np.where(near.outliers(values, 0), near.medians(values), values)
+        values = near.cleaned(channels[c, known], 0)
         of_signal[c] = _median_size(near.residuals(values[:, None], _ORDER))
         pure_noise = rng.standard_normal((len(values), n_draws))
         of_noise[c] = _median_size(near.residuals(pure_noise, _ORDER))
@@ -83,8 +82,7 @@ def without_outliers(graph: Graph, channels: Array, normalization: Normalization
     """Replace each value that noise of deviation 1 cannot explain by its neighbourhood's median."""
     cleaned = channels.copy()
     for c, known, near in _neighbourhoods(graph, channels, normalization):
-        values = channels[c, known]
-        cleaned[c, known] = np.where(near.outliers(values, 1), near.medians(values), values)
+        cleaned[c, known] = near.cleaned(channels[c, known], 1)
     return cleaned
 
 
@@ -134,17 +132,19 @@ class _Neighbourhoods(NamedTuple):
         low, high = ranked[starts + (counts - 1) // 2], ranked[starts + counts // 2]
         return levels.clip(low, high) / self.sigma
 
-    def outliers(self, values: Array, noise: float) -> Array:
-        """The values that are far from their `medians`, for the noise and the usual residual."""
+    def cleaned(self, values: Array, noise: float) -> Array:
+        """Replace the values far from their `medians`, for the noise and the usual residual."""
+        medians = self.medians(values)
         deviation = _median_size(self.residuals(values[:, None], 1)) / _GAUSSIAN_MEDIAN_SIZE
-        return abs(values - self.medians(values)) > _OUTLIER * max(noise, deviation)
+        return np.where(abs(values - medians) > _OUTLIER * max(noise, deviation), medians, values)
 
     def peaks(self, values: Array) -> tuple[Array, float]:
         """The height of each outlier that stands alone, and a large jump among the other values.
 
         The noise has the deviation 1. Any other node has the height 0.
         """
-        is_outlier = self.outliers(values, 1)
+        excess = abs(values - self.cleaned(values, 1))
+        is_outlier = excess > 0
         tail, head = rows_of_entries(self.mean.indptr), self.mean.indices
         jumps = abs(values[tail] - values[head] * (self.sigma[head] / self.sigma[tail]))
         jumps[is_outlier[tail] | is_outlier[head]] = 0
@@ -154,9 +154,9 @@ class _Neighbourhoods(NamedTuple):
 
         # A smooth signal may differ more across weak edges, in proportion to 1 / √weight.
         attachment = np.minimum(self.degrees / np.median(self.degrees[self.degrees > 0]), 1)
-        heights = abs(values - self.medians(values)) * np.sqrt(attachment)
+        heights = excess * np.sqrt(attachment)
         can_be_filled = self.mean @ ~is_outlier > 0
-        is_peak = is_outlier & can_be_filled & (heights > _NEARBY_MARGIN * nearby)
+        is_peak = can_be_filled & (heights > _NEARBY_MARGIN * nearby)
         return heights * is_peak, float(np.quantile(jumps, _LARGE_JUMP))
 
 

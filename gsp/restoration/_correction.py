@@ -47,7 +47,7 @@ class Correction(NamedTuple):
 
     shares: Array
     period: int = 0
-    peers: Array | None = None
+    peers: Any = None  # of each sensor, the most alike first
     trees: Any = None
 
     @classmethod
@@ -153,10 +153,8 @@ class _Surroundings:
             yield local_mean(opinions.surprises, window).take(self.cells)
         yield np.minimum(self.times - self.before, self.after - self.times)
 
-    def at_peers(self, peers: Array | None) -> Iterator[Array]:
+    def at_peers(self, peers: Array) -> Iterator[Array]:
         """Each similar sensor's reading, plus its usual offset or its offset at the gap's ends."""
-        if peers is None or not peers.size:
-            return
         by_usual_offset = []
         by_offset_at_ends = []
         weights = []
@@ -175,7 +173,7 @@ class _Surroundings:
                 yield from (by_usual_offset[-1], by_offset_at_ends[-1])
                 yield self.opinions.surprises[rows, self.times]
         for votes in (np.array(by_usual_offset), np.array(by_offset_at_ends)):
-            counted = np.nan_to_num(weights * (0 * votes + 1))
+            counted = np.nan_to_num(np.where(np.isnan(votes), 0, weights))
             yield np.nansum(counted * votes, axis=0) / (counted.sum(axis=0) + 1e-12)
             yield from (np.fmin.reduce(votes), median_of_known(votes), np.fmax.reduce(votes))
 

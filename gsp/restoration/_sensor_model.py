@@ -34,7 +34,7 @@ class SensorModel:
     `SensorImputer` pickles it, so it holds only plain values and arrays.
     """
 
-    order: Array  # which puts the given sensors in the graph's order, as the arrays below are
+    order: Array  # sorts the given sensors into the graph's order, which the other arrays have
     levels: Array  # of each sensor, for those that are not modelled
     rows: Array  # the mask of the modelled sensors
     unit: float

@@ -1,4 +1,8 @@
-"""Predicting a whole table: the part that is modelled, and the sensors and times outside that."""
+"""Predicting a whole table.
+
+Only its *core* is modelled: the sensors that vary, from the first reading to the last. Constant
+sensors keep their level, the times at both ends are forecast, and empty sensors are interpolated.
+"""
 
 from typing import NamedTuple, Self
 
@@ -67,6 +71,7 @@ class Restored(NamedTuple):
             own_noise = None if noise is None else noise[rows]
             inner, helpers = predict(choice, _padded(scale, table[core]), own_noise, rng, quick)
             del choice
+
             whole = _constant(table, x, noise)
             for outer, part in zip(whole, inner, strict=True):
                 outer[core] = part[:, : times.stop - times.start]
@@ -76,6 +81,7 @@ class Restored(NamedTuple):
         else:
             whole = _constant(table, x, noise)
             scale, period, settings, helpers = Scale(np.nanmin(x), np.nanmax(x)), 0, Settings(), []
+
         if (is_empty & ~rows).any():
             _extend_in_space(whole, scale, graph, is_seen | rows, is_empty & ~rows)
 
