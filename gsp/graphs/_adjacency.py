@@ -152,7 +152,9 @@ def arcs(tails: Array, heads: Array, weights: Any, n_nodes: int) -> sp.coo_array
 def undirected(entries: sp.coo_array, ids: Sequence[Node]) -> sp.csr_array:
     """Mirror the pairs that are listed in one direction only."""
     matrix = summed(entries, ids)
-    listed = arcs(entries.row, entries.col, None, len(ids)).tocsr().sign()
+    # A pair of weight 0 is listed too, but the matrix has lost it.
+    pairs = matrix if entries.data.all() else arcs(entries.row, entries.col, None, len(ids)).tocsr()
+    listed = pairs.sign()
     mirror = matrix.T.tocsr()
     return (matrix + (mirror - mirror.multiply(listed))).astype(entries.dtype, copy=False)
 

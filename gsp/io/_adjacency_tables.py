@@ -5,7 +5,7 @@ that out from the cells. Where two readings fit, they *ask*: they raise an error
 option which decides.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 import numpy as np
 
@@ -135,8 +135,10 @@ def _is_unlabelled_matrix(table: Table) -> bool:
         return False
     body = table.take(slice(-width, None))
     n_words = sum(map(is_text, body.texts(0)))
-    if width > _EDGE_LIST_WIDTH or n_words:
-        return width > max(_EDGE_LIST_WIDTH, 2 * n_words)
+    if width > _EDGE_LIST_WIDTH:
+        return 2 * n_words < width
+    if n_words:
+        return False
     symmetric = _is_symmetric(body.cells)
     zero_diagonal = all(is_gap(cell) or not cell.strip("0.,e+") for cell in body.cells.diagonal())
     if symmetric != zero_diagonal and width > 2:
@@ -178,12 +180,14 @@ def read_adjacency(table: Table, request: Request) -> Contents:
     return Contents(matrix, ids)
 
 
-def _rows_of_labels(down: Iterable[str], across: Iterable[str]) -> tuple[Array, Array, list[Node]]:
+def _rows_of_labels(
+    down: Collection[str], across: Collection[str]
+) -> tuple[Array, Array, list[Node]]:
     """The graph's row for each row and for each column of a matrix, and the ids."""
     if not (all(down) and all(across)):
         raise ValueError("A row or column of the matrix has no label. Name it, or delete it.")
     rows, ids = number_ids(np.array([*down, *across], object))
-    tails, heads = np.split(rows, [len(list(down))])
+    tails, heads = np.split(rows, [len(down)])
     for counts in map(np.bincount, (tails, heads)):
         if counts.max() > 1:
             raise ValueError(f"The label {ids[counts.argmax()]!r} is on two rows or two columns.")

@@ -33,7 +33,7 @@ class Nodes(NamedTuple):
     table: Table  # under its header, and without the rows of ids that the graph lacks
     graph_rows: Array  # the graph's row for each node
     columns: list[int]  # the column of each node, or none if they are in rows
-    others: list[int]  # the columns that hold neither ids nor a node, nor only number the rows
+    others: list[int]  # the other columns, without the ids and any unnamed row numbers
 
 
 def listed(choice: Any) -> list[Any]:
@@ -71,7 +71,7 @@ def nodes_by_id(
         is_decided = nodes_in or id_column is not None
         if is_decided or not _are_in_header(first, column, rows, matcher):
             header = table.dialect.header
-            if _has_header(first, column, rows, len(ids)) if header is None else header:
+            if header or (header is None and _has_header(first, column, rows, len(ids))):
                 table, rows = table.under_header(or_data=rows[0] >= 0), rows[1:]
             _check_matches(table, column, rows, ids, ignore_unknown)
             has_row_numbers = any(table.names) and not key(table.names[0])  # as pandas and R write

@@ -59,7 +59,9 @@ class Contents:
         """The same graph with integer ids in ascending order, as in `Graph.from_edges`."""
         if not self.ids or not isinstance(self.ids[0], int):
             return self
-        ids = np.array(self.ids, np.int64 if max(map(abs, self.ids)) < 2**63 else object)
+        ids = np.array(self.ids)
+        if ids.dtype != np.int64:  # some are too large for it, and may have been rounded
+            ids = np.array(self.ids, object)
         order = ids.argsort()
         rows = np.argsort(order)
         entries = arcs(rows[self.entries.row], rows[self.entries.col], self.entries.data, len(ids))

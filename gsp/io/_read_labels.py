@@ -130,7 +130,7 @@ def _nodes(
     if not by_position:
         return nodes_by_id(table, graph.nodes, "rows", id_column, ignore_unknown)
     n, header = graph.n_nodes, table.dialect.header
-    if len(table) == n + 1 if header is None else header:
+    if header or (header is None and len(table) == n + 1):
         table = table.under_header()
     elif header is None and len(table) == n and key(table.row(0)[-1]) in ("class", "label"):
         raise OptionError(

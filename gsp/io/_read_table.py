@@ -94,7 +94,7 @@ def split_table(text: str, suffix: str, dialect: Dialect, is_header: _IsHeader) 
     if header := _header_in_comment(body, line, head[start], sep, is_header):
         line -= 1
     elif _lacks_corner(head[start:]):
-        header = ["", ""]
+        header = ["", ""]  # one separator, which makes the corner
     if header:  # it goes in front of what that line holds
         *above, rest = plain.split("\n", line - 1)
         plain = "\n".join([*above, mark.join(header) + rest])

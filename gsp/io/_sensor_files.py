@@ -181,7 +181,7 @@ def _frame(table: Table, labels: Sequence[Any], missing: Sequence[str] = ()) -> 
 def _named(table: Table, graph: Any, by_position: bool) -> Table:
     """Take the header as the names. Without one, number the columns, including empty ones."""
     header = table.dialect.header
-    if _has_header(table, graph, by_position) if header is None else header:
+    if header or (header is None and _has_header(table, graph, by_position)):
         return table.under_header(or_data=True)
     columns = np.arange(table.columns[0], table.columns[-1] + 1)
     return replace(table, columns=columns, names=[f"column {k + 1}" for k in columns])

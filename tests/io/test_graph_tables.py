@@ -194,6 +194,7 @@ def test_integer_ids_serve_as_integers(saved):
     assert read_graph(saved("5,3\n3,9")).impulse(3).tolist() == [1, 0, 0]
     assert read_graph(saved("2,1\n1,0")).nodes == range(3)
     assert read_graph(saved(f"1,{10**30}")).nodes == (1, 10**30)
+    assert read_graph(saved(f"{2**63 + 1},-1")).nodes == (-1, 2**63 + 1)
 
 
 @pytest.mark.parametrize("module", [gzip, bz2, lzma])
