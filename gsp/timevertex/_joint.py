@@ -31,8 +31,8 @@ from gsp.spectral import Spectrum, eigenpairs, filtering_basis, in_dtype, spectr
 
 JointResponse: TypeAlias = Callable[[Array, Array], ArrayLike]
 
-_FILTER_COST = 4e6  # of one column's filter, where all eigenvectors of n nodes cost n³
-_FEW_TIMES = 32  # so that 500 nodes are always diagonalised
+_FILTER_COST = 1e6  # of a cheap filter on one column, where all eigenvectors of n nodes cost n³
+_FEW_TIMES = 125  # so that 500 nodes are always diagonalised
 _INTERVALS = 2**12  # of the spectrum, on which the response is sampled to find its peak
 
 
