@@ -183,7 +183,7 @@ def _inner_products(block: Array, basis: Array) -> Array:
         parts[strip.start] = block[:, strip] @ basis[:, strip].T
 
     _for_each_strip(multiply, basis)
-    return sum(parts[start] for start in sorted(parts))
+    return np.sum([parts[start] for start in sorted(parts)], axis=0)
 
 
 def _combine(coefficients: Array, basis: Array, out: Array) -> None:

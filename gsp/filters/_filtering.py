@@ -6,7 +6,6 @@ signals are multiplied by √ν on the way in, and divided by it on the way out.
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -18,13 +17,14 @@ from gsp._util.typing import Array, Normalization, Signal
 from gsp.calculus import Operator, form_of, measure_of
 from gsp.filters._frame import Frame, check_bank
 from gsp.filters._plan import Method, Plan, Request, check_request
-from gsp.filters._responses import bound_of, is_network_layer, needs_bound, with_bound
+from gsp.filters._responses import bound_of, needs_bound, with_bound
 from gsp.filters._tiny_degrees import correct_at, filtered_at, nodes_at_risk
 from gsp.graphs import Graph, channelwise, check_domain, is_table, labelled, signal_on
 from gsp.spectral import (
     Response,
     Spectrum,
     in_dtype,
+    is_network_layer,
     largest_eigenvalue,
     spectral_bound,
     spectrum_signal,
@@ -334,12 +334,7 @@ def _frame(graph: GraphLike, bank: Sequence[Response], normalization: Normalizat
 def _by_pairs(spectrum: Spectrum, x: Array, response: Response, request: Request) -> Array:
     if request.order is not None or request.method not in ("auto", "exact"):
         raise ValueError("A Spectrum filters without a polynomial. Leave out order and method.")
-    return spectrum_for(spectrum, response).filter(x, response)
-
-
-def spectrum_for(spectrum: Spectrum, response: Response) -> Spectrum:
-    """Like a graph, a default spectrum applies a network's layer with the symmetric Laplacian."""
-    return replace(spectrum, degrees=None) if is_network_layer(response) else spectrum
+    return spectrum.filter(x, response)
 
 
 def _in_row_order(graph: GraphLike, coefficients: Any) -> Any:

@@ -6,7 +6,7 @@ from scipy.sparse.linalg import LinearOperator
 from gsp._util.checks import ignoring_underflow
 from gsp._util.typing import Array, Normalization
 from gsp.calculus import measure_of
-from gsp.filters._filtering import GraphLike, aligned, analyse, prepare, spectrum_for
+from gsp.filters._filtering import GraphLike, aligned, analyse, prepare
 from gsp.filters._plan import check_request
 from gsp.spectral import Response, Spectrum, filtering_basis
 
@@ -47,7 +47,7 @@ def as_operator(
     request = check_request(rtol, "auto", None)
     bank, normalization = prepare(graph, [response], normalization)
     if isinstance(graph, Spectrum):
-        n, measure = len(graph.vectors), filtering_basis(spectrum_for(graph, response)).measure
+        n, measure = len(graph.vectors), filtering_basis(graph, response).measure
     else:
         n, measure = graph.n_nodes, measure_of(graph, normalization)
     weights = np.ones(n) if measure is None else measure

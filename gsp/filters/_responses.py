@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from gsp._util.checks import check_count, check_number, finite_array, ignoring_underflow, real_array
 from gsp._util.display import picture
 from gsp._util.typing import Array
-from gsp.spectral import Response, gains
+from gsp.spectral import Response, gains, is_network_layer
 
 Recipe: TypeAlias = tuple[Callable[..., Any], tuple[Any, ...]]  # a function and its arguments
 
@@ -54,6 +54,12 @@ class Named:
     for_bound: Callable[[float], Response] | None = None  # completes one that still needs a bound
 
     @ignoring_underflow
+    @property
+    def is_network_layer(self) -> bool:
+        """Whether it is `gcn`, `sgc` or `appnp`, or is built from one of them."""
+        is_walk = isinstance(self.formula, partial) and self.formula.func is _walk
+        return is_walk or any(map(is_network_layer, self.parts))
+
     def __call__(self, values: ArrayLike) -> Array:
         if _is_tensor(values) and has_tensors(self):
             return self.formula(values)  # type: ignore[arg-type]
@@ -146,14 +152,6 @@ def jumps_of(response: Response) -> tuple[float, ...]:
 def cutoffs_of(response: Response) -> tuple[float, ...]:
     """The edges of an ideal filter, at which it is known on which side an eigenvalue belongs."""
     return response.cutoffs if isinstance(response, Named) else ()
-
-
-def is_network_layer(response: Response) -> bool:
-    """Whether a response is `gcn`, `sgc` or `appnp`, or is built from one of them."""
-    if not isinstance(response, Named):
-        return False
-    is_walk = isinstance(response.formula, partial) and response.formula.func is _walk
-    return is_walk or any(map(is_network_layer, response.parts))
 
 
 def picture_of(title: str, responses: Sequence[Response]) -> str | None:

@@ -17,6 +17,7 @@ from gsp.spectral._spectrum import cancellation as cancellation
 from gsp.spectral._spectrum import filtering_basis as filtering_basis
 from gsp.spectral._spectrum import gains as gains
 from gsp.spectral._spectrum import in_dtype as in_dtype
+from gsp.spectral._spectrum import is_network_layer as is_network_layer
 from gsp.spectral._spectrum import spectrum_signal as spectrum_signal
 from gsp.spectral._spectrum import with_fixed_signs as with_fixed_signs
 

@@ -109,8 +109,9 @@ class Spectrum:
 
         With a partial spectrum this is a filter of rank k, which drops the rest of x.
 
-        If `eigenpairs` was given no normalization, V and ν are the random walk's here. So the
-        result is that of `apply_filter`, and a constant c becomes g(0) c.
+        If `eigenpairs` was given no normalization, the result is that of `apply_filter`. V and ν
+        are then the random walk's, so that a constant c becomes g(0) c, except for the layers
+        `gcn`, `sgc` and `appnp`, which their papers define by the symmetric Laplacian.
 
         Parameters
         ----------
@@ -130,6 +131,8 @@ class Spectrum:
         >>> spectrum.filter([1, 0], [1, 0])
         array([0.5, 0.5])
         """
+        if self.degrees is not None and is_network_layer(response):
+            return replace(self, degrees=None).filter(x, response)
         x = spectrum_signal(self, x)
         g = self._gains(response)
         # Scaling the signal is cheaper than forming the vectors of `filtering_basis`.
@@ -182,9 +185,14 @@ def spectrum_signal(spectrum: Spectrum, x: Signal) -> Array:
     return _index(spectrum).align(x, "x")
 
 
-def filtering_basis(spectrum: Spectrum) -> Spectrum:
+def is_network_layer(response: object) -> bool:
+    """Whether a response stands for a layer of a network, and so for the symmetric Laplacian."""
+    return getattr(response, "is_network_layer", False)
+
+
+def filtering_basis(spectrum: Spectrum, response: object = None) -> Spectrum:
     """The pairs that `Spectrum.filter` uses."""
-    if spectrum.degrees is None:
+    if spectrum.degrees is None or is_network_layer(response):
         return spectrum
     vectors = spectrum.vectors / np.sqrt(spectrum.degrees)[:, None]
     return replace(spectrum, vectors=vectors, measure=spectrum.degrees, degrees=None)

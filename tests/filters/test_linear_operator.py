@@ -27,6 +27,7 @@ def test_a_default_spectrum_gives_the_operator_of_its_graph(karate, response):
     operator = as_operator(gsp.eigenpairs(karate), response)
     assert_close(operator @ np.eye(34), expected, 1e-8)
     assert_close(operator.T @ np.eye(34), expected.T, 1e-8)
+    assert_close(gsp.eigenpairs(karate).filter(np.eye(34), response), expected, 1e-8)
 
 
 def test_scipys_solvers_undo_a_blur(karate, rng):

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, get_args
+from typing import Any, cast, get_args
 
 import numpy as np
 import torch
@@ -318,7 +318,7 @@ def _gains(
     powers = (values.flatten() ** values.new_tensor(scales)[:, None]).to(dtype)
     if isinstance(filter, nn.Sequential):
         # With the values along the last axis, these thin products take a third less time.
-        first, _, last = filter
+        first, last = cast(nn.Linear, filter[0]), cast(nn.Linear, filter[-1])
         hidden = torch.addmm(first.bias[:, None], first.weight, powers).relu_()
         powers = torch.addmm(last.bias[:, None], last.weight, hidden)
     return powers.T.reshape(*values.shape, len(scales))

@@ -365,7 +365,7 @@ class _Variation(_OnEntries):
 
     def forward(self, _: Wanted, h: Array, exponent: Array, weights: Array) -> list[Array]:
         p = float(exponent)
-        _, unit, squares, powers = kept = self.measured(h, p, weights)
+        _packed, unit, squares, powers = kept = self.measured(h, p, weights)
         return [np.array(unit**p * (weights * powers * squares).sum() / 2), *kept]
 
     def backward(self, wanted: Wanted, grad: Array, *saved: Array) -> list[Array | None]:

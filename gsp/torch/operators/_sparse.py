@@ -274,9 +274,10 @@ class _Powers(Fused):
     def backward(
         self, wanted: Wanted, grad: Array, values: Array, x: Array, *kept: Array
     ) -> list[Array | None]:
-        matrix, terms = self.pattern.on_kernels(values), dict.fromkeys(self.exponents, 0)
+        matrix = self.pattern.on_kernels(values)
+        terms: dict[int, Array] = {}
         for t, part in zip(self.exponents, np.hsplit(grad, len(self.exponents)), strict=True):
-            terms[t] += part
+            terms[t] = terms.get(t, 0) + part
         sums = _horner_sums(matrix, terms)
         for_values = np.zeros_like(values) if wanted[0] else None
         if for_values is not None and max(terms) > 0:
