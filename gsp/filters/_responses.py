@@ -53,13 +53,13 @@ class Named:
     parts: tuple[Any, ...] = ()  # the responses and the parameters that it is built from
     for_bound: Callable[[float], Response] | None = None  # completes one that still needs a bound
 
-    @ignoring_underflow
     @property
     def is_network_layer(self) -> bool:
         """Whether it is `gcn`, `sgc` or `appnp`, or is built from one of them."""
         is_walk = isinstance(self.formula, partial) and self.formula.func is _walk
         return is_walk or any(map(is_network_layer, self.parts))
 
+    @ignoring_underflow
     def __call__(self, values: ArrayLike) -> Array:
         if _is_tensor(values) and has_tensors(self):
             return self.formula(values)  # type: ignore[arg-type]
