@@ -28,10 +28,10 @@ def forward(
 ) -> tuple[Array, Array]:
     """The (n, k) basis and (graphs, k, k) tridiagonals, from the vector of ones."""
     basis, tridiagonals = np.zeros((len(graph_of), k)), np.zeros((n_graphs, k, k))
-    z, least_square = np.ones(len(graph_of)), np.zeros(n_graphs)
+    z, threshold = np.ones(len(graph_of)), np.zeros(n_graphs)
     for j in range(k):
-        _step(*matrix, graph_of, j, z, least_square, basis, tridiagonals)
-        np.maximum(least_square, least_beta**2, out=least_square)
+        _step(*matrix, graph_of, j, z, threshold, basis, tridiagonals)
+        np.maximum(threshold, least_beta**2, out=threshold)
         _make_equal(z, z.argsort(), noise)
     return basis, tridiagonals
 
@@ -54,21 +54,24 @@ def _step(
     graph_of: Array,
     j: int,
     z: Array,
-    least_square: Array,
+    threshold: Array,
     basis: Array,
     t: Array,
 ) -> None:
-    """Set column j of Q and T. A graph whose ‖z‖² is at most `least_square` has broken down."""
-    q, per_graph = np.empty(len(z)), np.empty(len(t))
+    """Set column j of Q and T. A graph whose ‖z‖² is at most its `threshold` has broken down.
+
+    Both z and the threshold are overwritten with those of the next step.
+    """
+    q, squares, inverse_betas = np.empty(len(z)), np.empty(len(t)), np.empty(len(t))
     coefficients = np.empty((len(t), j + 1))
-    _inner_products(graph_of, z, z, per_graph)
+    _inner_products(graph_of, z, z, squares)
     for g in range(len(t)):
-        beta = np.sqrt(per_graph[g]) if per_graph[g] > least_square[g] else 0.0
-        per_graph[g] = 1 / beta if beta else 0.0
+        beta = np.sqrt(squares[g]) if squares[g] > threshold[g] else 0.0
+        inverse_betas[g] = 1 / beta if beta else 0.0
         if j:
             t[g, j - 1, j] = t[g, j, j - 1] = beta
     for i in range(len(z)):
-        q[i] = basis[i, j] = z[i] * per_graph[graph_of[i]]
+        q[i] = basis[i, j] = z[i] * inverse_betas[graph_of[i]]
     for i in range(len(z)):
         z[i] = _row_times(indptr, indices, data, i, q)
 
@@ -76,9 +79,9 @@ def _step(
     for g in range(len(t)):
         t[g, j, j] = coefficients[g, j]
     # If the second pass takes away most of what the first has left, z lay in the span.
-    _inner_products(graph_of, z, z, least_square)
+    _inner_products(graph_of, z, z, threshold)
     for g in range(len(t)):
-        least_square[g] *= LEAST_SURVIVING
+        threshold[g] *= LEAST_SURVIVING
     _project_out(graph_of, basis, z, coefficients)
 
 
@@ -124,7 +127,10 @@ def _steps_back(
 
 @kernel
 def _make_equal(z: Array, ascending: Array, noise: float) -> None:
-    """Move each entry to the least of its cluster, in which no gap exceeds `noise`."""
+    """Move each entry to the least of its cluster, in which no gap exceeds `noise`.
+
+    Nodes that a symmetry exchanges then stay equal. Later steps would magnify their rounding.
+    """
     least = previous = -np.inf
     for i in ascending:
         if z[i] - previous > noise:

@@ -438,8 +438,8 @@ def _backward_linear(
 ) -> None:
     """Set ∂loss/∂h and add to ∂loss/∂w at p = 2, where M = w.
 
-    Only the sum over an edge's two entries counts. So each takes the half ⟨h_i, t_j⟩ - q_i of
-    ∂loss/∂M, which needs no more of a neighbour than ∂loss/∂h does.
+    Only the sum over an edge's two entries counts. So each takes the part ⟨h_i, t_j⟩ - q_i of
+    ∂loss/∂M, which needs no more of a neighbour than ∂loss/∂h does. The array `q` holds -q_i.
     """
     for i in range(start, stop):
         ahead = _lookahead(t, indices, indptr[np.uintp(i + 1)])
@@ -453,8 +453,8 @@ def _backward_linear(
                 through_h = through_h + _combined(four(weights, k), t, neighbours, block, zero(t))
                 to_a, to_b = q_i + h_i * load(t, a, block), q_i + h_i * load(t, b, block)
                 to_c, to_d = q_i + h_i * load(t, c, block), q_i + h_i * load(t, d, block)
-                halves = totals(to_a, to_b, to_c, to_d)
-                store_quad(grad_weights, k, load_quad(grad_weights, k) + halves)
+                parts = totals(to_a, to_b, to_c, to_d)
+                store_quad(grad_weights, k, load_quad(grad_weights, k) + parts)
             store(grad_h, i, block, through_h)
 
 

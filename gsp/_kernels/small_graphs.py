@@ -10,9 +10,10 @@ from gsp._util.typing import Array
 
 @kernel
 def shift_laplacian(weights: Array) -> bool:
-    """Overwrite dense weights with L - I, in which the null vector's eigenvalue is raised by 3.
+    """Overwrite dense weights with L - I, for the normalised Laplacian L.
 
-    That puts it above all others. Returns False if a node is isolated, or W is not symmetric.
+    The null vector's eigenvalue is raised by 3, which puts it above all others. Returns False if a
+    node is isolated, or W is not symmetric.
     """
     n = len(weights)
     roots, volume = np.empty(n), 0.0
@@ -35,7 +36,7 @@ def shift_laplacian(weights: Array) -> bool:
 
 @kernel
 def copy_signed(vectors: Array, count: int, out: Array) -> None:
-    """Copy the first columns, each with the sign that makes its largest entry positive."""
+    """Copy the first columns, each with the sign for which the largest |entry| is positive."""
     for j in range(count):
         lowest = highest = 0.0
         for i in range(len(out)):

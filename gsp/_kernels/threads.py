@@ -27,7 +27,7 @@ from gsp._util.typing import Array
 _LEAST_WORK = 50_000  # entries times blocks: a smaller share does not repay waking a thread
 
 _chosen: int | None = None
-_borrowed: ContextVar[int | None] = ContextVar("threads", default=None)
+_torch_threads: ContextVar[int | None] = ContextVar("threads", default=None)
 _limit_lock, _n_limiting = Lock(), 0
 _limit: Any = None
 
@@ -62,7 +62,7 @@ def get_num_threads() -> int:
     >>> gsp.get_num_threads() >= 1
     True
     """
-    if n := _borrowed.get() or _chosen:
+    if n := _torch_threads.get() or _chosen:
         return n
     cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     cap = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
@@ -72,11 +72,11 @@ def get_num_threads() -> int:
 @contextmanager
 def using_threads(n: int) -> Iterator[None]:
     """Use another library's thread count, in this block of this thread only."""
-    token = _borrowed.set(n)
+    token = _torch_threads.set(n)
     try:
         yield
     finally:
-        _borrowed.reset(token)
+        _torch_threads.reset(token)
 
 
 @contextmanager
@@ -131,8 +131,17 @@ def _pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="gsp")
 
 
-if hasattr(os, "register_at_fork"):  # a child inherits the pool, but none of its threads
-    os.register_at_fork(after_in_child=_pool.cache_clear)
+def _after_fork() -> None:
+    """A child inherits the pool and the limit on BLAS, but none of the threads behind them."""
+    global _limit_lock, _n_limiting
+    _pool.cache_clear()
+    if _n_limiting:
+        _limit.restore_original_limits()
+    _limit_lock, _n_limiting = Lock(), 0
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
 
 
 publish(__name__)

@@ -45,7 +45,7 @@ class _Ritz(NamedTuple):
     values: Array
     images: Array  # each row combines the basis into the operator's image of one Ritz vector
     residuals: Array
-    basis: Array
+    basis: Array  # a view, which the next step overwrites
 
     def appended_to(self, known: Array, count: int) -> Array:
         """The known vectors, and then so many new ones.
@@ -91,9 +91,10 @@ def highest_vectors(
 def _reachable(values: Array, floor: float, k: int, width: int, rtol: float) -> tuple[int, float]:
     """How many of k pairs one run can give, and the tolerance that they must meet."""
     # An eigenvalue that fills a block may have more copies, which must come before lower ones.
-    spans = values[: 1 - width] - values[width - 1 :]
-    for start in np.flatnonzero(spans <= _SAME * rtol * values[: 1 - width])[:1]:
-        k = min(k, int(np.sum(values >= (1 - _SAME * rtol) * values[start])))
+    firsts, lasts = values[: len(values) - width + 1], values[width - 1 :]
+    repeated = firsts[firsts - lasts <= _SAME * rtol * firsts]
+    if repeated.size:
+        k = min(k, int(np.sum(values >= (1 - _SAME * rtol) * repeated[0])))
     # Rounding is relative to the highest eigenvalue. So those far above the unwanted ones get a run
     # of their own, and are deflated to full precision.
     span = max(rtol / (4 * _EPS), 10)
@@ -199,10 +200,11 @@ def _for_each_strip(work: Callable[[slice], None], basis: Array) -> None:
     """Share the columns among the kernels' threads, in the same strips for any number."""
     n_rows, n_columns = basis.shape
     n_strips = max(basis.size // _STRIP, 1)
-    edges = np.linspace(0, n_columns, n_strips + 1).astype(int)
+    limits = np.linspace(0, n_columns, n_strips + 1).astype(int)
 
     def some(start: int, stop: int) -> None:
         for strip in range(start, stop):
-            work(slice(edges[strip], edges[strip + 1]))
+            work(slice(limits[strip], limits[strip + 1]))
 
-    over_rows(some, edges * n_rows, edges)
+    # Each strip counts as one row of a sparse matrix, with as many entries as it has numbers.
+    over_rows(some, limits * n_rows, limits)

@@ -11,6 +11,8 @@ from gsp._util.typing import Array, Normalization
 from gsp.calculus._normalization import entry_weights, node_measure, stencil_of
 from gsp.graphs import Graph
 
+MODEST_P = 4  # up to here, even a difference in the last digit of 1 has a power that float32 holds
+
 
 def unit_of(x: Array) -> float:
     """A power of two near the largest entry. Divided by it, x can be squared safely."""
@@ -41,10 +43,7 @@ def divergence(graph: Graph, flow: Array, p: float, normalization: Normalization
 
 def gradient_norms(graph: Graph, x: Array) -> Array:
     """‖(∇x)[i, j]‖ on each stored entry, in float64, under "symmetric"."""
-    stencil, unit = stencil_of(graph, "symmetric", x.dtype), unit_of(x)
-    squares = np.empty(len(stencil.indices), x.dtype)
-    over_rows(kernels.squared_differences, stencil.indptr, x, stencil, pack(x / unit), squares)
-    return unit * np.sqrt(squares, dtype=np.float64)
+    return _norms(stencil_of(graph, "symmetric", x.dtype), x)
 
 
 def variation(graph: Graph, x: Array, p: float, normalization: Normalization) -> float:
@@ -65,7 +64,7 @@ def p_laplacian(graph: Graph, x: Array, p: float, normalization: Normalization) 
         stencil_of(graph, normalization, x.dtype),
         entry_weights(graph, normalization),
     )
-    unit, eps = unit_of(x), least_gradient(x.dtype)
+    unit, eps = _unit_for_powers(stencil, x, p), least_gradient(x.dtype)
     scale = np.float64(unit) ** (p - 1) / node_measure(graph, normalization)
     out = empty_like(packed := pack(x / unit))
     over_rows(kernels.p_laplacian, stencil.indptr, x, stencil, weights, scale, packed, p, eps, out)
@@ -76,10 +75,22 @@ def _node_sums(
     graph: Graph, x: Array, p: float, normalization: Normalization, weights: Array
 ) -> tuple[Array, float]:
     """Σ_j weight · ‖difference‖^p at each node for x / unit, and that unit."""
-    stencil, unit, sums = stencil_of(graph, normalization, x.dtype), unit_of(x), np.empty(len(x))
+    stencil, sums = stencil_of(graph, normalization, x.dtype), np.empty(len(x))
+    unit = _unit_for_powers(stencil, x, p)
     arguments = stencil, weights, pack(x / unit), p, least_gradient(x.dtype), sums
     over_rows(kernels.node_variation, stencil.indptr, x, *arguments)
     return sums, unit
+
+
+def _norms(stencil: kernels.Stencil, x: Array) -> Array:
+    unit, squares = unit_of(x), np.empty(len(stencil.indices), x.dtype)
+    over_rows(kernels.squared_differences, stencil.indptr, x, stencil, pack(x / unit), squares)
+    return unit * np.sqrt(squares, dtype=np.float64)
+
+
+def _unit_for_powers(stencil: kernels.Stencil, x: Array, p: float) -> float:
+    """That of x, or for a high p that of its differences, which an offset makes far smaller."""
+    return unit_of(x if p <= MODEST_P else _norms(stencil, x))
 
 
 def _columns(x: Array) -> Array:

@@ -25,7 +25,7 @@ class Operators(NamedTuple):
     affinity: Sparse  # S
     by_type: Sequence[Sparse]  # each S_b
     basis: Tensor | Sparse | None = None  # B
-    # The projection P onto the eigenvalue 1 of S. With it, each long scale also has Sˡ - P.
+    # The projection P onto the eigenvalue 1 of S. With it, a long scale adds (Sˡ - P) X W_l.
     mean_of: Callable[[Tensor], Tensor] | None = None
 
 
@@ -81,7 +81,7 @@ class MultiScale(nn.Module):
         )
 
     def _convolve(self, x: Tensor, operators: Operators, filtered: Filter | None = None) -> Tensor:
-        """The layer's output. Operators and weights commute, so the former get the narrow side."""
+        """The layer's output. As S (X W) = (S X) W, the graph acts on the fewer channels."""
         n_bytes = len(self.weight) * len(x) * self.out_channels * x.element_size()
         check_host_memory(n_bytes, x.device, "A layer's terms", "Use fewer channels or scales.")
         is_narrow = x.layout == torch.strided and self.in_channels <= self.out_channels

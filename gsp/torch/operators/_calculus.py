@@ -343,16 +343,23 @@ class _OnEntries(Fused):
     is_scaled: bool
     rounding: float
 
-    def measured(self, h: Array, p: float, weights: Array) -> list[Array]:
-        """The packed h / unit, which is safe to square; the unit; each entry's square and M/w."""
-        unit = h.dtype.type(unit_of(h))
+    def on_entries(self, h: Array, p: float, weights: Array) -> list[Array]:
+        """The packed h / unit, the unit, and in that unit each entry's ‖h_j - h_i‖² and M/w.
+
+        For a high p the unit is near the largest difference, whose power could else underflow.
+        """
+        unit = h.dtype.type(unit_of(h))  # a first one, in which h can be squared
         packed = pack(h / unit)
         squares = inner_products(*compressed_rows(self.graph), packed, packed, self.rounding)
+        if p > core.MODEST_P:
+            steepest = h.dtype.type(unit_of(np.sqrt(squares.max(initial=0, keepdims=True))))
+            unit = unit * steepest if squares.any() else h.dtype.type(1)
+            packed, squares = pack(h / unit), squares / steepest**2
         r = weights * squares if self.is_scaled else squares
         powers = np.empty_like(r)
         smoothed_powers(r, len(r), 0.0, p, powers)
-        powers[r < np.finfo(r.dtype).tiny] = p == 2  # a flat edge adds no slope
-        return [packed, np.array(unit), squares, powers]
+        powers[r < np.finfo(r.dtype).tiny] = p == 2  # as `power_or_zero` has it
+        return [packed, np.array(unit, np.float64), squares, powers]
 
     def for_p(self, terms: Array, weights: Array, unit: Array, squares: Array) -> Array:
         """The derivative in p of a sum of terms that are each proportional to their entry's M."""
@@ -365,8 +372,8 @@ class _Variation(_OnEntries):
 
     def forward(self, _: Wanted, h: Array, exponent: Array, weights: Array) -> list[Array]:
         p = float(exponent)
-        _packed, unit, squares, powers = kept = self.measured(h, p, weights)
-        return [np.array(unit**p * (weights * powers * squares).sum() / 2), *kept]
+        _packed, unit, squares, powers = kept = self.on_entries(h, p, weights)
+        return [np.array(unit**p * (weights * powers * squares).sum() / 2, h.dtype), *kept]
 
     def backward(self, wanted: Wanted, grad: Array, *saved: Array) -> list[Array | None]:
         h, exponent, weights, packed, unit, squares, powers = saved
@@ -376,32 +383,39 @@ class _Variation(_OnEntries):
         if wanted[1]:
             for_p = self.for_p(grad * unit**p / 2 * m * squares, weights, unit, squares)
         if wanted[2]:
-            for_weights = (p / 4 if self.is_scaled else 1 / 2) * grad * unit**p * powers * squares
-        return [-p * grad * unit ** (p - 1) * unpack(sums, h), for_p, for_weights]
+            share = p / 4 if self.is_scaled else 1 / 2
+            for_weights = _scaled(share * grad * unit**p, powers * squares)
+        return [_scaled(-p * grad * unit ** (p - 1), unpack(sums, h)), for_p, for_weights]
 
 
 class _FlowSums(_OnEntries):
-    """Given the gradient t for Σ_j M (h_j - h_i), M has ½ ⟨t_i - t_j, h_j - h_i⟩."""
+    """Given the gradient t for Σ_j M (h_j - h_i), M has the gradient ½ ⟨t_i - t_j, h_j - h_i⟩."""
 
     def forward(self, _: Wanted, h: Array, exponent: Array, weights: Array) -> list[Array]:
         p = float(exponent)
-        packed, unit, _squares, powers = kept = self.measured(h, p, weights)
+        packed, unit, _squares, powers = kept = self.on_entries(h, p, weights)
         sums = weighted_sums(*compressed_rows(self.graph), weights * powers, packed, self.rounding)
-        return [unit ** (p - 1) * unpack(sums, h), *kept]
+        return [_scaled(unit ** (p - 1), unpack(sums, h)), *kept]
 
     def backward(self, wanted: Wanted, grad: Array, *saved: Array) -> list[Array | None]:
         h, exponent, weights, packed, unit, squares, powers = saved
         rows, t, p = compressed_rows(self.graph), pack(grad), float(exponent)
-        m, work = weights * powers, inner_products(*rows, packed, t, self.rounding)
+        m, along = weights * powers, inner_products(*rows, packed, t, self.rounding)
         sums = weighted_sums(*rows, m, t, 0.0)
-        slopes = (p - 2) * m * work / np.maximum(squares, np.finfo(h.dtype).tiny)
+        slopes = (p - 2) * m * along / np.maximum(squares, np.finfo(h.dtype).tiny)
         sums += weighted_sums(*rows, slopes, packed, self.rounding)
         for_p = for_weights = None
         if wanted[1]:
-            for_p = self.for_p(-(unit ** (p - 1)) / 2 * m * work, weights, unit, squares)
+            for_p = self.for_p(-(unit ** (p - 1)) / 2 * m * along, weights, unit, squares)
         if wanted[2]:
-            for_weights = (-p / 4 if self.is_scaled else -1 / 2) * unit ** (p - 1) * powers * work
-        return [unit ** (p - 2) * unpack(sums, h), for_p, for_weights]
+            share = p / 4 if self.is_scaled else 1 / 2
+            for_weights = _scaled(-share * unit ** (p - 1), powers * along)
+        return [_scaled(unit ** (p - 2), unpack(sums, h)), for_p, for_weights]
+
+
+def _scaled(factor: Array, values: Array) -> Array:
+    """Multiply in place, by a float64 factor that the precision of the values may not hold."""
+    return np.multiply(factor, values, out=values)
 
 
 @dataclass

@@ -58,7 +58,8 @@ def lanczos(
     k : int
         The number of steps.
     batch : (n,) Tensor of int, optional
-        For a disjoint union, the graph of each node, as in PyTorch Geometric.
+        For a disjoint union, the graph of each node, as in PyTorch Geometric. A must not
+        join two graphs.
     rtol : float
         A graph breaks down once β ≤ rtol · ‖A‖.
 
@@ -88,6 +89,7 @@ def lanczos(
     elif not _numbers_graphs(batch, start):
         raise ValueError("batch must number the graph of each entry of a start of shape (n,).")
     else:
+        batch = batch.long()
         graphs = torch.Size([int(batch.max()) + 1 if len(batch) else 0])
 
     def multiply_flat(x: Tensor) -> Tensor:
@@ -96,6 +98,9 @@ def lanczos(
     batching = Batching(batch, graphs.numel())
     check_host_memory(batching.n_bytes(k), start.device, "The Lanczos process", "Lower k.")
     first = start.double().flatten()
+    sizes = first.detach().abs()
+    largest = sizes.new_zeros(batching.n_graphs).scatter_reduce(0, batch, sizes, "amax")
+    first = first / batching.spread(largest.where(largest > 0, 1))  # so that it can be squared
     squared_norm = _rough_squared_norm(multiply_flat, first, batching)
     q, t = _tridiagonalize(multiply_flat, first, k, batching, squared_norm, rtol)
     return BatchedLanczos(q.reshape(*start.shape, k).to(start), t.reshape(*graphs, k, k).to(start))
@@ -165,7 +170,7 @@ def decomposed(affinity: Sparse, k: int, batching: Batching) -> tuple[Tensor | S
 
 @dataclass
 class _Lanczos(Fused):
-    """The steps in kernels. An operator has one value, so that is Q and then T, flattened."""
+    """The steps in kernels. A fused form returns one tensor: Q and then T, flattened."""
 
     pattern: Pattern
     batching: Batching
@@ -231,12 +236,12 @@ def _tridiagonalize(
         # A second pass removes what rounding left. That is zero in theory, and has no derivative.
         z = z - batching.projection(basis.detach(), z.detach())
         if noise:
-            z = z + _step_to_equal(z.detach(), noise)
+            z = z + _shift_to_equal(z.detach(), noise)
     above = torch.stack(betas, 1)[:, 1:].diag_embed(1)
     return basis, torch.stack(gammas, 1).diag_embed() + above + above.mT
 
 
-def _step_to_equal(z: Tensor, noise: float) -> Tensor:
+def _shift_to_equal(z: Tensor, noise: float) -> Tensor:
     """What moves each entry to the least one of its cluster, in which no gap exceeds `noise`."""
     ascending, order = z.sort()
     begins_cluster = ascending.diff(prepend=ascending[:1]) > noise

@@ -149,6 +149,19 @@ def test_a_zero_weight_is_no_edge_and_has_the_derivative_from_above(name, option
 
 
 @pytest.mark.parametrize("form", [partial, plain])
+def test_a_high_power_of_a_small_step_on_a_large_offset_is_right(form):
+    edge, options = path(2), {"p": 14, "normalization": "none"}
+    for values, step in [([10_000, 10_001], 1), ([10_000, 10_000], 0), ([3e12, 3e12], 0)]:
+        x = torch.tensor(values, dtype=torch.float32, requires_grad=True)
+        total = form(partial(functional.variation, edge, **options))(x)
+        assert total.item() == pytest.approx(step) == gsp.variation(edge, x.detach(), **options)
+        assert_close(torch.autograd.grad(total, x)[0], [-14 * step, 14 * step], 1e-5)
+        flows = form(partial(functional.p_laplacian, edge, **options))(x).detach()
+        assert_close(flows, [-step, step], 1e-5)
+        assert_close(gsp.p_laplacian(edge, x.detach(), **options), [-step, step], 1e-5)
+
+
+@pytest.mark.parametrize("form", [partial, plain])
 def test_a_step_on_free_weights_keeps_them_symmetric(form):
     graph = TensorGraph(GRAPHS["weighted"])
     x, weights = argument("x", graph.graph), graph.edge_weight.requires_grad_()

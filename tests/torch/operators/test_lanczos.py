@@ -99,3 +99,11 @@ def test_float32_breaks_down_cleanly_with_finite_gradients(x):
 def test_bad_input_is_refused_with_its_cause(operator, start, options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         lanczos(operator, start, 3, **options)
+
+
+def test_the_scale_of_each_start_and_the_type_of_batch_do_not_matter():
+    both, batch = torch.block_diag(RING, RING), torch.arange(12) // 6
+    expected = lanczos(both, starts(12), 3, batch=batch)
+    scales = torch.tensor([1e-170, 1e170], dtype=torch.float64)[batch]
+    found = lanczos(both, starts(12) * scales, 3, batch=batch.short())
+    assert_close(found.basis, expected.basis)
