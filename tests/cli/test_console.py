@@ -29,7 +29,7 @@ def _files(tmp_path, monkeypatch):
         pytest.param(
             "train 図.csv --labels sides.csv --epochs 1", 0, "on 図", marks=pytest.mark.slow
         ),
-        pytest.param(f"reproduce {SWEEP}", 0, "φ = -1", marks=pytest.mark.slow),
+        pytest.param(f"reproduce {SWEEP}", 0, "mean ± deviation", marks=pytest.mark.slow),
         pytest.param(f"search {SWEEP} --out 図", 0, "steps=", marks=pytest.mark.slow),
     ],
 )

@@ -152,7 +152,7 @@ class LanczosConv(MultiScale):
         values, vectors = ritz_pairs(prepared, self.n_ritz, self.ritz, dtype)
         gains = _gains(self.filter, self.long_scales, values, x.dtype)
         operators = Operators(affinity, by_type, vectors)
-        return self._convolve(x, operators, gains[:, :, None].mul)
+        return self._convolve(x, operators, lambda coefficients: gains[:, :, None] * coefficients)
 
     def response(self, graph: Graph | TensorGraph | None = None) -> dict[int, "_LearnedResponse"]:
         """Return the gain of each long scale, as a function of the frequency λ = 1 - r.
