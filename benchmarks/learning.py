@@ -167,14 +167,14 @@ def wide_kernels():
     return Contest(epoch(model, *task), without(peer), agree(1e-4))
 
 
-def learned_weights(name):
+def learned_weights(name, p=1.5):
     """The gradient for the weights comes on top of that for x."""
     graph = TensorGraph(graph_named(name))
     x = torch.tensor(noise(graph, 16, np.float32)).requires_grad_()
     direction = torch.cos(x.detach())
 
     def side(*weights):
-        options = {"p": 1.5, "mu": 0.1, "steps": 4, "edge_weight": next(iter(weights), None)}
+        options = {"p": p, "mu": 0.1, "steps": 4, "edge_weight": next(iter(weights), None)}
         out = functional.message_passing(graph, x, **options)
         return torch.autograd.grad(out, [x, *weights], direction)[0]
 
@@ -298,6 +298,14 @@ CASES = [
     Case(f"{STEPS}, learned weights", "gsp with fixed ones", partial(learned_weights, "squirrel")),
     Case(
         f"{LARGE}, learned weights", "gsp with fixed ones", partial(learned_weights, "2 M entries")
+    ),
+    *(
+        Case(
+            f"{title}, learned weights, p = 2",
+            "gsp with fixed ones",
+            partial(learned_weights, name, 2),
+        )
+        for title, name in [(STEPS, "squirrel"), (LARGE, "2 M entries")]
     ),
     Case(f"{LARGE}, two threads", "gsp on one", two_threads),
     *(

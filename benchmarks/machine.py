@@ -12,7 +12,7 @@ import gsp
 from benchmarks.eigenpairs import closed_surface
 from benchmarks.harness import Case, Contest, agree
 from benchmarks.learning import epoch
-from benchmarks.workloads import connected, noise
+from benchmarks.workloads import cube, noise, plane
 from gsp._kernels.lanes import pack
 from gsp.spectral import reordered_laplacian
 from gsp.torch import PGNN, TensorGraph
@@ -79,9 +79,15 @@ def large_filter(channels):
     return partial(gsp.apply_filter, graph, noise(graph, channels), gsp.filters.heat(100))
 
 
-def large_eigenpairs(family):
-    graph = connected(family)
+def large_eigenpairs(build):
+    graph = build(200_000).largest_component()
     return lambda: gsp.eigenpairs(graph, 10).values
+
+
+def density():
+    """Its loop alternates products with inner products, where BLAS's threads would do harm."""
+    graph = cube(200_000)
+    return lambda: gsp.spectral_density(graph).values
 
 
 def many_eigenpairs():
@@ -92,8 +98,9 @@ def many_eigenpairs():
 THREADED = {
     "a filter, 1 channel": partial(large_filter, 1),
     "a filter, 16 channels": partial(large_filter, 16),
-    "10 eigenpairs, 2-D": partial(large_eigenpairs, "2-D"),
-    "10 eigenpairs, 3-D": partial(large_eigenpairs, "3-D"),
+    "10 eigenpairs, 2-D": partial(large_eigenpairs, plane),
+    "10 eigenpairs, 3-D": partial(large_eigenpairs, cube),
+    "spectral density, 3-D": density,
     "200 eigenpairs of a mesh": many_eigenpairs,
 }
 

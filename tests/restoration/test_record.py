@@ -50,6 +50,7 @@ def plain(request):
 
 
 @pytest.mark.parametrize("name", FORMS)
+@pytest.mark.slow
 def test_a_table_comes_back_in_its_own_form(name, plain):
     graph, expected = plain
     form = FORMS[name]

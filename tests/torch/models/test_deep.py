@@ -94,6 +94,7 @@ def test_infinite_depth_learns_p_and_mu_as_many_steps_do():
 
 
 @pytest.mark.parametrize(("steps", "n_states"), [(3, 4), (None, 2)])
+@pytest.mark.slow
 def test_a_model_verifies_its_own_state(steps, n_states):
     model = PGNN(3, 4, 2, p=1.5, mu=0.1, steps=steps).double()
     labels = torch.arange(12) % 2
