@@ -9,6 +9,7 @@ from benchmarks.harness import Case, Contest, agree
 from benchmarks.workloads import noise
 
 MU = 1.0
+STEP = 1e-6  # of each input, for central differences
 
 
 def conic_layer(tails, heads, n, p):
@@ -45,12 +46,28 @@ def denoising(p, n):
     def peer(x, mu, weights):
         return layer(mu.sqrt() * x, mu.sqrt(), weights)[0]
 
-    def with_gradients(solve):
-        inputs = [each.clone().requires_grad_() for each in (x, x.new_tensor(MU), weights)]
-        f = solve(*inputs)
-        return [f.detach(), *torch.autograd.grad((f - clean).square().sum(), inputs)]
+    given = x, x.new_tensor(MU), weights
 
-    return Contest(partial(with_gradients, ours), partial(with_gradients, peer), agree(1e-3))
+    def loss(f):
+        return (f - clean).square().sum()
+
+    def with_gradients(solve):
+        inputs = [each.clone().requires_grad_() for each in given]
+        f = solve(*inputs)
+        return [f.detach(), *torch.autograd.grad(loss(f), inputs)]
+
+    def check(found, peers):
+        """The peer's own gradients can be 0.7 % off, so gsp's are held to central differences."""
+        agree(1e-3)(found[0], peers[0])
+        for i, gradient in enumerate(found[1:]):
+            step = STEP * given[i] * torch.cos(torch.arange(gradient.numel())).view_as(gradient)
+            above, below = (
+                loss(ours(*given[:i], given[i] + change, *given[i + 1 :]))
+                for change in (step, -step)
+            )
+            agree(1e-3)((gradient * step).sum(), (above - below) / 2)
+
+    return Contest(partial(with_gradients, ours), partial(with_gradients, peer), check)
 
 
 CASES = [
