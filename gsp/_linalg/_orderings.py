@@ -15,10 +15,11 @@ from gsp._linalg._patterns import on_kernels
 from gsp._util.progress import progress
 from gsp._util.typing import Array
 
+NARROW = 4000  # operations per entry at which a factor and an iteration cost about the same
+
 _WINDOW = 4096  # rows that may be shuffled without leaving the cache
 _LONG_ROW = 255  # the end of a longer row costs little, whether it is predicted or not
 _HUB = 10  # times √n: a node with more neighbours is a hub
-_NARROW = 4000  # operations per entry at which a factor and an iteration cost about the same
 _FEW_CHANNELS = 3  # up to here, one at a time is faster than a block with idle lanes
 
 
@@ -86,7 +87,12 @@ def local_order(matrix: sp.csr_array) -> Array:
 
 
 def is_narrow(matrix: sp.csr_array) -> bool:
-    """Whether a matrix has the small separators of a road map or a surface.
+    """Whether a matrix has the small separators of a road map or a surface."""
+    return factor_cost(matrix) <= NARROW
+
+
+def factor_cost(matrix: sp.csr_array) -> float:
+    """An estimate of the operations that a factor takes, for each entry of the matrix.
 
     Eliminating a separator of s nodes takes s³ operations. A first search ends at the boundary of
     the graph, and the queues of a second search from there are small separators.
@@ -95,7 +101,7 @@ def is_narrow(matrix: sp.csr_array) -> bool:
     is_hub = hubs(matrix)
     outwards = breadth_first_order(matrix, is_hub).order
     separator = breadth_first_order(matrix, is_hub, outwards[::-1]).width + int(is_hub.sum())
-    return separator**3 <= _NARROW * int(matrix.nnz)
+    return separator**3 / max(int(matrix.nnz), 1)
 
 
 def channel_blocks(n_channels: int) -> Iterator[slice]:

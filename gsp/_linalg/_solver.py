@@ -1,9 +1,9 @@
 """The one entry for solving Laplacian systems. It takes the cheapest method for the accuracy."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from itertools import islice
 
 import numpy as np
@@ -12,7 +12,7 @@ from gsp._kernels.laplacian import multiply
 from gsp._kernels.products import Csr
 from gsp._linalg._factors import DenseFactorError, approximate_inverse, factorize
 from gsp._linalg._krylov import Iterate, LinearMap, converged, packed_iterates
-from gsp._linalg._orderings import in_order, is_narrow, local_order
+from gsp._linalg._orderings import NARROW, factor_cost, in_order, local_order
 from gsp._linalg._patterns import on_kernels
 from gsp._linalg._system import LaplacianRows, LaplacianSystem
 from gsp._util.progress import progress
@@ -26,9 +26,11 @@ _FEW_NODES = 500  # any factor of so few takes milliseconds, and is exact
 _FEW_COLUMNS = 3  # for more, a factor is the quickest method on a narrow graph
 _MANY_COLUMNS = 100  # for more, it is worth trying on any graph
 
-# A whole solve takes about five times the iterations of the probe. Beyond this many, approximate
-# elimination or a factor is faster, even with its set-up.
-_PROBE_ITERATIONS = 50
+# A whole solve takes about five times the iterations of the probe. Beyond the first of these
+# numbers a cheap factor is faster, even with its set-up, and beyond the second approximate
+# elimination is. In between, the probe goes on while it costs less than the factor would.
+_PROBE_ITERATIONS = 50, 120
+_PROBE_STEP_COST = 16  # in the units of `factor_cost`, with the steps that it adds to the solve
 
 # With this share of each diagonal entry in the ground, and this share of their sum, Jacobi's
 # preconditioner is known to be good, and needs no probe.
@@ -104,18 +106,26 @@ def _cheapest(system: LaplacianRows, rtol: float, columns: int) -> Solver:
         return Solver(solve, partial(np.ones, len(ground)))
 
     is_shared = columns > _FEW_COLUMNS
-    if is_shared and is_narrow(system.adjacency):
+    cost = cache(partial(factor_cost, system.adjacency))
+    if is_shared and cost() <= NARROW:
         with suppress(DenseFactorError):
             return _by_factor(system)
-    hitting_times = jacobi.hitting_times(_PROBE_ITERATIONS)
+    hitting_times = jacobi.hitting_times(_probe_steps(cost))
     if hitting_times is not None:
         return Solver(solve, lambda: hitting_times)
-    if columns > _MANY_COLUMNS or (not is_shared and is_narrow(system.adjacency)):
+    if columns > _MANY_COLUMNS or (not is_shared and cost() <= NARROW):
         with suppress(DenseFactorError):
             return _by_factor(system)
     damped = LaplacianSystem.of(system.adjacency, ground + _DAMPING * diagonal)
     preconditioned = replace(jacobi, preconditioner=approximate_inverse(damped))
     return Solver(partial(preconditioned.solve, rtol=rtol), preconditioned.hitting_times)
+
+
+def _probe_steps(cost: Callable[[], float]) -> Iterator[int]:
+    """Most probes end early, so the factor's cost is estimated only once it matters."""
+    least, most = _PROBE_ITERATIONS
+    yield from range(least)
+    yield from range(least, min(int(cost() / _PROBE_STEP_COST), most))
 
 
 def _by_factor(system: LaplacianRows) -> Solver:
@@ -140,23 +150,23 @@ class _Iteration:
         """Reduce the error of each channel by rtol. The packed block b is overwritten."""
         unit = np.sqrt(self.diagonal.max())  # so that the squares cannot overflow
         b /= unit
-        x = converged(progress(self._iterates(b, _MOST_ITERATIONS), "Conjugate gradients"), rtol)
+        x = converged(progress(self._iterates(b), "Conjugate gradients"), rtol)
         x *= unit
         return x
 
     @np.errstate(all="ignore")
-    def hitting_times(self, most_iterations: int = _MOST_ITERATIONS) -> Array | None:
+    def hitting_times(self, steps: Iterable[int] = range(_MOST_ITERATIONS)) -> Array | None:
         """A u with A u between half and three halves of the diagonal, or None if none is found.
 
         The exact solution of A u = diagonal is how many steps a random walk from each node takes to
         reach the ground. It is made of the slowest modes, and so shows how hard the system is.
         """
         allowed = self.diagonal / 2
-        for iterate in self._iterates(self.diagonal.copy(), most_iterations):
+        for _, iterate in zip(steps, self._iterates(self.diagonal.copy()), strict=False):
             if (abs(iterate.residual) <= allowed).all():
                 return iterate.x
         return None
 
-    def _iterates(self, b: Array, limit: int) -> Iterator[Iterate]:
+    def _iterates(self, b: Array) -> Iterator[Iterate]:
         product = partial(multiply, *self.weights, self.diagonal)
-        return islice(packed_iterates(product, self.preconditioner, b), limit)
+        return islice(packed_iterates(product, self.preconditioner, b), _MOST_ITERATIONS)

@@ -67,6 +67,15 @@ def test_every_method_solves_the_system(
     np.testing.assert_array_equal(b, given)
 
 
+def test_a_solid_grid_with_few_fixed_nodes_gets_no_expensive_factor(methods_used, rng):
+    line = gsp.graphs.path(35).adjacency
+    weights = sp.kronsum(sp.kronsum(line, line), line, format="csr")
+    is_free, b = rng.random(35**3) > 0.0005, rng.normal(size=35**3)
+    x = laplacian_solver(LaplacianRows(weights, np.where(is_free, 0, np.inf)), 1e-10)(b)
+    assert not methods_used
+    assert_close((weights.sum(axis=1) * x - weights @ x)[is_free], b[is_free], 1e-8)
+
+
 def test_a_channel_of_zeros_or_of_another_size_does_not_disturb_the_others(rng):
     weights = weights_of("grid")
     solve = laplacian_solver(LaplacianRows(weights, np.ones(35**2)), 1e-10)
