@@ -169,15 +169,24 @@ def number_edges(edges: Any, nodes: Iterable[Node] | None) -> tuple[Array, Seque
         ids = distinct_ids(nodes)
         check_n_nodes(len(ids))
     elif isinstance(ends, np.ndarray):
-        if ends.min() == 0 and ends.max() < len(ends) and np.bincount(ends).all():
-            return ends.reshape(-1, 2), range(ends.max() + 1)
-        values, rows = np.unique(ends, return_inverse=True)
-        return rows.reshape(-1, 2), values.tolist()
+        rows, ids = _ranks(ends)
+        return rows.reshape(-1, 2), ids
     else:
         ids = distinct_ids(dict.fromkeys(ends))
         if set(map(type, ids)) <= {int, float}:
             ids = sorted(cast(Sequence[float], ids))
     return NodeIndex(ids).rows(ends, "edges").reshape(-1, 2), ids
+
+
+def _ranks(integers: Array) -> tuple[Array, Sequence[Node]]:
+    """The place of each among the distinct integers, and those in ascending order."""
+    if integers.min() < 0 or integers.max() >= len(integers):
+        values, ranks = np.unique(integers, return_inverse=True)
+        return ranks, values.tolist()
+    occurs = np.bincount(integers) > 0  # small numbers need no sorting
+    if occurs.all():
+        return integers, range(len(occurs))
+    return (np.cumsum(occurs) - 1)[integers], np.flatnonzero(occurs).tolist()
 
 
 def checked_edge_index(edge_index: Any, n_nodes: int) -> Array:
@@ -211,6 +220,7 @@ def _ends(edges: Any) -> Array | list[Node]:
             )
         if np.issubdtype(edges.dtype, np.integer) and np.can_cast(edges.dtype, np.intp):
             return edges.ravel().astype(np.intp, copy=False)
+        return plain_ids(np.ravel(edges))
     ends: list[Node] = []
     for number, pair in enumerate(edges.tolist() if hasattr(edges, "tolist") else edges):
         if isinstance(pair, str) or not hasattr(pair, "__len__") or len(pair) != 2:

@@ -126,7 +126,11 @@ class Graph(Domain):
         """
         rows, ids = number_edges(edges, nodes)
         entries = arcs(rows[:, 0], rows[:, 1], in_order_of(edges, weights), len(ids))
-        matrix = (entries + entries.T).sign() if weights is None else undirected(entries, ids)
+        if weights is None:
+            one_way = entries.tocsr()
+            matrix = (one_way + one_way.T).sign()
+        else:
+            matrix = undirected(entries, ids)
         return cls(matrix, nodes=ids, symmetrize=symmetrize)
 
     @classmethod

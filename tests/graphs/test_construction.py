@@ -253,3 +253,11 @@ def test_a_networkx_graph_is_named_with_the_way_to_convert_it(g):
     for function in gsp.laplacian, gsp.eigenpairs, gsp.Graph:
         with pytest.raises(TypeError, match=r"got a NetworkX graph.*gsp.Graph.from_networkx"):
             function(g)
+
+
+@pytest.mark.parametrize(("least", "most"), [(0, 20), (0, 150), (5, 60), (-9, 9), (0, 10**12)])
+def test_an_array_of_integer_ids_gives_the_graph_of_the_same_list(least, most):
+    edges = np.random.default_rng(0).integers(least, most, (100, 2))
+    from_array, from_list = gsp.Graph.from_edges(edges), gsp.Graph.from_edges(edges.tolist())
+    assert list(from_array.nodes) == list(from_list.nodes) == np.unique(edges).tolist()
+    assert (from_array.adjacency != from_list.adjacency).nnz == 0
