@@ -5,7 +5,7 @@ and turns the lowest eigenvalues into the highest and best separated, which the 
 first. The inverse is the best one where a factor is cheap, and otherwise a Chebyshev polynomial.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
@@ -24,7 +24,6 @@ from gsp._linalg._orderings import is_narrow, local_order, permuted
 from gsp._linalg._patterns import on_kernels
 from gsp._linalg._solver import laplacian_solver
 from gsp._linalg._system import LaplacianRows, centred
-from gsp._util.limits import warn
 from gsp._util.typing import Array
 
 _MARGIN = 0.5  # of rtol, for the Lanczos method, whose residuals leave out rounding
@@ -72,7 +71,9 @@ class ScaledMatrix(NamedTuple):
         return lambda x: sparse @ x - pair @ (pair.T @ x)[::-1]
 
 
-def lowest_eigenvectors(matrix: ScaledMatrix, k: int, rtol: float, maxiter: int) -> Array:
+def lowest_eigenvectors(
+    matrix: ScaledMatrix, k: int, rtol: float, maxiter: int, report: Callable[[str], None]
+) -> Array:
     """The (n, k) eigenvectors of the lowest eigenvalues. The caller must check their residuals."""
     order = local_order(matrix.sparse)
     pair, null = (None if part is None else part[order] for part in (matrix.pair, matrix.null))
@@ -94,7 +95,7 @@ def lowest_eigenvectors(matrix: ScaledMatrix, k: int, rtol: float, maxiter: int)
     else:
         residuals = images - np.einsum("ij,ij->i", images, vectors)[:, None] * vectors
         if np.linalg.norm(residuals, axis=1).max() <= rtol:  # so the caller will notice nothing
-            warn(f"eigenpairs may have missed an eigenvalue after the first {n_found} of {k}.")
+            report(f"eigenpairs may have missed an eigenvalue after the first {n_found} of {k}.")
     return vectors.T[np.argsort(order)]
 
 

@@ -107,8 +107,7 @@ def cheeger_cut(
     rng = np.random.default_rng(rng)
     outside_largest = component_labels(graph) > 0
     if outside_largest.any():
-        is_lighter = problem.masses[outside_largest].sum() <= problem.masses[~outside_largest].sum()
-        return Cut(outside_largest if is_lighter else ~outside_largest, 0.0)
+        return Cut(_lighter_side(problem.masses, (~outside_largest).astype(np.intp)), 0.0)
     cut = best_cut(problem, problem, n_starts, rng)
     return Cut(cut.mask, cut.ratio * problem.unit)
 

@@ -23,7 +23,7 @@ from gsp._util.typing import Array, Normalization
 from gsp.calculus import Edges, log_cut_weights, node_measure, node_scaling
 from gsp.graphs import Graph
 from gsp.regularization import Hierarchy
-from gsp.spectral import eigenpairs
+from gsp.spectral import solve_eigenpairs
 
 TINY = 1e-4  # of the largest degree or mass: a node with less hardly counts in a weighted sum
 WEAK = 1e-6  # of the largest quotient of a node: below it, rounding exceeds the default tolerance
@@ -100,7 +100,7 @@ class Quotient:
     def lowest_linear_vectors(self, count: int) -> Array:
         """Up to `count` eigenvectors at p = 2 as rows, from the second upwards."""
         count = min(count + 1, self.graph.n_nodes)
-        spectrum = eigenpairs(self.graph, count, normalization=self.normalization)
+        spectrum = solve_eigenpairs(self.graph, count, self.normalization)
         return np.ascontiguousarray(spectrum.vectors.T[1:])
 
     @cached_property

@@ -26,7 +26,7 @@ from gsp._util.typing import Array
 from gsp.calculus import conjugate, phi
 from gsp.cuts import TINY, Quotient
 from gsp.graphs import Graph, stored_adjacency
-from gsp.spectral import eigenpairs
+from gsp.spectral import solve_eigenpairs
 
 LEAST_RTOL = 1e-13  # that a user may ask for
 MOST_NODES_FOR_DENSE_STEPS = 120  # up to here a dense solve is quicker than iteration
@@ -101,8 +101,8 @@ class Eigenproblem(Quotient):
     def highest_linear_vectors(self, count: int) -> Array:
         """Up to `count` eigenvectors at p = 2 as rows, from the largest downwards."""
         count = min(count, self.graph.n_nodes - 1)
-        spectrum = eigenpairs(
-            self.graph, count, which="largest", normalization=self.normalization, rtol=_START_RTOL
+        spectrum = solve_eigenpairs(
+            self.graph, count, self.normalization, largest=True, rtol=_START_RTOL
         )
         return np.ascontiguousarray(spectrum.vectors.T[::-1])
 

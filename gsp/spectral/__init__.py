@@ -9,6 +9,7 @@ from gsp.spectral._by_component import at_every_node as at_every_node
 from gsp.spectral._by_component import component_pairs as component_pairs
 from gsp.spectral._density import Density, spectral_density
 from gsp.spectral._eigenpairs import eigenpairs
+from gsp.spectral._eigenpairs import solve_eigenpairs as solve_eigenpairs
 from gsp.spectral._electrical import effective_resistance, kron_reduction
 from gsp.spectral._lanczos import Lanczos, lanczos
 from gsp.spectral._spectrum import Response as Response

@@ -1,6 +1,6 @@
 """Eigenpairs of each connected component: densely in batches, or by iteration if it is large."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -24,7 +24,7 @@ from gsp._linalg import (
     semi_definite_pairs,
     within_bounds,
 )
-from gsp._util.limits import check_memory
+from gsp._util.limits import check_memory, warn
 from gsp._util.progress import progress
 from gsp._util.typing import Array, Normalization
 from gsp.calculus import Matrix, Operator, is_laplacian, root_masses
@@ -58,6 +58,7 @@ def component_pairs(
     largest: bool = False,
     rtol: float = 1e-10,
     maxiter: int = 500,
+    report: Callable[[str], None] = warn,
 ) -> Iterator[Batch]:
     """The pairs of each component that could be among the k wanted of a symmetric form."""
     components = components_of(graph)
@@ -79,13 +80,18 @@ def component_pairs(
         else:
             what = f"{wanted:,} eigenvectors of {size:,} nodes"
             check_memory(80 * size * wanted, what, ASK_FOR_FEWER)
-            request = wanted, largest, rtol, maxiter
             for i in range(count):
                 block = _block(matrix, slice(start + i * size, start + (i + 1) * size))
-                if null is None:
-                    pairs = _semi_definite_extremes(block, *request)
+                own_null = None if null is None else null[i]
+                scaled, ceiling = _scaled(block, own_null)
+                # The residuals are checked against twice the diagonal, which may be less.
+                aim = rtol * min(2 * block.diagonal().max() / ceiling, 1)
+                scaled = scaled.reflected() if largest else scaled
+                vectors = lowest_eigenvectors(scaled, wanted, aim, maxiter, report)
+                if own_null is None:
+                    pairs = _semi_definite_quotients(block, vectors, ceiling)
                 else:
-                    pairs = _laplacian_extremes(block, null[i], *request)
+                    pairs = _laplacian_quotients(block, vectors, ceiling, own_null, largest)
                 yield Batch(rows[i, None], *(part[None] for part in pairs))
 
 
@@ -146,20 +152,27 @@ def _stacked(blocks: Matrix, size: int) -> Array:
     return stack.reshape(-1, size, size)
 
 
-def _laplacian_extremes(
-    matrix: sp.csr_array, null: Array, k: int, largest: bool, rtol: float, maxiter: int
-) -> Pairs:
-    """The k pairs at one end of the spectrum of a large, connected Laplacian."""
+def _scaled(matrix: Matrix, null: Array | None) -> tuple[ScaledMatrix, float]:
+    """The matrix divided by a bound on its eigenvalues, and that bound."""
     ceiling = 2 * matrix.diagonal().max()
-    scaled = ScaledMatrix(matrix / ceiling, null=null)
-    vectors = lowest_eigenvectors(scaled.reflected() if largest else scaled, k, rtol, maxiter)
+    if not sp.issparse(matrix):
+        return ScaledMatrix(matrix.sparse / ceiling, matrix.pair / np.sqrt(ceiling)), ceiling
+    if null is None:
+        ceiling = abs(matrix).sum(axis=1).max()  # by Gershgorin
+    return ScaledMatrix(matrix / ceiling, null=null), ceiling
+
+
+def _laplacian_quotients(
+    matrix: sp.csr_array, vectors: Array, ceiling: float, null: Array, largest: bool
+) -> Pairs:
+    """Eigenvectors of a connected Laplacian, with their Rayleigh quotients as the eigenvalues."""
     values = np.einsum("ij,ij->j", vectors, on_kernels(matrix) @ vectors)
     n_zeros = 0 if largest else 1
     for j in n_zeros + np.flatnonzero(values[n_zeros:] < HALF_PRECISION * ceiling):
         values[j] = _energy_on_edges(matrix, null, vectors[:, j])
     values = within_bounds(values, ceiling)
     values[:n_zeros] = 0
-    return Pairs(values, vectors, np.full(k, ROUNDING * ceiling))
+    return Pairs(values, vectors, np.full(len(values), ROUNDING * ceiling))
 
 
 def _energy_on_edges(matrix: sp.csr_array, null: Array, u: Array) -> float:
@@ -172,23 +185,13 @@ def _energy_on_edges(matrix: sp.csr_array, null: Array, u: Array) -> float:
     return np.sum((np.sqrt(-entries) * differences) ** 2)
 
 
-def _semi_definite_extremes(
-    matrix: Matrix, k: int, largest: bool, rtol: float, maxiter: int
-) -> Pairs:
+def _semi_definite_quotients(matrix: Matrix, vectors: Array, ceiling: float) -> Pairs:
     """The same for a matrix that is known only to be semi-definite."""
-    diagonal = matrix.diagonal()
-    if sp.issparse(matrix):
-        ceiling = abs(matrix).sum(axis=1).max()  # by Gershgorin
-        # The residuals are checked against twice the diagonal, which may be less.
-        rtol *= min(2 * diagonal.max() / ceiling, 1)
-        scaled = ScaledMatrix(matrix / ceiling)
-    else:
-        ceiling = 2 * diagonal.max()
-        scaled = ScaledMatrix(matrix.sparse / ceiling, matrix.pair / np.sqrt(ceiling))
-    vectors = lowest_eigenvectors(scaled.reflected() if largest else scaled, k, rtol, maxiter)
     values = np.einsum("ij,ij->j", vectors, matrix @ vectors)
     if values.min() < -_NEGATIVE * ceiling:
         raise ValueError(
             f"The Operator is not positive semi-definite: it has the eigenvalue {values.min():.3g}."
         )
-    return Pairs(values, vectors, rounding_of_entries(diagonal, vectors)).with_exact_zeros()
+    return Pairs(
+        values, vectors, rounding_of_entries(matrix.diagonal(), vectors)
+    ).with_exact_zeros()

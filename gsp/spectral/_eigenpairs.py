@@ -1,5 +1,6 @@
 """Eigenpairs of the Laplacian."""
 
+from collections.abc import Callable
 from typing import Literal
 
 import numpy as np
@@ -72,11 +73,25 @@ def eigenpairs(
     if k > n:
         raise ValueError(f"k must be at most the number of nodes, {n}; got {k}.")
     largest = check_choice("which", which, ("smallest", "largest")) == "largest"
+    rtol = check_number("rtol", rtol, least=1e-14, most=1e-2)
+    maxiter = check_count("maxiter", maxiter, least=1)
+    return solve_eigenpairs(graph, k, normalization, largest, rtol, maxiter, report=warn)
+
+
+def solve_eigenpairs(
+    graph: Graph | Operator,
+    k: int,
+    normalization: Normalization | None,
+    largest: bool = False,
+    rtol: float = 1e-10,
+    maxiter: int = 500,
+    report: Callable[[str], None] = lambda _: None,
+) -> Spectrum:
+    """The work of `eigenpairs`. By default a miss is not reported, which suits starting vectors."""
+    n = graph.n_nodes
     is_default = normalization is None and isinstance(graph, Graph)
     normalization = "symmetric" if normalization is None else normalization
     form = form_of(graph, normalization)
-    rtol = check_number("rtol", rtol, least=1e-14, most=1e-2)
-    maxiter = check_count("maxiter", maxiter, least=1)
     check_memory(32 * n * k, f"{k:,} eigenvectors of {n:,} nodes", ASK_FOR_FEWER)
     if not n:
         return Spectrum(np.empty(0), np.empty((0, 0)), np.empty(0))
@@ -84,7 +99,7 @@ def eigenpairs(
     matrix = matrix_of(graph, form)
     batches = [
         at_every_node(batch, graph, matrix, form)
-        for batch in component_pairs(graph, matrix, form, k, largest, rtol, maxiter)
+        for batch in component_pairs(graph, matrix, form, k, largest, rtol, maxiter, report)
     ]
     values, vectors = _merge(batches, n, k, largest)
     diagonal = matrix.diagonal()
@@ -94,11 +109,17 @@ def eigenpairs(
     errors -= vectors * values
     errors /= scale  # so that the squares cannot overflow
     residuals = np.sqrt(np.einsum("ij,ij->j", errors, errors))
-    if not residuals.max() <= rtol:
-        warn(f"eigenpairs reached a relative residual of {residuals.max():.1e}, not rtol={rtol:g}.")
+    if not (worst := residuals.max()) <= rtol:
+        report(f"eigenpairs reached a relative residual of {worst:.1e}, not rtol={rtol:g}.")
     elif _has_wide_rows(roots := root_masses(graph, form), diagonal):
         errors *= scale
-        _check_rows(graph, _row_errors(errors, values, vectors, roots, diagonal), rtol)
+        by_row = _row_errors(errors, values, vectors, roots, diagonal)
+        if (is_wrong := ~(by_row <= _ROW_ALLOWANCE * rtol)).any():
+            report(
+                f"The eigenvectors miss their equation by up to {by_row.max():.1e} of their "
+                f"largest entry at {domain_index(graph).name(is_wrong)}. The degrees span too "
+                "many decades: narrow the range of the weights or masses."
+            )
     measure = measure_of(graph, normalization)
     if measure is not None:
         vectors /= np.sqrt(measure)[:, None]
@@ -120,16 +141,6 @@ def _row_errors(
     row_scales = diagonal + np.median(diagonal[diagonal > 0])
     peaks = (abs(vectors) / roots[:, None]).max(axis=0)
     return (abs(residuals) / np.add.outer(row_scales, values) / peaks).max(axis=1) / roots
-
-
-def _check_rows(graph: Graph | Operator, errors: Array, rtol: float) -> None:
-    tolerance = _ROW_ALLOWANCE * rtol
-    if not errors.max() <= tolerance:
-        warn(
-            f"The eigenvectors miss their equation by up to {errors.max():.1e} of their largest "
-            f"entry at {domain_index(graph).name(~(errors <= tolerance))}. The degrees span too "
-            "many decades: narrow the range of the weights or masses."
-        )
 
 
 def _merge(batches: list[Batch], n: int, k: int, largest: bool) -> tuple[Array, Array]:

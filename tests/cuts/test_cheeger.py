@@ -3,6 +3,7 @@ from itertools import product
 import networkx as nx
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -111,3 +112,16 @@ def test_bisection_near_p_1_cuts_less_than_k_means():
 
     near_1, at_2 = (normalised_cut(gsp.cluster(graph, 5, p=p, refine=False)) for p in (1.2, 2))
     assert near_1 < at_2
+
+
+def test_inexact_starting_vectors_cause_no_warning():
+    rng = np.random.default_rng(0)
+    upper = sp.triu(gsp.Graph.from_points(rng.random((600, 2)), k=4).adjacency).tocsr()
+    upper.data = 10 ** (-60 * rng.random(upper.nnz))
+    graph = gsp.Graph(upper, symmetrize="max")
+    with pytest.warns(gsp.ConvergenceWarning, match="may have missed"):
+        gsp.eigenpairs(graph, 9, normalization="none")
+    cut = gsp.cheeger_cut(graph, normalization="none", n_starts=1)
+    assert 0 < cut.ratio <= graph.degrees.min() * (1 + 1e-12)
+    second = gsp.p_eigenpairs(graph, p=1, normalization="none", n_starts=1).values[1]
+    assert second == pytest.approx(cut.ratio, abs=0)
