@@ -62,3 +62,10 @@ def test_a_graph_without_edges():
     assert gsp.spectral_density(dust).cdf(0) == pytest.approx(1)
     with pytest.raises(ValueError, match="no nodes"):
         gsp.spectral_density(gsp.Graph(np.zeros((0, 0))))
+
+
+def test_the_cdf_at_a_repeated_eigenvalue_counts_all_its_copies():
+    karate = gsp.datasets.load("karate").graph  # 12 eigenvalues lie below 1, and 10 equal it
+    assert_close(34 * gsp.spectral_density(karate).cdf([0, 0.999, 1]), [1, 12, 22])
+    ring = gsp.spectral_density(gsp.graphs.ring(12))
+    assert_close(12 * ring.cdf([0.5, 1, 1.5, 2]), [5, 7, 9, 12])
