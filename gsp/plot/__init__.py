@@ -16,7 +16,6 @@ from gsp.plot._style import BLUE as BLUE
 from gsp.plot._style import GREY as GREY
 from gsp.plot._style import INK as INK
 from gsp.plot._style import ORANGE as ORANGE
-from gsp.plot._style import PLAIN as PLAIN
 from gsp.plot._style import chart as chart
 from gsp.plot._style import legend as legend
 from gsp.plot._style import palette as palette

@@ -14,7 +14,7 @@ from gsp._util.checks import check_count, check_number, finite_array
 from gsp._util.typing import Array, Node, Signal
 from gsp.calculus import Operator, check_flow_shape
 from gsp.filters import apply_bank, name_of
-from gsp.graphs import Graph, check_graph, domain_index, is_table, labelled, signal_on
+from gsp.graphs import Graph, check_domain, check_graph, domain_index, is_table, labelled, signal_on
 from gsp.plot._canvas import MOST_EDGES, Canvas, positions
 from gsp.plot._style import (
     BLUE,
@@ -161,7 +161,7 @@ def classes(
     ----------
     graph : Graph or Operator
     labels : (n,) array, dict or Series
-        Numbers, booleans or names, at most 40 distinct ones. A missing label is an empty ring.
+        Numbers, booleans or names, at most 40 distinct ones. None or NaN is an empty ring.
     ax, coords, node_size, names
         As for `signal`.
     legend : bool
@@ -179,7 +179,7 @@ def classes(
     import pandas as pd
 
     labels = labelled(labels)
-    if labels is None or getattr(labels, "ndim", 1) != 1:
+    if not isinstance(labels, Iterable) or getattr(labels, "ndim", 1) != 1:
         raise ValueError("labels must give one class for each node.")
     table = pd.Series(labels)
     codes, distinct = pd.factorize(table, sort=True)
@@ -297,7 +297,7 @@ def eigenvectors(
     """
     if not hasattr(spectrum, "vectors"):
         raise TypeError("spectrum must be a result of gsp.eigenpairs or gsp.p_eigenpairs.")
-    vectors = _vectors_on(graph, spectrum)
+    vectors = in_graph_order(graph, spectrum, spectrum.vectors, "spectrum")
     k = vectors.shape[1]
     chosen = _at_most(range(min(k, 6)) if indices is None else indices, "vectors")
     if not chosen or not all(check_count("An index", i, least=-k) < k for i in chosen):
@@ -372,18 +372,17 @@ def _at_most(items: Iterable[Any], what: str) -> list[Any]:
     return first
 
 
-def _vectors_on(graph: Graph | Operator, spectrum: Any) -> Array:
-    """A spectrum's vectors in the graph's order, which need not be the one they were found in."""
-    vectors = signal_on(graph, spectrum.vectors, "spectrum.vectors")
-    nodes = getattr(spectrum, "nodes", None)
-    if nodes is None:
-        return vectors
+def in_graph_order(graph: Graph | Operator, result: Any, values: Array, name: str) -> Array:
+    """A result's values in the graph's order of nodes, which need not be the result's own."""
+    if len(values) != check_domain(graph).n_nodes:
+        raise ValueError(f"{name} has {len(values):,} nodes, but graph has {graph.n_nodes:,}.")
+    nodes = getattr(result, "nodes", None) or ()
     if set(nodes) != set(graph.nodes):
         # Plain row numbers, or ids that were all renamed, leave the order as it is.
         if nodes == range(len(nodes)) or set(nodes).isdisjoint(graph.nodes):
-            return vectors
-        raise ValueError("spectrum belongs to a graph with other nodes. Pass that graph.")
-    return vectors[np.argsort(domain_index(graph).rows(nodes, "spectrum"))]
+            return values
+        raise ValueError(f"{name} belongs to a graph with other nodes. Pass that graph.")
+    return values[np.argsort(domain_index(graph).rows(nodes, name))]
 
 
 def _peak_heights(values: Array) -> Array:

@@ -10,9 +10,9 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator
 
 from gsp._util.typing import Array, Node, Signal
-from gsp.graphs import Graph, check_graph
+from gsp.graphs import Graph
 from gsp.plot._canvas import Canvas
-from gsp.plot._on_graph import signal
+from gsp.plot._on_graph import in_graph_order, signal
 from gsp.plot._spectra import response
 from gsp.plot._style import BLUE, GREY, INK, MIST, MOST_VECTORS, ORANGE, chart, legend, panels
 from gsp.propagation import Regimes, Verification
@@ -52,11 +52,10 @@ def regimes(
     >>> ax = gsp.plot.regimes(karate, found)
     """
     found, low_pass = _verdicts(regimes)
-    if len(low_pass) != check_graph(graph).n_nodes:
-        raise ValueError(f"regimes has {len(low_pass):,} nodes, but graph has {graph.n_nodes:,}.")
+    verdicts = in_graph_order(graph, regimes, np.c_[low_pass, found.predicted], "regimes")
     canvas = Canvas(graph, coords, ax)
     canvas.draw_edges()
-    canvas.draw_classes(_groups(low_pass, found.predicted), None)
+    canvas.draw_classes(_groups(*verdicts.T), None)
     canvas.draw_names(names)
     return canvas.ax
 
@@ -207,7 +206,7 @@ def smoothing(
             curves["untrained"] = check.untrained.response
         response(curves, ax=left).set_title("The measured response")
     shares = np.where(check.applies, check.neighbour_share, np.nan)
-    signal(graph, shares, ax=right, coords=coords, label=" ")
+    signal(graph, in_graph_order(graph, check, shares, "check"), ax=right, coords=coords, label=" ")
     right.set_title("Smoothing: the neighbours' weight in a step")
     verification(check, ax=middle).set_title("Proposition 1")
     return frame

@@ -147,8 +147,7 @@ def energy(
     >>> ax = gsp.plot.energy(karate.graph, karate.labels - 0.5)
     """
     bins = check_count("bins", bins, least=1)
-    if bins > _MOST_BINS:
-        raise ValueError(f"bins must be at most {_MOST_BINS:,}, got {bins:,}.")
+    check_number("bins", bins, most=_MOST_BINS)
     x = np.column_stack([aligned(spectrum, x)]).astype(np.float64)
     x /= np.abs(x).max(initial=0) or 1
     if isinstance(spectrum, Spectrum):

@@ -130,6 +130,7 @@ def test_a_gallery_shows_the_chosen_vectors(karate):
         (lambda: plot.signal(PATH, names=["z"]), "'z', which is not a node"),
         (lambda: plot.signal(PATH, names=0), "a list of node ids"),
         (lambda: plot.classes(PATH, np.eye(3)), "one class for each node"),
+        (lambda: plot.classes(PATH, gsp.cheeger_cut(PATH)), "one class for each node"),
         (lambda: plot.signal(PATH.adjacency), "must be a gsp.Graph"),
         (lambda: plot.signal(PATH, ax=plt.subplots(2)[1]), "one Matplotlib Axes"),
         (lambda: plot.classes(gsp.Graph(np.eye(50)), range(50)), "use gsp.plot.signal"),
@@ -165,6 +166,18 @@ def test_eigenvectors_follow_their_nodes_onto_a_graph_in_another_order():
     np.testing.assert_allclose(panel.collections[-1].get_array(), vector / abs(vector).max())
     with pytest.raises(ValueError, match="other nodes"):
         plot.eigenvectors(gsp.Graph(graph.adjacency, nodes=list("bcde")), spectrum)
+
+
+def test_a_verification_follows_its_nodes_onto_a_graph_in_another_order():
+    graph = gsp.Graph(gsp.graphs.path(4).adjacency, nodes=list("abcd"))
+    check = gsp.verify_proposition1(graph, np.sqrt(graph.degrees) * [0, 0, 1, 9], p=1.5, mu=0.1)
+    order = [2, 0, 3, 1]
+    shuffled = graph.subgraph([graph.nodes[k] for k in order])
+    before, after = (artists(plot.regimes(g, check))[0].get_facecolor() for g in (graph, shuffled))
+    assert (before != after).any()
+    np.testing.assert_array_equal(after, before[order])
+    *_, panel = plot.smoothing(shuffled, check).child_axes
+    np.testing.assert_allclose(artists(panel)[0].get_array(), check.neighbour_share[order])
 
 
 def test_a_node_of_tiny_degree_is_drawn_like_any_other():
