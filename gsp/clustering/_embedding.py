@@ -1,6 +1,6 @@
 """Laplacian eigenmaps."""
 
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -106,11 +106,11 @@ def _spread_eigenvectors(
     graph: Graph | Operator, k: int, normalization: Normalization
 ) -> tuple[Spectrum, Array]:
     """The k lowest eigenvectors that do not belong to outliers, and the spectrum they come from."""
-    options: dict[str, Any] = {"normalization": normalization} if isinstance(graph, Graph) else {}
+    chosen = normalization if isinstance(graph, Graph) else None
     most = min(k + _MOST_SKIPPED, graph.n_nodes)
     count = k
     while True:
-        spectrum = eigenpairs(graph, count, **options)
+        spectrum = eigenpairs(graph, count, normalization=chosen)
         localised = np.array([_is_localised(graph, spectrum, v) for v in spectrum.vectors.T])
         localised[: len(components_of(graph).sizes)] = False  # null vectors follow the degrees
         if count - localised.sum() >= k or count == most:

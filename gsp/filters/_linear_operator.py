@@ -44,7 +44,7 @@ def as_operator(
     >>> gmres(blur, blur @ [1, 2, 4, 8])[0]
     array([1., 2., 4., 8.])
     """
-    request = check_request(rtol, "auto", None)
+    request = check_request(rtol)
     bank, normalization = prepare(graph, [response], normalization)
     if isinstance(graph, Spectrum):
         n, measure = len(graph.vectors), filtering_basis(graph, response).measure

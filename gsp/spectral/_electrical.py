@@ -89,8 +89,8 @@ def _by_power(graph: Graph, ends: Array, rtol: float) -> tuple[Array, Array]:
     error is of second order in theirs.
     """
     labels = component_labels(graph)
-    is_heaviest = graph.degrees == _largest_in_component(graph.degrees, labels)
-    free = _all_but_a_ground(labels, np.flatnonzero(is_heaviest), labels[ends[:, 0]])
+    free = np.isin(labels, labels[ends[:, 0]])
+    free[components_of(graph).heaviest(graph.degrees)] = False  # the ground
     adjacency = stored_adjacency(graph)
     system = LaplacianRows(adjacency, np.where(free, 0, np.inf))
     solve = laplacian_solver(system, _POWER_MARGIN * rtol, columns=len(ends))
@@ -115,12 +115,6 @@ def _by_power(graph: Graph, ends: Array, rtol: float) -> tuple[Array, Array]:
     return resistances, errors
 
 
-def _largest_in_component(values: Array, labels: Array) -> Array:
-    largest = np.zeros(labels.max() + 1)
-    np.maximum.at(largest, labels, values)
-    return largest[labels]
-
-
 def _by_green_function(graph: Graph, ends: Array, rtol: float) -> Array:
     """G_uu + G_vv - 2 G_uv, where G is the inverse of a grounded Laplacian.
 
@@ -133,7 +127,9 @@ def _by_green_function(graph: Graph, ends: Array, rtol: float) -> Array:
     pending = np.arange(len(ends))
     while pending.size:
         sinks = ends[pending, 1]
-        free = _all_but_a_ground(labels, sinks, labels[sinks])
+        components, first = np.unique(labels[sinks], return_index=True)
+        free = np.isin(labels, components)
+        free[sinks[first]] = False
         solve = _solver(graph, free, EXACT)
         sums = np.empty(len(pending))
         for chunk in progress(_chunks(len(pending)), "Resistances"):
@@ -146,14 +142,6 @@ def _by_green_function(graph: Graph, ends: Array, rtol: float) -> Array:
         cancelled = FACTOR_ROUNDING * sums > max(rtol, FACTOR_ROUNDING) * resistances[pending]
         pending = pending[cancelled]
     return resistances
-
-
-def _all_but_a_ground(labels: Array, candidates: Array, components: Array) -> Array:
-    """The nodes of some components, less the first of the candidate rows in each."""
-    free = np.isin(labels, components)
-    _, first = np.unique(labels[candidates], return_index=True)
-    free[candidates[first]] = False
-    return free
 
 
 def _impulses(graph: Graph, rows: Array) -> Array:
