@@ -53,7 +53,7 @@ def heat_kernel_signature(
     Parameters
     ----------
     graph : Graph, Operator or Spectrum
-        For a `Spectrum` the sum runs over its pairs.
+        For a `Spectrum` the sum runs over its pairs. A random walk's has the degrees as masses.
     times : (m,) array
     rtol : float
         The largest error in any exp(-tL)_ii.

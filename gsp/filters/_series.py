@@ -71,7 +71,7 @@ def jackson(response: Response, order: int, *, bound: float | None = None) -> Na
     factors on its coefficients average the response under a positive kernel instead (Weiße et al.,
     2006). The result stays between the least and the greatest gain, and a jump at λ becomes a slope
     about π √(λ (bound - λ)) / order to each side. So an ideal filter can be applied, to any
-    tolerance, on a graph of any size.
+    tolerance, on a graph of any size. The gain at λ = 0 is averaged too, so a constant changes.
 
     Parameters
     ----------
