@@ -107,7 +107,7 @@ def fit(
     dataset : NodeDataset, GraphDataset, or PyTorch Geometric's Data or a list of them
         With a ``Data``, a model whose second argument is named ``edge_index`` gets that.
     split : Split, tuple, dict or path, optional
-        The training, validation and test sets: three masks or arrays of row numbers, in that order
+        The training, validation and test sets: three masks or lists of node ids, in that order
         or by name, or a file for `gsp.datasets.read_split`. By default the data set's own, such as
         the masks of a ``Data``.
     metric : {"accuracy", "balanced_accuracy", "roc_auc", "f1", "mae"} or callable, optional

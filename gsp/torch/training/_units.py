@@ -38,8 +38,7 @@ def units_for(task: Task, objective: Objective) -> tuple[Tensor | None, Tensor |
     if not _keeps_units(model):
         _warn_of_row_numbers(features)
         return None, None
-    is_new = all(part.is_new for part in model.modules() if isinstance(part, StandardizingModel))
-    if not (objective.options.standardize and is_new):
+    if not (objective.options.standardize and _is_new(model)):
         return model.feature_units, model.target_offset if is_regression else None
 
     offset = None
@@ -47,20 +46,21 @@ def units_for(task: Task, objective: Objective) -> tuple[Tensor | None, Tensor |
         offset = torch.from_numpy(objective.mean * is_far)
     if features is None or isinstance(model, Scaled):
         return None, offset
-    # A wrong width is left for the model to refuse.
-    fits = features.shape[1] == getattr(model, "in_channels", features.shape[1])
-    return _feature_units(features) if fits else None, offset
+    return _feature_units(features), offset
 
 
 @contextmanager
 def standard_features(task: Task, units: Tensor | None) -> Iterator[None]:
-    """The task standardises the features within the block, once, and the model does after it."""
+    """The task standardises the features within the block, once, and the model does after it.
+
+    A model stays new until it is given its best weights, so a refused run leaves it without units.
+    """
     task.feature_units = units
-    _give(task.model, feature_units=None, is_new=False)
+    _give(task.model, feature_units=None)
     try:
         yield
     finally:
-        _give(task.model, feature_units=units)
+        _give(task.model, feature_units=None if _is_new(task.model) else units)
 
 
 @contextmanager
@@ -117,6 +117,10 @@ def standardized_features(features: Any) -> Any:
 def _keeps_units(model: nn.Module) -> bool:
     """Whether it is one of gsp's models. A subclass may have a `forward` that ignores them."""
     return isinstance(model, StandardizingModel) and is_ours(model)
+
+
+def _is_new(model: nn.Module) -> bool:
+    return all(part.is_new for part in model.modules() if isinstance(part, StandardizingModel))
 
 
 def _give(model: nn.Module, **attributes: Any) -> None:

@@ -87,6 +87,18 @@ def test_trained_weights_keep_their_units_and_initial_ones_have_none_yet():
         assert_close(model.feature_units[0], other.features.mean(0))
 
 
+@pytest.mark.parametrize(
+    ("features", "labels", "cause"),
+    [(X[:, :3], CLASSES, "x must have shape"), (X, np.arange(N) % 3, "3 classes")],
+)
+def test_a_refused_run_leaves_the_units_to_the_next(features, labels, cause):
+    model = MODELS["pgnn"](2)
+    with pytest.raises(ValueError, match=cause):
+        fit(model, NodeDataset(GRAPH, features, labels), SPLIT, epochs=1)
+    fit(model, NodeDataset(GRAPH, RAW, CLASSES), SPLIT, epochs=1)
+    assert_close(model.feature_units[0], RAW.mean(0))
+
+
 def test_a_column_that_numbers_the_rows_has_no_effect():
     x = np.column_stack([X[:, :3], np.random.default_rng(0).permutation(N)])
     with pytest.warns(UserWarning, match="Feature 3 only numbers the rows"):
