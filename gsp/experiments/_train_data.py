@@ -7,8 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
+from pandas.api.types import is_numeric_dtype
 
+from gsp._util.errors import OptionError
 from gsp._util.limits import warn
+from gsp._util.markers import find_markers
 from gsp._util.typing import Array
 from gsp.datasets import (
     GraphDataset,
@@ -108,10 +111,10 @@ def _of_tables(
     from gsp.torch import encode_features
 
     labels = _labels_by_node(graph, labels, settings)
+    check_markers = settings.get("standardize", True)
     feature_names = categories = None
     if isinstance(features, pd.DataFrame):
         features = _without_answers(features, labels)
-        check_markers = settings.get("standardize", True)
         features, categories = encode_features(features, check_markers=check_markers)
         feature_names = list(features.columns)
 
@@ -120,8 +123,17 @@ def _of_tables(
         # Without features, a NodeDataset takes only classes.
         x = sp.eye_array(graph.n_nodes) if features is None else features
         dataset = NodeDataset(graph, x, labels)
+        for name, column in zip(names, dataset.labels.T, strict=True):
+            if check_markers and (markers := find_markers(column)):
+                raise OptionError(
+                    f"The label {name!r} holds {markers[0]:.10g}, far from all its other values. "
+                    "If that marks a missing value, leave those cells blank.",
+                    "If it is real, pass `standardize=False`.",
+                )
         return TrainingData(dataset, names, feature_names, categories, features is not None)
     numbers, names = _numbered(labels, rarer_last=settings.get("metric") == "f1")
+    if len(names) < 2:
+        raise ValueError(f"The labels must have two classes or more, but have only {names}.")
     dataset = NodeDataset(graph, features, pd.Series(numbers, labels.index))
     if not dataset.n_classes:
         raise ValueError(f"The labels are {len(names):,} classes, most with only a node or two.")
@@ -140,7 +152,7 @@ def _labels_by_node(
         return labels
     if are_numbers(labels, graph, settings):
         return labels.to_frame()
-    return labels[has_label(given)]
+    return labels[has_label(given)].convert_dtypes()  # beside a NaN, the class 1 had become 1.0
 
 
 def _numbered(labels: pd.Series, *, rarer_last: bool) -> tuple[Array, list[Any]]:
@@ -162,17 +174,17 @@ def _without_answers(features: pd.DataFrame, labels: pd.Series | pd.DataFrame) -
 
 
 def _is_answer(name: Any, column: pd.Series, answers: pd.DataFrame) -> bool:
+    """Whether a column holds the split, or has the name or the values of the labels."""
     if isinstance(name, str) and name in answers.columns:
         return True
-    if pd.api.types.is_numeric_dtype(column):
-        if isinstance(name, str):  # perhaps a mask of the split
-            return bool(set_named(name)) and set(column.dropna()) <= {0, 1}
-    elif all(set_named(str(word)) for word in column.dropna().unique()):
-        return True
-    # Words, and columns without a header, are recognised by their values.
-    at_labelled = column.reindex(answers.index).astype(object)
-    return any(
-        (at_labelled == answer.astype(object))[answer.notna()].all()
+    if is_numeric_dtype(column):
+        is_split = bool(set_named(str(name))) and set(column.dropna()) <= {0, 1}
+    else:
+        is_split = all(set_named(str(word)) for word in column.dropna().unique())
+    values = column.reindex(answers.index)
+    # Python's `all` stops at the first difference, which for a true feature comes at once.
+    return is_split or any(
+        all(pd.isna(b) or (pd.notna(a) and a == b) for a, b in zip(values, answer, strict=True))
         for _, answer in answers.items()
     )
 

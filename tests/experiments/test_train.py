@@ -71,3 +71,29 @@ def test_pandas_own_types_are_encoded_as_the_plain_ones():
 )
 def test_prices_are_numbers_and_a_few_codes_are_classes(labels, metric):
     assert train(GRAPH, labels, model="mlp", epochs=1).report["metric"] == metric
+
+
+@pytest.mark.parametrize("answer", [TABLE.price + 1, (TABLE.girth > 1).astype(int), KINDS])
+def test_the_labels_are_no_feature_under_another_name(answer):
+    table = TABLE[["girth"]].assign(target=answer)
+    training = train(GRAPH, answer.to_numpy(), table, model="mlp", epochs=1)
+    assert training.model.feature_names == ["girth"]
+
+
+def test_a_marker_among_numbers_to_predict_is_refused():
+    girths = TABLE.girth.where(np.arange(N) % 10 > 0, -9999)
+    with pytest.raises(ValueError, match="The label 'girth' holds -9999"):
+        train(GRAPH, girths, model="mlp", epochs=1)
+    training = train(GRAPH, girths, model="mlp", epochs=1, standardize=False)
+    assert training.predictions.label_girth.min() == -9999
+
+
+def test_labels_of_a_single_class_are_refused():
+    with pytest.raises(ValueError, match=r"two classes or more, but have only \['oak'\]"):
+        train(GRAPH, KINDS[KINDS == "oak"], model="mlp", epochs=1)
+
+
+def test_classes_beside_a_gap_stay_whole_numbers():
+    codes = pd.Series(np.arange(N) % 2).where(np.arange(N) > 5)
+    training = train(GRAPH, codes, model="mlp", epochs=1, class_weight={1: 3})
+    assert list(training.predictions)[-2:] == ["probability_0", "probability_1"]
