@@ -25,7 +25,6 @@ from gsp.torch.models._modules import (
     is_batch,
     layer_sizes,
     perceptron,
-    reset_all,
     through_layers,
 )
 from gsp.torch.models._standardizing import StandardizingModel
@@ -231,9 +230,7 @@ class AdaLanczosNet(StandardizingModel):
 
     def reset_parameters(self) -> None:
         """Draw new initial weights."""
-        self._forget_units()
-        reset_all(self.layers)
-        reset_all(self.kernel)
+        super().reset_parameters()
         self._reset_revisions(_REVISIONS)
 
     def extra_repr(self) -> str:

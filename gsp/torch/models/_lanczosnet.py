@@ -27,7 +27,6 @@ from gsp.torch.models._modules import (
     is_batch,
     layer_sizes,
     perceptron,
-    reset_all,
     through_layers,
 )
 from gsp.torch.models._standardizing import StandardizingModel
@@ -175,7 +174,7 @@ class LanczosConv(MultiScale):
         array([1.  , 0.25, 0.  ])
         """
         frozen = copy.deepcopy(self.filter).cpu().double().requires_grad_(False)
-        bound = min(_DECAYED / min(self.long_scales, default=1), 2)
+        bound = min(_DECAYED / (min(self.long_scales, default=0) or 1), 2)
         if graph is not None and self.long_scales:
             prepared = as_tensor_graph(graph, graph.n_nodes, self.weight.device)
             values, _ = ritz_pairs(prepared, self.n_ritz, self.ritz, torch.float32)
@@ -282,11 +281,6 @@ class LanczosNet(StandardizingModel):
     def arguments(self) -> dict[str, Any]:
         """Return the arguments that build a model like this one."""
         return arguments_of_stack(self.layers) | {"dropout": self.dropout}
-
-    def reset_parameters(self) -> None:
-        """Draw new initial weights."""
-        self._forget_units()
-        reset_all(self.layers)
 
     def extra_repr(self) -> str:
         """The settings."""

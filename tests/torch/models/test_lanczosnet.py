@@ -1,5 +1,6 @@
 import io
 import pickle
+import warnings
 
 import networkx as nx
 import numpy as np
@@ -11,7 +12,6 @@ from torch.func import functional_call
 
 import gsp
 from gsp.torch import AdaLanczosNet, LanczosConv, LanczosNet, TensorGraph
-from gsp.torch.operators import _ritz
 from tests.support import GRAPHS, assert_close, path, public_dataset, random_graph
 
 SCALES = {"short_scales": (0, 1, 3), "long_scales": (2, 5), "n_ritz": 4}
@@ -254,23 +254,36 @@ def test_symmetric_molecules_in_float32_keep_their_output_and_finite_gradients()
         assert x.grad.isfinite().all()
 
 
-def test_ritz_pairs_are_found_once_per_graph(monkeypatch):
-    sizes, real = [], _ritz.component_pairs
-    monkeypatch.setattr(
-        _ritz, "component_pairs", lambda g, *a, **k: sizes.append(g.n_nodes) or real(g, *a, **k)
-    )
+def test_ritz_pairs_are_found_once_per_graph():
+    """With ritz="lanczos", each search for the pairs of these graphs gives one warning."""
+    a, b = TensorGraph(path(5)), TensorGraph(path(7))
+    model, edge_index = LanczosNet(3, 4, 2, ritz="lanczos", **SCALES), b.edge_index
+
+    def searches(graph, n_nodes):
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            model(torch.ones(n_nodes, 3), graph)
+        return len(caught)
+
+    assert searches(TensorGraph.batch([a, b]), 12) == 1
+    for graph in [a, b, TensorGraph.batch([b, a, a]), pickle.loads(pickle.dumps(b))]:
+        assert searches(graph, graph.n_nodes) == 0
+    assert [searches(edge_index, 7) for _ in range(2)] == [1, 0]
+
+
+def test_the_pairs_that_a_batch_hands_back_hold_in_another_batch_and_in_a_pickle():
     a, b, model = TensorGraph(path(3)), TensorGraph(path(5)), build("converged")
-    edge_index = TensorGraph(path(6)).edge_index
-    for graph in [TensorGraph.batch([a, b]), a, b]:
-        model(features(graph), graph)
+    batch = TensorGraph.batch([a, b])
+    model(features(batch), batch)
     for graph in [TensorGraph.batch([b, a, a]), pickle.loads(pickle.dumps(b))]:
         assert_close(
             model(features(graph), graph),
             transcription("converged", model, features(graph), graph.graph),
         )
-    for _ in range(2):
-        model(features(path(6)), edge_index)
-    assert sizes == [8, 6]
+
+
+def test_a_long_scale_of_zero_has_a_flat_response():
+    layer = LanczosConv(1, 1, long_scales=[0, 3], learn_filters=False)
+    assert_close(layer.response()[0]([0, 0.5, 1.5]), np.ones(3))
 
 
 def test_the_learned_response_filters_as_the_layer_does():

@@ -94,11 +94,13 @@ def test_a_sparse_adjacency_passes_its_gradient_on():
     assert_close(by_matrix, torch.autograd.grad(model(X, ARCS, weights).sum(), weights)[0])
 
 
-def test_ritz_pairs_of_a_sparse_adjacency_are_found_once(monkeypatch):
-    model, adjacency = build("lanczosnet"), torch.tensor(GRAPH.adjacency.toarray()).to_sparse_csr()
-    first = model(X, adjacency)
-    monkeypatch.delattr("gsp.torch.operators._ritz.lowest_pairs")
-    assert torch.equal(model(X, adjacency), first)
+def test_ritz_pairs_of_a_sparse_adjacency_are_found_once():
+    model = build("lanczosnet", ritz="lanczos")  # which warns whenever it finds pairs
+    adjacency = torch.tensor(GRAPH.adjacency.toarray()).to_sparse_csr()
+    with pytest.warns(gsp.ConvergenceWarning, match="start vector") as caught:
+        first, second = model(X, adjacency), model(X, adjacency)
+    assert len(caught) == 1
+    assert torch.equal(second, first)
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,9 @@
 import networkx as nx
 import pytest
+import scipy.sparse as sp
 import torch
 from torch_geometric.data import Data
 
-import gsp
 from gsp.torch import PGNN, AdaLanczosNet, LanczosNet, TensorGraph, functional
 from gsp.torch.operators import as_tensor_graph
 from tests.support import GRAPHS, assert_close
@@ -31,7 +31,9 @@ def test_learned_weights_build_no_graph_after_the_first_pass(name, form, monkeyp
     expected = model(x, given, 3 * weights.detach()).detach()
     model(x, given, weights)
 
-    monkeypatch.setattr(gsp.Graph, "_assemble", lambda *_: pytest.fail("A graph was built."))
+    monkeypatch.setattr(
+        sp.csr_array, "__init__", lambda *_, **__: pytest.fail("A graph was built.")
+    )
     output = model(x, given, 3 * weights)
     assert_close(output.detach(), expected, 1e-9)
     assert torch.autograd.grad(output.square().sum(), weights)[0].any()
