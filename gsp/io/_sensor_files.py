@@ -60,7 +60,6 @@ class SensorFile:
         path: FilePath,
         graph: Graph | pd.DataFrame | None,
         *,
-        missing: Sequence[str] = (),
         id_column: str | None = None,
         time_column: Sequence[str] = (),
         columns: Sequence[str] = (),
@@ -68,7 +67,7 @@ class SensorFile:
     ) -> None:
         given = {name: options.pop(name) for name in TableOptions._fields if name in options}
         dialect = Dialect(**options)
-        self.missing = missing
+        self.missing = missing = given.get("missing", ())
         self.decimal = "."
         with blaming(path):
             self.file = read_bytes(path), suffix(path)

@@ -7,8 +7,8 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from collections.abc import Iterable, Sequence
+from itertools import compress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 _NUMBER = re.compile(r"[-+−]?(?:\d{1,3}(?:[.,\s'’]\d{3})+|\d*)[.,]?\d*(?<=[\d.])(?:[eE][-+]?\d+)?")
 _GAPS = ["", "na", "n/a", "#n/a", "nan", "null", "none"]
 _ID_NAME = re.compile(r"(?i)sensor|station|stn|site|node|device|meter|code|(?:^|[\W_])id\b")
+_ID_ALONE = re.compile(r"(?i)(?:sensor|station|site|node|device)[\W_]?(?:id|name)?")
 
 
 class Layout(NamedTuple):
@@ -62,23 +63,13 @@ def node_rows(labels: Iterable[Any], ids: Sequence[Any]) -> Array:
     return np.array([exact.get(str(label), loose.get(_key(label), -1)) for label in labels], int)
 
 
-def _is_numeric(column: pd.Series) -> bool:
-    if column.dtype.kind in "biufMm":
-        return column.dtype.kind not in "Mm"
-    texts = as_text(column)
-    texts = texts[~texts.str.lower().isin(_GAPS)]
-    sample = texts.iloc[:: 1 + len(texts) // 50]
-    return 2 * sum(bool(_NUMBER.fullmatch(text)) for text in sample) >= len(sample)
-
-
 def _may_tell_time(column: pd.Series) -> bool:
-    """Whether a column may hold stamps. They are integers or sorted, unlike temperatures T."""
+    """Whether a column may hold stamps: they have no gaps, and are integers or sorted."""
     if str(column.name).lower() in ("time", "date", "datetime", "timestamp", "month"):
         return True
-    values = as_numbers(column).dropna()
-    return bool(
-        (values % 1 == 0).all() or values.is_monotonic_increasing or values.is_monotonic_decreasing
-    )
+    values = as_numbers(column)  # a NaN fails all three tests
+    is_sorted = values.is_monotonic_increasing or values.is_monotonic_decreasing
+    return bool(is_sorted or (values % 1 == 0).all())
 
 
 def _counts_rows(column: pd.Series) -> bool:
@@ -106,18 +97,27 @@ class Finder:
         self.options = options
         self.side = side  # what the frame's index counts, for messages
         self.roles = time_roles(self.names)
+        self.gaps = [*_GAPS, *map(str.lower, options.missing)]
         self.rows = np.arange(self._count_rows_of_units(frame), len(frame))
         self.places = frame.index.to_numpy()[self.rows]
         self.frame = frame.iloc[self.rows].reset_index(drop=True)
 
+    def _is_numeric(self, column: pd.Series) -> bool:
+        if column.dtype.kind in "biufMm":
+            return column.dtype.kind not in "Mm"
+        texts = as_text(column)
+        texts = texts[~texts.str.lower().isin(self.gaps)]
+        sample = texts.iloc[:: 1 + len(texts) // 50]
+        return 2 * sum(bool(_NUMBER.fullmatch(text)) for text in sample) >= len(sample)
+
     def _count_rows_of_units(self, frame: pd.DataFrame) -> int:
         for row in range(min(3, len(frame) - 1)):
             cells = as_text(frame.iloc[row, self.n_index :].astype(object))
-            is_word = ~cells.str.lower().isin(_GAPS)
+            is_word = ~cells.str.lower().isin(self.gaps)
             words, columns = cells[is_word], self.n_index + np.flatnonzero(is_word)
             if any(map(_NUMBER.fullmatch, words)):
                 return row
-            if not any(_is_numeric(frame.iloc[row + 1 :, k]) for k in columns[:20]):
+            if not any(self._is_numeric(frame.iloc[row + 1 :, k]) for k in columns[:20]):
                 return row
             if any(are_dates(words.iloc[[k]]) for k in range(min(len(words), 3))):
                 return row
@@ -161,15 +161,16 @@ class Finder:
             n_named = int(np.count_nonzero(node_rows(labels, ids) >= 0))
             return 2 * n_named - len(labels) if n_named else -np.inf
 
-        best, best_merit = None, merit(self.header) - 0.5
-        in_header = np.count_nonzero(node_rows(self.header, ids) >= 0)
+        header = [] if self.options.nodes_in == "rows" else self.header
+        best, best_merit = None, merit(header) - 0.5
+        in_header = np.count_nonzero(node_rows(header, ids) >= 0)
         for k in self._may_hold_ids():
             column = self.column(k)
             if k >= max(self.n_index, 1) and in_header > 1:
                 continue  # among sensors, whole readings may equal numbered nodes by chance
             own = merit(as_text(column.drop_duplicates()).tolist())
             may_repeat = k < self.n_index or in_header < 2 or column.is_unique
-            if own > best_merit and may_repeat and (own > 0 or not _is_numeric(column)):
+            if own > best_merit and may_repeat and (own > 0 or not self._is_numeric(column)):
                 best, best_merit = k, own
         if best_merit == -np.inf:
             labels = name_nodes([str(name) for name in self.header])
@@ -184,11 +185,15 @@ class Finder:
     def _id_column(self) -> int | None:
         """Without a graph: the labels beside a header of times, or those that tell rows apart."""
         candidates = self._may_hold_ids()
-        words = [k for k in candidates if not _is_numeric(self.column(k))]
+        words = [k for k in candidates if not self._is_numeric(self.column(k))]
         if are_dates(self.header) or self.options.nodes_in == "rows":
             return next(iter([*words, *(k for k in candidates if k == 0)]), None)
         if words[:1] == [0] and self.column(0).is_unique and _counts_rows(self.header.iloc[1:]):
             return None if as_text(self.column(0)).str.fullmatch(r"[tT]\d+").all() else 0
+        for k in words:  # these are ids even if no two sensors share a stamp
+            is_named = _ID_ALONE.fullmatch(str(self.names[k]))
+            if is_named and 1 < self.column(k).nunique() < len(self.rows):
+                return k
 
         stamps = stamps_among([self.column(k) for k in self._captions() if k not in words])
         if stamps is None or stamps.nunique() > 0.9 * len(stamps):
@@ -203,16 +208,15 @@ class Finder:
 
     def _captions(self) -> list[int]:
         """The columns that hold no readings: the index, parts of the time, and text."""
-        chosen = self.options.time_columns
-        kinds = [dtype.kind for dtype in self.frame.dtypes]
         return [
             k
-            for k, name in enumerate(self.names)
+            for k, (name, column) in enumerate(self.frame.items())
             if k < self.n_index
-            or k in chosen
-            or (self.roles[k] and _may_tell_time(self.column(k)))
-            or (kinds[k] != "f" and (not _is_numeric(self.column(k)) or are_dates(self.column(k))))
-            or (k == 0 and (name in ("", "Unnamed: 0") or _counts_rows(self.column(k))))
+            or k in self.options.time_columns
+            or (self.roles[k] and _may_tell_time(column))
+            or not self._is_numeric(column)
+            or are_dates(column)
+            or (k == 0 and (name in ("", "Unnamed: 0") or _counts_rows(column)))
         ]
 
     def _stamps_in(self, captions: list[int]) -> Stamps:
@@ -229,7 +233,7 @@ class Finder:
             return np.ones(len(labels), bool)
         is_known = node_rows(labels, self.ids) >= 0
         if not is_known.all() and not self.options.ignore_unknown:
-            strangers = name_nodes([labels[k] for k in np.flatnonzero(~is_known)])
+            strangers = name_nodes(list(compress(labels, ~is_known)))
             raise OptionError(
                 f"The table has {strangers}, which the graph lacks. Its nodes are "
                 f"{name_nodes(self.ids)}.",
@@ -248,8 +252,7 @@ class Finder:
         labels = [self.names[k] for k in columns]
         is_known = self._known(labels)
         rows, kept = np.broadcast_arrays(self.rows, columns[is_known, None])
-        sensors = [self.names[k] for k in columns[is_known]]
-        unknown = columns[~is_known].tolist()
+        sensors, unknown = list(compress(labels, is_known)), columns[~is_known].tolist()
         return Layout("columns", sensors, self._stamps_in(captions), rows, kept, unknown)
 
     def _in_rows(self, id_column: int | None) -> Layout:
@@ -261,13 +264,13 @@ class Finder:
         has_stamps = bool(self.options.columns) or len(stamped) > 1
         columns = np.array(self.options.columns or (stamped if has_stamps else others), int)
         if not has_stamps or self.options.by_position:
-            columns = columns[[_is_numeric(self.column(k)) for k in columns]]
+            columns = columns[[self._is_numeric(self.column(k)) for k in columns]]
         times = self.header.iloc[columns - self.n_index].infer_objects().reset_index(drop=True)
         stamps = Stamps(times, "column", columns + 1 - self.n_index)
         labels = (self.rows if id_column is None else self.column(id_column)).tolist()
         is_known = self._known(labels) if id_column is not None else np.ones(len(labels), bool)
         rows, columns = np.broadcast_arrays(self.rows[is_known, None], columns)
-        sensors = [labels[k] for k in np.flatnonzero(is_known)]
+        sensors = list(compress(labels, is_known))
         return Layout("rows", sensors, stamps, rows, columns, self.rows[~is_known].tolist())
 
     def _long(self, id_column: int) -> Layout:
@@ -288,6 +291,9 @@ class Finder:
             )
         stamps = self._stamps_in(captions)
         time_codes, _ = stamps.labels.factorize(use_na_sentinel=False)
+        if self.options.timezone:  # a local stamp comes twice when the clocks go back
+            repeats = stamps.labels.groupby([sensor_codes, time_codes]).cumcount()
+            time_codes = repeats.groupby([time_codes, repeats], sort=False).ngroup().to_numpy()
         rows = np.full((len(labels), time_codes.max() + 1), -1)
         rows[sensor_codes, time_codes] = self.rows
         if (is_lost := rows[sensor_codes, time_codes] != self.rows).any():
@@ -316,11 +322,8 @@ class Finder:
     def _by_position(self) -> Layout:
         """A table without ids, in the graph's order along whichever side has that length."""
         n = len(self.ids or ())
-        sides: dict[str, Callable[[], Layout]] = {
-            "columns": self._in_columns,
-            "rows": partial(self._in_rows, None),
-        }
-        layouts = [sides[side]() for side in sides if self.options.nodes_in in (side, None)]
+        layouts = [] if self.options.nodes_in == "rows" else [self._in_columns()]
+        layouts += [] if self.options.nodes_in == "columns" else [self._in_rows(None)]
         fitting = [layout for layout in layouts if len(layout.sensors) == n]
         if len(fitting) == 1:
             return fitting[0]

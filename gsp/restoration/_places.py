@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _AXES = [(r"lat(?:itude)?", r"lon(?:g|gitude)?|lng"), (r"x|easting", r"y|northing")]
-_DEGREES = r"^([-+]?[\d.]+)\s*°?\s*(?:([\d.]+)\s*['′])?\s*([\d.]+)?[\s\"″']*([NSEW]?)$"  # 48°51'18N
+_DEGREES = r"^([-+]?[\d.]+)\s*°?\s*(?:([\d.]+)[\s'′]*)?([\d.]+)?[\s\"″']*([NSEW]?)$"  # 48°51'18N
 
 
 def as_graph(graph: Any, labels: Sequence[Any] = ()) -> Graph | None:

@@ -17,7 +17,7 @@ from gsp.graphs import Graph, as_signal, counted, is_table, name_nodes
 from gsp.restoration._layout import Finder, Layout, node_rows
 from gsp.restoration._network import among
 from gsp.restoration._places import as_graph, labels_in
-from gsp.restoration._stamps import StampError, TableOptions, Timeline, timeline_of
+from gsp.restoration._stamps import StampError, TableOptions, Timeline, time_roles, timeline_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -57,12 +57,15 @@ def read_record(graph: Any, x: Any) -> Record:
     return Record(table, sensors, range(table.shape[1]), graph, lambda a: a.reshape(array.shape))
 
 
+def _names_time(name: Any) -> bool:
+    """Whether the name of an axis, such as "hour" or "valid_time", says that it holds times."""
+    return "time" in str(name).lower() or any(time_roles([name]))
+
+
 def _from_xarray(graph: Any, x: Any) -> Record:
     if not hasattr(x, "dtype") or x.ndim not in (1, 2):
         raise ValueError(f"x must be one DataArray of sensors by times, but has {dict(x.sizes)}.")
-    # A dimension that is named for the time comes last, where arrays have it.
-    dims = sorted(x.dims, key=lambda dim: "time" in str(dim).lower())
-    ordered = x.transpose(*dims)
+    ordered = x.transpose(*sorted(x.dims, key=_names_time))  # the time last, as in arrays
     if x.indexes:
         record = _from_pandas(graph, ordered.to_pandas(), grow=False)
     else:
@@ -85,10 +88,12 @@ def _from_pandas(graph: Any, x: Any, *, grow: bool = True) -> Record:
     flat.columns = pd.Index([*(name or "" for name in frame.index.names), *header], dtype=object)
     given = graph
     graph = as_graph(graph, labels_in(flat))
+    has_times_across = _names_time(header.name) and not any(map(_names_time, frame.index.names))
+    options = TableOptions(nodes_in="rows" if has_times_across else None)
     try:
         ids = None if graph is None else graph.nodes
-        layout = Finder(flat, n_index, ids, TableOptions(), "row").layout()
-        record = record_of(graph, layout, partial(_numbers, flat), TableOptions())
+        layout = Finder(flat, n_index, ids, options, "row").layout()
+        record = record_of(graph, layout, partial(_numbers, flat), options)
     except StampError as error:
         raise ValueError(
             f"{error.cause} Fix the stamps, convert them with pandas.to_datetime, or drop them to "
@@ -110,7 +115,8 @@ def _from_pandas(graph: Any, x: Any, *, grow: bool = True) -> Record:
         if len(result) > len(frame):
             index = pd.MultiIndex.from_frame(result.iloc[:, :n_index], names=index.names)
             index = index if n_index > 1 else index.get_level_values(0)
-            index = pd.RangeIndex(len(result)) if index.to_frame().isna().any(axis=None) else index
+            if isinstance(frame.index, pd.RangeIndex) or index.to_frame().isna().any(axis=None):
+                index = pd.RangeIndex(len(result))
         result = result.iloc[:, n_index:].set_axis(index).set_axis(frame.columns, axis=1)
         return result if x.ndim == 2 else result.iloc[:, 0].rename(x.name)
 

@@ -67,6 +67,7 @@ class TableOptions(NamedTuple):
     id_column: int | None = None
     time_columns: Sequence[int] = ()
     columns: Sequence[int] = ()
+    missing: Sequence[str] = ()
     by_position: bool = False
     ignore_unknown: bool = False
     time_format: str | None = None
@@ -135,10 +136,10 @@ def _are_clocks(values: pd.Series) -> bool:
 
 
 def time_roles(names: list[Any]) -> list[str | None]:
-    """The part of a time that each column is named for."""
+    """The part of a time that each column is named for. T2 and T_in are names of sensors."""
     keys = [re.split(r"[^a-z0-9]+", str(name).lower().strip("# "))[0] for name in names]
     roles = [
-        None if re.search(r"\d", str(name)) else _ROLE_OF_WORD.get(key)
+        None if re.search(r"\d|^T_", str(name)) else _ROLE_OF_WORD.get(key)
         for key, name in zip(keys, names, strict=True)
     ]
     for k, key in enumerate(keys):
@@ -157,7 +158,9 @@ def stamps_among(columns: list[pd.Series]) -> pd.Series | None:
         return days
 
     roles = time_roles([column.name for column in columns])
-    named = {role: as_text(column) for role, column in zip(roles, columns, strict=True) if role}
+    # The shortest name for a role comes last, so that "day" replaces "day_of_week".
+    pairs = sorted(zip(roles, columns, strict=True), key=lambda pair: -len(str(pair[1].name)))
+    named = {role: as_text(column) for role, column in pairs if role}
     if days is not None:
         days = as_text(days).str.removesuffix(" 00:00:00")
     elif "year" in named and "month" in named:

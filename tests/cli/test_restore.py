@@ -134,6 +134,7 @@ LAYOUTS = [
         "--table-skipfooter 1",
     ),
     ("t,a,b,c\n1,1,□,3\n2,□,2,3\n", "-999.0", "7.5", "--missing -999"),
+    ("a,b,c\n□,□,□\n1,□,3\n2,□,4\n3,1,5\n", "?", "7.5", "--missing ?"),
     ("7,8,9\n1,□,3\n4,5,6\n", "", "7.5", "--by-position --table-header"),
     ("a,b,c\n1,2,3\n□,□,□\n\n4,5,6\n,,\n", "", "7.5", ""),
     ("time,a,b,c\nUTC,°C,°C,°C\n1,1,□,3\n2,1,2,3\n", "", "7.5", ""),
@@ -225,6 +226,7 @@ def test_any_kind_of_file_comes_back_with_stations_or_without_a_graph(suffix, is
         ("YYYYMMDD,HH", ["20240131,24", "20240201,1", "20240201,3"]),
         ("date,time", ["20240131,2330", "20240201,0", "20240201,100"]),
         ("year,month,day,hour,minute", ["2023,12,31,23,55", "2024,1,1,0,0", "2024,1,1,0,10"]),
+        ("year,month,day,day_of_week", ["2024,1,6,5", "2024,1,7,6", "2024,1,9,1"]),
         ("day,hour", ["1,23", "2,0", "2,2"]),
         ("year,day", ["2023,365", "2024,1", "2024,3"]),
         ("year,month", ["2023,Dec", "2024,Jan", "2024,Mar"]),
@@ -327,6 +329,20 @@ def test_a_change_of_daylight_saving(day, direction):
     assert steps_of(times.astype(str)) == expected
     for form in ("%Y-%m-%d %H:%M", "%Y-%m-%d %H:%M %Z"):
         assert steps_of(times.strftime(form), timezone="Europe/Paris") == expected
+
+
+def test_a_long_table_may_span_the_end_of_summer_time():
+    times = pd.date_range("2024-10-27", periods=6, freq="h", tz="Europe/Paris").tz_localize(None)
+    frame = pd.DataFrame(np.arange(18).reshape(6, 3) / 2, times.rename("time"), list("abc"))
+    for long in frame.stack().rename("value"), frame.melt(ignore_index=False):
+        long.to_csv("table.csv")
+        np.testing.assert_array_equal(readings(timezone="Europe/Paris"), frame.T)
+
+
+def test_a_sensor_that_is_mostly_marked_as_missing_is_still_a_sensor():
+    Path("table.csv").write_text("t,a,b\n1,1.5,?\n2,2.5,?\n3,2,4\n")
+    x = SensorFile("table.csv", None, missing=["?"]).record.x
+    np.testing.assert_array_equal(x, [[1.5, 2.5, 2], [nan, nan, 4]])
 
 
 def test_a_date_order_is_taken_unasked_only_if_no_other_makes_sense_and_then_aloud():

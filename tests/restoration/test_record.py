@@ -65,6 +65,44 @@ def test_a_table_comes_back_in_its_own_form(name, plain):
             pd.testing.assert_frame_equal(*map(pd.DataFrame, (getattr(result, field), wanted)))
 
 
+@pytest.mark.parametrize("graph", [None, gsp.graphs.path(20)])
+@pytest.mark.parametrize("time", ["time", "hour", "valid_time"])
+def test_the_axis_that_is_named_for_the_time_holds_the_times(graph, time):
+    """Both axes are numbered, and the times match more nodes than the stations do."""
+    array = xr.DataArray(X, {"station": range(5), time: range(16)})
+    expected = gsp.restore(graph, pd.DataFrame(X.T, TIMES), quick=True).signal.T
+    for x in array, array.T:
+        np.testing.assert_array_equal(
+            gsp.restore(graph, x, quick=True).signal.transpose("station", time), expected
+        )
+    pivoted = gsp.restore(graph, array.to_pandas(), quick=True).signal
+    assert pivoted.shape[1] == 16
+    assert pivoted.notna().all(axis=None)
+
+
+def test_sensors_that_are_named_like_times_are_restored():
+    frame = wide((10 * X).round()).set_axis(["T_in", "MO", "HR", "day_tariff", "T"], axis=1)
+    result = gsp.restore(None, frame.fillna({"T_in": 1}).assign(hour=TIMES.hour), quick=True)
+    assert result.choices[0] == "sensors: 5, in columns"
+    assert result.signal.notna().all(axis=None)
+
+
+def test_sensors_that_report_in_turn_are_not_taken_for_one():
+    times = pd.date_range("2024", periods=40, freq="30min")
+    values = np.sin(np.arange(40) / 5) + np.tile([0, 10], 20)
+    long = pd.DataFrame({"time": times, "sensor": ["a", "b"] * 20, "value": values})
+    signal = gsp.restore(None, long.assign(value=long.value.drop(20)), quick=True).signal
+    assert signal.value[20] == pytest.approx(values[20], abs=0.5)
+
+
+def test_degrees_and_minutes_need_no_sign_for_the_minutes():
+    x = wide(X).assign(c=np.nan)
+    texts = ["48°30N", "48 45", "48°15'N", "48°7'30N", "48°0.0"]
+    numbers = [48.5, 48.75, 48.25, 48.125, 48]
+    places = (pd.DataFrame({"lat": lat, "lon": 0}, NAMES) for lat in (texts, numbers))
+    pd.testing.assert_frame_equal(*(gsp.restore(p, x, quick=True).signal for p in places))
+
+
 def test_a_long_table_gets_the_rows_that_it_lacks(plain):
     graph, expected = plain
     long = wide(X).melt(ignore_index=False).reset_index().dropna()
