@@ -15,13 +15,15 @@ from gsp.estimators._base import StoredEstimator
 from gsp.graphs import is_table, name_nodes, shared_task
 from gsp.restoration import Record, SensorModel, read_record
 
+_STAMPS = pd.DatetimeIndex, pd.PeriodIndex, pd.TimedeltaIndex
+
 
 class SensorImputer(OneToOneFeatureMixin, TransformerMixin, StoredEstimator):
     """Fill the gaps of a table with a row for each time and a column for each sensor.
 
     `fit` learns how the sensors vary in time and with each other. `transform` gives each gap its
-    expected value, given the readings around it in the rows that it is passed. Those rows must be
-    consecutive times, so do not shuffle them. For one table, `gsp.restore` is more accurate.
+    expected value, given the readings around it in the rows that it is passed. Unless they have
+    stamps, those rows must be consecutive times. For one table, `gsp.restore` is more accurate.
 
     Parameters
     ----------
@@ -65,9 +67,14 @@ class SensorImputer(OneToOneFeatureMixin, TransformerMixin, StoredEstimator):
                 f"X must have the columns that fit saw, in order: {name_nodes(self._sensors)}; "
                 f"got {name_nodes(sensors)}."
             )
-        if hasattr(X, "dims") and is_dask(X.data):
-            return X.copy(data=self._on_chunks(X.data))
-        return self._on_chunks(X) if is_dask(X) else self._filled(X)
+        if not (hasattr(X, "dims") and is_dask(X.data)):
+            return self._on_chunks(X) if is_dask(X) else self._filled(X)
+        # Chunks have no stamps, so the rows are sorted first, with NaN at the times that they skip.
+        time = X.dims[0]
+        stamps = X.indexes[time] if isinstance(X.indexes.get(time), _STAMPS) else range(len(X))
+        steps: Any = read_record(None, pd.Series(0.0, stamps)).steps
+        even = X.assign_coords({time: steps}).reindex({time: range(steps.max() + 1)})
+        return X.copy(data=self._on_chunks(even.data)[steps].rechunk(X.chunks))
 
     def _filled(self, X: Any) -> Array:
         record = self._on_steps(X, reset=False)
@@ -82,10 +89,9 @@ class SensorImputer(OneToOneFeatureMixin, TransformerMixin, StoredEstimator):
         values = validate_data(
             self, X, reset=reset, dtype=[np.float64, np.float32], ensure_all_finite="allow-nan"
         )
-        is_stamped = is_table(X) and isinstance(X.index, pd.DatetimeIndex) and len(X) > 1
-        return read_record(
-            None, pd.DataFrame(values.T, columns=X.index) if is_stamped else values.T
-        )
+        is_stamped = is_table(X) and isinstance(X.index, _STAMPS) and len(X) > 1
+        table = pd.DataFrame(values.T, columns=X.index) if is_stamped else values.T
+        return read_record(None, table)
 
     def _on_chunks(self, X: Any) -> Any:
         """Fill each chunk of times together with the nearest rows of its neighbours."""

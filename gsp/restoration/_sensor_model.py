@@ -70,14 +70,14 @@ class SensorModel:
     @ignoring_underflow
     def fill(self, x: Array) -> Array:
         """New times of the same sensors, in the same order, without their gaps."""
-        gaps = np.isnan(x)
-        if not gaps.all():
-            checked_readings(read_record(None, x))
+        gaps, unsorted = np.isnan(x), np.argsort(self.order)
+        # A few rows alone cannot tell a marker from the usual level of a sensor.
+        checked_readings(read_record(None, np.c_[x, self.levels[unsorted] / self.unit]))
         table = np.multiply(x[self.order], self.unit, dtype=float)
         filled = np.tile(self.levels[:, None], x.shape[1])
         if gaps[self.order][self.rows].any():
             filled[self.rows] = _conditional_mean(table[self.rows], self.parameters)
-        return np.where(gaps, filled[np.argsort(self.order)] / self.unit, x).astype(x.dtype)
+        return np.where(gaps, filled[unsorted] / self.unit, x).astype(x.dtype)
 
 
 @one_blas_thread()

@@ -94,6 +94,24 @@ def test_stamps_put_shuffled_rows_in_order(imputer):
     assert_close(imputer.transform(table.iloc[order]), imputer.transform(NEW)[order], 1e-5)
 
 
+def test_times_that_the_stamps_skip_are_gaps_in_every_kind_of_table(imputer):
+    xr = pytest.importorskip("xarray")
+    times = pd.date_range("2024", periods=100, freq="h")
+    kept = np.r_[60:100, 0:40]
+    table = pd.DataFrame(NEW[:100], times).iloc[kept]
+    expected = imputer.transform(table.reindex(times).to_numpy())[kept]
+    lazy = xr.DataArray(table).chunk({"dim_0": 30})
+    for x in table, table.to_period("h"), table.set_axis(table.index - times[0]), lazy:
+        assert_close(np.asarray(imputer.transform(x)), expected, 1e-5)
+
+
+def test_a_sensor_s_usual_level_is_no_marker_in_a_few_rows():
+    model = SensorImputer().fit(np.c_[PAST, 1013 + (3 * TRUTH[:300, 0]).round()])
+    assert np.isfinite(model.transform(np.c_[NEW[:2], [1013, 1013]])).all()
+    with pytest.raises(ValueError, match="-9999"):
+        model.transform(np.c_[NEW[:2], [-9999, -9999]])
+
+
 def test_a_mask_marks_gaps(imputer):
     masked = np.ma.array(np.nan_to_num(NEW, nan=77), mask=np.isnan(NEW))
     assert_close(imputer.transform(masked), imputer.transform(NEW))
