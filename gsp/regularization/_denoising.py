@@ -171,7 +171,7 @@ def denoise(
         in from its neighbours. If x is square, an array is read as one μ for each node.
     noise : float, (channels,) array or "estimate", optional
         The standard deviation of the noise. An estimate is only safe if the true signal is smooth:
-        whatever is rough in it is taken for noise, and removed.
+        whatever is rough in it is taken for noise, and removed. A Series goes by x's columns.
     loss : {"squared", "huber"}, optional
         By default the loss is the square, but when μ is chosen, spikes are left out and filled in
         from their neighbours. A spike is a single value that stands out far more than the rest of
@@ -209,7 +209,7 @@ def denoise(
         as_signal(graph, x),
         p=p,
         mu="auto" if mu is None else mu,
-        noise=noise,
+        noise=_by_column(x, noise),
         loss=loss,
         coupled=coupled,
         rtol=rtol,
@@ -265,6 +265,7 @@ def inpaint(
     >>> gsp.inpaint(path, [3, np.nan, np.nan, 9], p=2).signal
     array([3., 5., 7., 9.])
     """
+    noise = _by_column(x, noise)
     x = as_signal(graph, x, allow_nan=True)
     if mu is None and (noise is not None or loss == "huber"):
         mu = "auto"
@@ -345,6 +346,15 @@ def _checked_mu(graph: Graph, mu: Any, n_problems: int) -> Array | float:
     if (weights < 0).any():
         raise ValueError(f"mu is negative at {node_index(graph).name(weights < 0)}.")
     return weights
+
+
+def _by_column(x: Any, noise: Any) -> Any:
+    """A Series or a dict of deviations goes to a DataFrame's columns by name, not by position."""
+    if not (hasattr(x, "columns") and hasattr(noise, "keys")):
+        return noise
+    if absent := [name for name in x.columns if name not in noise]:
+        raise ValueError(f"noise has no value for the columns {name_nodes(absent)} of x.")
+    return [noise[name] for name in x.columns]
 
 
 def _checked_noise(

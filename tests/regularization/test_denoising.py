@@ -253,3 +253,13 @@ def test_only_inpaint_takes_unknown_values_and_not_all():
         gsp.denoise(path(3), [1, np.nan, 4], p=2, mu=1)
     with pytest.raises(ValueError, match="no known value"):
         gsp.inpaint(path(3), [np.nan] * 3, p=2)
+
+
+@pytest.mark.parametrize("function", [gsp.denoise, gsp.inpaint])
+def test_labelled_noise_goes_to_the_columns_by_name(function, rng):
+    graph = gsp.graphs.path(20)
+    x = pd.DataFrame(rng.normal(0, [0.01, 0.5], (20, 2)), columns=["u", "v"])
+    solution = function(graph, x, p=2, noise=pd.Series({"v": 0.5, "u": 0.01}))
+    assert_close(solution.signal, function(graph, x, p=2, noise=[0.01, 0.5]).signal)
+    with pytest.raises(ValueError, match="no value for the columns 'v'"):
+        function(graph, x, p=2, noise={"u": 0.01, "w": 0.5})
