@@ -1,14 +1,14 @@
 """A data set of many graphs."""
 
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import scipy.sparse as sp
 
 from gsp._util.checks import real_array
 from gsp._util.typing import Array
-from gsp.datasets._labels import matching_rows, row_labels, values_of
+from gsp.datasets._labels import column_names, matching_rows, row_labels, values_of
 from gsp.graphs import (
     Graph,
     as_signal,
@@ -44,6 +44,8 @@ class GraphDataset:
         By default the columns of `targets`, if it is a table.
     n_node_types, n_edge_types : int
         How many types a model must know. By default the largest in the data plus one.
+    feature_names : list or None
+        The columns of `features`, if those were tables. A trained model finds its own by them.
 
     Examples
     --------
@@ -61,6 +63,8 @@ class GraphDataset:
     n_node_types: int = 0
     n_edge_types: int = 0
 
+    feature_names: ClassVar[list[Any] | None] = None  # found from `features`, and so no field
+
     def __post_init__(self) -> None:
         given = _in_one_order({name: getattr(self, name) for name in _BY_GRAPH})
         graphs = tuple(map(check_graph, given["graphs"]))
@@ -76,6 +80,7 @@ class GraphDataset:
         checked: dict[str, Any] = {
             "graphs": graphs,
             "features": features,
+            "feature_names": column_names(next(iter(given["features"]))),
             "targets": targets,
             "target_names": names,
         }

@@ -81,6 +81,13 @@ def row_labels(values: Any) -> list[Node] | None:
     return plain_ids(values.keys()) if isinstance(values, Mapping) else None
 
 
+def column_names(features: Any) -> list[Any] | None:
+    """Those of a table. None for an array, and for pandas' default, which only counts them."""
+    features = labelled(features)
+    names = plain_ids(features.columns) if is_table(features) and features.ndim == 2 else []
+    return None if names == list(range(len(names))) else names
+
+
 def values_of(values: Any) -> Array:
     """The values without their labels, in the order given."""
     values = labelled(values)

@@ -13,6 +13,7 @@ from gsp.datasets._labels import (
     UNLABELLED,
     as_labels,
     as_mask,
+    column_names,
     matching_rows,
     row_labels,
 )
@@ -90,6 +91,8 @@ class NodeDataset:
         The name under which `load` knows it.
     splits : tuple of Split
         The fixed splits that were published with it.
+    feature_names : list or None
+        The columns of `features`, if that was a table. A trained model finds its own by them.
 
     Examples
     --------
@@ -105,9 +108,12 @@ class NodeDataset:
     name: str | None = None
     splits: tuple[Split, ...] = ()
 
+    feature_names: ClassVar[list[Any] | None] = None  # found from `features`, and so no field
+
     def __post_init__(self) -> None:
         check_graph(self.graph)
         if self.features is not None:
+            object.__setattr__(self, "feature_names", column_names(self.features))
             object.__setattr__(self, "features", _as_features(self.graph, self.features))
         if self.labels is not None:
             labels = as_labels(self.graph, self.labels, only_classes=self.features is None)

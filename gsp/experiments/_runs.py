@@ -56,8 +56,10 @@ def new_model(row: Row, settings: Settings, dataset: NodeDataset | GraphDataset,
     with seeded(seed):
         if isinstance(dataset, NodeDataset):
             return build(dataset.n_features, hidden, dataset.n_classes or dataset.n_targets or 1)
-        backbone = build(settings["embedding"], hidden, hidden, n_edge_types=dataset.n_edge_types)
-        return GraphRegressor(backbone, dataset.n_targets, n_node_types=dataset.n_node_types)
+        n_types = dataset.n_node_types or None  # without types, the nodes have features
+        width = settings["embedding"] if n_types else dataset.features[0].shape[1]
+        backbone = build(width, hidden, hidden, n_edge_types=dataset.n_edge_types)
+        return GraphRegressor(backbone, dataset.n_targets, n_node_types=n_types)
 
 
 def prepared(dataset: Any, settings: Settings) -> Any:

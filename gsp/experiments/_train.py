@@ -312,7 +312,8 @@ def _with_names(run: _Run, data: TrainingData) -> Any:
         ids = data.dataset.graph.nodes
         note_usage(model, nodes=[node if type(node) is int else str(node) for node in ids])
     note_usage(model, categories=data.categories)
-    model.class_names, model.feature_names = list(data.output_names), data.feature_names
+    model.class_names = list(data.output_names)
+    model.feature_names = data.feature_names or data.dataset.feature_names
     return model
 
 

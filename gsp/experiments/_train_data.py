@@ -149,7 +149,9 @@ def _labels_by_node(
         kind = pd.Series if np.ndim(labels) == 1 else pd.DataFrame
         labels = kind(labels, graph.label(graph.degrees).index)
     if isinstance(labels, pd.DataFrame):
-        return labels
+        if labels.shape[1] > 1 or is_numeric_dtype(labels.iloc[:, 0]):
+            return labels
+        return _labels_by_node(graph, labels.iloc[:, 0], settings)  # one column of words
     if are_numbers(labels, graph, settings):
         return labels.to_frame()
     return labels[has_label(given)].convert_dtypes()  # beside a NaN, the class 1 had become 1.0

@@ -97,3 +97,17 @@ def test_classes_beside_a_gap_stay_whole_numbers():
     codes = pd.Series(np.arange(N) % 2).where(np.arange(N) > 5)
     training = train(GRAPH, codes, model="mlp", epochs=1, class_weight={1: 3})
     assert list(training.predictions)[-2:] == ["probability_0", "probability_1"]
+
+
+def test_a_table_with_one_column_of_words_holds_classes():
+    training = train(GRAPH, KINDS.to_frame(), TABLE, model="mlp", epochs=1)
+    assert training.model.class_names == ["ash", "elm", "oak"]
+
+
+def test_many_graphs_may_have_features_in_place_of_types():
+    features = np.random.default_rng(0).normal(size=(20, 4, 3))
+    data = gsp.datasets.GraphDataset([gsp.graphs.ring(4)] * 20, features, features.sum((1, 2)))
+    training = train(data, epochs=1, hidden=4, n_layers=1)
+    assert training.predictions.iloc[:, 0].to_numpy() == pytest.approx(
+        predict(training.model, data).iloc[:, 0].to_numpy()
+    )

@@ -12,10 +12,13 @@ Format 1 has a single digest, "identity", in place of the run and the plan.
 """
 
 import hashlib
+import inspect
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import product
+from numbers import Real
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -83,6 +86,7 @@ class Checkpoint:
         options, data = objective.options, task.contents(objective.split)
         run: dict[str, Any] = {name: _as_text(value) for name, value in vars(options).items()}
         run |= {"model": _described_model(task.model), "data": _digest(data)}
+        run["list of constants"] = _numbers_in(options.loss) + _numbers_in(options.metric)
         self._contents["run"] = run
         if not self.path.exists():
             check_writable(self.path)
@@ -174,6 +178,21 @@ def _described(option: Any) -> Any:
     if isinstance(option, Mapping):
         return {key: _described(value) for key, value in option.items()}
     return option.tolist() if hasattr(option, "tolist") else option
+
+
+def _numbers_in(option: Any) -> list[str]:
+    """The constants of a user's function: in its code, among its defaults, or from around it."""
+    if isinstance(option, partial):
+        values = list(option.args)
+    elif inspect.isfunction(option):
+        outer = inspect.getclosurevars(option)
+        values = [each.default for each in inspect.signature(option).parameters.values()]
+        values += [*option.__code__.co_consts, *outer.nonlocals.values(), *outer.globals.values()]
+    else:  # a module's repr may leave out its settings
+        values = list(getattr(option, "__dict__", {}).values())
+    return [
+        _as_text(value) for value in values if type(value) is not bool and isinstance(value, Real)
+    ]
 
 
 def _digest(parts: Iterable[Any]) -> str:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,8 +13,10 @@ from gsp._util.errors import OptionError
 from gsp._util.limits import warn
 from gsp._util.markers import find_markers
 from gsp._util.typing import Array
+from gsp.datasets import NodeDataset
 from gsp.graphs import counted, name_nodes
 from gsp.io import Matcher, clean
+from gsp.torch.storage import is_ours
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -61,16 +64,25 @@ def features_for(
 ) -> pd.DataFrame:
     """A trained model's features from a new table: by name, or by position if it has no names."""
     table = _encoded(table, categories)
-    found = [str(name) for name in table.columns]
-    if names is None:
-        if len(found) != n_features:
-            raise ValueError(
-                f"The model needs {counted(n_features, 'feature')}, but the table has "
-                f"{len(found)}: {name_nodes(found)}. Choose among its columns."
-            )
-    elif (wanted := [clean(str(name)) for name in names]) != found:
-        table = table.iloc[:, _positions(wanted, found)]
+    if names is not None:
+        table = table.iloc[:, _positions(names, table.columns)]
+    elif table.shape[1] != n_features:
+        raise ValueError(
+            f"The model needs {counted(n_features, 'feature')}, but the table has "
+            f"{table.shape[1]}: {name_nodes(list(table.columns))}. Choose among its columns."
+        )
     return _complete(table)
+
+
+def with_features_of(model: Any, dataset: Any) -> Any:
+    """A data set with the model's features in the model's order, if both have names for them."""
+    names = getattr(model, "feature_names", None)
+    if not (is_ours(model) and names and dataset.feature_names):
+        return dataset
+    columns = _positions(names, dataset.feature_names)
+    if isinstance(dataset, NodeDataset):
+        return replace(dataset, features=dataset.features[:, columns])
+    return replace(dataset, features=[x[:, columns] for x in dataset.features])
 
 
 def numbers_the_rows(values: Array) -> bool:
@@ -129,8 +141,11 @@ def _complete(table: pd.DataFrame) -> pd.DataFrame:
     return table
 
 
-def _positions(wanted: list[str], found: list[str]) -> Array:
-    """Where each wanted column is among those that were found."""
+def _positions(names: Iterable[Any], present: Iterable[Any]) -> Array:
+    """Where each of a model's features is among the columns that are present."""
+    wanted, found = [clean(str(name)) for name in names], [str(name) for name in present]
+    if wanted == found:
+        return np.arange(len(found))
     columns = Matcher(found).rows(wanted)
     if (columns < 0).any():
         absent = [name for name, column in zip(wanted, columns, strict=True) if column < 0]

@@ -12,7 +12,7 @@ from torch import nn
 from gsp._util.limits import warn
 from gsp.datasets import is_many_graphs
 from gsp.torch.models import GraphRegressor, evaluating
-from gsp.torch.storage import note_usage
+from gsp.torch.storage import is_ours, note_usage
 from gsp.torch.training._checkpoint import Checkpoint, Plan, Record
 from gsp.torch.training._graphs import GraphTask
 from gsp.torch.training._loop import check_device, train
@@ -210,6 +210,8 @@ def fit(
         with evaluating(model):
             outputs = task.outputs(unseen)
     note_usage(model, predicts=objective.predicts, batched=bool(batch_size) and not is_of_graphs)
+    if is_ours(model) and task.dataset.feature_names:
+        model.feature_names = task.dataset.feature_names
 
     if is_judged and objective.predicts_one_class(outputs):
         warn(

@@ -21,6 +21,7 @@ from gsp.datasets import (
 from gsp.graphs import stored_adjacency
 from gsp.torch.models import GraphRegressor, evaluating, standardized
 from gsp.torch.operators import TensorGraph, widened
+from gsp.torch.training._feature_tables import with_features_of
 from gsp.torch.training._objectives import is_column_of_classes
 from gsp.torch.training._task import Loss, Task, chunks, descend
 
@@ -43,7 +44,7 @@ class GraphTask(Task):
                 "NodeDataset."
             )
         self.model = model
-        self.dataset = as_graph_dataset(data)
+        self.dataset = with_features_of(model, as_graph_dataset(data))
         self.labels = self.dataset.targets
         self.n_outputs = len(model.target_mean)
         self.batch_size = batch_size or _BATCH_SIZE

@@ -23,6 +23,7 @@ from gsp.torch.models import (
     wide_features,
 )
 from gsp.torch.operators import TensorGraph, as_features, as_tensor_graph, widened
+from gsp.torch.training._feature_tables import with_features_of
 from gsp.torch.training._neighbourhoods import GROWTH, GROWTH_IN_TRAINING, PIECE, Sampler
 from gsp.torch.training._task import Loss, Task, chunks, descend
 
@@ -38,11 +39,11 @@ class NodeTask(Task):
 
     def __init__(self, model: nn.Module, data: Any, batch_size: int | None) -> None:
         self.model = model
-        self.dataset = as_node_dataset(data)
+        self.dataset = with_features_of(model, as_node_dataset(data))
         self.labels = self.dataset.labels
         self.n_outputs = getattr(model, "out_channels", None)
         self.batch_size = batch_size
-        self._is_pygs = self.dataset is not data and takes_edge_index(model)
+        self._is_pygs = not isinstance(data, NodeDataset) and takes_edge_index(model)
         self._weight = next(model.parameters())
 
     def checked_split(self, given: Any) -> Split:

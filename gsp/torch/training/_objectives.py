@@ -110,7 +110,9 @@ class Objective:
                 raise ValueError(f"Target {unseen.argmax()} has no value in the training set.")
             if np.isnan(self._labels[split.validation]).all():
                 raise ValueError("No target has a value in the validation set.")
-            self.mean, self.deviation = np.nanmean(seen, axis=0), np.nanstd(seen, axis=0)
+            self.mean = np.nanmean(seen, axis=0)
+            varies = np.nanmin(seen, axis=0) < np.nanmax(seen, axis=0)
+            self.deviation = varies * np.nanstd(seen, axis=0)  # a constant's is only rounding
             self.scale = self._tensor(np.where(self.deviation > 0, self.deviation, 1))
             self._shares = self.mean
             noes, yeses = (np.maximum(np.sum(seen == answer, axis=0), 1) for answer in (0, 1))

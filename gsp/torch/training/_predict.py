@@ -17,7 +17,7 @@ from gsp.graphs import Graph, counted, is_table, name_nodes
 from gsp.io import Matcher
 from gsp.torch.models import GraphRegressor
 from gsp.torch.storage import usage_of
-from gsp.torch.training._feature_tables import features_for
+from gsp.torch.training._feature_tables import features_for, with_features_of
 from gsp.torch.training._graphs import predict_graphs
 from gsp.torch.training._nodes import predict_nodes
 
@@ -104,6 +104,7 @@ def _features(model: Any, dataset: NodeDataset, given: Any) -> Any:
             warn("The model was trained without features, so these are not used.", UserWarning)
         return _identity(dataset.graph, usage.nodes)
     if given is None:
+        dataset = with_features_of(model, dataset)
         if dataset.n_features != model.in_channels:
             listed = f" ({name_nodes(names)})" if names else ""
             raise OptionError(

@@ -16,6 +16,7 @@ class Task(Protocol):
     """A model with its data. It runs on the device and in the precision of the model's weights."""
 
     model: Any
+    dataset: Any
     labels: Array
     n_outputs: int | None  # the model's, if it tells
     feature_units: Tensor | None  # applied in place of the model's own, while it is trained

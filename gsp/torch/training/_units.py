@@ -134,8 +134,9 @@ def _feature_units(features: Any) -> Tensor | None:
     shift, factor = np.zeros(n_columns), np.ones(n_columns)
     columns = features.tocsc() if sp.issparse(features) else features
     n_nonzeros = (features != 0).sum(axis=0)
-    is_mostly_zero = 2 * n_nonzeros.sum() < n_rows * n_columns
     is_binary = n_nonzeros == (features == 1).sum(axis=0)
+    # Columns of 0 and 1, such as encoded words, say nothing about the kind of the others.
+    are_mostly_zero = 2 * n_nonzeros[~is_binary].sum() < n_rows * np.sum(~is_binary)
     for k in np.flatnonzero(~is_binary).tolist():
         if sp.issparse(columns):
             values = columns.data[columns.indptr[k] : columns.indptr[k + 1]]
@@ -146,7 +147,8 @@ def _feature_units(features: Any) -> Tensor | None:
         check_no_marker(nonzeros, n_rows, k)
         size = math.sqrt((nonzeros**2).sum() / len(nonzeros))
         is_sparse = 2 * len(nonzeros) < n_rows
-        if (is_sparse or is_mostly_zero) and _SPARSE_SIZES[0] <= size <= _SPARSE_SIZES[1]:
+        is_common_word = are_mostly_zero and len(nonzeros) < n_rows
+        if (is_sparse or is_common_word) and _SPARSE_SIZES[0] <= size <= _SPARSE_SIZES[1]:
             continue
         if is_sparse:  # standardising would magnify its few entries, and fill in the rest
             factor[k] = 1 / size

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from torch.nn.functional import cross_entropy
 
 from gsp.datasets import csbm, split
 from gsp.torch import PGNN, fit
@@ -104,3 +105,36 @@ def test_a_path_that_cannot_be_written_is_refused_before_training(tmp_path):
     (tmp_path / "notes").touch()
     with pytest.raises(OSError, match=r"Cannot write .*run\.pt"):
         run(tmp_path / "notes" / "run.pt", lambda *_: pytest.fail("Training began."))
+
+
+def smoothed_from_outside(amount):
+    return lambda outputs, labels: cross_entropy(outputs, labels, label_smoothing=amount)
+
+
+def smoothed_by_default(amount):
+    return lambda outputs, labels, a=amount: cross_entropy(outputs, labels, label_smoothing=a)
+
+
+def smoothed_in_code(amount):
+    return {
+        0.1: lambda outputs, labels: cross_entropy(outputs, labels, label_smoothing=0.1),
+        0.5: lambda outputs, labels: cross_entropy(outputs, labels, label_smoothing=0.5),
+    }[amount]
+
+
+def smoothed_module(amount):
+    return torch.nn.CrossEntropyLoss(label_smoothing=amount)
+
+
+@pytest.mark.parametrize(
+    "smoothed", [smoothed_from_outside, smoothed_by_default, smoothed_in_code, smoothed_module]
+)
+def test_a_loss_with_another_constant_is_another_run(smoothed, tmp_path):
+    def history(amount):
+        model = PGNN(40, 8, 2, p=1.5, mu=0.5, steps=1)
+        options = {"loss": smoothed(amount), "checkpoint": tmp_path / "run.pt"}
+        return fit(model, DATA, SPLIT, epochs=1, **options).history
+
+    assert history(0.1) == history(0.1)
+    with pytest.raises(ValueError, match="constants"):
+        history(0.5)

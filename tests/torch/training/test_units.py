@@ -4,6 +4,7 @@ import copy
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse as sp
 import torch
@@ -19,6 +20,7 @@ from gsp.torch import (
     LanczosNet,
     fit,
     load,
+    predict,
     predict_graphs,
     save,
 )
@@ -155,3 +157,47 @@ def test_a_module_that_cannot_hold_such_targets_is_scored_honestly():
         result = fit(model := Linear(4, 1), NodeDataset(GRAPH, X, RAW[:, 3]), SPLIT, epochs=2)
     errors = abs(outputs(model, torch.tensor(X).float()).double().numpy()[:, 0] - RAW[:, 3])
     assert result.test_score == pytest.approx(errors[SPLIT.test].mean())
+
+
+@pytest.mark.parametrize("others", ["words", "tf-idf"])
+def test_a_measurement_is_standardised_beside_sparse_columns(others):
+    sparse = np.eye(6)[np.arange(N) % 6] * (1 if others == "words" else 0.3)
+    measurement = 0.997 + 0.002 * X[:, 0]
+    data = NodeDataset(GRAPH, np.column_stack([measurement, sparse]), X[:, 0] > 0)
+    model = PGNN(7, 4, 2, p=2, mu=1, steps=0)
+    fit(model, data, split(data, "random"), epochs=1)
+    shift, factor = model.feature_units.numpy()
+    assert_close(shift, [measurement.mean(), *[0] * 6])
+    assert_close(factor, [1 / measurement.std(), *[1] * 6])
+
+
+def test_a_constant_target_does_not_swell_the_loss():
+    data = NodeDataset(GRAPH, X, np.column_stack([X[:, 0], np.full(N, 0.1)]))
+    model = PGNN(4, 4, 2, p=2, mu=1, steps=0).double()
+    fit(model, data, split(data, "random"), epochs=1)
+    assert model(X, GRAPH)[:, 1].std() > 1e-6  # with a scale of 1e-17 it could not vary
+
+
+def test_a_model_of_nodes_finds_its_features_by_name(tmp_path):
+    table = pd.DataFrame(RAW, columns=["dose", "slope", "income", "time"])
+    data = NodeDataset(GRAPH, table, X[:, 0] > 0)
+    model = PGNN(4, 4, 2, p=2, mu=1, steps=1)
+    fit(model, data, split(data, "random"), epochs=1)
+    save(model, tmp_path / "model.pt")
+    expected = model(RAW, GRAPH).softmax(1).detach().numpy()
+    other = table.iloc[:, ::-1].assign(extra=1.0)
+    for each in (model, load(tmp_path / "model.pt")):
+        for arguments in ([GRAPH, other], [NodeDataset(GRAPH, other, None)], [GRAPH, RAW]):
+            assert predict(each, *arguments).iloc[:, 1:].to_numpy() == pytest.approx(expected)
+    with pytest.raises(ValueError, match=r"lacks 1 of the model's features: 'dose'"):
+        fit(model, NodeDataset(GRAPH, other.drop(columns="dose"), data.labels), data.splits)
+
+
+def test_a_model_of_graphs_finds_its_features_by_name():
+    tables = [pd.DataFrame(x, columns=list("abcd")) for x in X.reshape(-1, 6, 4)]
+    graphs = [gsp.graphs.ring(6)] * len(tables)
+    data = GraphDataset(graphs, tables, X[: len(tables), 0])
+    model = GraphRegressor(LanczosNet(4, 4, 4), 1)
+    fit(model, data, split(data, "random"), epochs=1)
+    other = GraphDataset(graphs, [table.iloc[:, ::-1] for table in tables], None)
+    assert_close(predict_graphs(model, other), predict_graphs(model, data))
