@@ -79,6 +79,19 @@ def _counts_rows(column: pd.Series) -> bool:
     return bool(is_even and (changes > 0).all() and (changes % 1 == 0).all())
 
 
+def _has_the_ids(index: pd.Series, header: pd.Series) -> bool:
+    """Of two axes that both name some nodes, one that only counts 0, 1, … does so by chance."""
+    index_counts, header_counts = (axis.tolist() == [*range(len(axis))] for axis in (index, header))
+    if _ID_NAME.search(str(index.name)):
+        return True
+    if index_counts == header_counts:
+        raise ValueError(
+            "Both the table's rows and its columns may be nodes of the graph. Name the axis of "
+            'the times, with x.rename_axis(index="time") or x.rename_axis(columns="time").'
+        )
+    return header_counts
+
+
 class Finder:
     """Finds the layout of a frame whose first `n_index` columns were its index."""
 
@@ -169,6 +182,9 @@ class Finder:
             if k >= max(self.n_index, 1) and in_header > 1:
                 continue  # among sensors, whole readings may equal numbered nodes by chance
             own = merit(as_text(column.drop_duplicates()).tolist())
+            both_fit = k < self.n_index and own == len(column) and in_header == len(header) > 1
+            if both_fit and max(own, in_header) < len(ids):
+                return k if _has_the_ids(column, self.header) else None
             may_repeat = k < self.n_index or in_header < 2 or column.is_unique
             if own > best_merit and may_repeat and (own > 0 or not self._is_numeric(column)):
                 best, best_merit = k, own

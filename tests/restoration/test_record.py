@@ -161,3 +161,17 @@ LONG = wide(X).melt(ignore_index=False).reset_index()
 def test_bad_input_is_refused_with_its_cause(graph, x, message):
     with pytest.raises(ValueError, match=message):
         gsp.restore(graph, x)
+
+
+@pytest.mark.parametrize("times", ["index", "columns"])
+@pytest.mark.parametrize("sensors", [range(5), range(3, 8)])
+def test_row_numbers_are_not_taken_for_some_nodes_of_a_larger_graph(times, sensors):
+    graph = gsp.graphs.ring(30)
+    x = pd.DataFrame(WORLD.x, sensors)
+    x = x.T if times == "index" else x
+    if sensors[0] == 0:
+        with pytest.raises(ValueError, match="Name the axis of the times"):
+            gsp.restore(graph, x, quick=True)
+        x = x.rename_axis(**{times: "time"})
+    restored = gsp.restore(graph, x, quick=True).signal
+    assert restored.shape == ((16, 5) if times == "index" else (30, 16))
