@@ -183,7 +183,7 @@ class Finder:
                 continue  # among sensors, whole readings may equal numbered nodes by chance
             own = merit(as_text(column.drop_duplicates()).tolist())
             both_fit = k < self.n_index and own == len(column) and in_header == len(header) > 1
-            if both_fit and max(own, in_header) < len(ids):
+            if both_fit and max(len(column), len(header)) < len(ids):
                 return k if _has_the_ids(column, self.header) else None
             may_repeat = k < self.n_index or in_header < 2 or column.is_unique
             if own > best_merit and may_repeat and (own > 0 or not self._is_numeric(column)):
