@@ -275,8 +275,8 @@ def _are_yes_or_no(targets: Array) -> bool:
 
 def _common_metric(runs: list[_Run]) -> str:
     """If `fit` found a rare class neglected in any run, then plain accuracy would mislead."""
-    metrics = {run.result.metric for run in runs}
-    return "balanced_accuracy" if "balanced_accuracy" in metrics else metrics.pop()
+    was_balanced = any("validation_balanced_accuracy" in run.result.history for run in runs)
+    return "balanced_accuracy" if was_balanced else str(runs[0].result.metric)
 
 
 def _best(runs: list[_Run]) -> _Run:

@@ -123,6 +123,7 @@ def fit(
         all the same total. With weights, the default metric of classes is "balanced_accuracy".
         "auto" trains without weights first. If a rare class is then hardly ever predicted, it
         trains again with balanced weights, and keeps the better result on the validation set.
+        Either way the scores are by the same metric, so that runs can be compared.
     standardize : bool
         Whether a new model of gsp's standardises its features. Columns of 0 and 1 are left as they
         are, and columns that are mostly zero are not centred. A column that only numbers the rows
@@ -206,7 +207,7 @@ def fit(
             record = train(task, objective, plan.epochs, file, progress=progress)
             is_judged = objective.predicts != "numbers" and record.n_epochs > _TRIAL_EPOCHS
             if is_judged and plan.may_balance:
-                objective, record = _rebalanced(task, objective, record, plan, file, progress)
+                record = _rebalanced(task, objective, record, plan, file, progress)
         with evaluating(model):
             outputs = task.outputs(unseen)
     note_usage(model, predicts=objective.predicts, batched=bool(batch_size) and not is_of_graphs)
@@ -237,14 +238,14 @@ def _rebalanced(
     plan: Plan,
     checkpoint: Checkpoint,
     progress: bool | None,
-) -> tuple[Objective, Record]:
+) -> Record:
     """If a run neglects a rare class, train again with balanced weights, and keep the better."""
     model, split, options = task.model, objective.split, objective.options
     with evaluating(model):
         # Test labels are not looked at: the test rows only make the counts of predictions steadier.
         outputs = task.outputs(np.flatnonzero(split.validation | split.test))
     if not objective.neglects_a_class(outputs):
-        return objective, record
+        return record
 
     def merit() -> float:
         # Accuracy rewards neglect, and ROC AUC does not see it.
@@ -258,6 +259,6 @@ def _rebalanced(
     model.load_state_dict(record.first_weights, strict=False)  # lazy modules had none
     again = train(task, balanced, plan.epochs, checkpoint, progress=progress, balanced=True)
     if merit() > merit_before:
-        return balanced, again
+        return again
     model.load_state_dict(record.best_weights)
-    return objective, record
+    return record

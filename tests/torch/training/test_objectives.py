@@ -136,7 +136,11 @@ def test_a_neglected_class_gets_balanced_weights_unasked(tmp_path):
     with pytest.warns(UserWarning, match="predicts a single class"):
         run(new_model(), class_weight=None)
     result = run(model := new_model())
-    assert vars(result) == vars(run(new_model(), class_weight="balanced"))
+    assert result.history == run(new_model(), class_weight="balanced").history
+    # The score is still the accuracy, as it is for a model that needed no weights.
+    test = split(rarer, "random", train=0.5).test
+    accuracy = metrics.accuracy_score(rarer.labels[test], outputs(model, test).argmax(1))
+    assert (result.metric, result.test_score) == ("accuracy", pytest.approx(accuracy))
     assert metrics.recall_score(rarer.labels, outputs(model).argmax(1)) > 0.6
 
     calls, stopped = iter(range(80)), new_model()  # into the second stage
