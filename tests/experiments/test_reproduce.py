@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import gsp
-from benchmarks.reproduction import DOCS, RESULTS, without_empty_cells
+from benchmarks.reproduction import DOCS, MOST_RUNS, RESULTS
 from gsp.experiments import EXPERIMENTS, Model, names, reproduce
 from gsp.torch import PGNN, LanczosNet, fit
 from tests.experiments import models
@@ -113,11 +113,11 @@ def test_a_low_label_rate_redraws_only_the_training_set(name, rate, count):
 @pytest.mark.slow
 def test_the_manuals_tables_come_from_the_committed_runs(name, tmp_path):
     shutil.copytree(RESULTS / "runs", tmp_path / "runs")
-    reproduce(name, train=False, out=tmp_path)
+    reproduce(name, runs=MOST_RUNS, train=False, out=tmp_path)
     ours, committed = (pd.read_csv(folder / f"{name}.csv") for folder in (tmp_path, RESULTS))
-    assert ours.runs.any()
+    assert ours.runs.all()  # no cell is only quoted
     pd.testing.assert_frame_equal(ours, committed)
-    table = without_empty_cells((tmp_path / f"{name}.md").read_text("utf-8"))
+    table = (tmp_path / f"{name}.md").read_text("utf-8")
     assert (f"figures/{name}.png" if name in ("csbm", "noisy-edges") else table) in PAGE
 
 
