@@ -12,7 +12,6 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from operator import methodcaller
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -83,19 +82,9 @@ class Grid:
     def texts(self, lines: Array, columns: Array) -> Array:
         """Some cells, without the blanks around them."""
         starts, ends = self.spans(lines, columns)
-        cells = map(str.strip, self._pieces(starts.ravel(), ends.ravel()))
-        if b"\r" in self.data:
-            cells = map(methodcaller("replace", "\r", "\n"), cells)
+        spans = zip(starts.ravel().data, ends.ravel().data, strict=True)  # as Python's integers
+        cells = (self.data[start:end].decode().strip().replace("\r", "\n") for start, end in spans)
         return np.fromiter(cells, object, starts.size).reshape(starts.shape).T
-
-    def _pieces(self, starts: Array, ends: Array) -> list[str]:
-        """The text of some spans. They are copied onto a line each, and then decoded at once."""
-        sizes = np.maximum(ends - starts, 0) + 1
-        stops = np.cumsum(sizes)
-        places = np.repeat(starts - (stops - sizes), sizes) + np.arange(sizes.sum())
-        copy = self.codes.take(places, mode="clip")
-        copy[stops - 1] = ord("\n")
-        return copy.tobytes().decode().split("\n")
 
     def joined(self, lines: Array) -> bytes:
         """Some lines in one piece. Those that follow one another are copied together."""
