@@ -17,7 +17,7 @@ from gsp.datasets._labels import (
     matching_rows,
     row_labels,
 )
-from gsp.graphs import Graph, as_signal, check_graph, counted
+from gsp.graphs import Graph, as_signal, check_graph, counted, labelled
 from gsp.io import SETS
 
 
@@ -113,8 +113,9 @@ class NodeDataset:
     def __post_init__(self) -> None:
         check_graph(self.graph)
         if self.features is not None:
-            object.__setattr__(self, "feature_names", column_names(self.features))
-            object.__setattr__(self, "features", _as_features(self.graph, self.features))
+            features = labelled(self.features)
+            object.__setattr__(self, "feature_names", column_names(features))
+            object.__setattr__(self, "features", _as_features(self.graph, features))
         if self.labels is not None:
             labels = as_labels(self.graph, self.labels, only_classes=self.features is None)
             object.__setattr__(self, "labels", labels)

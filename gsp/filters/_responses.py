@@ -13,11 +13,10 @@ from numpy.typing import ArrayLike
 from gsp._util.checks import check_count, check_number, finite_array, ignoring_underflow, real_array
 from gsp._util.display import picture
 from gsp._util.typing import Array
-from gsp.spectral import Response, gains, is_network_layer
+from gsp.spectral import BAND_EDGE, Response, gains, is_network_layer
 
 Recipe: TypeAlias = tuple[Callable[..., Any], tuple[Any, ...]]  # a function and its arguments
 
-_EDGE = 1e-10  # widens a band, so that rounding cannot split an eigenspace that lies on its edge
 _SYMBOLS = {
     operator.add: "+",
     operator.sub: "-",
@@ -275,7 +274,7 @@ def lowpass(cutoff: float) -> Named:
     array([1., 1., 0.])
     """
     cutoff = check_number("cutoff", cutoff, least=0)
-    return _ideal(lowpass, (cutoff,), -np.inf, cutoff * (1 + _EDGE))
+    return _ideal(lowpass, (cutoff,), -np.inf, cutoff * (1 + BAND_EDGE))
 
 
 def highpass(cutoff: float) -> Named:
@@ -287,7 +286,7 @@ def highpass(cutoff: float) -> Named:
     array([0., 0., 1.])
     """
     cutoff = check_number("cutoff", cutoff, least=0)
-    return _ideal(highpass, (cutoff,), np.nextafter(cutoff * (1 + _EDGE), np.inf), np.inf)
+    return _ideal(highpass, (cutoff,), np.nextafter(cutoff * (1 + BAND_EDGE), np.inf), np.inf)
 
 
 def bandpass(low: float, high: float) -> Named:
@@ -300,8 +299,8 @@ def bandpass(low: float, high: float) -> Named:
     """
     low = check_number("low", low, least=0)
     high = check_number("high", high, least=low)
-    start = low * (1 - _EDGE) if low > 0 else -np.inf
-    return _ideal(bandpass, (low, high), start, high * (1 + _EDGE))
+    start = low * (1 - BAND_EDGE) if low > 0 else -np.inf
+    return _ideal(bandpass, (low, high), start, high * (1 + BAND_EDGE))
 
 
 def gcn() -> Named:

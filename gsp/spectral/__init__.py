@@ -12,6 +12,7 @@ from gsp.spectral._eigenpairs import eigenpairs
 from gsp.spectral._eigenpairs import solve_eigenpairs as solve_eigenpairs
 from gsp.spectral._electrical import effective_resistance, kron_reduction
 from gsp.spectral._lanczos import Lanczos, lanczos
+from gsp.spectral._spectrum import BAND_EDGE as BAND_EDGE
 from gsp.spectral._spectrum import Response as Response
 from gsp.spectral._spectrum import Spectrum
 from gsp.spectral._spectrum import cancellation as cancellation

@@ -16,10 +16,10 @@ from gsp.calculus import Operator, eigenvalue_ceiling, form_of
 from gsp.graphs import Graph
 from gsp.spectral._bound import DENSE_EIGH_NODES, reordered_laplacian
 from gsp.spectral._eigenpairs import eigenpairs
+from gsp.spectral._spectrum import BAND_EDGE
 
 _RANDOM_SIGNS = 200_000  # in all the probes together, for a standard error of about 0.2 %
 _LEAST_PROBES, _MOST_PROBES = 4, 100
-_EDGE = 1e-10  # as for an ideal filter: rounding must not split the copies of an eigenvalue
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,7 +50,7 @@ class Density:
         >>> gsp.spectral_density(gsp.graphs.ring(4)).cdf([0.5, 1.5, 2.5])
         array([0.25, 0.75, 1.  ])
         """
-        below = np.searchsorted(self.values * (1 - _EDGE), finite_array("at", at), side="right")
+        below = np.searchsorted(self.values * (1 - BAND_EDGE), finite_array("at", at), side="right")
         return np.r_[0, self.weights.cumsum()][below]
 
     @ignoring_underflow

@@ -16,6 +16,7 @@ from gsp.graphs import NodeIndex, channelwise
 
 Response: TypeAlias = Callable[[Array], ArrayLike]
 
+BAND_EDGE = 1e-10  # widens a band, so that rounding cannot split an eigenspace on its edge
 _TIE = 1e-6  # entries this close in size count as equal, so that rounding decides no sign
 _COEFFICIENT_ROUNDING = 1e-15  # of the inner product of two unit vectors
 _NODE_TOLERANCE = 1e-6  # as for apply_filter, by default

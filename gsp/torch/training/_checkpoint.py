@@ -86,6 +86,7 @@ class Checkpoint:
         options, data = objective.options, task.contents(objective.split)
         run: dict[str, Any] = {name: _as_text(value) for name, value in vars(options).items()}
         run |= {"model": _described_model(task.model), "data": _digest(data)}
+        # These have an entry of their own, so that a checkpoint which lacks it still resumes.
         run["list of constants"] = _numbers_in(options.loss) + _numbers_in(options.metric)
         self._contents["run"] = run
         if not self.path.exists():

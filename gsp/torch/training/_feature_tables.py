@@ -77,7 +77,7 @@ def features_for(
 def with_features_of(model: Any, dataset: Any) -> Any:
     """A data set with the model's features in the model's order, if both have names for them."""
     names = getattr(model, "feature_names", None)
-    if not (is_ours(model) and names and dataset.feature_names):
+    if not (is_ours(model) and names) or dataset.feature_names in (None, names):
         return dataset
     columns = _positions(names, dataset.feature_names)
     if isinstance(dataset, NodeDataset):
